@@ -1,0 +1,42 @@
+"""Finds out why Edgewise, torch or a GPU does not work, and says how to fix it.
+
+`probe` and `linkage` gather facts; `judge` turns them into findings. This process imports neither
+torch nor the extension for it, so the doctor outlives whatever they do.
+"""
+
+import os
+import re
+
+from edgewise.doctor import judge, known_errors, linkage, probe
+from edgewise.doctor.report import Finding, Report
+from edgewise.errors import DGLError
+
+__all__ = ["Finding", "Report", "doctor"]
+
+
+def doctor(
+    *,
+    device: object = None,
+    explain: str | None = None,
+    binary: str | os.PathLike[str] | None = None,
+    timeout: float = 120,
+) -> Report:
+    """Examine this installation. Print the report, or read its `ok`, `findings` and `facts`.
+
+    `device` ("cuda:1") makes it an error that this device cannot be used. In place of the
+    installation, `explain` examines the text of an error and `binary` a C++ program.
+    `timeout` is the number of seconds after which a probe counts as hung.
+    """
+    if sum(choice is not None for choice in (device, explain, binary)) > 1:
+        raise DGLError("doctor: give only one of device, explain and binary.")
+    if not 0 < timeout <= 3600:
+        raise DGLError(f"doctor: timeout must be above 0 and at most 3600 seconds, not {timeout}.")
+    if explain is not None:
+        return Report(known_errors.explain(explain))
+    if binary is not None:
+        program = linkage.inspect(binary, timeout)
+        return Report(judge.program(program), program)
+    if device is not None and not re.fullmatch(r"cpu|mps|xpu|cuda(:[0-9]{1,4})?", str(device)):
+        raise DGLError(f"doctor: {device!r} is not a device. Use 'cpu', 'cuda' or 'cuda:1'.")
+    machine = probe.machine(timeout)
+    return Report(judge.machine(machine, None if device is None else str(device)), machine)
