@@ -1,0 +1,19 @@
+"""Constants that DGL programs share with the library."""
+
+from edgewise.errors import DGLError, DGLWarning
+
+__all__ = ["ALL", "EID", "ETYPE", "NID", "NTYPE", "DGLError", "DGLWarning", "is_all"]
+
+ALL = "__ALL__"
+"""Stands for every node, edge or feature."""
+
+NID = EID = "_ID"
+"""The feature that holds the ids which nodes or edges had in the graph they came from."""
+
+NTYPE = ETYPE = "_TYPE"
+"""The feature that holds the type ids which nodes or edges had in the graph they came from."""
+
+
+def is_all(arg: object) -> bool:
+    """Whether `arg` is `ALL`."""
+    return isinstance(arg, str) and arg == ALL

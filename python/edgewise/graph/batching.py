@@ -1,0 +1,122 @@
+"""Joins graphs: side by side into a batch, or on top of one another."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+
+from edgewise._kernels.concatenate import concatenate_edges
+from edgewise.base import ALL, is_all
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph, assemble
+from edgewise.graph.frame import Frame
+from edgewise.graph.partition import Partition
+from edgewise.graph.stacking import stack_frames
+from edgewise.structure.adjacency import FORMATS, Adjacency
+from edgewise.structure.ids import check_fits
+
+
+def batch(graphs: Iterable[DGLGraph], ndata: Any = ALL, edata: Any = ALL) -> DGLGraph:
+    """Join graphs with the same types into one with a component for each, renumbered in order.
+
+    `ndata` and `edata` name the features to keep: `ALL`, a list or None. The graphs of a batch
+    that is itself among `graphs` count singly.
+    """
+    parts = _alike(graphs, "batch")
+    first, schema = parts[0], parts[0]._schema
+    node_frames, node_partitions = _join_rows(
+        [g._node_frames for g in parts], [g._node_partitions for g in parts], ndata, first, "nodes"
+    )
+    edge_frames, edge_partitions = _join_rows(
+        [g._edge_frames for g in parts], [g._edge_partitions for g in parts], edata, first, "edges"
+    )
+    adjacencies = []
+    for i, (u, v) in enumerate(schema.ends):
+        relations = [g._adjacencies[i] for g in parts]
+        src, dst = concatenate_edges(relations)
+        sizes = node_frames[u].num_rows, node_frames[v].num_rows
+        adjacencies.append(Adjacency.from_edges(src, dst, *sizes, _allowed(relations)))
+    joined = assemble(schema, adjacencies, node_frames, edge_frames)
+    joined._node_partitions, joined._edge_partitions = node_partitions, edge_partitions
+    return joined
+
+
+def merge(graphs: Iterable[DGLGraph]) -> DGLGraph:
+    """Put the edges of several graphs on one set of nodes. Later graphs' node features win."""
+    parts = _alike(graphs, "merge")
+    schema, device = parts[0]._schema, parts[0].device
+    node_frames = []
+    for frames in zip(*[g._node_frames for g in parts], strict=True):
+        merged = Frame(max(frame.num_rows for frame in frames), device)
+        for frame in frames:
+            merged.assign(frame, torch.arange(frame.num_rows, device=device))
+        node_frames.append(merged)
+    adjacencies, edge_frames = [], []
+    for i, (u, v) in enumerate(schema.ends):
+        relations = [g._adjacencies[i] for g in parts]
+        check_fits(sum(each.num_edges for each in relations), parts[0].idtype, "edges", "merge")
+        src, dst = map(torch.cat, zip(*[each.coo() for each in relations], strict=True))
+        sizes = node_frames[u].num_rows, node_frames[v].num_rows
+        adjacencies.append(Adjacency.from_edges(src, dst, *sizes, _allowed(relations)))
+        edge_frames.append(stack_frames([g._edge_frames[i] for g in parts], None, "merge"))
+    return assemble(schema, adjacencies, node_frames, edge_frames)
+
+
+def _alike(graphs: Iterable[DGLGraph], caller: str) -> list[DGLGraph]:
+    parts = list(graphs) if isinstance(graphs, Iterable) else []
+    if not parts:
+        raise DGLError(f"{caller}: give a list of graphs that is not empty.")
+    for i, g in enumerate(parts):
+        if not isinstance(g, DGLGraph):
+            raise DGLError(f"{caller}: item {i} is a {type(g).__name__}, not a graph.")
+    schema, first = parts[0]._schema, parts[0]._adjacencies[0]
+    if schema.is_block:
+        raise DGLError(f"{caller}: blocks cannot be joined. Convert them with block_to_graph.")
+    for i, g in enumerate(parts):
+        if g._schema is not schema and not schema.same_types(g._schema):
+            raise DGLError(
+                f"{caller}: all graphs must have the same types, but graph 0 has {schema.ntypes} "
+                f"and {schema.canonical_etypes}, and graph {i} {g.ntypes} and {g.canonical_etypes}."
+            )
+        own = g._adjacencies[0]
+        if own.idtype != first.idtype or own.device != first.device:
+            raise DGLError(
+                f"{caller}: graph 0 has {first.idtype} ids on {first.device}, but graph {i} has "
+                f"{own.idtype} ids on {own.device}. Convert them with astype() or to()."
+            )
+    return parts
+
+
+def _join_rows(
+    frames: list[list[Frame]],
+    partitions: list[dict[int, Partition]],
+    names: Any,
+    like: DGLGraph,
+    what: str,
+) -> tuple[list[Frame], dict[int, Partition]]:
+    """The joined frame and partition of each type, from those of each graph."""
+    if is_all(names):
+        names = None
+    elif names is None:
+        names = ()
+    elif not isinstance(names, (list, tuple, set)):
+        raise DGLError(f"batch: name the features of {what} with a list, ALL or None: {names!r}.")
+    joined_frames, joined_partitions = [], {}
+    for i, of_type in enumerate(zip(*frames, strict=True)):
+        counts = [frame.num_rows for frame in of_type]
+        check_fits(sum(counts), like.idtype, what, "batch")
+        joined_frames.append(stack_frames(of_type, names, "batch"))
+        if any(partitions):
+            each = zip(partitions, counts, strict=True)
+            joined_partitions[i] = Partition.joined([p.get(i) or like._whole(n) for p, n in each])
+        else:
+            sizes = torch.tensor(counts, dtype=like.idtype, device=like.device)
+            joined_partitions[i] = Partition(sizes, sum(counts))
+    return joined_frames, joined_partitions
+
+
+def _allowed(relations: Sequence[Adjacency]) -> tuple[str, ...]:
+    """The formats that all allow or, if there is none, those of the first."""
+    choices = {each.allowed for each in relations}
+    common = tuple(name for name in FORMATS if all(name in choice for choice in choices))
+    return common or relations[0].allowed

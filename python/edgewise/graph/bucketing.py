@@ -1,0 +1,85 @@
+"""Runs a user-defined reduce function once for each in-degree."""
+
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import Tensor
+
+from edgewise.errors import DGLError
+from edgewise.graph.frame import Frame, Initializer, Scheme
+from edgewise.graph.udf import Rows
+from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.ranges import ranks
+
+
+class _Mail:
+    """The messages of all buckets. Each field is gathered once, so its backward is one pass."""
+
+    def __init__(
+        self, messages: dict[str, Tensor], edges: Tensor, shapes: list[tuple[int, int]]
+    ) -> None:
+        self.messages = messages
+        self.edges = edges
+        self.shapes = shapes
+        self.pieces: dict[str, tuple[Tensor, ...]] = {}
+
+    def read(self, name: str, bucket: int) -> Tensor:
+        if name not in self.pieces:
+            ordered = self.messages[name].index_select(0, self.edges)
+            # The pieces of a plain split would refuse in-place changes by the reduce function.
+            sizes = [nodes * degree for nodes, degree in self.shapes]
+            self.pieces[name] = ordered.unsafe_split_with_sizes(sizes)
+        return self.pieces[name][bucket].unflatten(0, self.shapes[bucket])
+
+
+class _Mailbox(Rows):
+    def __init__(self, mail: _Mail, bucket: int) -> None:
+        super().__init__(mail.messages, mail.edges)
+        self._mail = mail
+        self._bucket = bucket
+
+    def _gather(self, name: str) -> Tensor:
+        return self._mail.read(name, self._bucket)
+
+
+def reduce_by_degree(
+    adjacency: Adjacency,
+    messages: dict[str, Tensor],
+    reduce_bucket: Callable[[Tensor, Mapping[str, Tensor]], dict[str, Tensor]],
+    initializers: dict[str | None, Initializer] | None,
+    caller: str,
+) -> dict[str, Tensor]:
+    """Join the results of `reduce_bucket(nodes, mailbox)`. Initializers fill in for degree 0."""
+    if adjacency.num_edges == 0:
+        return {}
+    degrees, nodes = adjacency.degrees("v").sort(stable=True)
+    nodes = nodes.to(adjacency.idtype)
+    distinct, counts = degrees.unique_consecutive(return_counts=True)
+    shapes = list(zip(counts.tolist(), distinct.tolist(), strict=True))
+    node_ranks = ranks(nodes, adjacency.num_dst)
+    edges = node_ranks.index_select(0, adjacency.coo()[1]).argsort(stable=True)
+    if shapes[0][1] == 0:
+        nodes = nodes[shapes.pop(0)[0] :]
+
+    mail = _Mail(messages, edges, shapes)
+    buckets = nodes.split([count for count, _ in shapes])
+    results = [reduce_bucket(bucket, _Mailbox(mail, i)) for i, bucket in enumerate(buckets)]
+    _check_alike(results, shapes, caller)
+    joined = {name: torch.cat([result[name] for result in results]) for name in results[0]}
+    frame = Frame(adjacency.num_dst, adjacency.device, None, initializers)
+    frame.assign(joined, nodes)
+    return frame.columns
+
+
+def _check_alike(
+    results: list[dict[str, Tensor]], shapes: list[tuple[int, int]], caller: str
+) -> None:
+    rows = [{name: value.shape[1:] for name, value in result.items()} for result in results]
+    for i, row in enumerate(rows):
+        if row != rows[0]:
+            first, other = ({k: Scheme.of(v) for k, v in results[j].items()} for j in (0, i))
+            raise DGLError(
+                f"{caller}: the reduce function must return the same names and row shapes for "
+                f"every degree, but gave {first} for degree {shapes[0][1]} and {other} for "
+                f"degree {shapes[i][1]}."
+            )

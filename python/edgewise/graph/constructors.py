@@ -1,0 +1,110 @@
+"""Makes graphs and blocks from edges."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph, assemble
+from edgewise.graph.edge_data import read_relations
+from edgewise.graph.frame import Frame
+from edgewise.graph.schema import HOMOGENEOUS, CanonicalEtype, Schema
+
+
+def graph(
+    data: Any,
+    *,
+    num_nodes: int | None = None,
+    idtype: torch.dtype | None = None,
+    device: Any = None,
+    row_sorted: bool = False,
+    col_sorted: bool = False,
+) -> DGLGraph:
+    """Make a graph with one node type and one edge type.
+
+    `data` is (sources, destinations), or ("csr" or "csc", (indptr, indices, edge_ids)), where
+    empty edge ids mean 0, 1, 2 and so on. Tensors are shared, not copied. `num_nodes` defaults to
+    one more than the largest id. The sorted flags are hints that are not needed.
+    """
+    return _build(HOMOGENEOUS, [data], [num_nodes], idtype, device, "graph")
+
+
+def heterograph(
+    data_dict: Mapping[CanonicalEtype, Any],
+    num_nodes_dict: Mapping[str, int] | None = None,
+    idtype: torch.dtype | None = None,
+    device: Any = None,
+) -> DGLGraph:
+    """Make a graph from the edges of each (source type, edge type, destination type).
+
+    Edges are given as for `graph`. Types are numbered in sorted order.
+    """
+    etypes, sizes = _edge_types(data_dict, "heterograph"), num_nodes_dict or {}
+    ntypes = sorted({*sizes, *[etype[0] for etype in etypes], *[etype[2] for etype in etypes]})
+    data, counts = [data_dict[etype] for etype in etypes], [sizes.get(ntype) for ntype in ntypes]
+    return _build(Schema(ntypes, etypes), data, counts, idtype, device, "heterograph")
+
+
+def create_block(
+    data_dict: Any,
+    num_src_nodes: Any = None,
+    num_dst_nodes: Any = None,
+    idtype: torch.dtype | None = None,
+    device: Any = None,
+    node_count_check: bool = True,
+) -> DGLGraph:
+    """Make a block: a graph whose source and destination nodes are numbered separately.
+
+    Give edges and two counts as for `graph`, or dicts of them as for `heterograph`. Ids are
+    checked whatever `node_count_check` says.
+    """
+    if not isinstance(data_dict, Mapping):
+        data_dict = {("_N", "_E", "_N"): data_dict}
+    etypes = _edge_types(data_dict, "create_block")
+    ntypes, counts = [], []
+    for end, sizes in ((0, num_src_nodes), (2, num_dst_nodes)):
+        used = {etype[end] for etype in etypes}
+        if not isinstance(sizes, Mapping):
+            if sizes is not None and len(used) > 1:
+                raise DGLError(f"create_block: give the node counts of {sorted(used)} as a dict.")
+            sizes = dict.fromkeys(used, sizes)
+        ntypes.append(sorted({*sizes, *used}))
+        counts += [sizes.get(ntype) for ntype in ntypes[-1]]
+    schema = Schema(ntypes[0] + ntypes[1], etypes, len(ntypes[0]))
+    data = [data_dict[etype] for etype in etypes]
+    return _build(schema, data, counts, idtype, device, "create_block")
+
+
+def block_to_graph(block: DGLGraph) -> DGLGraph:
+    """Turn a block into an ordinary graph whose node types end in "_src" and "_dst"."""
+    if not block.is_block:
+        raise DGLError("block_to_graph: the graph is not a block.")
+    ntypes = [f"{name}_src" for name in block.srctypes] + [f"{name}_dst" for name in block.dsttypes]
+    etypes = [(f"{u}_src", name, f"{v}_dst") for u, name, v in block.canonical_etypes]
+    twin = block.local_var()
+    return assemble(Schema(ntypes, etypes), twin._adjacencies, twin._node_frames, twin._edge_frames)
+
+
+def _edge_types(data_dict: Any, caller: str) -> list[CanonicalEtype]:
+    if not isinstance(data_dict, Mapping) or len(data_dict) == 0:
+        raise DGLError(f"{caller}: give a dict with the edges of at least one edge type.")
+    for key in data_dict:
+        if not (isinstance(key, tuple) and len(key) == 3 and all(isinstance(x, str) for x in key)):
+            raise DGLError(
+                f"{caller}: the key {key!r} must be three strings: "
+                "(source type, edge type, destination type)."
+            )
+    return sorted(data_dict)
+
+
+def _build(
+    schema: Schema,
+    data: Sequence[Any],
+    node_counts: Sequence[Any],
+    idtype: torch.dtype | None,
+    device: Any,
+    caller: str,
+) -> DGLGraph:
+    adjacencies, counts = read_relations(schema, data, node_counts, idtype, device, caller)
+    return assemble(schema, adjacencies, [Frame(n, adjacencies[0].device) for n in counts])

@@ -1,0 +1,149 @@
+"""The dict-like objects behind `g.ndata`, `g.edata`, `g.srcdata` and `g.dstdata`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import Any
+
+from torch import Tensor
+
+from edgewise.errors import DGLError
+from edgewise.graph.core import GraphCore
+from edgewise.graph.frame import Frame, check_feature
+
+
+class DataView(MutableMapping[str, Any]):
+    """The features of one type, or of its rows `ids`.
+
+    The frame is looked up on each use, so a view follows `local_scope` and mutation.
+    """
+
+    def __init__(
+        self, graph: GraphCore, of_edges: bool, type_id: int, ids: Tensor | None = None
+    ) -> None:
+        self._graph = graph
+        self._of_edges = of_edges
+        self._type_id = type_id
+        self._ids = ids
+
+    def _frame(self) -> Frame:
+        frames = self._graph._edge_frames if self._of_edges else self._graph._node_frames
+        return frames[self._type_id]
+
+    def __getitem__(self, name: str) -> Tensor:
+        value = self._frame()[name]
+        return value if self._ids is None else value.index_select(0, self._ids)
+
+    def __setitem__(self, name: str, value: Tensor) -> None:
+        self._frame().assign({name: value}, self._ids)
+
+    def __delitem__(self, name: str) -> None:
+        if self._ids is not None:
+            raise DGLError(f"Feature {name!r} can only be removed from all nodes or edges.")
+        del self._frame()[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._frame().columns
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._frame().columns))
+
+    def __len__(self) -> int:
+        return len(self._frame().columns)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """The feature, or `default` if there is none of that name."""
+        return self[name] if name in self._frame().columns else default
+
+    def pop(self, name: str, *default: Any) -> Any:  # type: ignore[override]
+        """Remove a feature and return it, or return the default if there is none."""
+        if default and name not in self:
+            return default[0]
+        value = self[name]
+        self.__delitem__(name)
+        return value
+
+    def update(self, other: Any = (), /, **more: Tensor) -> None:
+        """Set several features. Nothing changes if one of them is refused."""
+        data = {name: other[name] for name in other} if isinstance(other, Mapping) else dict(other)
+        self._frame().assign({**data, **more}, self._ids)
+
+
+class TypedDataView(MutableMapping[str, Any]):
+    """The features of several types. Each value is a dict from type to tensor."""
+
+    def __init__(self, graph: GraphCore, of_edges: bool, type_ids: Mapping[Any, int]) -> None:
+        self._graph = graph
+        self._of_edges = of_edges
+        self._type_ids = type_ids
+
+    def _frames(self) -> dict[Any, Frame]:
+        frames = self._graph._edge_frames if self._of_edges else self._graph._node_frames
+        return {key: frames[i] for key, i in self._type_ids.items()}
+
+    def __getitem__(self, name: str) -> dict[Any, Tensor]:
+        frames = self._frames().items()
+        return {key: frame.columns[name] for key, frame in frames if name in frame.columns}
+
+    def __setitem__(self, name: str, values: Mapping[Any, Tensor]) -> None:
+        self.update({name: values})
+
+    def __delitem__(self, name: str) -> None:
+        for frame in self._frames().values():
+            frame.columns.pop(name, None)
+
+    def __contains__(self, name: object) -> bool:
+        return any(name in frame.columns for frame in self._frames().values())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({name: None for frame in self._frames().values() for name in frame.columns})
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """The feature by type; if no type has it, `default` or else an empty dict."""
+        return self[name] if default is None or name in self else default
+
+    def pop(self, name: str, default: Any = None) -> Any:
+        """Remove a feature from every type, and return what `get` would have."""
+        values = self.get(name, default)
+        self.__delitem__(name)
+        return values
+
+    def update(self, other: Any = (), /, **more: Mapping[Any, Tensor]) -> None:
+        """Set several features. Nothing changes if one of them is refused."""
+        data = {name: other[name] for name in other} if isinstance(other, Mapping) else dict(other)
+        writes = []
+        for name, values in {**data, **more}.items():
+            if not isinstance(values, Mapping):
+                raise DGLError(
+                    f"This graph has several types, {list(self._type_ids)}, so feature {name!r} "
+                    "must be a dict from type to tensor."
+                )
+            for key, value in values.items():
+                frame = self._frame_of(key)
+                check_feature(name, value, frame.num_rows, frame.device)
+                writes.append((frame, name, value))
+        for frame, name, value in writes:
+            frame.columns[name] = value
+
+    def _frame_of(self, key: Any) -> Frame:
+        if self._of_edges:
+            return self._graph._edge_frames[self._graph._schema.etype_id(key)]
+        if key not in self._type_ids:
+            raise DGLError(f"Node type {key!r} does not exist among {list(self._type_ids)}.")
+        return self._graph._node_frames[self._type_ids[key]]
+
+
+def data_view(graph: GraphCore, of_edges: bool, type_ids: Mapping[Any, int]) -> Any:
+    """The view that suits this number of types."""
+    if len(type_ids) == 1:
+        return DataView(graph, of_edges, next(iter(type_ids.values())))
+    return TypedDataView(graph, of_edges, type_ids)

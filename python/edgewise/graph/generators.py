@@ -1,0 +1,48 @@
+"""Random graphs. They draw on torch's generator."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from edgewise.errors import DGLError
+from edgewise.graph.constructors import graph, heterograph
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.structure.ids import as_count
+
+_CPU = torch.device("cpu")
+
+
+def rand_graph(
+    num_nodes: int, num_edges: int, idtype: torch.dtype = torch.int64, device: Any = _CPU
+) -> DGLGraph:
+    """A graph whose edges are distinct pairs of nodes, drawn uniformly. Self-loops may occur."""
+    edges = _distinct_pairs(num_nodes, num_nodes, num_edges, "rand_graph")
+    return graph(edges, num_nodes=num_nodes, idtype=idtype, device=device)
+
+
+def rand_bipartite(
+    utype: str,
+    etype: str,
+    vtype: str,
+    num_src_nodes: int,
+    num_dst_nodes: int,
+    num_edges: int,
+    idtype: torch.dtype = torch.int64,
+    device: Any = _CPU,
+) -> DGLGraph:
+    """Like `rand_graph`, with edges from nodes of type `utype` to nodes of type `vtype`."""
+    edges = _distinct_pairs(num_src_nodes, num_dst_nodes, num_edges, "rand_bipartite")
+    sizes = {utype: num_src_nodes, vtype: num_dst_nodes}
+    return heterograph({(utype, etype, vtype): edges}, sizes, idtype, device)
+
+
+def _distinct_pairs(num_src: int, num_dst: int, num_edges: int, caller: str) -> tuple[Any, Any]:
+    num_src, num_dst = (as_count(n, "the number of nodes", caller) for n in (num_src, num_dst))
+    num_edges, num_pairs = as_count(num_edges, "num_edges", caller), num_src * num_dst
+    if num_pairs >= 2**63:
+        raise DGLError(f"{caller}: the {num_pairs} pairs of nodes overflow int64.")
+    if num_edges > num_pairs:
+        raise DGLError(f"{caller}: {num_edges} edges exceed the {num_pairs} pairs of nodes.")
+    generator = np.random.default_rng(int(torch.randint(2**62, (), device="cpu")))
+    return np.divmod(generator.choice(num_pairs, num_edges, replace=False), max(num_dst, 1))

@@ -1,0 +1,110 @@
+"""Converts between typed graphs and graphs that keep types as features."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise.base import EID, ETYPE, NID, NTYPE
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph, assemble
+from edgewise.graph.frame import Frame
+from edgewise.graph.schema import HOMOGENEOUS, Schema
+from edgewise.graph.stacking import label_rows, stack_frames, stack_relations
+from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.ranges import ranks
+
+_CALLER = "to_heterogeneous"
+
+
+def to_homogeneous(
+    G: DGLGraph,
+    ndata: Sequence[str] | None = None,
+    edata: Sequence[str] | None = None,
+    store_type: bool = True,
+    return_count: bool = False,
+) -> Any:
+    """One node type and one edge type, numbered type by type, with the named features.
+
+    The old ids are in `NID` and `EID`; with `store_type`, the type ids are in `NTYPE` and `ETYPE`.
+    `return_count` gives (graph, nodes of each type, edges of each type).
+    """
+    frames = []
+    for typed, names in ((G._node_frames, ndata), (G._edge_frames, edata)):
+        frames.append(stack_frames(typed, names or (), "to_homogeneous"))
+        label_rows(frames[-1], typed, range(len(typed)), G.idtype, store_type)
+    node_types, edge_types = range(len(G._node_frames)), range(len(G._edge_frames))
+    adjacency = stack_relations(G, edge_types, node_types, node_types, "to_homogeneous")
+    flat = assemble(HOMOGENEOUS, [adjacency], frames[:1], frames[1:])
+    if not return_count:
+        return flat
+    return flat, [f.num_rows for f in G._node_frames], [f.num_rows for f in G._edge_frames]
+
+
+def to_heterogeneous(
+    G: DGLGraph,
+    ntypes: Sequence[str],
+    etypes: Sequence[str],
+    ntype_field: str = NTYPE,
+    etype_field: str = ETYPE,
+    metagraph: Any = None,
+) -> DGLGraph:
+    """Split a graph by the features that hold positions in `ntypes` and `etypes`.
+
+    The old ids are in `NID` and `EID`. The relations are those that have edges or, if a networkx
+    `metagraph` is given, those that it lists.
+    """
+    if not G.is_homogeneous:
+        raise DGLError(f"{_CALLER}: the graph must have one node type and one edge type.")
+    if len(set(ntypes)) != len(ntypes):
+        raise DGLError(f"{_CALLER}: the node types {list(ntypes)} must have distinct names.")
+    node_types = G._ids(G.ndata[ntype_field], len(ntypes), "the node types", _CALLER).long()
+    edge_types = G._ids(G.edata[etype_field], len(etypes), "the edge types", _CALLER).long()
+    src, dst = G.edges()
+
+    order = node_types.argsort(stable=True).to(G.idtype)
+    counts = node_types.bincount(minlength=len(ntypes))
+    local = (ranks(order, len(order)) - (counts.cumsum(0) - counts)[node_types]).to(G.idtype)
+    nodes = dict(zip(ntypes, order.split(counts.tolist()), strict=True))
+
+    # Several positions in `etypes` may hold one name, as after to_homogeneous.
+    names = sorted(set(etypes))
+    name_ids = torch.tensor([names.index(name) for name in etypes], device=G.device)[edge_types]
+    keys = (node_types[src] * len(names) + name_ids) * len(ntypes) + node_types[dst]
+    keys, order = keys.sort(stable=True)
+    keys, counts = keys.unique_consecutive(return_counts=True)
+    edges = {}
+    for key, ids in zip(keys.tolist(), order.to(G.idtype).split(counts.tolist()), strict=True):
+        rest, v = divmod(key, len(ntypes))
+        u, name = divmod(rest, len(names))
+        edges[ntypes[u], names[name], ntypes[v]] = ids
+    if metagraph is not None:
+        listed = [(u, name, v) for u, v, name in metagraph.edges(keys=True)]
+        if unknown := {end for u, _, v in listed for end in (u, v)} - nodes.keys():
+            raise DGLError(f"{_CALLER}: the metagraph's types {sorted(unknown)} are not in ntypes.")
+        edges = {etype: edges.get(etype, src[:0]) for etype in listed}
+    if not edges:
+        raise DGLError(f"{_CALLER}: the graph has no edges, so name the relations in a metagraph.")
+
+    schema = Schema(sorted(nodes), sorted(edges))
+    adjacencies = []
+    for etype in schema.canonical_etypes:
+        ids, sizes = edges[etype], (len(nodes[etype[0]]), len(nodes[etype[2]]))
+        ends = local[src[ids]], local[dst[ids]]
+        adjacencies.append(Adjacency.from_edges(*ends, *sizes, G._adjacency().allowed))
+    return assemble(
+        schema,
+        adjacencies,
+        [_rows(G._node_frames[0], nodes[t], ntype_field, NID) for t in schema.ntypes],
+        [_rows(G._edge_frames[0], edges[t], etype_field, EID) for t in schema.canonical_etypes],
+    )
+
+
+def _rows(frame: Frame, ids: Tensor, type_field: str, id_field: str) -> Frame:
+    frame = frame.clone()
+    for name in (type_field, id_field):
+        frame.columns.pop(name, None)
+    taken = frame.take(ids)
+    taken[id_field] = ids
+    return taken

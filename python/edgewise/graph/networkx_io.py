@@ -1,0 +1,166 @@
+"""Converts graphs to and from networkx."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise.base import ETYPE, NTYPE
+from edgewise.errors import DGLError
+from edgewise.graph.constructors import graph, heterograph
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.edge_data import networkx_edges
+from edgewise.graph.frame import Frame, MissingFeatureError
+from edgewise.graph.homogeneous import to_homogeneous
+
+_Names = Sequence[str] | None
+
+
+def from_networkx(
+    nx_graph: Any,
+    node_attrs: _Names = None,
+    edge_attrs: _Names = None,
+    edge_id_attr_name: str | None = None,
+    idtype: torch.dtype | None = None,
+    device: Any = None,
+) -> DGLGraph:
+    """Convert a networkx graph, with the named attributes as features.
+
+    Nodes are numbered in sorted order, and an undirected edge becomes two. Edges are numbered
+    as networkx lists them, or by their attribute `edge_id_attr_name`.
+    """
+    caller = "from_networkx"
+    if not nx_graph.is_directed():
+        if edge_id_attr_name is not None:
+            raise DGLError(f"{caller}: edge ids need a directed graph. Call to_directed() first.")
+        nx_graph = nx_graph.to_directed(as_view=True)
+    nodes = _sorted(nx_graph, caller)
+    numbers = {node: i for i, node in enumerate(nodes)}
+    ends, records = _edges(nx_graph, numbers, edge_attrs, edge_id_attr_name, caller)
+    g = graph(ends, num_nodes=len(nodes), idtype=idtype, device=device)
+    _set_features(g._node_frames[0], [nx_graph.nodes[node] for node in nodes], node_attrs, caller)
+    _set_features(g._edge_frames[0], records, edge_attrs, caller)
+    return g
+
+
+def bipartite_from_networkx(
+    nx_graph: Any,
+    utype: str,
+    etype: str,
+    vtype: str,
+    u_attrs: _Names = None,
+    e_attrs: _Names = None,
+    v_attrs: _Names = None,
+    edge_id_attr_name: str | None = None,
+    idtype: torch.dtype | None = None,
+    device: Any = None,
+) -> DGLGraph:
+    """Like `from_networkx`, for edges that lead from nodes with `bipartite=0` to those with 1."""
+    caller = "bipartite_from_networkx"
+    if not nx_graph.is_directed() or utype == vtype:
+        raise DGLError(f"{caller}: the graph must be directed, and utype and vtype must differ.")
+    side_of = dict(nx_graph.nodes(data="bipartite"))
+    for node, side in side_of.items():
+        if side not in (0, 1):
+            raise DGLError(f"{caller}: node {node!r} needs the attribute bipartite=0 or 1.")
+    for u, v in nx_graph.edges():
+        if (side_of[u], side_of[v]) != (0, 1):
+            raise DGLError(f"{caller}: edge {(u, v)!r} does not lead from bipartite=0 to 1.")
+    sides = [_sorted([n for n in nx_graph if side_of[n] == side], caller) for side in (0, 1)]
+    numbers = {node: i for nodes in sides for i, node in enumerate(nodes)}
+    ends, records = _edges(nx_graph, numbers, e_attrs, edge_id_attr_name, caller)
+    sizes = {utype: len(sides[0]), vtype: len(sides[1])}
+    g = heterograph({(utype, etype, vtype): ends}, sizes, idtype, device)
+    for ntype, nodes, names in ((utype, sides[0], u_attrs), (vtype, sides[1], v_attrs)):
+        frame = g._node_frames[g.get_ntype_id(ntype)]
+        _set_features(frame, [nx_graph.nodes[node] for node in nodes], names, caller)
+    _set_features(g._edge_frames[0], records, e_attrs, caller)
+    return g
+
+
+def to_networkx(
+    g: DGLGraph,
+    node_attrs: _Names = None,
+    edge_attrs: _Names = None,
+    ntype_attr: str = "ntype",
+    etype_attr: str = "etype",
+    eid_attr: str = "id",
+) -> Any:
+    """Convert to a networkx MultiDiGraph, with the named features as attributes.
+
+    A graph with several types is numbered as by `to_homogeneous`, and its types become attributes.
+    """
+    import networkx
+
+    flat = g if g.is_homogeneous else to_homogeneous(g)
+    nodes = _records(g._node_frames, node_attrs)
+    edges = _records(g._edge_frames, edge_attrs)
+    edges = [{eid_attr: i, **record} for i, record in enumerate(edges)]
+    if not g.is_homogeneous:
+        for records, key, names, type_ids in (
+            (nodes, ntype_attr, g.ntypes, flat.ndata[NTYPE]),
+            (edges, etype_attr, g.canonical_etypes, flat.edata[ETYPE]),
+        ):
+            for record, type_id in zip(records, type_ids.tolist(), strict=True):
+                record[key] = names[type_id]
+    src, dst = flat.edges()
+    converted = networkx.MultiDiGraph()
+    converted.add_nodes_from(enumerate(nodes))
+    converted.add_edges_from(zip(src.tolist(), dst.tolist(), edges, strict=True))
+    return converted
+
+
+def _sorted(nodes: Any, caller: str) -> list[Any]:
+    try:
+        return sorted(nodes)
+    except TypeError as error:
+        raise DGLError(f"{caller}: the nodes cannot be sorted, so relabel them: {error}.") from None
+
+
+def _edges(
+    nx_graph: Any, numbers: dict[Any, int], names: _Names, id_name: str | None, caller: str
+) -> tuple[tuple[Any, Any], list[dict[str, Any]]]:
+    """(sources, destinations), and the attributes of each edge if any are wanted, by edge id."""
+    ends = networkx_edges(nx_graph, numbers)
+    records = [record for *_, record in nx_graph.edges(data=True)] if names or id_name else []
+    if id_name is not None and records:
+        ids, order = _column(records, id_name, caller).reshape(-1).cpu().sort()
+        if len(ids) != len(records) or bool((ids != torch.arange(len(ids))).any()):
+            raise DGLError(f"{caller}: {id_name!r} must hold each of 0 to {len(records) - 1} once.")
+        ends, records = ends[order.numpy()], [records[i] for i in order.tolist()]
+    return (ends[:, 0], ends[:, 1]), records
+
+
+def _set_features(frame: Frame, records: list[dict[str, Any]], names: _Names, caller: str) -> None:
+    for name in names or ():
+        frame[name] = _column(records, name, caller).to(frame.device)
+
+
+def _column(records: list[dict[str, Any]], name: str, caller: str) -> Tensor:
+    if any(name not in record for record in records):
+        raise MissingFeatureError(f"{caller}: some nodes or edges lack the attribute {name!r}.")
+    values = [record[name] for record in records]
+    try:
+        if values and isinstance(values[0], Tensor):
+            return torch.stack([torch.as_tensor(value) for value in values])
+        if values and isinstance(values[0], np.ndarray):
+            return torch.from_numpy(np.stack(values))
+        return torch.tensor(values)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise DGLError(
+            f"{caller}: the attribute {name!r} must hold numbers of one shape: {error}"
+        ) from error
+
+
+def _records(frames: list[Frame], names: _Names) -> list[dict[str, Any]]:
+    """A dict for each row of each frame, with those of the named features that its type has."""
+    for name in names or ():
+        if not any(name in frame for frame in frames):
+            raise MissingFeatureError(f"to_networkx: no feature is named {name!r}.")
+    records: list[dict[str, Any]] = []
+    for frame in frames:
+        columns = {name: frame[name].cpu().unbind() for name in names or () if name in frame}
+        records += [{k: rows[i] for k, rows in columns.items()} for i in range(frame.num_rows)]
+    return records

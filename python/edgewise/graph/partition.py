@@ -1,0 +1,86 @@
+"""Which graph of a batch each node or edge belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.torch_private import is_tracing
+from edgewise.ops.segment import segments
+
+
+class Partition:
+    """An immutable division of `total` rows among `len(counts)` graphs.
+
+    The rows of each graph follow one another, unless `scattered` gives the graph of each row.
+    That happens when edges are appended to a batch, since they must take the highest ids.
+    """
+
+    def __init__(self, counts: Tensor, total: int, scattered: Tensor | None = None) -> None:
+        self.counts = counts
+        self.total = total
+        self.scattered = scattered
+        self.cached: Layouts | None = None
+
+    @staticmethod
+    def from_owners(owners: Tensor, num_graphs: int) -> Partition:
+        """The partition in which row i belongs to graph `owners[i]`."""
+        counts = torch.bincount(owners, minlength=num_graphs).to(owners.dtype)
+        in_order = bool((owners[1:] >= owners[:-1]).all())
+        return Partition(counts, owners.shape[0], None if in_order else owners)
+
+    @staticmethod
+    def joined(parts: Sequence[Partition]) -> Partition:
+        """The rows and graphs of several partitions, one after the other."""
+        counts = torch.cat([part.counts for part in parts])
+        total = sum(part.total for part in parts)
+        if all(part.scattered is None for part in parts):
+            return Partition(counts, total)
+        owners, first = [], 0
+        for part in parts:
+            owners.append(part.owners() + first)
+            first += part.counts.shape[0]
+        return Partition(counts, total, torch.cat(owners))
+
+    def owners(self) -> Tensor:
+        """The graph of each row."""
+        if self.scattered is not None:
+            return self.scattered
+        return torch.repeat_interleave(self.counts, output_size=self.total)
+
+    def order(self) -> Tensor | None:
+        """The rows grouped by graph, or None if they already are."""
+        if self.scattered is None:
+            return None
+        return self.scattered.argsort(stable=True).to(self.counts.dtype)
+
+    def take(self, ids: Tensor) -> Partition:
+        """The partition of the given rows."""
+        return self.from_owners(self.owners().index_select(0, ids), self.counts.shape[0])
+
+    def extended(self, owners: Tensor) -> Partition:
+        """The partition with more rows, which belong to `owners`."""
+        return self.from_owners(torch.cat([self.owners(), owners]), self.counts.shape[0])
+
+    def mapped(self, convert: Callable[[Tensor], Tensor]) -> Partition:
+        """The same partition, with its tensors moved or cast by `convert`."""
+        scattered = None if self.scattered is None else convert(self.scattered)
+        return Partition(convert(self.counts), self.total, scattered)
+
+    def relation(self, caller: str) -> Layouts:
+        """The relation with one edge from each row to its graph, which readouts reduce over."""
+        if is_tracing():
+            return self._new_relation(caller)
+        if self.cached is None:
+            with torch.inference_mode(False):
+                self.cached = self._new_relation(caller)
+        return self.cached
+
+    def _new_relation(self, caller: str) -> Layouts:
+        if self.scattered is None:
+            return segments(self.counts, self.total, caller)
+        rows = torch.arange(self.total, dtype=self.counts.dtype, device=self.counts.device)
+        return Layouts("coo", rows, self.scattered, None, self.total, self.counts.shape[0])

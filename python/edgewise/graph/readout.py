@@ -1,0 +1,147 @@
+"""Readouts: reductions, softmax and broadcasts over each graph of a batch."""
+
+from torch import Tensor
+
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.frame import Frame
+from edgewise.graph.partition import Partition
+from edgewise.graph.schema import Etype
+from edgewise.ops import edge_softmax
+from edgewise.ops.message import edge_messages, reduce_messages
+
+GroupedRows = tuple[Frame, Partition]
+
+
+def node_rows(graph: DGLGraph, ntype: str | None) -> GroupedRows:
+    """The features of a node type, and the graph that each row belongs to."""
+    type_id = graph._schema.ntype_id(ntype)
+    return graph._node_frames[type_id], graph._node_partition(type_id)
+
+
+def edge_rows(graph: DGLGraph, etype: Etype | None) -> GroupedRows:
+    """The features of an edge type, and the graph that each row belongs to."""
+    type_id = graph._schema.etype_id(etype)
+    return graph._edge_frames[type_id], graph._edge_partition(type_id)
+
+
+def readout_nodes(
+    graph: DGLGraph,
+    feat: str,
+    weight: str | None = None,
+    *,
+    op: str = "sum",
+    ntype: str | None = None,
+) -> Tensor:
+    """Reduce a node feature, times the feature `weight`, to one row for each graph.
+
+    `op` is "sum", "mean", "max" or "min". A graph without nodes gets 0.
+    """
+    return _reduce(node_rows(graph, ntype), feat, weight, op, "readout_nodes")
+
+
+def readout_edges(
+    graph: DGLGraph,
+    feat: str,
+    weight: str | None = None,
+    *,
+    op: str = "sum",
+    etype: Etype | None = None,
+) -> Tensor:
+    """Reduce an edge feature, times the feature `weight`, to one row for each graph.
+
+    `op` is "sum", "mean", "max" or "min". A graph without edges gets 0.
+    """
+    return _reduce(edge_rows(graph, etype), feat, weight, op, "readout_edges")
+
+
+def sum_nodes(
+    graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None
+) -> Tensor:
+    """The sum of `feat`, times `weight`, over the nodes of each graph."""
+    return _reduce(node_rows(graph, ntype), feat, weight, "sum", "sum_nodes")
+
+
+def sum_edges(
+    graph: DGLGraph, feat: str, weight: str | None = None, *, etype: Etype | None = None
+) -> Tensor:
+    """The sum of `feat`, times `weight`, over the edges of each graph."""
+    return _reduce(edge_rows(graph, etype), feat, weight, "sum", "sum_edges")
+
+
+def mean_nodes(
+    graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None
+) -> Tensor:
+    """The mean of `feat`, times `weight`, over the nodes of each graph."""
+    return _reduce(node_rows(graph, ntype), feat, weight, "mean", "mean_nodes")
+
+
+def mean_edges(
+    graph: DGLGraph, feat: str, weight: str | None = None, *, etype: Etype | None = None
+) -> Tensor:
+    """The mean of `feat`, times `weight`, over the edges of each graph."""
+    return _reduce(edge_rows(graph, etype), feat, weight, "mean", "mean_edges")
+
+
+def max_nodes(
+    graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None
+) -> Tensor:
+    """The maximum of `feat`, times `weight`, over the nodes of each graph."""
+    return _reduce(node_rows(graph, ntype), feat, weight, "max", "max_nodes")
+
+
+def max_edges(
+    graph: DGLGraph, feat: str, weight: str | None = None, *, etype: Etype | None = None
+) -> Tensor:
+    """The maximum of `feat`, times `weight`, over the edges of each graph."""
+    return _reduce(edge_rows(graph, etype), feat, weight, "max", "max_edges")
+
+
+def softmax_nodes(graph: DGLGraph, feat: str, *, ntype: str | None = None) -> Tensor:
+    """The softmax of `feat` over the nodes of each graph."""
+    frame, partition = node_rows(graph, ntype)
+    return edge_softmax(partition.relation("softmax_nodes"), frame[feat])
+
+
+def softmax_edges(graph: DGLGraph, feat: str, *, etype: Etype | None = None) -> Tensor:
+    """The softmax of `feat` over the edges of each graph."""
+    frame, partition = edge_rows(graph, etype)
+    return edge_softmax(partition.relation("softmax_edges"), frame[feat])
+
+
+def broadcast_nodes(graph: DGLGraph, graph_feat: Tensor, *, ntype: str | None = None) -> Tensor:
+    """Give each node its graph's row of `graph_feat`."""
+    return _broadcast(node_rows(graph, ntype)[1], graph_feat, "broadcast_nodes")
+
+
+def broadcast_edges(graph: DGLGraph, graph_feat: Tensor, *, etype: Etype | None = None) -> Tensor:
+    """Give each edge its graph's row of `graph_feat`."""
+    return _broadcast(edge_rows(graph, etype)[1], graph_feat, "broadcast_edges")
+
+
+def _reduce(rows: GroupedRows, feat: str, weight: str | None, op: str, caller: str) -> Tensor:
+    if op not in ("sum", "mean", "max", "min"):
+        raise DGLError(f"{caller}: op must be 'sum', 'mean', 'max' or 'min', not {op!r}.")
+    frame, partition = rows
+    value = frame[feat]
+    if weight is not None:
+        factor = frame[weight]
+        # Rows must meet rows, whereas torch would align the last dimensions.
+        while factor.dim() < value.dim():
+            factor = factor.unsqueeze(1)
+        while value.dim() < factor.dim():
+            value = value.unsqueeze(1)
+        value = value * factor
+    return reduce_messages(partition.relation(caller), "copy", op, value, "e", caller=caller)
+
+
+def _broadcast(partition: Partition, value: Tensor, caller: str) -> Tensor:
+    num_graphs = partition.counts.shape[0]
+    if value.dim() == 0 or value.shape[0] != num_graphs:
+        if num_graphs != 1:
+            raise DGLError(
+                f"{caller}: graph_feat has shape {tuple(value.shape)}, but its number of rows "
+                f"must match the {num_graphs} graphs."
+            )
+        value = value.unsqueeze(0)
+    return edge_messages(partition.relation(caller), "copy", value, "v", caller=caller)

@@ -1,0 +1,98 @@
+"""Puts the features, or the edges, of several types or graphs end to end."""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from edgewise.base import NID, NTYPE
+from edgewise.errors import DGLError
+from edgewise.graph.core import GraphCore
+from edgewise.graph.frame import Frame, MissingFeatureError, Scheme
+from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.ids import check_fits
+
+
+def stack_frames(frames: Sequence[Frame], names: Iterable[str] | None, caller: str) -> Frame:
+    """Concatenate the named features, or all. Frames without rows need not agree with the rest."""
+    filled = [frame.columns for frame in frames if frame.num_rows]
+    if not filled:
+        columns = {name: value for frame in frames for name, value in frame.columns.items()}
+        kept = columns if names is None else [name for name in names if name in columns]
+        return Frame(0, frames[0].device, {name: columns[name] for name in kept})
+    if names is None:
+        names = filled[0] | max(filled, key=len)
+    stacked = {name: _stack_feature(name, filled, caller) for name in names}
+    return Frame(sum([frame.num_rows for frame in frames]), frames[0].device, stacked)
+
+
+def combine_frames(
+    frames: Sequence[Frame], ids: Sequence[int], col_names: Iterable[str] | None = None
+) -> Frame:
+    """Concatenate `frames[i]` for i in `ids`: the named features, or those that they all have."""
+    chosen = [frames[i] for i in ids]
+    if col_names is None:
+        filled = [frame for frame in chosen if frame.num_rows] or chosen
+        col_names = [name for name in filled[0] if all(name in frame for frame in filled)]
+    return stack_frames(chosen, col_names, "combining types")
+
+
+def label_rows(
+    stacked: Frame,
+    frames: Sequence[Frame],
+    type_ids: Sequence[int],
+    idtype: torch.dtype,
+    store_type: bool = True,
+) -> None:
+    """Record the id and the type that each row of `stacked` had in `frames`."""
+    counts, device = [frames[i].num_rows for i in type_ids], stacked.device
+    stacked[NID] = torch.cat([torch.arange(n, dtype=idtype, device=device) for n in counts])
+    if store_type:
+        pieces = zip(counts, type_ids, strict=True)
+        stacked[NTYPE] = torch.cat([torch.full((n,), i, device=device) for n, i in pieces])
+
+
+def stack_relations(
+    graph: GraphCore,
+    edge_types: Sequence[int],
+    src_types: Sequence[int],
+    dst_types: Sequence[int],
+    caller: str,
+) -> Adjacency:
+    """Several relations as one, between the concatenated source and destination types."""
+
+    def starts(types: Sequence[int]) -> tuple[dict[int, int], int]:
+        *firsts, total = accumulate((graph._node_frames[i].num_rows for i in types), initial=0)
+        check_fits(total, graph.idtype, "nodes", caller)
+        return dict(zip(types, firsts, strict=True)), total
+
+    (src_starts, num_src), (dst_starts, num_dst) = starts(src_types), starts(dst_types)
+    num_edges = sum(graph._adjacencies[i].num_edges for i in edge_types)
+    check_fits(num_edges, graph.idtype, "edges", caller)
+    sources, destinations = [], []
+    for i in edge_types:
+        (src, dst), (u, v) = graph._adjacencies[i].coo(), graph._schema.ends[i]
+        sources.append(src + src_starts[u])
+        destinations.append(dst + dst_starts[v])
+    allowed = graph._adjacencies[edge_types[0]].allowed
+    return Adjacency.from_edges(
+        torch.cat(sources), torch.cat(destinations), num_src, num_dst, allowed
+    )
+
+
+def _stack_feature(name: str, filled: list[dict[str, Tensor]], caller: str) -> Tensor:
+    values = [columns[name] for columns in filled if name in columns]
+    if len(values) != len(filled):
+        raise MissingFeatureError(
+            f"{caller}: feature {name!r} is missing from {len(filled) - len(values)} of the "
+            f"{len(filled)} graphs or types to join. Set it on all of them, or leave it out."
+        )
+    dtype, shape = values[0].dtype, values[0].shape[1:]
+    for value in values:
+        if value.dtype != dtype or value.shape[1:] != shape:
+            raise DGLError(
+                f"{caller}: the shape and dtype of feature {name!r} must match throughout, "
+                f"but it has both {Scheme.of(values[0])} and {Scheme.of(value)}."
+            )
+    return torch.cat(values)

@@ -1,0 +1,77 @@
+"""The k largest or smallest rows of each graph of a batch."""
+
+import torch
+from torch import Tensor
+
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.readout import GroupedRows, edge_rows, node_rows
+from edgewise.graph.schema import Etype
+from edgewise.structure.ids import as_count
+
+
+def topk_nodes(
+    graph: DGLGraph,
+    feat: str,
+    k: int,
+    *,
+    descending: bool = True,
+    sortby: int | None = None,
+    ntype: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The top `k` values of each graph, of shape (graphs, k, width), and their ids within it.
+
+    Each column is ranked on its own, unless whole rows are ranked by the column `sortby`.
+    A graph with fewer than `k` nodes is padded with zeros.
+    """
+    return _topk(node_rows(graph, ntype), feat, k, descending, sortby, "topk_nodes")
+
+
+def topk_edges(
+    graph: DGLGraph,
+    feat: str,
+    k: int,
+    *,
+    descending: bool = True,
+    sortby: int | None = None,
+    etype: Etype | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Like `topk_nodes`, for an edge feature."""
+    return _topk(edge_rows(graph, etype), feat, k, descending, sortby, "topk_edges")
+
+
+def _topk(
+    rows: GroupedRows, feat: str, k: int, descending: bool, sortby: int | None, caller: str
+) -> tuple[Tensor, Tensor]:
+    frame, partition = rows
+    value, k = frame[feat], as_count(k, "k", caller)
+    if value.dim() != 2:
+        raise DGLError(f"{caller}: {feat!r} must be a matrix, but has shape {tuple(value.shape)}.")
+    width = value.shape[1]
+    if sortby is not None and not -width <= sortby < width:
+        raise DGLError(f"{caller}: sortby={sortby} is out of range for {width} columns.")
+    if (order := partition.order()) is not None:
+        value = value.index_select(0, order)
+
+    # Lay the keys out as (graphs, slots, columns). A stable sort keeps the padding last.
+    counts = partition.counts.long()
+    slots = torch.arange(max([k, *counts.tolist()]), device=value.device)
+    keys = value.detach() if sortby is None else value.detach()[:, sortby, None]
+    padded = keys.new_full((len(counts), len(slots), keys.shape[1]), _last(keys.dtype, descending))
+    padded[slots < counts[:, None]] = keys
+    ids = padded.argsort(dim=1, descending=descending, stable=True)[:, :k]
+
+    starts = (counts.cumsum(0) - counts)[:, None, None]
+    chosen = torch.where(ids < counts[:, None, None], ids + starts, len(value))
+    with_zeros = torch.cat([value, value.new_zeros(1, width)])
+    top = with_zeros.gather(0, chosen.flatten(0, 1).expand(-1, width))
+    return top.view(len(counts), k, width), (ids if sortby is None else ids[..., 0]).contiguous()
+
+
+def _last(dtype: torch.dtype, descending: bool) -> float:
+    """A value that nothing sorts after."""
+    if dtype.is_floating_point:
+        return -torch.inf if descending else torch.nan
+    if dtype == torch.bool:
+        return not descending
+    return torch.iinfo(dtype).min if descending else torch.iinfo(dtype).max

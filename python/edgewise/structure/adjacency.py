@@ -1,0 +1,115 @@
+"""One relation's edges, with the queries and copies that a graph needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.layouts import Compressed, Layouts
+from edgewise.errors import DGLError
+from edgewise.structure.ranges import expand_ranges
+
+FORMATS = ("coo", "csr", "csc")
+_MIRRORED = {"coo": "coo", "csr": "csc", "csc": "csr"}
+
+
+class Adjacency(Layouts):
+    """The immutable edges from `num_src` nodes to `num_dst` nodes. Arguments are not checked."""
+
+    pinned = False
+
+    @staticmethod
+    def from_edges(
+        src: Tensor, dst: Tensor, num_src: int, num_dst: int, allowed: tuple[str, ...] = FORMATS
+    ) -> Adjacency:
+        """Hold these edges in the first of the allowed formats."""
+        adjacency = Adjacency("coo", src, dst, None, num_src, num_dst)
+        return adjacency if len(allowed) == len(FORMATS) else adjacency.restricted(allowed)
+
+    @staticmethod
+    def from_formats(
+        formats: dict[str, Any], num_src: int, num_dst: int, allowed: tuple[str, ...]
+    ) -> Adjacency:
+        """Hold several formats of the same edges."""
+        layout = next(name for name in FORMATS if name in formats)
+        first, second, edge_ids = (*formats[layout], None)[:3]
+        adjacency = Adjacency(layout, first, second, edge_ids, num_src, num_dst, allowed)
+        for name, tensors in formats.items():
+            adjacency.formats[name] = tuple(tensors) if name == "coo" else Compressed(*tensors)
+        return adjacency
+
+    def restricted(self, allowed: tuple[str, ...]) -> Adjacency:
+        """The same edges in the allowed formats only."""
+        kept: dict[str, Any] = {
+            name: self.formats[name] for name in allowed if name in self.formats
+        }
+        if not kept:
+            source = self.from_formats(self.formats, self.num_src, self.num_dst, (self.layout,))
+            kept[allowed[0]] = getattr(source, allowed[0])()
+        return self.from_formats(kept, self.num_src, self.num_dst, allowed)
+
+    def mapped(self, convert: Callable[[Tensor], Tensor]) -> Adjacency:
+        """The same edges, with each stored tensor moved or cast by `convert`."""
+        formats = {
+            name: [None if tensor is None else convert(tensor) for tensor in tensors]
+            for name, tensors in self.formats.items()
+        }
+        return self.from_formats(formats, self.num_src, self.num_dst, self.allowed)
+
+    def reversed(self) -> Adjacency:
+        """Every edge turned round, with the same id. No tensor is copied."""
+        formats = {
+            _MIRRORED[name]: tensors[::-1] if name == "coo" else tensors
+            for name, tensors in self.formats.items()
+        }
+        allowed = tuple(name for name in FORMATS if _MIRRORED[name] in self.allowed)
+        return self.from_formats(formats, self.num_dst, self.num_src, allowed)
+
+    def require(self, formats: Sequence[str], caller: str) -> None:
+        """Refuse a query that none of the allowed formats serves."""
+        for name in formats:
+            if name in self.allowed:
+                return
+        raise DGLError(
+            f"{caller} needs the {' or '.join(formats)} format, but this graph is restricted to "
+            f"{' and '.join(self.allowed)}. Allow it with "
+            f"g = g.formats({[*self.allowed, formats[-1]]})."
+        )
+
+    def all_edge_ids(self) -> Tensor:
+        """The ids 0 to `num_edges` - 1."""
+        return torch.arange(self.num_edges, dtype=self.idtype, device=self.device)
+
+    def stored(self, name: str) -> tuple[Tensor, ...]:
+        """The tensors of one format, with implicit edge ids spelt out."""
+        tensors = getattr(self, name)()
+        if name == "coo" or tensors.edge_ids is not None:
+            return tuple(tensors)
+        if "edge ids" not in self.plans:
+            with torch.inference_mode(False):
+                self.plans["edge ids"] = self.all_edge_ids()
+        return tensors.indptr, tensors.indices, self.plans["edge ids"]
+
+    def endpoints(self, edge_ids: Tensor) -> tuple[Tensor, Tensor]:
+        """The sources and destinations of some edges."""
+        src, dst = self.coo()
+        return src.index_select(0, edge_ids), dst.index_select(0, edge_ids)
+
+    def incident(self, nodes: Tensor, end: str) -> tuple[Tensor, Tensor, Tensor]:
+        """(src, dst, ids) of the edges whose end "u" or "v" is in `nodes`, node by node."""
+        indptr, indices, edge_ids = self.csr() if end == "u" else self.csc()
+        if nodes.shape[0] == 1:
+            node = int(nodes)
+            start, stop = indptr[node : node + 2].tolist()
+            positions = torch.arange(start, stop, device=self.device)
+            own = nodes.repeat(stop - start)
+        else:
+            starts = indptr.index_select(0, nodes)
+            owners, positions = expand_ranges(starts, indptr[1:].index_select(0, nodes) - starts)
+            own = nodes.index_select(0, owners)
+        others = indices.index_select(0, positions)
+        ids = positions.to(self.idtype) if edge_ids is None else edge_ids.index_select(0, positions)
+        return (own, others, ids) if end == "u" else (others, own, ids)

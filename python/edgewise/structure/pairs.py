@@ -1,0 +1,52 @@
+"""Finds edges by their endpoints, in an index that is sorted once and then cached."""
+
+import torch
+from torch import Tensor
+
+from edgewise.errors import DGLError
+from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.ranges import expand_ranges
+
+
+def sorted_pairs(adjacency: Adjacency) -> tuple[Tensor, Tensor]:
+    """One key per edge, ascending by (source, destination, id), and the edge ids in that order."""
+    plans = adjacency.plans
+    if "pair order" not in plans:
+        if adjacency.num_src * adjacency.num_dst >= 2**63:
+            raise DGLError(
+                f"Edges cannot be found by their endpoints among {adjacency.num_src} x "
+                f"{adjacency.num_dst} nodes: the number of pairs overflows int64."
+            )
+        with torch.inference_mode(False):
+            keys, order = _keys(adjacency, *adjacency.coo()).sort(stable=True)
+            plans["pair keys"], plans["pair order"] = keys, order.to(adjacency.idtype)
+    return plans["pair keys"], plans["pair order"]
+
+
+def first_edges(adjacency: Adjacency, u: Tensor, v: Tensor) -> Tensor:
+    """The lowest id of an edge from each u to its v, or -1 where there is none."""
+    if adjacency.num_edges == 0:
+        return torch.full_like(u, -1)
+    keys, order = sorted_pairs(adjacency)
+    wanted = _keys(adjacency, u, v)
+    at = torch.searchsorted(keys, wanted).clamp_(max=adjacency.num_edges - 1)
+    return order.index_select(0, at).masked_fill_(keys.index_select(0, at) != wanted, -1)
+
+
+def edges_between(adjacency: Adjacency, u: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """(src, dst, ids) of every edge from each u to its v."""
+    keys, order = sorted_pairs(adjacency)
+    wanted = _keys(adjacency, u, v)
+    starts = torch.searchsorted(keys, wanted)
+    owners, at = expand_ranges(starts, torch.searchsorted(keys, wanted, right=True) - starts)
+    return u.index_select(0, owners), v.index_select(0, owners), order.index_select(0, at)
+
+
+def has_parallel_edges(adjacency: Adjacency) -> bool:
+    """Whether two edges share both endpoints."""
+    keys, _ = sorted_pairs(adjacency)
+    return bool((keys[1:] == keys[:-1]).any())
+
+
+def _keys(adjacency: Adjacency, u: Tensor, v: Tensor) -> Tensor:
+    return torch.add(v.long(), u.long(), alpha=adjacency.num_dst)

@@ -1,0 +1,25 @@
+"""Index arithmetic on runs of consecutive integers."""
+
+import torch
+from torch import Tensor
+
+
+def expand_ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """List the integers of several ranges: (the range each belongs to, the integer)."""
+    lengths = lengths.long()
+    owners = torch.repeat_interleave(lengths)
+    shifts = starts - (lengths.cumsum(0) - lengths)
+    positions = torch.arange(owners.shape[0], device=owners.device)
+    return owners, positions.add_(shifts.index_select(0, owners))
+
+
+def ranks(kept: Tensor, count: int) -> Tensor:
+    """Map each of `count` ids to its position in `kept`, or to -1."""
+    positions = torch.arange(kept.shape[0], dtype=kept.dtype, device=kept.device)
+    return kept.new_full((count,), -1).index_copy_(0, kept.long(), positions)
+
+
+def complement(ids: Tensor, count: int) -> Tensor:
+    """The ids below `count` that are not in `ids`, ascending."""
+    kept = torch.ones(count, dtype=torch.bool, device=ids.device).index_fill_(0, ids.long(), False)
+    return kept.nonzero().squeeze(1).to(ids.dtype)
