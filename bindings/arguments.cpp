@@ -1,0 +1,105 @@
+#include "arguments.h"
+
+#include <nanobind/ndarray.h>
+
+#include "edgewise/error.h"
+
+namespace edgewise::bindings {
+namespace {
+
+/// DLPack's DLTensor, with which the contents of a "dltensor" capsule begin.
+struct Exported {
+  void* data;
+  std::int32_t device_type;
+  std::int32_t device_index;
+  std::int32_t ndim;
+  nb::dlpack::dtype dtype;
+  const std::int64_t* shape;
+  const std::int64_t* strides;
+  std::uint64_t byte_offset;
+};
+
+nb::object export_tensor(nb::handle tensor) {
+  // Never released: the interpreter may be gone when static objects are destroyed.
+  static PyObject* to_dlpack = nullptr;
+  if (to_dlpack == nullptr) {
+    nb::object function = nb::module_::import_("torch.utils.dlpack").attr("to_dlpack");
+    to_dlpack = function.release().ptr();
+  }
+  return nb::handle(to_dlpack)(tensor);
+}
+
+DType dtype_of(nb::dlpack::dtype dtype) {
+  using Code = nb::dlpack::dtype_code;
+  const auto code = static_cast<Code>(dtype.code);
+  if (code == Code::Float && dtype.bits == 32) return DType::kFloat32;
+  if (code == Code::Float && dtype.bits == 64) return DType::kFloat64;
+  if (code == Code::Float && dtype.bits == 16) return DType::kFloat16;
+  if (code == Code::Bfloat && dtype.bits == 16) return DType::kBFloat16;
+  if (code == Code::Int && dtype.bits == 32) return DType::kInt32;
+  if (code == Code::Int && dtype.bits == 64) return DType::kInt64;
+  throw Error("The kernels take float16, bfloat16, float32, float64, int32 and int64 tensors.");
+}
+
+Device device_of(const Exported& tensor) {
+  if (tensor.device_type == nb::device::cpu::value) return {};
+  if (tensor.device_type == nb::device::cuda::value) return {tensor.device_index};
+  throw Error("The kernels take tensors on the CPU or on a CUDA device.");
+}
+
+}  // namespace
+
+View view_of(nb::handle tensor) {
+  // A capsule costs a fifth of what nb::ndarray does.
+  const nb::object capsule = export_tensor(tensor);
+  const auto* exported =
+      static_cast<const Exported*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+  if (exported == nullptr) throw nb::python_error();
+  if (exported->ndim > kMaxDims) throw Error("A tensor has more than 12 dimensions, the limit.");
+
+  View view{static_cast<char*>(exported->data) + exported->byte_offset, dtype_of(exported->dtype),
+            device_of(*exported), exported->ndim};
+  std::int64_t elements = 1;
+  bool contiguous = true;
+  for (int dim = view.ndim - 1; dim >= 0; --dim) {
+    const std::int64_t size = view.shape[dim] = exported->shape[dim];
+    contiguous &= size == 1 || exported->strides == nullptr || exported->strides[dim] == elements;
+    elements *= size;
+  }
+  if (!contiguous && elements > 0) throw Error("The kernels take contiguous tensors.");
+  return view;
+}
+
+Context context_of(nb::handle tuple) {
+  Context context{{nb::cast<int>(tuple[0])}, nb::cast<int>(tuple[1]), nullptr, false, {}};
+  if (context.device.is_cuda()) {
+    context.stream = PyLong_AsVoidPtr(nb::object(tuple[2]).ptr());
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    context.deterministic = nb::cast<bool>(tuple[3]);
+    context.allocate = [tuple](std::size_t bytes) {
+      const nb::gil_scoped_acquire lock;
+      return PyLong_AsVoidPtr(tuple[4](bytes).ptr());
+    };
+  }
+  return context;
+}
+
+Adjacency adjacency_of(nb::handle tuple) {
+  return {enum_of(tuple[0], Format::kCsc),
+          view_of(tuple[1]),
+          view_of(tuple[2]),
+          optional_view(tuple[3]),
+          nb::cast<std::int64_t>(tuple[4]),
+          nb::cast<std::int64_t>(tuple[5])};
+}
+
+Message message_of(nb::handle tuple) {
+  Message message{
+      enum_of(tuple[0], Combine::kDot), {view_of(tuple[1]), enum_of(tuple[2], Target::kDst)}, {}};
+  if (const auto rhs = optional_view(tuple[3])) {
+    message.rhs = Operand{*rhs, enum_of(tuple[4], Target::kDst)};
+  }
+  return message;
+}
+
+}  // namespace edgewise::bindings

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "edgewise/adjacency.h"
+#include "edgewise/context.h"
+#include "edgewise/message.h"
+
+// Python passes tensors, and plain tuples and ints for the small types around them.
+namespace edgewise::bindings {
+
+namespace nb = nanobind;
+
+/// A view of a contiguous torch tensor. It never copies, so writes cannot be lost.
+View view_of(nb::handle tensor);
+
+/// From (CUDA index or -1, threads, stream, deterministic, allocate). `allocate(bytes)` returns an
+/// address and keeps its memory alive.
+Context context_of(nb::handle tuple);
+
+/// From (format, first, second, edge ids or None, sources, destinations).
+Adjacency adjacency_of(nb::handle tuple);
+
+/// From (combine, lhs, its target, rhs or None, its target).
+Message message_of(nb::handle tuple);
+
+/// The enumerator with this number, which must not be past `last`.
+template <class Enum>
+Enum enum_of(nb::handle number, Enum last) {
+  const auto value = nb::cast<std::uint8_t>(number);
+  if (value > static_cast<std::uint8_t>(last)) throw nb::value_error("no such choice");
+  return static_cast<Enum>(value);
+}
+
+inline std::optional<View> optional_view(nb::handle tensor) {
+  return tensor.is_none() ? std::nullopt : std::optional(view_of(tensor));
+}
+
+/// Runs a kernel without the interpreter lock. The caller keeps every tensor alive meanwhile.
+template <class Kernel, class... Arguments>
+auto unlocked(const Kernel& kernel, const Arguments&... arguments) {
+  const nb::gil_scoped_release release;
+  return kernel(arguments...);
+}
+
+void bind_system(nb::module_& module);
+void bind_convert(nb::module_& module);
+void bind_messages(nb::module_& module);
+void bind_attention(nb::module_& module);
+
+}  // namespace edgewise::bindings

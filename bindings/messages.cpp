@@ -1,0 +1,38 @@
+#include "arguments.h"
+#include "edgewise/edge_softmax.h"
+#include "edgewise/sddmm.h"
+#include "edgewise/spmm.h"
+
+namespace edgewise::bindings {
+
+void bind_messages(nb::module_& module) {
+  using nb::handle;
+  // `options` is (scale, addend, lhs winners, rhs winners), each of which may be None.
+  module.def("spmm", [](handle context, handle adjacency, handle message, handle reduce, handle out,
+                        handle options) {
+    unlocked(spmm, context_of(context), adjacency_of(adjacency), message_of(message),
+             enum_of(reduce, Reduce::kMin), view_of(out),
+             SpmmOptions{optional_view(options[0]), optional_view(options[1]),
+                         optional_view(options[2]), optional_view(options[3])});
+  });
+  // `tensors` is (values, winners, columns or None).
+  module.def("scatter_winners", [](handle context, handle tensors, handle out) {
+    unlocked(scatter_winners, context_of(context), view_of(tensors[0]), view_of(tensors[1]),
+             optional_view(tensors[2]), view_of(out));
+  });
+  module.def("sddmm", [](handle context, handle adjacency, handle message, handle out) {
+    unlocked(sddmm, context_of(context), adjacency_of(adjacency), message_of(message),
+             view_of(out));
+  });
+  module.def("edge_softmax", [](handle context, handle adjacency, handle scores, handle out) {
+    unlocked(edge_softmax, context_of(context), adjacency_of(adjacency), view_of(scores),
+             view_of(out));
+  });
+  module.def("edge_softmax_backward",
+             [](handle context, handle adjacency, handle softmax, handle grad, handle out) {
+               unlocked(edge_softmax_backward, context_of(context), adjacency_of(adjacency),
+                        view_of(softmax), view_of(grad), view_of(out));
+             });
+}
+
+}  // namespace edgewise::bindings

@@ -1,0 +1,25 @@
+#include "arguments.h"
+#include "edgewise/error.h"
+
+namespace nb = nanobind;
+
+namespace {
+
+void raise_as_dgl_error(const std::exception_ptr& thrown, void* python_type) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const edgewise::Error& error) {
+    PyErr_SetString(static_cast<PyObject*>(python_type), error.what());
+  }
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  nb::object dgl_error = nb::module_::import_("edgewise.errors").attr("DGLError");
+  nb::register_exception_translator(raise_as_dgl_error, dgl_error.release().ptr());
+  edgewise::bindings::bind_system(module);
+  edgewise::bindings::bind_convert(module);
+  edgewise::bindings::bind_messages(module);
+  edgewise::bindings::bind_attention(module);
+}

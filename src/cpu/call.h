@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <forward_list>
+#include <vector>
+
+#include "cpu/kernels/tasks.h"
+
+namespace edgewise::cpu {
+
+struct alignas(kMaxVectorBytes) Line {
+  std::byte bytes[kMaxVectorBytes];
+};
+
+/// Zeroed memory that any vector may be stored to.
+inline std::vector<Line> aligned_bytes(int64_t bytes) {
+  return std::vector<Line>((bytes + kMaxVectorBytes - 1) / kMaxVectorBytes);
+}
+
+/// What the leaf loops of one call share: their sources, and the flag for bad ids.
+class Call {
+ public:
+  explicit Call(const char* op) : op_(op) {}
+
+  Source source(const Input& input, DType dtype);
+  /// An absent source if `data` is null and there should be rows.
+  Source source(const void* data, int64_t rows, int64_t width, DType dtype, Ids ids = {}) {
+    return source({data, rows, data == nullptr && rows > 0 ? 0 : width, false, ids}, dtype);
+  }
+  Fault fault() { return {&faulted_}; }
+  /// Throws if a loop met an id or an offset out of range.
+  void finish() const;
+
+ private:
+  const char* op_;
+  int faulted_ = 0;
+  std::forward_list<std::vector<Line>> tails_;
+};
+
+/// Where each group of a broadcast starts in the operands' rows.
+std::vector<GroupStart> group_starts(const Broadcast& broadcast);
+
+}  // namespace edgewise::cpu

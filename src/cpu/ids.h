@@ -1,0 +1,50 @@
+#pragma once
+
+#include "ops/problem.h"
+
+// Internal linkage, because the per-ISA files include this too.
+namespace edgewise::cpu {
+
+static inline int64_t read(Ids ids, int64_t position) {
+  if (ids.data == nullptr) return position;
+  return ids.wide ? static_cast<const int64_t*>(ids.data)[position]
+                  : static_cast<const std::int32_t*>(ids.data)[position];
+}
+
+static inline bool in_range(int64_t id, int64_t count) {
+  return static_cast<std::uint64_t>(id) < static_cast<std::uint64_t>(count);
+}
+
+/// Set from any thread when an id or an offset is out of range. The loop then goes on with a safe
+/// value, and the caller throws afterwards.
+struct Fault {
+  int* flag;
+};
+
+static inline void raise(Fault fault) { __atomic_store_n(fault.flag, 1, __ATOMIC_RELAXED); }
+
+/// `id`, or 0 and a fault. `count` must be positive.
+static inline int64_t checked(int64_t id, int64_t count, Fault fault) {
+  if (in_range(id, count)) [[likely]] {
+    return id;
+  }
+  raise(fault);
+  return 0;
+}
+
+struct Range {
+  int64_t begin;
+  int64_t end;
+};
+
+/// The edge positions of one row.
+static inline Range positions(const Rows& rows, int64_t row, Fault fault) {
+  const Range range{read(rows.offsets, row), read(rows.offsets, row + 1)};
+  if (range.begin >= 0 && range.begin <= range.end && range.end <= rows.edges) [[likely]] {
+    return range;
+  }
+  raise(fault);
+  return {0, 0};
+}
+
+}  // namespace edgewise::cpu

@@ -1,0 +1,97 @@
+#include "cpu/kernels/attention.h"
+
+namespace edgewise::cpu {
+namespace {
+
+template <class T, Score kScore, int kVectors>
+void attend(const AttentionProblem& problem, const AttentionSources& sources, void* scratch,
+            int64_t first_head, Range rows) {
+  using R = Real<T>;
+  using V = Vec<T>;
+  const AttentionInputs& in = problem.inputs;
+  const Heads<T, kScore, kVectors> heads(in, sources, first_head);
+  const Neighbours csc = in.csc;
+  const Reader<T> keys{sources.key};
+  const Reader<T> values{sources.value};
+  const Fault fault = sources.key.fault;
+  const int64_t key_count = heads.count * in.key_size;
+  const int64_t value_count = heads.count * in.value_size;
+  const int64_t distance = lookahead(value_count * sizeof(T));
+  const bool key_is_value = in.key_is_value;
+  R* const weights = static_cast<R*>(problem.weights);
+  const bool per_edge = heads.drops || heads.edge_weight != nullptr || weights != nullptr;
+  V* __restrict const sums = static_cast<V*>(scratch);
+  const auto edge_at = [&](int64_t position) EDGEWISE_LAMBDA {
+    return checked(read(csc.edge_ids, position), csc.rows.edges, fault);
+  };
+
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    const Range edges = positions(csc.rows, row, fault);
+    const T* query = Reader<T>{sources.query}[row] + heads.key_start();
+    V largest = splat<T>(kLowest<T>);
+    V total{};
+    heads.clear(heads.values, sums);
+    for (int64_t position = edges.begin; position < edges.end; ++position) {
+      const int64_t ahead = smaller(position + distance, csc.rows.edges - 1);
+      values.prefetch(ahead, heads.value_start(), value_count);
+      if (!key_is_value) keys.prefetch(ahead, heads.key_start(), key_count);
+      const int64_t node = read(csc.nodes, position);
+      V gain;
+      const V score = heads.scores(keys[node] + heads.key_start(), query, gain);
+
+      // Online softmax. Either the sums so far shrink or the new weight does, so one exp serves.
+      const Mask<T> rises = score > largest;
+      const V ratio = exp_nonpositive<T>(rises ? largest - score : score - largest);
+      const V shrink = rises ? ratio : 1;
+      V weight = rises ? 1 : ratio;
+      largest = rises ? score : largest;
+      total = (total * shrink) + weight;
+      if (per_edge) {
+        const int64_t edge = edge_at(position);
+        weight *= heads.dropout(edge) * heads.weight_of(edge);
+        if (weights != nullptr)
+          store_first(weights + (edge * in.heads) + first_head, score, heads.count);
+      }
+      const T* value = values[node] + heads.value_start();
+      const Lanes<T> shrinks(shrink);
+      const Lanes<T> factors(weight);
+      heads.each(heads.values, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
+        sums[k] = (sums[k] * shrinks[head]) + (load(value + at) * factors[head]);
+      });
+    }
+
+    const V reciprocal = edges.begin < edges.end ? 1 / total : V{};
+    R* stats = static_cast<R*>(problem.stats) + (row * 2 * in.heads) + first_head;
+    store_first(stats, largest, heads.count);
+    store_first(stats + in.heads, reciprocal, heads.count);
+    const Lanes<T> reciprocals(reciprocal);
+    const T* bias =
+        problem.bias != nullptr ? Reader<T>{sources.bias}[0] + heads.value_start() : nullptr;
+    T* out = static_cast<T*>(problem.out) + (row * in.heads * in.value_size) + heads.value_start();
+    heads.write(heads.values, out, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
+      return (sums[k] * reciprocals[head]) + (bias != nullptr ? load(bias + at) : V{});
+    });
+
+    if (weights == nullptr) continue;
+    for (int64_t position = edges.begin; position < edges.end; ++position) {
+      const int64_t edge = edge_at(position);
+      R* at = weights + (edge * in.heads) + first_head;
+      const V softmax = exp_nonpositive<T>(load_first(at, heads.count) - largest) * reciprocal;
+      store_first(at, softmax * heads.dropout(edge) * heads.weight_of(edge), heads.count);
+    }
+  }
+}
+
+}  // namespace
+
+template <>
+void attention_rows<kIsa>(const AttentionProblem& problem, const AttentionSources& sources,
+                          AttentionScratch scratch, Range rows) {
+  with_heads(problem.inputs, [&]<class T, Score kScore, int kVectors>() {
+    for (int64_t head = 0; head < problem.inputs.heads; head += kLanes<T>) {
+      attend<T, kScore, kVectors>(problem, sources, scratch.sums, head, rows);
+    }
+  });
+}
+
+}  // namespace edgewise::cpu

@@ -1,0 +1,140 @@
+#pragma once
+
+#include "cpu/kernels/heads.h"
+#include "ops/dropout.h"
+
+// What the attention passes share. They take a vector's worth of heads at a time, one head to a
+// lane, and finish each edge before the next, so that its arithmetic hides the next one's loads.
+namespace edgewise::cpu {
+namespace {
+
+/// Heads `first` to `first + count`. All row pointers given to it point at head `first`.
+template <class T, Score kScore, int kVectors>
+struct Heads {
+  using R = Real<T>;
+  using V = Vec<T>;
+
+  int64_t first;
+  int64_t count;
+  Run<T, kVectors> keys;
+  Run<T, kVectors> values;
+  const T* vector = nullptr;
+  const T* edge_weight;
+  R factor;
+  R keep_scale;
+  bool drops;
+  std::uint64_t seed;
+  std::uint32_t drop_threshold;
+
+  EDGEWISE_INLINE Heads(const AttentionInputs& in, const AttentionSources& sources, int64_t first)
+      : first(first),
+        count(smaller(in.heads - first, kLanes<T>)),
+        keys(in.key_size),
+        values(in.value_size),
+        edge_weight(static_cast<const T*>(in.edge_weight)),
+        factor(static_cast<R>(in.factor)),
+        keep_scale(static_cast<R>(in.keep_scale)),
+        drops(in.seed != nullptr),
+        seed(drops ? *in.seed : 0),
+        drop_threshold(in.drop_threshold) {
+    if constexpr (kScore == Score::kGatV2) vector = Reader<T>{sources.vector}[0] + key_start();
+  }
+
+  [[nodiscard]] EDGEWISE_INLINE int64_t key_start() const { return first * keys.size; }
+  [[nodiscard]] EDGEWISE_INLINE int64_t value_start() const { return first * values.size; }
+
+  [[nodiscard]] EDGEWISE_INLINE V slope(V x) const {
+    return x > 0 ? splat<T>(1) : splat<T>(factor);
+  }
+
+  [[nodiscard]] EDGEWISE_INLINE V dots(const Run<T, kVectors>& run, const T* a, const T* b) const {
+    return run.sums(count, [&](int64_t head, int64_t at) EDGEWISE_LAMBDA {
+      return load(a + (head * run.size) + at) * load(b + (head * run.size) + at);
+    });
+  }
+
+  /// Sets `gain` to the score's derivative by the sum that it is made from.
+  EDGEWISE_INLINE V additive_scores(V sum, V& gain) const {
+    gain = slope(sum);
+    return rounded(sum * gain);
+  }
+
+  EDGEWISE_INLINE V scores(const T* key, const T* query, V& gain) const {
+    if constexpr (kScore == Score::kAdditive) {
+      return additive_scores(load(key) + load(query), gain);
+    } else if constexpr (kScore == Score::kDot) {
+      gain = splat<T>(factor);
+      return rounded(dots(keys, key, query) * factor);
+    } else {
+      gain = splat<T>(1);
+      return keys.sums(count, [&](int64_t head, int64_t at) EDGEWISE_LAMBDA {
+        at += head * keys.size;
+        const V sum = load(key + at) + load(query + at);
+        return load(vector + at) * (sum > 0 ? sum : sum * factor);
+      });
+    }
+  }
+
+  /// What dropout multiplies an edge's weights by.
+  [[nodiscard]] EDGEWISE_INLINE V dropout(int64_t edge) const {
+    if (!drops) return splat<T>(1);
+    const auto heads = lane_numbers<std::uint32_t, T>() + static_cast<std::uint32_t>(first);
+    const auto kept = dropout_bits(seed, edge, heads) >= drop_threshold;
+    return keep<T>(__builtin_convertvector(kept, Mask<T>), splat<T>(keep_scale));
+  }
+
+  [[nodiscard]] EDGEWISE_INLINE R weight_of(int64_t edge) const {
+    return edge_weight != nullptr ? load_one(edge_weight + edge) : 1;
+  }
+
+  /// Calls body(head, index among padded vectors, index of the vector's first element).
+  template <class Body>
+  EDGEWISE_INLINE void each(const Run<T, kVectors>& run, const Body& body) const {
+    for (int64_t head = 0; head < count; ++head) {
+      run.each([&](int64_t k) EDGEWISE_LAMBDA {
+        body(head, (head * run.vectors()) + k, (head * run.size) + (k * kLanes<T>));
+      });
+    }
+  }
+
+  EDGEWISE_INLINE void clear(const Run<T, kVectors>& run, V* sums) const {
+    each(run, [&](int64_t, int64_t k, int64_t) EDGEWISE_LAMBDA { sums[k] = V{}; });
+  }
+
+  /// Stores result(the arguments of `each`). A vector that passes the end of its head is stored
+  /// whole where the next head will overwrite the excess.
+  template <class Result>
+  EDGEWISE_INLINE void write(const Run<T, kVectors>& run, T* out, const Result& result) const {
+    each(run, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
+      store_first(out + at, result(head, k, at), (count * run.size) - at);
+    });
+  }
+};
+
+/// The lanes of a vector in memory, from where each is broadcast faster than from a register.
+template <class T>
+struct Lanes {
+  Real<T> values[kLanes<T>];
+  EDGEWISE_INLINE explicit Lanes(Vec<T> vector) { store(values, vector); }
+  EDGEWISE_INLINE Real<T> operator[](int64_t lane) const { return values[lane]; }
+};
+
+/// Calls the template `body` with the arguments of Heads that suit the inputs.
+template <class Body>
+EDGEWISE_INLINE void with_heads(const AttentionInputs& in, const Body& body) {
+  with_float_type(in.dtype, [&]<class T>(T) {
+    const bool alike = in.score == Score::kAdditive || in.key_size == in.value_size;
+    with_run_length<T>(alike ? in.value_size : INT64_MAX, [&](auto vectors) {
+      if (in.score == Score::kAdditive) {
+        body.template operator()<T, Score::kAdditive, vectors.value>();
+      } else if (in.score == Score::kGatV2) {
+        body.template operator()<T, Score::kGatV2, vectors.value>();
+      } else {
+        body.template operator()<T, Score::kDot, vectors.value>();
+      }
+    });
+  });
+}
+
+}  // namespace
+}  // namespace edgewise::cpu

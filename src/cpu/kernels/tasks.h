@@ -1,0 +1,91 @@
+#pragma once
+
+#include "cpu/ids.h"
+#include "edgewise/system.h"
+#include "ops/problem.h"
+
+// The leaf loops, each compiled once per instruction set. Their files use nothing with external
+// linkage but these entry points: a shared inline function compiled there for AVX-512 could be
+// the copy that the linker keeps for every caller.
+namespace edgewise::cpu {
+
+inline constexpr int64_t kMaxVectorBytes = 64;
+
+/// An input from whose rows a whole vector may be loaded at any element, so that loops need no
+/// masked loads. The rows where that would pass the end are read from a padded copy, `tail`.
+struct Source {
+  Input input;
+  const void* tail;
+  int64_t tail_start;
+  bool prefetch;
+  Fault fault;
+};
+
+struct GroupStart {
+  int64_t lhs;
+  int64_t rhs;
+};
+
+struct Operands {
+  Source lhs;
+  Source rhs;
+  const GroupStart* starts;
+};
+
+template <Isa>
+void spmm_rows(const SpmmProblem& problem, const Operands& operands, const Source& addend,
+               Range rows);
+
+/// For COO, `rows` is a range of positions.
+template <Isa>
+void sddmm_rows(const SddmmProblem& problem, const Operands& operands, Range rows);
+
+template <Isa>
+void softmax_rows(const SoftmaxProblem& problem, const Source& values, const Source& grad,
+                  Range rows);
+
+/// Returns whether every winner and column was in range.
+template <Isa>
+bool scatter_columns(const ScatterProblem& problem, Range columns);
+
+struct AttentionSources {
+  Source query;
+  Source key;
+  Source value;
+  Source vector;
+  Source bias;
+  Source grad_out;
+  Source grad_weights;
+  Source summary;
+};
+
+/// Between the backward passes each destination keeps these, each with one value per head, side
+/// by side so that an edge finds them in one place.
+enum SummaryPart : std::uint8_t { kLargest, kReciprocal, kDelta, kAdditiveQuery, kSummaryParts };
+
+/// Memory of one attention task. `sums` has room for two rows of keys and one of values, each with
+/// its heads padded to whole vectors. `grad_vector` is this task's share, laid out as the vector.
+struct AttentionScratch {
+  void* sums;
+  void* grad_vector;
+};
+
+template <Isa>
+void attention_rows(const AttentionProblem& problem, const AttentionSources& sources,
+                    AttentionScratch scratch, Range rows);
+
+template <Isa>
+void attention_destination_gradients(const AttentionBackwardProblem& problem,
+                                     const AttentionSources& sources, void* summary,
+                                     AttentionScratch scratch, Range rows);
+
+template <Isa>
+void attention_source_gradients(const AttentionBackwardProblem& problem,
+                                const AttentionSources& sources, AttentionScratch scratch,
+                                Range rows);
+
+/// Adds up `count` rows of `width` accumulators, in order, and stores the sum as `dtype`.
+template <Isa>
+void sum_shares(DType dtype, const void* shares, int64_t count, int64_t width, void* out);
+
+}  // namespace edgewise::cpu

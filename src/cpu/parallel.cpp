@@ -1,0 +1,98 @@
+#include "cpu/parallel.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <exception>
+#include <mutex>
+#include <thread>
+
+namespace edgewise::cpu {
+namespace {
+
+// About 20 microseconds: less is not worth waking a thread for.
+constexpr int64_t kLeastTaskWork = 1 << 16;
+// What finding an edge's operands costs, in elements.
+constexpr int64_t kEdgeOverhead = 16;
+// Writing a row costs about as much as reading two.
+constexpr int64_t kEdgesPerRow = 2;
+// Enough to even out the threads; more would make them fault on the same output pages.
+constexpr int64_t kTasksPerThread = 8;
+
+const pid_t kLoadingProcess = getpid();
+
+}  // namespace
+
+void parallel_for(int threads, int64_t count, const std::function<void(int64_t)>& task) {
+  if (threads <= 1 || count <= 1) {
+    for (int64_t index = 0; index < count; ++index) task(index);
+    return;
+  }
+  std::exception_ptr error;
+  std::mutex error_mutex;
+  const auto run_team = [&] {
+#ifdef _OPENMP
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+#endif
+    for (int64_t index = 0; index < count; ++index) {
+      try {
+        task(index);
+      } catch (...) {
+        const std::scoped_lock lock(error_mutex);
+        error = std::current_exception();
+      }
+    }
+  };
+  // After a fork, libgomp waits forever for the forking thread's old team. A new thread has none.
+  if (getpid() == kLoadingProcess) {
+    run_team();
+  } else {
+    std::thread(run_team).join();
+  }
+  if (error) std::rethrow_exception(error);
+}
+
+int64_t task_count(int64_t work, int64_t limit) {
+  return std::max<int64_t>(1, std::min(work / kLeastTaskWork, limit));
+}
+
+Range even_part(int64_t total, int64_t index, int64_t count) {
+  const auto start = [&](int64_t part) {
+    return (total / count * part) + std::min(part, total % count);
+  };
+  return {start(index), start(index + 1)};
+}
+
+Range row_part(const Rows& rows, int64_t index, int64_t count) {
+  if (rows.offsets.data == nullptr) return even_part(rows.edges, index, count);
+  if (count == 1) return {0, rows.count};
+  // Rows are split by edge count: one hub can hold most of the work.
+  const auto first_row_from = [&](int64_t work) {
+    Range range{0, rows.count};
+    while (range.begin < range.end) {
+      const int64_t row = range.begin + ((range.end - range.begin) / 2);
+      if (std::clamp<int64_t>(read(rows.offsets, row), 0, rows.edges) + (kEdgesPerRow * row) <
+          work) {
+        range.begin = row + 1;
+      } else {
+        range.end = row;
+      }
+    }
+    return range.begin;
+  };
+  const Range work = even_part(rows.edges + (kEdgesPerRow * rows.count), index, count);
+  return {first_row_from(work.begin), first_row_from(work.end)};
+}
+
+int64_t work_in(const Rows& rows, int64_t width) {
+  return (rows.edges + rows.count) * (width + kEdgeOverhead);
+}
+
+void for_row_ranges(const Context& context, const Rows& rows, int64_t width,
+                    const std::function<void(Range)>& task) {
+  const int64_t limit = context.threads > 1 ? context.threads * kTasksPerThread : 1;
+  const int64_t count = task_count(work_in(rows, width), limit);
+  parallel_for(context.threads, count, [&](int64_t index) { task(row_part(rows, index, count)); });
+}
+
+}  // namespace edgewise::cpu

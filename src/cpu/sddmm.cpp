@@ -1,0 +1,29 @@
+#include <cstring>
+
+#include "cpu/backend.h"
+#include "cpu/call.h"
+#include "cpu/isa.h"
+#include "cpu/parallel.h"
+#include "ops/messages.h"
+
+namespace edgewise::cpu {
+
+void run(const Context& context, const SddmmProblem& problem) {
+  const Messages& messages = problem.messages;
+  const int64_t bytes = problem.rows.edges * message_width(messages) * size_of(messages.dtype);
+  advise_huge_pages(problem.out, bytes);
+  if (messages.broadcast.inner == 0) {  // dot products of nothing
+    std::memset(problem.out, 0, bytes);
+    return;
+  }
+  Call call("sddmm");
+  const auto starts = group_starts(messages.broadcast);
+  const Operands operands{call.source(messages.lhs, messages.dtype),
+                          call.source(messages.rhs, messages.dtype), starts.data()};
+  const auto kernel = with_isa([](auto isa) { return &sddmm_rows<isa.value>; });
+  for_row_ranges(context, problem.rows, messages.broadcast.groups * messages.broadcast.inner,
+                 [&](Range rows) { kernel(problem, operands, rows); });
+  call.finish();
+}
+
+}  // namespace edgewise::cpu

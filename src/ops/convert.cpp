@@ -1,0 +1,62 @@
+#include "edgewise/convert.h"
+
+#include "cpu/convert.h"
+#include "ops/check.h"
+
+namespace edgewise {
+namespace {
+
+void check_on_cpu(const Checker& check) {
+  check.require(!check.context.device.is_cuda(), "this op runs on the CPU alone.");
+}
+
+void check_pair(const Checker& check, const Adjacency& coo, const Adjacency& compressed) {
+  check_on_cpu(check);
+  const Neighbours flat = check.structure(coo, {Format::kCoo});
+  const Neighbours grouped = check.structure(compressed, {Format::kCsc, Format::kCsr});
+  check.require(flat.rows.edges == grouped.rows.edges && flat.nodes.wide == grouped.nodes.wide &&
+                    coo.num_src == compressed.num_src && coo.num_dst == compressed.num_dst,
+                "the two formats differ in size or id type.");
+  check.require(flat.nodes.wide || flat.rows.edges <= INT32_MAX, flat.rows.edges,
+                " edges do not fit in int32.");
+}
+
+}  // namespace
+
+bool compress(const Context& context, const Adjacency& coo, const Adjacency& out) {
+  const Checker check{"compress", context};
+  check_pair(check, coo, out);
+  check.require(out.edge_ids.has_value(), "the output needs room for edge ids.");
+  return cpu::compress(context, coo, out);
+}
+
+void expand(const Context& context, const Adjacency& compressed, const Adjacency& coo) {
+  check_pair({"expand", context}, coo, compressed);
+  cpu::expand(context, compressed, coo);
+}
+
+void concatenate(const Context& context, std::span<const Adjacency> parts, const Adjacency& coo) {
+  const Checker check{"concatenate", context};
+  check_on_cpu(check);
+  const Neighbours whole = check.structure(coo, {Format::kCoo});
+  // Counting down cannot overflow.
+  int64_t sources = coo.num_src;
+  int64_t destinations = coo.num_dst;
+  int64_t edges = whole.rows.edges;
+  for (const Adjacency& part : parts) {
+    check.require(check.structure(part, {Format::kCoo}).nodes.wide == whole.nodes.wide,
+                  "the parts differ in id type.");
+    sources -= part.num_src;
+    destinations -= part.num_dst;
+    edges -= part.num_edges();
+    if (sources < 0 || destinations < 0 || edges < 0) break;
+  }
+  check.require(sources == 0 && destinations == 0 && edges == 0,
+                "the output's size is not the sum of the parts' sizes.");
+  check.require(whole.nodes.wide || (coo.num_src <= INT32_MAX && coo.num_dst <= INT32_MAX &&
+                                     whole.rows.edges <= INT32_MAX),
+                "the union is too large for int32 ids.");
+  cpu::concatenate(context, parts, coo);
+}
+
+}  // namespace edgewise
