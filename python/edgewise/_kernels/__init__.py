@@ -1,0 +1,12 @@
+"""The primitives, as torch ops over plain tensors. Callers have checked shapes, types and devices."""
+
+# Importing an op registers it, and a saved program may use any of them.
+from edgewise._kernels import (  # noqa: F401
+    aggregate,
+    attention,
+    edge_softmax,
+    extremes,
+    messages,
+    structure_ops,
+    typed_products,
+)

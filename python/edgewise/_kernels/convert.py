@@ -1,0 +1,38 @@
+"""From one sparse format to another: a counting sort on the CPU, and torch ops elsewhere."""
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.backend import FORMATS, context, converts_natively, core
+
+Arrays = tuple[Tensor, Tensor, Tensor | None]
+
+
+def compress(name: str, src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> Arrays:
+    """(indptr, indices, edge ids) of CSR or CSC. The edges of a row stay in id order."""
+    keys, others, rows = (src, dst, num_src) if name == "csr" else (dst, src, num_dst)
+    if not converts_natively(src):
+        keys, order = torch.sort(keys, stable=True)
+        starts = torch.arange(rows + 1, dtype=keys.dtype, device=keys.device)
+        indptr = torch.searchsorted(keys, starts, out_int32=keys.dtype == torch.int32)
+        return indptr, others[order], order.to(keys.dtype)
+    out = src.new_empty(rows + 1), torch.empty_like(src), torch.empty_like(src)
+    coo = (FORMATS["coo"], src, dst, None, num_src, num_dst)
+    if core.compress(context(src), coo, (FORMATS[name], *out, num_src, num_dst)):
+        return out
+    return out[0], others, None
+
+
+def expand(name: str, arrays: Arrays, num_src: int, num_dst: int) -> tuple[Tensor, Tensor]:
+    """(sources, destinations) in id order, from CSR or CSC."""
+    indptr, indices, edge_ids = arrays
+    if converts_natively(indices):
+        src, dst = torch.empty_like(indices), torch.empty_like(indices)
+        coo = (FORMATS["coo"], src, dst, None, num_src, num_dst)
+        core.expand(context(indices), (FORMATS[name], *arrays, num_src, num_dst), coo)
+        return src, dst
+    rows = torch.repeat_interleave(indptr.diff(), output_size=len(indices)).to(indices.dtype)
+    if edge_ids is not None:
+        order = (edge_ids.long(),)
+        rows, indices = (torch.empty_like(ids).index_put_(order, ids) for ids in (rows, indices))
+    return (rows, indices) if name == "csr" else (indices, rows)

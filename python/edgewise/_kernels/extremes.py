@@ -1,0 +1,156 @@
+"""SpMM with max or min. Each output element's gradient goes to the first message that won it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.backend import REDUCERS, accumulator, context, core
+from edgewise._kernels.layouts import GROUPED_BY, Layouts
+from edgewise._kernels.messages import (
+    OPERANDS,
+    MessageOp,
+    message_shape,
+    message_tangent,
+    native_message,
+)
+from edgewise._kernels.op import Op, batch_as_features, wants_derivative
+from edgewise._kernels.portable import messages as portable
+
+
+class _SpmmExtreme(MessageOp):
+    """Also returns, given a type for it, which row of each operand won: -1 where there was no message."""
+
+    name = "spmm_extreme"
+    schema = f"{OPERANDS}, str reduce, str onto, ScalarType? winners) -> (Tensor, Tensor, Tensor)"
+
+    def allocate(
+        self, layouts: Layouts, lhs: Tensor, rhs: Tensor | None, *options: Any
+    ) -> tuple[Tensor, ...]:
+        onto, winner_type = options[4:]
+        rows, sizes = layouts.count(onto), message_shape(lhs, rhs)
+        wanted = 0 if winner_type is None else rows
+        return (
+            lhs.new_empty([rows, *sizes]),
+            lhs.new_empty([wanted, *sizes], dtype=winner_type or torch.int32),
+            lhs.new_empty([0 if rhs is None else wanted, *sizes], dtype=winner_type or torch.int32),
+        )
+
+    def native(self, layouts: Layouts, *args: Any) -> tuple[Tensor, ...]:
+        out, *winners = outputs = self.allocate(layouts, *args)
+        options = (None, None, *(wanted if len(wanted) else None for wanted in winners))
+        adjacency = layouts.native(GROUPED_BY[args[6]])
+        core.spmm(
+            context(out), adjacency, native_message(*args[:5]), REDUCERS[args[5]], out, options
+        )
+        return outputs
+
+    def portable(self, layouts: Layouts, *args: Any) -> tuple[Tensor, ...]:
+        outputs = self.allocate(layouts, *args)
+        return portable.spmm_extreme(layouts, args[:5], args[5], args[6], outputs)
+
+    def vjp(self, ctx: Any, grad: Tensor, *_: None) -> Sequence[Tensor | None]:
+        combine = ctx.options[0]
+        lhs, rhs, *winners = ctx.saved_tensors
+        grads = [grad, -grad if combine == "sub" and ctx.needs[1] else grad]
+        if rhs is not None:
+            factor = _take(rhs, winners[1], fill=1)
+            grads[0] = grad * factor if combine == "mul" else grad / factor
+        if lhs is not None:
+            won = _take(lhs, winners[0])
+            grads[1] = grad * won if combine == "mul" else -grads[0] * won / factor
+        return [
+            scatter_winners(ctx.layouts, grads[side], winners[side], list(ctx.shapes[side]))
+            if ctx.needs[side]
+            else None
+            for side in (0, 1)
+        ]
+
+    def jvp(
+        self,
+        output: Any,
+        tangents: Sequence[Any],
+        layouts: Layouts,
+        lhs: Tensor,
+        rhs: Tensor,
+        combine: str,
+        *options: Any,
+    ) -> Any:
+        def at_winners(a: Tensor, b: Tensor, how: str) -> Tensor:
+            a = _take(a, output[1])
+            if how == "copy":
+                return a
+            return getattr(torch, how)(a, _take(b, output[2], fill=int(how == "div")))
+
+        return message_tangent(at_winners, combine, lhs, rhs, *tangents[:2]), None, None
+
+
+class _ScatterWinners(Op):
+    """The adjoint of `_take` on an operand of this shape."""
+
+    name = "scatter_winners"
+    schema = "Tensor values, Tensor winners, SymInt[] shape) -> Tensor"
+
+    def allocate(self, _: Layouts, values: Tensor, winners: Tensor, shape: list[int]) -> Tensor:
+        return values.new_empty(shape)
+
+    def native(self, _: Layouts, values: Tensor, winners: Tensor, shape: list[int]) -> Tensor:
+        out = values.new_empty(shape, dtype=accumulator(values.dtype))
+        columns = None if values.shape[1:] == out.shape[1:] else _columns(values, shape)
+        core.scatter_winners(
+            context(out), (values.contiguous(), winners.contiguous(), columns), out
+        )
+        return out.to(values.dtype)
+
+    def portable(self, _: Layouts, values: Tensor, winners: Tensor, shape: list[int]) -> Tensor:
+        columns = _columns(values, shape)
+        out = values.new_empty(shape[0], math.prod(shape[1:]), dtype=accumulator(values.dtype))
+        values, winners = (t.reshape(len(t), len(columns)) for t in (values, winners))
+        return portable.scatter_winners(values, winners, columns, out).view(shape).to(values.dtype)
+
+    def save(self, ctx: Any, output: Tensor, values: Tensor, winners: Tensor, _: Any) -> None:
+        ctx.save_for_backward(winners)
+
+    def vjp(self, ctx: Any, grad: Tensor) -> Sequence[Tensor]:
+        return (_take(grad, *ctx.saved_tensors),)
+
+    def jvp(self, output: Tensor, tangents: Sequence[Any], layouts: Layouts, *args: Any) -> Tensor:
+        return self(layouts, tangents[0], *args[1:])
+
+    def vmap(
+        self, dims: Sequence[int | None], layouts: Layouts, values: Any, winners: Any, shape: Any
+    ) -> Tensor:
+        values, winners = torch.broadcast_tensors(*map(batch_as_features, (values, winners), dims))
+        return self(layouts, values, winners, [shape[0], values.shape[1], *shape[1:]])
+
+
+_spmm_extreme = _SpmmExtreme()
+scatter_winners = _ScatterWinners()
+
+
+def spmm_extreme(layouts: Layouts, lhs: Tensor, rhs: Tensor | None, *options: str) -> Tensor:
+    """Takes the arguments of `spmm`, with the reducer "max" or "min"."""
+    winner_type = None
+    if not layouts.is_plain(lhs, rhs):
+        # The call may be differentiated later, whatever it looks like now, and at any size.
+        winner_type = layouts.idtype if lhs.is_floating_point() else None
+    elif wants_derivative(lhs, rhs):
+        fits = max(layouts.num_src, layouts.num_dst, layouts.num_edges) < 2**31
+        winner_type = torch.int32 if fits else torch.int64
+    return _spmm_extreme(layouts, lhs, rhs, *options, winner_type)[0]
+
+
+def _take(operand: Tensor, winners: Tensor, fill: int = 0) -> Tensor:
+    """The operand's element that won each output element, or `fill` where none did."""
+    if operand.shape[0] == 0:
+        operand = torch.cat([operand, operand.new_zeros(1, *operand.shape[1:])])
+    won = operand.expand(-1, *winners.shape[1:]).gather(0, winners.clamp(min=0).long())
+    return torch.where(winners < 0, fill, won)
+
+
+def _columns(values: Tensor, shape: Sequence[int]) -> Tensor:
+    """Which column of an operand of this shape each column of `values` was broadcast from."""
+    own = torch.arange(math.prod(shape[1:]), device=values.device).view(shape[1:])
+    return own.expand(values.shape[1:]).contiguous().view(-1)

@@ -1,0 +1,225 @@
+"""One relation's edges, and the formats and plans derived from them."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels import convert, tracing, validate
+from edgewise._kernels.backend import FORMATS, accumulator, converts_natively
+from edgewise._kernels.torch_private import is_plain, is_tracing
+from edgewise.errors import DGLError
+
+_T = TypeVar("_T")
+
+SCHEMA = "str layout, Tensor first, Tensor second, Tensor? edge_ids, SymInt num_src, SymInt num_dst"
+GROUPED_BY = {"u": "csr", "v": "csc"}
+
+
+class Compressed(NamedTuple):
+    """CSR or CSC. `edge_ids` is None when the edges are already in id order."""
+
+    indptr: Tensor
+    indices: Tensor
+    edge_ids: Tensor | None
+
+
+_by_anchor: "weakref.WeakValueDictionary[int, Layouts]" = weakref.WeakValueDictionary()
+
+
+class Layouts:
+    """Immutable edges in the format `layout`, with a cache of the other `allowed` formats.
+
+    For "coo", `first` and `second` are the sources and destinations; for "csr" and "csc" they are
+    indptr and indices. All tensors are contiguous and share one integer type and device.
+
+    Torch's tracers and transforms see only those tensors (`flatten`). A kernel that really runs
+    finds this object again from them (`unflatten`) and fills the cache then. So a compiled program
+    does not depend on what is cached, and the cache never holds a traced tensor.
+    """
+
+    def __init__(
+        self,
+        layout: str,
+        first: Tensor,
+        second: Tensor,
+        edge_ids: Tensor | None,
+        num_src: int,
+        num_dst: int,
+        allowed: Sequence[str] = tuple(FORMATS),
+    ) -> None:
+        self.layout = layout
+        self.num_src = num_src
+        self.num_dst = num_dst
+        self.num_edges = second.shape[0]
+        self.idtype = second.dtype
+        self.device = second.device
+        self.allowed = allowed
+        self.formats: dict[str, Any] = {
+            layout: (first, second) if layout == "coo" else Compressed(first, second, edge_ids)
+        }
+        self.plans: dict[str, Tensor] = {}
+        self.reaches_all = False  # whether every destination is known to have an edge
+        self.has_plain_ids = is_plain(first, second, edge_ids)
+        if self.has_plain_ids:
+            # A tensor object of our own, since several graphs may be made from the same one.
+            first = first.detach()
+            _by_anchor[id(first)] = self
+        self._stored = (first, second, edge_ids)
+
+    def flatten(self) -> tuple[Any, ...]:
+        """The arguments that SCHEMA describes."""
+        return (self.layout, *self._stored, self.num_src, self.num_dst)
+
+    @staticmethod
+    def unflatten(flat: Sequence[Any], check_for: str | None = None) -> "Layouts":
+        """The object that `flat` came from, or else a new one, validated if a caller is named."""
+        found = _by_anchor.get(id(flat[1]))
+        if (
+            found is not None
+            and _has_address(flat[2], found._stored[1])
+            and (flat[0], flat[4], flat[5]) == (found.layout, found.num_src, found.num_dst)
+        ):
+            return found
+        made = Layouts(*(a.contiguous() if isinstance(a, Tensor) else a for a in flat))
+        if check_for is not None:
+            made.has_plain_ids = True
+            if not (made.device.type == "cuda" and torch.cuda.is_current_stream_capturing()):
+                made.validate(check_for)
+        return made
+
+    def validate(self, caller: str) -> None:
+        """Raises DGLError unless the stored tensors describe a graph of this size."""
+        if is_tracing() and not self.has_plain_ids:
+            return  # The values are unknown. They are checked when a kernel receives them.
+        first, second, edge_ids = self._stored
+        if self.layout == "coo":
+            if len(first) != len(second):
+                raise DGLError(
+                    f"{caller}: the sources have length {len(first)} "
+                    f"but the destinations have length {len(second)}."
+                )
+            validate.check_range(first, self.num_src, "source node", caller)
+        else:
+            rows = self.num_src if self.layout == "csr" else self.num_dst
+            validate.check_indptr(first, rows, self.num_edges, caller)
+        if self.layout == "csc":
+            validate.check_range(second, self.num_src, "source node", caller)
+        else:
+            validate.check_range(second, self.num_dst, "destination node", caller)
+        if edge_ids is not None:
+            validate.check_edge_ids(edge_ids, self.num_edges, caller)
+
+    def count(self, target: str) -> int:
+        """The number of sources ("u"), destinations ("v") or edges ("e")."""
+        if target == "e":
+            return self.num_edges
+        return self.num_src if target == "u" else self.num_dst
+
+    def is_plain(self, *values: object) -> bool:
+        """Whether a kernel may be called directly on this structure and these arguments."""
+        return is_plain(*values) and self.has_plain_ids
+
+    def coo(self) -> tuple[Tensor, Tensor]:
+        """(sources, destinations) in edge-id order."""
+        src, dst = self._format("coo")[:2]
+        return src, dst
+
+    def csr(self) -> Compressed:
+        return Compressed(*self._format("csr"))
+
+    def csc(self) -> Compressed:
+        return Compressed(*self._format("csc"))
+
+    def degrees(self, side: str) -> Tensor:
+        """Out-degrees ("u") or in-degrees ("v"). The tensor is shared: do not change it."""
+        if not self.is_plain():
+            return torch.ops.edgewise.degrees(*self.flatten(), side)
+        return self.real_degrees(side)
+
+    def _format(self, name: str) -> Any:
+        if self.is_plain():
+            return self.real_format(name)
+        if name == self.layout:
+            return self._stored if is_tracing() else self.formats[name]
+        return torch.ops.edgewise.convert(*self.flatten(), name)
+
+    # The rest is for kernels, which see real tensors.
+
+    def real_format(self, name: str) -> Any:
+        """The format's tensors. One that is not allowed is made for this use alone."""
+        arrays = self.formats.get(name)
+        if arrays is None:
+            arrays = _outside_inference_mode(self._convert, name)
+            if name in self.allowed:
+                arrays = self.formats.setdefault(name, arrays)
+        if tracing.active:
+            tracing.note_format(name)
+        return arrays
+
+    def native(self, name: str) -> tuple[Any, ...]:
+        """A format as the extension takes it."""
+        arrays = self.real_format(name)
+        edge_ids = None if name == "coo" else arrays[2]
+        return (FORMATS[name], arrays[0], arrays[1], edge_ids, self.num_src, self.num_dst)
+
+    def real_degrees(self, side: str) -> Tensor:
+        return self._plan(f"degrees of {side}", lambda: self._count_edges(side))
+
+    def degree_power(self, side: str, power: float, dtype: torch.dtype) -> Tensor:
+        """max(degree, 1) ** power, as a column."""
+
+        def make() -> Tensor:
+            degrees = self.real_degrees(side).to(accumulator(dtype))
+            return degrees.clamp_(min=1).pow_(power).to(dtype).unsqueeze(1)
+
+        return self._plan(f"degrees of {side} ** {power}, {dtype}", make)
+
+    def _plan(self, name: str, make: Callable[[], Tensor]) -> Tensor:
+        plan = self.plans.get(name)
+        return self.plans.setdefault(name, _outside_inference_mode(make)) if plan is None else plan
+
+    def _count_edges(self, side: str) -> Tensor:
+        if (grouped := self.formats.get(GROUPED_BY[side])) is not None:
+            return grouped.indptr.diff()
+        ends = self.formats["coo"][side == "v"] if "coo" in self.formats else self._stored[1]
+        if ends.is_cpu:  # On a GPU, bincount would wait for the device.
+            validate.check_range(ends, self.count(side), "node", "degrees")
+            return torch.bincount(ends, minlength=self.count(side)).to(self.idtype)
+        return ends.new_zeros(self.count(side)).index_add_(0, ends, torch.ones_like(ends))
+
+    def _convert(self, name: str) -> Any:
+        origin = "coo" if "coo" in self.formats else self.layout
+        if not tracing.active:
+            return self._make(name, origin)
+        with tracing.recording(
+            "convert", self.device, converts_natively(self._stored[1])
+        ) as record:
+            record.conversions.append(
+                f"{origin} -> {name}" + ("" if name in self.allowed else " (not kept)")
+            )
+            tracing.note_format(name)
+            return self._make(name, origin)
+
+    def _make(self, name: str, origin: str) -> Any:
+        coo = self.formats[origin]
+        if origin != "coo":
+            coo = convert.expand(origin, coo, self.num_src, self.num_dst)
+        if name == "coo":
+            return coo
+        return Compressed(*convert.compress(name, coo[0], coo[1], self.num_src, self.num_dst))
+
+
+def _has_address(tensor: Tensor, stored: Tensor) -> bool:
+    """A compiler may hand a kernel another alias of the tensor that it was given."""
+    return tensor is stored or (is_plain(tensor) and tensor.is_set_to(stored))
+
+
+def _outside_inference_mode(make: Callable[..., _T], *args: Any) -> _T:
+    """A cached inference tensor would break the training step that follows."""
+    if not torch.is_inference_mode_enabled():
+        return make(*args)
+    with torch.inference_mode(False):
+        return make(*args)

@@ -1,0 +1,213 @@
+"""SpMM with sum or mean, and SDDMM. The derivatives of each are the two of them again.
+
+Either operand may belong to sources ("u"), destinations ("v") or edges ("e"). The two have the same
+number of dimensions, and those after the first broadcast.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.backend import COMBINES, REDUCERS, TARGETS, accumulator, context, core
+from edgewise._kernels.layouts import GROUPED_BY, Layouts
+from edgewise._kernels.op import Op, batch_as_features
+from edgewise._kernels.portable import messages as portable
+
+OPERANDS = "Tensor lhs, Tensor? rhs, str combine, str lhs_target, str rhs_target"
+NO_OPTIONS = (None, None, None, None)
+
+# Sorting the edges pays within one dot product once its node features outgrow the cache.
+_LEAST_SORTED_BYTES = 1 << 22
+_LEAST_SORTED_ROW_BYTES = 256
+
+
+def message_shape(lhs: Tensor, rhs: Tensor | None) -> list[int]:
+    """The broadcast feature dimensions."""
+    sizes = list(lhs.shape)[1:]
+    if rhs is None:
+        return sizes
+    return [b if a == 1 else a for a, b in zip(sizes, list(rhs.shape)[1:], strict=True)]
+
+
+def native_message(
+    lhs: Tensor, rhs: Tensor | None, combine: str, lhs_target: str, rhs_target: str
+) -> tuple[Any, ...]:
+    rhs = None if rhs is None else rhs.contiguous()
+    return (COMBINES[combine], lhs.contiguous(), TARGETS[lhs_target], rhs, TARGETS[rhs_target])
+
+
+class MessageOp(Op):
+    """Rules for ops whose arguments begin with OPERANDS."""
+
+    def save(self, ctx: Any, output: Any, lhs: Tensor, rhs: Tensor | None, *options: Any) -> None:
+        ctx.options, ctx.shapes = options, (lhs.shape, None if rhs is None else rhs.shape)
+        combine = options[0]
+        multiplies = combine in ("mul", "div", "dot")
+        ctx.save_for_backward(
+            lhs if multiplies and ctx.needs[1] else None,
+            rhs if multiplies and (ctx.needs[0] or combine == "div") else None,
+            *(output[1:] if isinstance(output, tuple) else ()),
+        )
+
+    def jvp(
+        self,
+        output: Tensor,
+        tangents: Sequence[Any],
+        layouts: Layouts,
+        lhs: Tensor,
+        rhs: Tensor,
+        combine: str,
+        *options: Any,
+    ) -> Any:
+        return message_tangent(
+            lambda a, b, how: self(layouts, a, b, how, *options), combine, lhs, rhs, *tangents[:2]
+        )
+
+    def vmap(
+        self, dims: Sequence[int | None], layouts: Layouts, lhs: Tensor, rhs: Tensor, *options: Any
+    ) -> Any:
+        return self(layouts, *map(batch_as_features, (lhs, rhs), dims), *options)
+
+
+class _Spmm(MessageOp):
+    name = "spmm"
+    schema = f"{OPERANDS}, str reduce, str onto) -> Tensor"
+
+    def allocate(self, layouts: Layouts, lhs: Tensor, rhs: Tensor | None, *options: str) -> Tensor:
+        return lhs.new_empty([layouts.count(options[4]), *message_shape(lhs, rhs)])
+
+    def native(self, layouts: Layouts, *args: Any) -> Tensor:
+        out = self.allocate(layouts, *args)
+        adjacency = layouts.native(GROUPED_BY[args[6]])
+        message = native_message(*args[:5])
+        core.spmm(context(out), adjacency, message, REDUCERS[args[5]], out, NO_OPTIONS)
+        return out
+
+    def portable(self, layouts: Layouts, *args: Any) -> Tensor:
+        return portable.spmm(layouts, args[:5], args[5], args[6], self.allocate(layouts, *args))
+
+    def vjp(self, ctx: Any, grad: Tensor) -> Sequence[Tensor | None]:
+        combine, lhs_target, _, reduce, onto = ctx.options
+        if reduce == "mean":
+            share = ctx.layouts.degrees(onto).clamp(min=1).to(accumulator(grad.dtype)).reciprocal()
+            share = share.view(-1, *[1] * (grad.ndim - 1)).to(grad.dtype)
+            if combine == "copy":  # The kernel divides, which saves a pass over the gradient.
+                shape = ctx.shapes[0]
+                return (_collect(ctx.layouts, grad, share, "mul", onto, onto, lhs_target, shape),)
+            grad = grad * share
+        return _operand_gradients(ctx, grad, onto)
+
+
+class _Sddmm(MessageOp):
+    name = "sddmm"
+    schema = f"{OPERANDS}) -> Tensor"
+
+    def allocate(self, layouts: Layouts, lhs: Tensor, rhs: Tensor | None, *options: str) -> Tensor:
+        shape = [layouts.num_edges, *message_shape(lhs, rhs)]
+        return lhs.new_empty([*shape[:-1], 1] if options[0] == "dot" else shape)
+
+    def native(self, layouts: Layouts, *args: Any) -> Tensor:
+        out = self.allocate(layouts, *args)
+        adjacency = layouts.native(_best_format(layouts, args[0], *args[2:]))
+        core.sddmm(context(out), adjacency, native_message(*args), out)
+        return out
+
+    def portable(self, layouts: Layouts, *args: Any) -> Tensor:
+        return portable.sddmm(layouts, args, self.allocate(layouts, *args))
+
+    def vjp(self, ctx: Any, grad: Tensor) -> Sequence[Tensor | None]:
+        return _operand_gradients(ctx, grad, "e")
+
+
+spmm = _Spmm()
+sddmm = _Sddmm()
+
+
+def _best_format(layouts: Layouts, lhs: Tensor, combine: str, *targets: str) -> str:
+    """COO writes its results in order. CSR and CSC read one end's row once for all of its edges."""
+    if combine == "dot" and "e" not in targets and lhs.is_cpu:
+        made = [name for name in ("csc", "csr") if name in layouts.formats]
+        if lhs.nbytes >= _LEAST_SORTED_BYTES and lhs[0].nbytes >= _LEAST_SORTED_ROW_BYTES:
+            return (made or [name for name in ("csc", "csr", "coo") if name in layouts.allowed])[0]
+    return "coo" if "coo" in layouts.formats else layouts.layout
+
+
+def message_tangent(
+    apply: Callable[[Tensor, Tensor, str], Tensor],
+    combine: str,
+    lhs: Tensor,
+    rhs: Tensor,
+    d_lhs: Tensor,
+    d_rhs: Tensor,
+) -> Tensor:
+    """The derivative of `apply(lhs, rhs, combine)`, which is linear in the messages."""
+    if combine in ("copy", "add", "sub"):
+        return apply(d_lhs, d_rhs, combine)
+    if combine == "div":
+        return apply(d_lhs, rhs, "div") - apply(lhs, _over_square(d_rhs, rhs), "mul")
+    return apply(d_lhs, rhs, combine) + apply(lhs, d_rhs, combine)
+
+
+def _over_square(values: Tensor, divisor: Tensor) -> Tensor:
+    """A node without edges often holds a zero divisor, which must not make its gradient NaN."""
+    divisor = torch.where((divisor == 0) & (values == 0), 1, divisor)
+    return values / divisor / divisor
+
+
+def _operand_gradients(ctx: Any, grad: Tensor, at: str) -> list[Tensor | None]:
+    """`grad` is the gradient of the messages, and belongs to the target `at`."""
+    combine, *targets = ctx.options[:3]
+    lhs, rhs = ctx.saved_tensors
+    found: list[Tensor | None] = [None, None]
+    for side, other in ((0, rhs), (1, lhs)):
+        if not ctx.needs[side]:
+            continue
+        how = "copy" if other is None else "div" if combine == "div" and side == 0 else "mul"
+        result = _collect(
+            ctx.layouts, grad, other, how, at, targets[1 - side], targets[side], ctx.shapes[side]
+        )
+        if side == 1 and combine in ("sub", "div"):
+            result = -(_over_square(result, rhs) if combine == "div" else result)
+        found[side] = result
+    return found
+
+
+def _collect(
+    layouts: Layouts,
+    lhs: Tensor,
+    rhs: Tensor | None,
+    combine: str,
+    lhs_target: str,
+    rhs_target: str,
+    onto: str,
+    shape: Sequence[int],
+) -> Tensor:
+    """Sums a copy, product or quotient onto a target and down to `shape`, without storing it."""
+    if rhs is None:
+        lhs = lhs.sum_to_size(lhs.shape[0], *shape[1:])
+        if onto == lhs_target == "e":
+            return lhs
+    if onto != "e":
+        total = spmm(layouts, lhs, rhs, combine, lhs_target, rhs_target, "sum", onto)
+        return total.sum_to_size(shape)
+    full = [0, *message_shape(lhs, rhs)]
+    summed = [dim for dim in range(1, len(full)) if shape[dim] != full[dim]]
+    if rhs is None or not summed:
+        return sddmm(layouts, lhs, rhs, combine, lhs_target, rhs_target)
+    if combine == "div":
+        rhs = rhs.reciprocal()
+    # Where only one factor varies it can be summed first. The rest is a dot product.
+    both = [dim for dim in summed if lhs.shape[dim] == rhs.shape[dim]]
+    kept = [dim for dim in range(len(full)) if dim not in both]
+
+    def with_sum_last(factor: Tensor) -> Tensor:
+        if alone := [dim for dim in summed if dim not in both and factor.shape[dim] != 1]:
+            factor = factor.sum(alone, keepdim=True)
+        sizes = [factor.shape[dim] for dim in kept]
+        return factor.permute(*kept, *both).reshape(*sizes, math.prod(full[dim] for dim in both))
+
+    products = sddmm(layouts, with_sum_last(lhs), with_sum_last(rhs), "dot", lhs_target, rhs_target)
+    return products.reshape(shape)

@@ -1,0 +1,80 @@
+"""Formats and degrees as torch ops, so that traced and transformed programs can ask for them."""
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.op import Op
+from edgewise.errors import DGLError
+
+# These return copies, because a compiler may reuse an op's output for something else.
+
+
+class _Convert(Op):
+    name = "convert"
+    schema = "str to) -> (Tensor, Tensor, Tensor)"
+
+    def allocate(self, layouts: Layouts, to: str) -> tuple[Tensor, ...]:
+        edges = layouts.num_edges
+        rows = layouts.count("u" if to == "csr" else "v")
+        sizes = (edges, edges, 0) if to == "coo" else (rows + 1, edges, edges)
+        return tuple(_new_ids(layouts, size) for size in sizes)
+
+    def portable(self, layouts: Layouts, to: str) -> tuple[Tensor, ...]:
+        copies = [ids.clone() for ids in layouts.real_format(to) if ids is not None]
+        if len(copies) == 2:
+            count = 0 if to == "coo" else layouts.num_edges
+            copies.append(torch.arange(count, dtype=layouts.idtype, device=layouts.device))
+        return tuple(copies)
+
+
+class _Degrees(Op):
+    name = "degrees"
+    schema = "str side) -> Tensor"
+
+    def allocate(self, layouts: Layouts, side: str) -> Tensor:
+        return _new_ids(layouts, layouts.count(side))
+
+    def portable(self, layouts: Layouts, side: str) -> Tensor:
+        return layouts.real_degrees(side).clone()
+
+
+class _RequireInEdges(Op):
+    """Raises, or returns a zero that a traced program must use, lest the check be optimised out."""
+
+    name = "require_in_edges"
+    schema = "str message) -> Tensor"
+
+    def allocate(self, layouts: Layouts, message: str) -> Tensor:
+        return torch.empty((), dtype=torch.bool, device=layouts.device)
+
+    def portable(self, layouts: Layouts, message: str) -> Tensor:
+        _check_in_edges(layouts, message)
+        return self.allocate(layouts, message).zero_()
+
+
+def _new_ids(layouts: Layouts, size: int) -> Tensor:
+    return torch.empty(size, dtype=layouts.idtype, device=layouts.device)
+
+
+def _check_in_edges(layouts: Layouts, message: str) -> None:
+    # The answer is kept, so that a GPU is waited for only once.
+    if not layouts.reaches_all:
+        if "csc" in layouts.allowed:
+            layouts.real_format("csc")  # The layer will need it, and it gives the degrees for free.
+        if not layouts.real_degrees("v").all():
+            raise DGLError(message)
+        layouts.reaches_all = True
+
+
+_Convert()
+_Degrees()
+_require_in_edges = _RequireInEdges()
+
+
+def require_in_edges(layouts: Layouts, features: Tensor, message: str) -> Tensor:
+    """Returns `features`, or raises DGLError(message) if a destination has no edge."""
+    if not layouts.is_plain():
+        return features + _require_in_edges(layouts, message)
+    _check_in_edges(layouts, message)
+    return features

@@ -1,0 +1,91 @@
+"""`edgewise.trace()`: what each op chose, and what it paid for."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import torch
+
+from edgewise._kernels.backend import core
+
+
+@dataclass
+class Record:
+    """One call of a primitive."""
+
+    op: str
+    """Its name and options, such as "spmm(mul, sum)"."""
+    kernel: str
+    """One of "cpu", "cuda" and "portable"."""
+    isa: str
+    """The CPU instruction set; empty for other kernels."""
+    format: str = ""
+    """The sparse formats that it read."""
+    conversions: list[str] = field(default_factory=list)
+    """Formats that it had to make, such as "coo -> csc"."""
+    seconds: float = 0.0
+    """Time on the host, conversions included. A GPU may still be working afterwards."""
+
+
+@dataclass(eq=False)
+class Trace:
+    """The records of a `trace()` block, in order. It prints as a table."""
+
+    records: list[Record] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        rows = [("op", "format", "kernel", "isa", "ms", "conversions")] + [
+            (r.op, r.format, r.kernel, r.isa, f"{r.seconds * 1e3:.3f}", "; ".join(r.conversions))
+            for r in self.records
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+# Shared by all threads, because torch runs the backward pass of GPU tensors on its own.
+active: list[Trace] = []
+_running = threading.local()
+
+
+@contextlib.contextmanager
+def trace() -> Iterator[Trace]:
+    """Records every graph op that runs inside the block, on any thread, backward passes included.
+
+    >>> with edgewise.trace() as trace:
+    ...     dgl.ops.copy_u_sum(g, x)
+    >>> print(trace)
+    op               format  kernel  isa   ms     conversions
+    spmm(copy, sum)  csc     cpu     avx2  0.061  coo -> csc
+    """
+    result = Trace()
+    active.append(result)
+    try:
+        yield result
+    finally:
+        active.remove(result)
+
+
+@contextlib.contextmanager
+def recording(op: str, device: torch.device, native: bool) -> Iterator[Record]:
+    """Times an op. What it calls in turn is counted as its own work."""
+    if outer := getattr(_running, "record", None):
+        yield outer
+        return
+    kernel = device.type if native else "portable"
+    record = _running.record = Record(op, kernel, core.isa() if kernel == "cpu" else "")
+    start = time.perf_counter()
+    try:
+        yield record
+    finally:
+        _running.record = None
+        record.seconds = time.perf_counter() - start
+        for listener in active:
+            listener.records.append(record)
+
+
+def note_format(name: str) -> None:
+    record = getattr(_running, "record", None)
+    if record and name not in record.format:
+        record.format = f"{record.format} {name}".strip()

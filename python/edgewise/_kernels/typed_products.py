@@ -1,0 +1,108 @@
+"""Products of rows with the matrix of their type. The rows are the edges of a relation, and the
+types are its destinations. The products themselves are torch's."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.backend import accumulator
+from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.op import Op
+from edgewise._kernels.portable.messages import CHUNK_ELEMENTS
+
+# A Python step costs about as much as copying this many elements.
+_ELEMENTS_PER_STEP = 1 << 13
+
+
+def _copying_is_cheaper(layouts: Layouts, matrix_size: int) -> bool:
+    """Whether to gather a matrix for each row, a chunk at a time, rather than loop over types."""
+    return layouts.num_edges * matrix_size < layouts.num_dst * _ELEMENTS_PER_STEP
+
+
+def _chunks(layouts: Layouts, matrix_size: int) -> Iterator[tuple[slice, Tensor]]:
+    types = layouts.real_format("coo")[1]
+    step = max(1, CHUNK_ELEMENTS // max(1, matrix_size))
+    for start in range(0, layouts.num_edges, step):
+        yield slice(start, start + step), types[start : start + step]
+
+
+def _rows_by_type(layouts: Layouts) -> Iterator[tuple[int, slice | Tensor]]:
+    indptr, _, order = layouts.real_format("csc")
+    for kind, (start, stop) in enumerate(itertools.pairwise(indptr.tolist())):
+        if start < stop:
+            yield kind, slice(start, stop) if order is None else order[start:stop]
+
+
+class _Bilinear(Op):
+    def save(self, ctx: Any, output: Tensor, a: Tensor, b: Tensor) -> None:
+        ctx.save_for_backward(a if ctx.needs[1] else None, b if ctx.needs[0] else None)
+
+    def jvp(self, _: Tensor, tangents: Sequence[Any], layouts: Layouts, a: Any, b: Any) -> Tensor:
+        return self(layouts, tangents[0], b) + self(layouts, a, tangents[1])
+
+
+class _TypedMm(_Bilinear):
+    """out[i] = a[i] @ b[type of i]"""
+
+    name = "typed_mm"
+    schema = "Tensor a, Tensor b) -> Tensor"
+
+    def allocate(self, layouts: Layouts, a: Tensor, b: Tensor) -> Tensor:
+        return a.new_empty(a.shape[0], b.shape[2])
+
+    def portable(self, layouts: Layouts, a: Tensor, b: Tensor) -> Tensor:
+        out = self.allocate(layouts, a, b)
+        size = b.shape[1] * b.shape[2]
+        if _copying_is_cheaper(layouts, size):
+            for chunk, types in _chunks(layouts, size):
+                torch.bmm(a[chunk, None], b.index_select(0, types), out=out[chunk, None])
+            return out
+        for kind, rows in _rows_by_type(layouts):
+            if isinstance(rows, slice):
+                torch.mm(a[rows], b[kind], out=out[rows])
+            else:
+                out[rows] = (a.index_select(0, rows) @ b[kind]).to(out.dtype)
+        return out
+
+    def vjp(self, ctx: Any, grad: Tensor) -> Sequence[Tensor | None]:
+        a, b = ctx.saved_tensors
+        return (
+            None if b is None else typed_mm(ctx.layouts, grad, b.mT),
+            None if a is None else _typed_outer(ctx.layouts, a, grad),
+        )
+
+
+class _TypedOuter(_Bilinear):
+    """out[t] = the sum of outer(a[i], b[i]) over the rows i of type t"""
+
+    name = "typed_outer"
+    schema = "Tensor a, Tensor b) -> Tensor"
+
+    def allocate(self, layouts: Layouts, a: Tensor, b: Tensor) -> Tensor:
+        return a.new_empty(layouts.num_dst, a.shape[1], b.shape[1])
+
+    def portable(self, layouts: Layouts, a: Tensor, b: Tensor) -> Tensor:
+        out = self.allocate(layouts, a, b).zero_()
+        size = a.shape[1] * b.shape[1]
+        if _copying_is_cheaper(layouts, size):
+            sums = out.to(accumulator(out.dtype))
+            for chunk, types in _chunks(layouts, size):
+                sums.index_add_(0, types, a[chunk, :, None].to(sums.dtype) * b[chunk, None])
+            return sums.to(out.dtype)
+        for kind, rows in _rows_by_type(layouts):
+            torch.mm(a[rows].T, b[rows], out=out[kind])
+        return out
+
+    def vjp(self, ctx: Any, grad: Tensor) -> Sequence[Tensor | None]:
+        a, b = ctx.saved_tensors
+        return (
+            None if b is None else typed_mm(ctx.layouts, b, grad.mT),
+            None if a is None else typed_mm(ctx.layouts, a, grad),
+        )
+
+
+typed_mm = _TypedMm()
+_typed_outer = _TypedOuter()

@@ -1,0 +1,119 @@
+"""What several convolutions have in common."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.structure_ops import require_in_edges
+from edgewise._kernels.torch_private import is_tracing
+from edgewise.errors import DGLError
+from edgewise.nn.utils import Identity
+from edgewise.ops.arguments import adjacency_of, check_features
+
+Features = Tensor | tuple[Tensor, Tensor]
+Size = int | tuple[int, int]
+Activation = Callable[[Tensor], Tensor] | None
+
+# Gathering one element along an edge takes about as long as this many dense multiply-adds.
+_GATHER_COST = 8
+
+
+class NeedsInEdges(nn.Module):
+    """A layer whose output means nothing for a node without incoming edges."""
+
+    _allow_zero_in_degree: bool
+
+    def set_allow_zero_in_degree(self, set_value: bool) -> None:
+        """Whether to give such nodes the bias alone, rather than refuse the graph."""
+        self._allow_zero_in_degree = set_value
+
+    def _checked(self, adjacency: Layouts, out: Tensor) -> Tensor:
+        if self._allow_zero_in_degree:
+            return out
+        return require_in_edges(
+            adjacency,
+            out,
+            f"{type(self).__name__}: the graph has 0-in-degree nodes, whose output would ignore "
+            "their own features. Add self-loops with dgl.add_self_loop(g), or make the layer with "
+            "allow_zero_in_degree=True.",
+        )
+
+
+def layer_inputs(
+    layer: nn.Module, graph: Any, feat: Features, dropout: Activation = None
+) -> tuple[Layouts, Tensor, Any]:
+    """The graph's relation, with the features of its sources and of its destinations."""
+    caller = type(layer).__name__
+    adjacency = adjacency_of(graph, caller)
+    is_pair = isinstance(feat, tuple)
+    src, dst = feat if is_pair else (feat, None)
+    check_features(adjacency, src, "u", caller)
+    if dropout is not None:
+        src = dropout(src)
+        dst = None if dst is None else dropout(dst)
+    if not is_pair:
+        dst = src[: adjacency.num_dst] if graph.is_block else src
+    return adjacency, src, dst
+
+
+def check_input_size(
+    layer: nn.Module, features: Tensor, size: int, most_dims: float = math.inf
+) -> None:
+    if not 2 <= features.ndim <= most_dims or features.shape[-1] != size:
+        raise DGLError(
+            f"{type(layer).__name__}: the layer takes {size} features per node, "
+            f"but its input has shape {tuple(features.shape)}."
+        )
+
+
+def check_matrices(layer: Any, adjacency: Layouts, src: Tensor, dst: Tensor) -> None:
+    """For a layer that takes one vector for each source and for each destination."""
+    check_features(adjacency, dst, "v", type(layer).__name__)
+    check_input_size(layer, src, layer._in_src_feats, most_dims=2)
+    check_input_size(layer, dst, layer._in_dst_feats, most_dims=2)
+
+
+def transforms_first(
+    adjacency: Layouts, features: Tensor, out_size: int, learns: bool, edge_weight: Any
+) -> bool:
+    """Whether a linear map costs less before the sum over neighbours than after it."""
+    in_size = features.shape[-1]
+    # A weight for each feature does not commute with the map, and belongs to the narrower side.
+    per_feature = getattr(edge_weight, "ndim", 0) > 1 and edge_weight.shape[-1] != 1
+    if (
+        per_feature or is_tracing()
+    ):  # Comparing a traced graph's sizes would tie the program to them.
+        return in_size > out_size
+    # Only a sum whose input needs a gradient has a backward pass.
+    recording = torch.is_grad_enabled()
+    passes_after = 1 + (recording and features.requires_grad)
+    passes_before = max(passes_after, 1 + (recording and learns))
+    dense = in_size * out_size * (passes_after + (recording and learns))
+    gather = _GATHER_COST * adjacency.num_edges
+    before = gather * out_size * passes_before + dense * adjacency.num_src
+    after = gather * in_size * passes_after + dense * adjacency.num_dst
+    return before <= after
+
+
+def residual_map(in_size: int, out_size: int, bias: bool) -> nn.Module:
+    return Identity() if in_size == out_size else nn.Linear(in_size, out_size, bias=bias)
+
+
+def reset_for_attention(*parts: nn.Module | Tensor | None) -> None:
+    """Glorot's normal distribution with the gain of ReLU for weights, and zeros for biases."""
+    for part in parts:
+        if isinstance(part, nn.Linear):
+            reset_for_attention(part.weight)
+            if part.bias is not None:
+                nn.init.zeros_(part.bias)
+        elif isinstance(part, Tensor):
+            nn.init.xavier_normal_(part, gain=nn.init.calculate_gain("relu"))
+
+
+def dropout_rate(module: nn.Module) -> float:
+    """What a Dropout module would drop now, for a kernel that does its work."""
+    return getattr(module, "p", 0.0) if module.training else 0.0

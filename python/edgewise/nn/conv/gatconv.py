@@ -1,0 +1,139 @@
+"""Veličković et al., "Graph Attention Networks", 2018."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.nn.conv._shared import (
+    Activation,
+    Features,
+    NeedsInEdges,
+    Size,
+    check_input_size,
+    dropout_rate,
+    layer_inputs,
+    reset_for_attention,
+    residual_map,
+)
+from edgewise.ops.arguments import check_features
+from edgewise.ops.fused import attention
+from edgewise.utils import expand_as_pair
+
+
+class GATConv(NeedsInEdges):
+    """Graph attention. For each head, with `z = W h`:
+
+        a[e] = w[e] * dropout(softmax over u -> v of leaky_relu(attn_l . z[u] + attn_r . z[v]))
+        h'[v] = activation(b + residual(h[v]) + sum over u -> v of a[e] * z[u])
+
+    A pair as `in_feats` gives sources and destinations each their own W.
+
+    >>> conv = GATConv(10, 2, num_heads=3)
+    >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
+    torch.Size([3, 3, 2])
+    """
+
+    def __init__(
+        self,
+        in_feats: Size,
+        out_feats: int,
+        num_heads: int,
+        feat_drop: float = 0.0,
+        attn_drop: float = 0.0,
+        negative_slope: float = 0.2,
+        residual: bool = False,
+        activation: Activation = None,
+        allow_zero_in_degree: bool = False,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
+        self._out_feats, self._num_heads = out_feats, num_heads
+        self._allow_zero_in_degree = allow_zero_in_degree
+        width = num_heads * out_feats
+        if isinstance(in_feats, tuple):
+            self.fc_src = nn.Linear(self._in_src_feats, width, bias=False)
+            self.fc_dst = nn.Linear(self._in_dst_feats, width, bias=False)
+        else:
+            self.fc = nn.Linear(in_feats, width, bias=False)
+        self.attn_l = nn.Parameter(torch.empty(1, num_heads, out_feats))
+        self.attn_r = nn.Parameter(torch.empty(1, num_heads, out_feats))
+        self.feat_drop = nn.Dropout(feat_drop)
+        self.attn_drop = nn.Dropout(attn_drop)
+        self.leaky_relu = nn.LeakyReLU(negative_slope)
+        self.res_fc = residual_map(self._in_dst_feats, width, bias) if residual else None
+        self.has_linear_res = isinstance(self.res_fc, nn.Linear)
+        self.has_explicit_bias = bias and not self.has_linear_res
+        self.bias = nn.Parameter(torch.empty(width)) if self.has_explicit_bias else None
+        self.reset_parameters()
+        self.activation = activation
+
+    def reset_parameters(self) -> None:
+        """Glorot's normal distribution with the gain of ReLU for weights, and zeros for biases."""
+        maps = (self.fc,) if hasattr(self, "fc") else (self.fc_src, self.fc_dst)
+        reset_for_attention(*maps, self.attn_l, self.attn_r, self.res_fc)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(
+        self,
+        graph: Any,
+        feat: Features,
+        edge_weight: Tensor | None = None,
+        get_attention: bool = False,
+    ) -> Any:
+        """Maps (sources, *, in_feats), or a pair, to (destinations, *, num_heads, out_feats).
+
+        With `get_attention`, also returns a as (edges, *, num_heads, 1).
+        """
+        adjacency, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
+        check_features(adjacency, dst, "v", "GATConv")
+        check_input_size(self, src, self._in_src_feats)
+        check_input_size(self, dst, self._in_dst_feats)
+        shared = hasattr(self, "fc")
+        z = (self.fc if shared else self.fc_src)(src)
+        if shared and not isinstance(feat, tuple):
+            key, query = _scores(z, self.attn_l, self.attn_r)
+            query = query[: adjacency.num_dst]
+        else:
+            (key,) = _scores(z, self.attn_l)
+            (query,) = _scores((self.fc if shared else self.fc_dst)(dst), self.attn_r)
+
+        # Dimensions between the first and the last act as more heads.
+        copies = src.shape[1:-1].numel()
+        heads = (copies * self._num_heads, self._out_feats)
+        bias = self.bias if self.bias is None or copies == 1 else self.bias.repeat(copies)
+        result = attention(
+            adjacency,
+            query,
+            key,
+            z.reshape(z.shape[0], *heads),
+            score="additive",
+            negative_slope=self.leaky_relu.negative_slope,
+            dropout=dropout_rate(self.attn_drop),
+            edge_weight=edge_weight,
+            bias=None if bias is None else bias.view(heads),
+            get_attention=get_attention,
+        )
+        out = self._checked(adjacency, result[0] if get_attention else result)
+        shape = (*src.shape[1:-1], self._num_heads)
+        if src.ndim > 2:
+            out = out.unflatten(1, shape)
+        if self.res_fc is not None:
+            out = out + self.res_fc(dst).unflatten(-1, (self._num_heads, self._out_feats))
+        if self.activation is not None:
+            out = self.activation(out)
+        return (out, result[1].unflatten(1, shape)) if get_attention else out
+
+
+def _scores(z: Tensor, *vectors: Tensor) -> list[Tensor]:
+    """Each head of z (nodes, *, heads x size) times that head of each vector, as (nodes, -1, 1).
+
+    One product with a block-diagonal matrix reads z once, and makes no temporary of its size.
+    """
+    heads = vectors[0].shape[1]
+    identity = torch.eye(heads, dtype=vectors[0].dtype, device=z.device)
+    blocks = torch.cat(vectors).unsqueeze(1) * identity.unsqueeze(2)
+    products = nn.functional.linear(z, blocks.flatten(2).flatten(0, 1))
+    return [part.flatten(1).unsqueeze(2) for part in products.split(heads, -1)]

@@ -1,0 +1,110 @@
+"""Kipf and Welling, "Semi-Supervised Classification with Graph Convolutional Networks", 2017."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.errors import DGLError
+from edgewise.nn.conv._shared import (
+    Activation,
+    Features,
+    NeedsInEdges,
+    check_input_size,
+    layer_inputs,
+    transforms_first,
+)
+from edgewise.ops.arguments import check_choice
+from edgewise.ops.fused import aggregate
+
+# The powers of the source's out-degree and of the destination's in-degree.
+_POWERS = {"both": (-0.5, -0.5), "left": (-1.0, 0.0), "right": (0.0, -1.0), "none": (0.0, 0.0)}
+
+
+class GraphConv(NeedsInEdges):
+    """The graph convolution `h'[v] = activation(b + sum over u -> v of w[e] / c[e] * h[u] @ W)`.
+
+    By `norm`, c is sqrt(out_degree(u) * in_degree(v)) for "both", in_degree(v) for "right",
+    out_degree(u) for "left", and 1 for "none". Degrees count edges, whatever their weights.
+
+    >>> conv = GraphConv(10, 2)
+    >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
+    torch.Size([3, 2])
+    """
+
+    weight: nn.Parameter | None
+    bias: nn.Parameter | None
+
+    def __init__(
+        self,
+        in_feats: int,
+        out_feats: int,
+        norm: str = "both",
+        weight: bool = True,
+        bias: bool = True,
+        activation: Activation = None,
+        allow_zero_in_degree: bool = False,
+    ) -> None:
+        super().__init__()
+        check_choice(norm, tuple(_POWERS), "norm", "GraphConv")
+        self._in_feats, self._out_feats = in_feats, out_feats
+        self._norm = norm
+        self._allow_zero_in_degree = allow_zero_in_degree
+        self.register_parameter(
+            "weight", nn.Parameter(torch.empty(in_feats, out_feats)) if weight else None
+        )
+        self.register_parameter("bias", nn.Parameter(torch.empty(out_feats)) if bias else None)
+        self.reset_parameters()
+        self._activation = activation
+
+    def reset_parameters(self) -> None:
+        """Glorot's uniform distribution for the weight, and zeros for the bias."""
+        if self.weight is not None:
+            nn.init.xavier_uniform_(self.weight)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(
+        self,
+        graph: Any,
+        feat: Features,
+        weight: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+    ) -> Tensor:
+        """Maps (sources, *, in_feats) to (destinations, *, out_feats).
+
+        `weight` stands in for W in a layer made with `weight=False`.
+        """
+        if weight is not None and self.weight is not None:
+            raise DGLError(
+                "GraphConv: a weight was passed, but the layer has its own. "
+                "Make it with weight=False to use an external one."
+            )
+        weight = self.weight if weight is None else weight
+        adjacency, h, _ = layer_inputs(self, graph, feat)
+        src_power, dst_power = _POWERS[self._norm]
+
+        def propagate(features: Tensor, bias: Tensor | None) -> Tensor:
+            return aggregate(
+                adjacency,
+                features,
+                "GraphConv",
+                src_power=src_power,
+                dst_power=dst_power,
+                edge_weight=edge_weight,
+                addend=bias,
+            )
+
+        if weight is None:
+            out = propagate(h, self.bias)
+        else:
+            check_input_size(self, h, weight.shape[0])
+            if transforms_first(adjacency, h, weight.shape[-1], weight.requires_grad, edge_weight):
+                out = propagate(h @ weight, self.bias)
+            else:
+                out = nn.functional.linear(propagate(h, None), weight.T, self.bias)
+        out = self._checked(adjacency, out)
+        return out if self._activation is None else self._activation(out)
+
+    def extra_repr(self) -> str:
+        return f"in={self._in_feats}, out={self._out_feats}, normalization={self._norm}"

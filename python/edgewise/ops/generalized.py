@@ -1,0 +1,49 @@
+"""gspmm and gsddmm: any built-in message, with or without a reduction, on plain tensors."""
+
+from typing import Any
+
+from torch import Tensor
+
+from edgewise.ops.arguments import Graph, adjacency_of, check_choice
+from edgewise.ops.message import edge_messages, reduce_messages
+
+ARITHMETIC = ("add", "sub", "mul", "div")
+REDUCERS = ("sum", "mean", "max", "min")
+TARGETS = ("u", "v", "e")
+_SPMM_OPS = ("copy_lhs", "copy_rhs", *ARITHMETIC)
+_SDDMM_OPS = (*_SPMM_OPS, "dot")
+
+
+def gspmm(g: Graph, op: str, reduce_op: str, lhs_data: Any, rhs_data: Any) -> Tensor:
+    """Reduces `lhs_data[u] op rhs_data[e]` over the edges e = u -> v into each destination v.
+
+    `op` is add, sub, mul, div, copy_lhs or copy_rhs; a copy ignores the other operand.
+    `reduce_op` is sum, mean, max or min. Dimensions after the first broadcast, and a node without
+    incoming edges gets 0.
+    """
+    check_choice(op, _SPMM_OPS, "op", "gspmm")
+    check_choice(reduce_op, REDUCERS, "reduce_op", "gspmm")
+    adjacency = adjacency_of(g, "gspmm")
+    if op == "copy_rhs":
+        return reduce_messages(adjacency, "copy", reduce_op, rhs_data, "e")
+    return reduce_messages(adjacency, op.removesuffix("_lhs"), reduce_op, lhs_data, "u", rhs_data)
+
+
+def gsddmm(
+    g: Graph, op: str, lhs_data: Any, rhs_data: Any, lhs_target: str = "u", rhs_target: str = "v"
+) -> Tensor:
+    """Computes `lhs_data op rhs_data` on every edge, in edge-id order.
+
+    `op` is add, sub, mul, div, dot, copy_lhs or copy_rhs. Each operand belongs to the edge's source
+    ("u"), its destination ("v") or the edge itself ("e"). Dimensions after the first broadcast;
+    dot sums over the last one and leaves it size 1.
+    """
+    check_choice(op, _SDDMM_OPS, "op", "gsddmm")
+    check_choice(lhs_target, TARGETS, "lhs_target", "gsddmm")
+    check_choice(rhs_target, TARGETS, "rhs_target", "gsddmm")
+    adjacency = adjacency_of(g, "gsddmm")
+    if op == "copy_rhs":
+        return edge_messages(adjacency, "copy", rhs_data, rhs_target)
+    return edge_messages(
+        adjacency, op.removesuffix("_lhs"), lhs_data, lhs_target, rhs_data, rhs_target
+    )

@@ -1,0 +1,108 @@
+"""Built-in messages on one relation: checks, broadcasting and types, ahead of the kernels."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.extremes import spmm_extreme
+from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.messages import sddmm, spmm
+from edgewise.errors import DGLError
+from edgewise.ops.arguments import check_features, common_type, describe, require_floats
+
+Names = Sequence[str | None] | None
+
+
+def edge_messages(
+    adjacency: Layouts,
+    combine: str,
+    lhs: Tensor,
+    lhs_target: str,
+    rhs: Tensor | None = None,
+    rhs_target: str = "v",
+    caller: str = "gsddmm",
+    names: Names = None,
+) -> Tensor:
+    """`lhs combine rhs` for each edge. Targets are "u", "e" or "v"; `names` are for errors."""
+    lhs, rhs = _operands(adjacency, combine, lhs, lhs_target, rhs, rhs_target, caller, names)
+    if combine == "copy" and lhs_target == "e":
+        return lhs
+    if combine == "dot" and lhs.ndim == 1:
+        combine = "mul"
+    return sddmm(adjacency, lhs, rhs, combine, lhs_target, rhs_target)
+
+
+def reduce_messages(
+    adjacency: Layouts,
+    combine: str,
+    reducer: str,
+    lhs: Tensor,
+    lhs_target: str,
+    rhs: Tensor | None = None,
+    rhs_target: str = "e",
+    caller: str = "gspmm",
+    names: Names = None,
+) -> Tensor:
+    """The sum, mean, max or min of those messages for each destination; 0 where there are none."""
+    if combine == "dot":
+        # One number per edge and head is less than the products that it stands for.
+        lhs = edge_messages(adjacency, combine, lhs, lhs_target, rhs, rhs_target, caller, names)
+        return reduce_messages(adjacency, "copy", reducer, lhs, "e", caller=caller)
+    lhs, rhs = _operands(adjacency, combine, lhs, lhs_target, rhs, rhs_target, caller, names)
+    is_mask = lhs.dtype == torch.bool
+    if reducer == "mean":
+        require_floats(lhs, "the mean", caller)
+    elif is_mask:  # The sum of booleans counts them, as torch.sum does.
+        dtype = torch.int64 if reducer == "sum" else torch.uint8
+        lhs, rhs = lhs.to(dtype), None if rhs is None else rhs.to(dtype)
+    if reducer in ("sum", "mean"):
+        return spmm(adjacency, lhs, rhs, combine, lhs_target, rhs_target, reducer, "v")
+    out = spmm_extreme(adjacency, lhs, rhs, combine, lhs_target, rhs_target, reducer, "v")
+    return out.bool() if is_mask else out
+
+
+def _operands(
+    adjacency: Layouts,
+    combine: str,
+    lhs: Tensor,
+    lhs_target: str,
+    rhs: Tensor | None,
+    rhs_target: str,
+    caller: str,
+    names: Names,
+) -> tuple[Tensor, Tensor | None]:
+    """The operands in one type and with one number of dimensions."""
+    lhs_name, rhs_name = names or (None, None)
+    check_features(adjacency, lhs, lhs_target, caller, lhs_name)
+    if combine == "copy":
+        return lhs, None
+    check_features(adjacency, rhs, rhs_target, caller, rhs_name)
+    assert rhs is not None
+
+    def labels() -> tuple[str, str]:
+        return describe(lhs_target, lhs_name), describe(rhs_target, rhs_name)
+
+    if lhs.dtype != rhs.dtype or not lhs.is_floating_point():
+        dtype = common_type((lhs, rhs), labels(), caller)
+        if dtype == torch.bool and combine != "mul":
+            dtype = torch.int64
+        lhs, rhs = lhs.to(dtype), rhs.to(dtype)
+        if combine == "div":
+            require_floats(lhs, "division", caller)
+
+    shapes = lhs.shape[1:], rhs.shape[1:]
+    while lhs.ndim < rhs.ndim:
+        lhs = lhs.unsqueeze(1)
+    while rhs.ndim < lhs.ndim:
+        rhs = rhs.unsqueeze(1)
+    for dim in range(1, lhs.ndim):
+        left, right = lhs.shape[dim], rhs.shape[dim]
+        summed = combine == "dot" and dim == lhs.ndim - 1
+        if left != right and (summed or (left != 1 and right != 1)):
+            raise DGLError(
+                f"{caller}: {labels()[0]} has rows of shape {tuple(shapes[0])} and {labels()[1]} "
+                f"of shape {tuple(shapes[1])}, which "
+                + ("differ in the last size." if summed else "do not broadcast.")
+            )
+    return lhs, rhs

@@ -1,0 +1,50 @@
+"""Ops on consecutive runs of rows. A run is a node whose incoming edges are its rows."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.torch_private import is_tracing
+from edgewise.errors import DGLError
+from edgewise.ops.arguments import check_choice, check_tensor
+from edgewise.ops.generalized import REDUCERS
+from edgewise.ops.integers import integer_vector
+from edgewise.ops.message import reduce_messages
+from edgewise.ops.softmax import edge_softmax
+
+
+def segments(lengths: Any, total: int, caller: str, device: torch.device | None = None) -> Layouts:
+    """The relation from `total` rows, as both sources and edges, to runs of these lengths."""
+    lengths = integer_vector(lengths, "the segment lengths", caller)
+    if not is_tracing():
+        low, high = map(int, torch.aminmax(lengths)) if len(lengths) else (0, 0)
+        if low < 0:
+            raise DGLError(f"{caller}: a segment has the negative length {low}.")
+        if high > total or lengths.sum() != total:
+            raise DGLError(
+                f"{caller}: the segment lengths add up to {sum(lengths.tolist())}, "
+                f"but there are {total} rows."
+            )
+    indptr = torch.nn.functional.pad(lengths.cumsum(0), (1, 0)).to(device)
+    rows = torch.arange(total, device=indptr.device)
+    return Layouts("csc", indptr, rows, None, total, lengths.shape[0])
+
+
+def segments_of(seglen: Any, value: Tensor, caller: str) -> Layouts:
+    """The segments of the rows of `value`."""
+    check_tensor(value, "the value", caller)
+    return segments(seglen, value.shape[0], caller, value.device)
+
+
+def segment_reduce(seglen: Any, value: Tensor, reducer: str = "sum") -> Tensor:
+    """The sum, mean, max or min of each run of `seglen[i]` rows. An empty run gives 0."""
+    check_choice(reducer, REDUCERS, "reducer", "segment_reduce")
+    runs = segments_of(seglen, value, "segment_reduce")
+    return reduce_messages(runs, "copy", reducer, value, "e", caller="segment_reduce")
+
+
+def segment_softmax(seglen: Any, value: Tensor) -> Tensor:
+    """The softmax over each run of `seglen[i]` rows."""
+    return edge_softmax(segments_of(seglen, value, "segment_softmax"), value)

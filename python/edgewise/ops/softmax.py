@@ -1,0 +1,85 @@
+"""The softmax of edge scores over each node's edges."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels import edge_softmax as kernel
+from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.torch_private import is_tracing
+from edgewise._kernels.validate import check_range
+from edgewise.base import ALL, is_all
+from edgewise.errors import DGLError
+from edgewise.ops.arguments import (
+    Graph,
+    adjacency_of,
+    check_choice,
+    check_features,
+    common_type,
+    require_floats,
+)
+from edgewise.ops.integers import integer_vector
+
+_CALLER = "edge_softmax"
+
+
+def edge_softmax(graph: Graph | Layouts, logits: Any, eids: Any = ALL, norm_by: str = "dst") -> Any:
+    """The softmax of `logits` over the edges into each node, or out of it if `norm_by` is "src".
+
+    Every element of an edge's row is normalised on its own. With `eids`, only those edges take
+    part, and `logits` has a row for each. On a graph with several relations `logits` maps edge
+    types to tensors, and a node's edges of all those types are normalised together.
+    """
+    check_choice(norm_by, ("dst", "src"), "norm_by", _CALLER)
+    onto = "v" if norm_by == "dst" else "u"
+    if isinstance(logits, Mapping):
+        return _across_relations(graph, logits, eids, onto)
+    return _normalise(_chosen_edges(adjacency_of(graph, _CALLER), eids), logits, onto)
+
+
+def _normalise(adjacency: Layouts, logits: Tensor, onto: str) -> Tensor:
+    check_features(adjacency, logits, "e", _CALLER)
+    require_floats(logits, "the softmax", _CALLER)
+    return kernel.edge_softmax(adjacency, logits, onto)
+
+
+def _chosen_edges(adjacency: Layouts, eids: Any) -> Layouts:
+    if is_all(eids):
+        return adjacency
+    eids = integer_vector(eids, "eids", _CALLER).to(adjacency.device)
+    if not is_tracing():
+        check_range(eids, adjacency.num_edges, "edge", _CALLER)
+    src, dst = adjacency.coo()
+    return Layouts("coo", src[eids], dst[eids], None, adjacency.num_src, adjacency.num_dst)
+
+
+def _across_relations(graph: Any, logits: Mapping[Any, Tensor], eids: Any, onto: str) -> Any:
+    relations = graph._relations()
+    if not (is_all(eids) or isinstance(eids, Mapping)):
+        raise DGLError(f"{_CALLER}: logits maps edge types to tensors, so eids must too.")
+    chosen = {} if is_all(eids) else {graph.to_canonical_etype(k): v for k, v in eids.items()}
+    by_node_type: dict[str, list[tuple[Any, Layouts, Tensor]]] = {}
+    for key, scores in logits.items():
+        etype = graph.to_canonical_etype(key)
+        adjacency = _chosen_edges(relations[etype], chosen.get(etype, ALL))
+        check_features(adjacency, scores, "e", _CALLER, etype[1])
+        by_node_type.setdefault(etype[2 if onto == "v" else 0], []).append(
+            (etype, adjacency, scores)
+        )
+
+    results = {}
+    for group in by_node_type.values():
+        etypes, parts, tensors = zip(*group, strict=True)
+        dtype = common_type(tensors, [f"the logits of {etype[1]!r}" for etype in etypes], _CALLER)
+        if len({scores.shape[1:] for scores in tensors}) > 1:
+            raise DGLError(
+                f"{_CALLER}: the logits of {', '.join(repr(etype[1]) for etype in etypes)} are "
+                "normalised together, but their rows differ in shape."
+            )
+        nodes = torch.cat([part.coo()[onto == "v"] for part in parts])
+        joined = Layouts("coo", nodes, nodes, None, parts[0].count(onto), parts[0].count(onto))
+        weights = _normalise(joined, torch.cat([scores.to(dtype) for scores in tensors]), "v")
+        results.update(zip(etypes, weights.split([part.num_edges for part in parts]), strict=True))
+    return results

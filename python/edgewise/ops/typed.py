@@ -1,0 +1,52 @@
+"""Products of rows with one of several matrices, without a copy of a matrix for each row."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.torch_private import is_tracing
+from edgewise._kernels.typed_products import typed_mm
+from edgewise._kernels.validate import check_range
+from edgewise.errors import DGLError
+from edgewise.ops.arguments import check_tensor, common_type
+from edgewise.ops.integers import integer_vector
+from edgewise.ops.segment import segments_of
+
+
+def segment_mm(a: Tensor, b: Tensor, seglen_a: Any) -> Tensor:
+    """Multiplies the i-th run of `seglen_a[i]` rows of `a` (N, D1) by `b[i]` (D1, D2)."""
+    a, b = _factors(a, b, "segment_mm")
+    runs = segments_of(seglen_a, a, "segment_mm")
+    if runs.num_dst != b.shape[0]:
+        raise DGLError(f"segment_mm: there are {runs.num_dst} lengths but {b.shape[0]} matrices.")
+    return typed_mm(runs, a, b)
+
+
+def gather_mm(a: Tensor, b: Tensor, *, idx_b: Any) -> Tensor:
+    """Multiplies row i of `a` (N, D1) by `b[idx_b[i]]` (D1, D2)."""
+    a, b = _factors(a, b, "gather_mm")
+    types = integer_vector(idx_b, "idx_b", "gather_mm").to(a.device).contiguous()
+    count = a.shape[0]
+    if types.shape[0] != count:
+        raise DGLError(f"gather_mm: a has {count} rows but idx_b has length {types.shape[0]}.")
+    if not is_tracing():
+        check_range(types, b.shape[0], "type", "gather_mm")
+    rows = torch.arange(count, device=a.device)
+    return typed_mm(Layouts("coo", rows, types, None, count, b.shape[0]), a, b)
+
+
+def _factors(a: Tensor, b: Tensor, caller: str) -> tuple[Tensor, Tensor]:
+    check_tensor(a, "a", caller)
+    check_tensor(b, "b", caller)
+    if a.ndim != 2 or b.ndim != 3 or a.shape[1] != b.shape[1]:
+        raise DGLError(
+            f"{caller}: a and b must have the shapes (N, D1) and (R, D1, D2), "
+            f"but have {tuple(a.shape)} and {tuple(b.shape)}."
+        )
+    if a.device != b.device:
+        raise DGLError(f"{caller}: a is on {a.device} but b is on {b.device}.")
+    dtype = common_type((a, b), ("a", "b"), caller)
+    dtype = torch.int64 if dtype == torch.bool else dtype
+    return a.to(dtype), b.to(dtype)

@@ -1,0 +1,62 @@
+import contextlib
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+# Another build of the extension to test in place of the installed one, such as the CUDA shim's.
+OTHER_CORE = os.environ.get("EDGEWISE_TEST_CORE")
+if OTHER_CORE:
+    spec = importlib.util.spec_from_file_location("edgewise._core", OTHER_CORE)
+    # The extension imports this while it loads, which must not start the package's own import.
+    package = importlib.util.find_spec("edgewise")
+    sys.modules["edgewise"] = importlib.util.module_from_spec(package)
+    sys.modules["edgewise"]._core = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+    package.loader.exec_module(sys.modules["edgewise"])
+
+from edgewise._kernels.backend import core, portable_only  # noqa: E402
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+if OTHER_CORE:
+    BACKENDS = [core.isa()]
+else:
+    BACKENDS = [*core.supported_isas(), "portable", *["cuda"] * torch.cuda.is_available()]
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    """Runs the test on each instruction set, the portable path and a GPU. Gives the device."""
+    with contextlib.ExitStack() as stack:
+        if request.param == "portable":
+            stack.enter_context(portable_only())
+        elif request.param != "cuda":
+            stack.callback(core.set_isa, core.isa())
+            core.set_isa(request.param)
+        yield torch.device("cuda" if request.param == "cuda" else "cpu")
+
+
+@pytest.fixture
+def data_dir():
+    """The folder of real data sets."""
+    folder = os.environ.get("EDGEWISE_TEST_DATA")
+    if not folder:
+        pytest.skip("EDGEWISE_TEST_DATA does not name a folder of real data sets")
+    return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
