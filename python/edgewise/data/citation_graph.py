@@ -1,0 +1,139 @@
+"""Cora, Citeseer and Pubmed, with the splits of Yang, Cohen and Salakhutdinov (2016)."""
+
+from pathlib import Path
+
+import torch
+
+from edgewise.data import _planetoid
+from edgewise.data._download import download_missing
+from edgewise.data._single_graph import SingleGraphDataset
+from edgewise.data.dgl_dataset import Folder, Transform
+from edgewise.data.utils import _get_dgl_url
+from edgewise.errors import DGLError
+from edgewise.graph import graph
+
+__all__ = ["CitationGraphDataset", "CiteseerGraphDataset", "CoraGraphDataset", "PubmedGraphDataset"]
+
+_PUBLISHER = "https://github.com/kimiyoung/planetoid/raw/master/data/"
+_DGL_NAMES = {"cora": "cora_v2", "citeseer": "citeseer", "pubmed": "pubmed"}
+
+
+class CitationGraphDataset(SingleGraphDataset):
+    """One graph of papers and citations, for classifying the papers by subject.
+
+    `ndata` holds "feat" (word weights, each row summing to 1), "label", "train_mask", "val_mask"
+    and "test_mask". With `reverse_edge` each citation is an edge in both directions. `reorder`
+    renumbers the nodes by reverse Cuthill-McKee and sorts the edges by destination.
+
+    The files `ind.NAME.*` may lie in `raw_dir/NAME`, in `raw_dir` itself, or where DGL put them.
+    If they are in none of these, they are downloaded to `raw_dir/NAME`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        raw_dir: Folder | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        reverse_edge: bool = True,
+        transform: Transform | None = None,
+        reorder: bool = False,
+    ) -> None:
+        self._published_name = str(name).lower().removesuffix("_v2")
+        if self._published_name not in _DGL_NAMES:
+            raise DGLError(f"CitationGraphDataset: {name!r} is not one of {', '.join(_DGL_NAMES)}.")
+        self._reverse_edge, self._reorder = reverse_edge, reorder
+        name = _DGL_NAMES[self._published_name]
+        url = _get_dgl_url(f"dataset/{name}.zip")
+        super().__init__(name, url, raw_dir, None, (), force_reload, verbose, transform)
+
+    def _find(self) -> tuple[Path, str] | None:
+        names, root = (self.name, self._published_name), Path(self.raw_dir)
+        for folder in (Path(self.raw_path), *(root / name for name in names), root):
+            for name in names:
+                if all((folder / file).is_file() for file in _planetoid.file_names(name)):
+                    return folder, name
+        return None
+
+    def download(self) -> None:
+        if self._find() is None:
+            name = self._published_name
+            download_missing(
+                name, _PUBLISHER, _planetoid.file_names(name), Path(self.raw_dir, name)
+            )
+
+    def process(self) -> None:
+        found = self._find()
+        if found is None:
+            raise DGLError(f"{self.name}: the files ind.* are not under {self.raw_dir}.")
+        src, dst, ndata, self._num_classes = _planetoid.read(*found)
+        if not self._reverse_edge:
+            src, dst = src[src <= dst], dst[src <= dst]
+        count, edata = len(ndata["label"]), {}
+        if self._reorder:
+            nodes = _cuthill_mckee(src, dst, count)
+            new_ids = nodes.argsort()
+            dst, edata["__orig__"] = new_ids[dst].sort(stable=True)
+            src = new_ids[src][edata["__orig__"]]
+            ndata = {key: value[nodes] for key, value in ndata.items()}
+        self._g = graph((src, dst), num_nodes=count)
+        self._g.ndata.update(ndata)
+        self._g.edata.update(edata)
+        if self.verbose:
+            split = "/".join(str(int(ndata[f"{s}_mask"].sum())) for s in ("train", "val", "test"))
+            print(
+                f"{self._published_name}: {count} nodes, {len(src)} edges, "
+                f"{ndata['feat'].shape[1]} features, {self.num_classes} classes, split {split}"
+            )
+
+    @property
+    def num_labels(self) -> int:
+        """The older name of `num_classes`."""
+        return self.num_classes
+
+    @property
+    def reverse_edge(self) -> bool:
+        return self._reverse_edge
+
+
+def _cuthill_mckee(src: torch.Tensor, dst: torch.Tensor, count: int) -> torch.Tensor:
+    from scipy.sparse import csgraph, csr_matrix
+
+    entries = torch.ones(len(src)).numpy(), (src.numpy(), dst.numpy())
+    order = csgraph.reverse_cuthill_mckee(csr_matrix(entries, shape=(count, count)))
+    return torch.from_numpy(order.astype("int64"))
+
+
+class _NamedCitationGraph(CitationGraphDataset):
+    _NAME: str
+
+    def __init__(
+        self,
+        raw_dir: Folder | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        reverse_edge: bool = True,
+        transform: Transform | None = None,
+        reorder: bool = False,
+    ) -> None:
+        super().__init__(
+            self._NAME, raw_dir, force_reload, verbose, reverse_edge, transform, reorder
+        )
+
+
+class CoraGraphDataset(_NamedCitationGraph):
+    """2,708 papers, 10,556 edges, 1,433 features, 7 classes. See `CitationGraphDataset`."""
+
+    _NAME = "cora"
+
+
+class CiteseerGraphDataset(_NamedCitationGraph):
+    """3,327 papers, 9,228 edges, 3,703 features, 6 classes. See `CitationGraphDataset`."""
+
+    _NAME = "citeseer"
+
+
+class PubmedGraphDataset(_NamedCitationGraph):
+    """19,717 papers, 88,651 edges, 500 features, 3 classes. See `CitationGraphDataset`."""
+
+    _NAME = "pubmed"

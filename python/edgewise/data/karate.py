@@ -1,0 +1,27 @@
+"""Zachary's karate club."""
+
+import torch
+
+from edgewise.data._single_graph import SingleGraphDataset
+from edgewise.data.dgl_dataset import Transform
+from edgewise.graph import from_networkx
+
+
+class KarateClubDataset(SingleGraphDataset):
+    """The 34 members of a club that split in two, and their 78 ties, in both directions.
+
+    `ndata["label"]` is 0 for those who followed the instructor and 1 for the others. The graph
+    comes with networkx, so nothing is downloaded. (Zachary 1977)
+    """
+
+    def __init__(self, transform: Transform | None = None) -> None:
+        super().__init__("karate_club", transform=transform)
+
+    def process(self) -> None:
+        import networkx
+
+        club = networkx.karate_club_graph()
+        self._g = from_networkx(club)
+        labels = [side != "Mr. Hi" for _, side in club.nodes(data="club")]
+        self._g.ndata["label"] = torch.tensor(labels, dtype=torch.int64)
+        self._num_classes = 2
