@@ -3,7 +3,7 @@
 CUDA versions are integers, as in CUDA's own API: 12040 is 12.4, and 0 is none.
 """
 
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, final
 
 
 class Gpu(TypedDict):
@@ -62,6 +62,7 @@ class DglPackage(TypedDict):
     distributions: list[str]  # installed releases of the original
 
 
+@final
 class Machine(TypedDict):
     edgewise: str
     python: str
@@ -76,6 +77,7 @@ class Machine(TypedDict):
     dgl: DglPackage
 
 
+@final
 class Program(TypedDict):
     path: str
     loads: dict[str, str | None]  # each library that it needs, and where the loader finds it

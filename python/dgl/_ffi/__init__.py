@@ -1,0 +1,1 @@
+from dgl._ffi import base as base

@@ -1,0 +1,3 @@
+from edgewise.errors import DGLError
+
+__all__ = ["DGLError"]

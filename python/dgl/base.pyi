@@ -1,0 +1,1 @@
+from edgewise.base import *  # noqa: F403

@@ -1,0 +1,3 @@
+from edgewise.graph import batch, slice_batch, unbatch
+
+__all__ = ["batch", "slice_batch", "unbatch"]

@@ -1,0 +1,1 @@
+from edgewise.data import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.utils import *  # noqa: F403

@@ -1,0 +1,3 @@
+from edgewise.graph.frame import Frame, Scheme, zero_initializer
+
+__all__ = ["Frame", "Scheme", "zero_initializer"]

@@ -1,0 +1,3 @@
+from edgewise.graph.index import HeteroGraphIndex
+
+__all__ = ["HeteroGraphIndex"]

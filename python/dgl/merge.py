@@ -1,0 +1,3 @@
+from edgewise.graph import merge
+
+__all__ = ["merge"]

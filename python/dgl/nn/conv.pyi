@@ -1,0 +1,1 @@
+from edgewise.nn.conv import *  # noqa: F403

@@ -1,0 +1,2 @@
+from edgewise.nn import *  # noqa: F403
+from edgewise.nn.conv import *  # noqa: F403

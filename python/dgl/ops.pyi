@@ -1,0 +1,1 @@
+from edgewise.ops import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.random import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.graph import *  # noqa: F403

@@ -1,0 +1,3 @@
+from edgewise.graph.udf import EdgeBatch, NodeBatch
+
+__all__ = ["EdgeBatch", "NodeBatch"]

@@ -1,0 +1,1 @@
+from edgewise.utils import *  # noqa: F403

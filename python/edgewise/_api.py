@@ -1,0 +1,17 @@
+"""Every public name here is offered by both `edgewise` and `dgl`, a module with all below it."""
+
+from edgewise import _methods  # noqa: F401
+from edgewise import base as base
+from edgewise import data as data
+from edgewise import function as function
+from edgewise import nn as nn
+from edgewise import ops as ops
+from edgewise import random as random
+from edgewise import transforms as transforms
+from edgewise import utils as utils
+from edgewise._kernels.tracing import trace as trace
+from edgewise.base import *  # noqa: F403
+from edgewise.doctor import doctor as doctor
+from edgewise.graph import *  # noqa: F403
+from edgewise.random import seed as seed
+from edgewise.transforms import *  # noqa: F403
