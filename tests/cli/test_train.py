@@ -1,0 +1,52 @@
+import re
+
+import pytest
+import torch
+
+from edgewise import _core
+from edgewise.cli import tasks
+from edgewise.cli.training import Training
+
+
+def accuracy(output):
+    return float(re.search(r"Test accuracy: ([\d.]+)%", output)[1])
+
+
+def test_the_default_needs_no_arguments(run):
+    status, out, err = run("train")
+    assert status == 0
+    assert accuracy(out) > 80
+    assert f"Kernel path: cpu ({_core.isa()})\n" in out
+    assert "100%" in err
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("kind", ["gcn", "sage", "gat"])
+def test_every_model_learns_in_every_type(kind, dtype):
+    torch.manual_seed(0)
+    training = Training(tasks.load("karate", None), kind, torch.device("cpu"), dtype)
+    types = set()
+    for layer in training._model.children():
+        layer.register_forward_hook(lambda layer, inputs, output: types.add(output.dtype))
+    before = training._loss(training._x, "train_mask").item()
+    for _ in range(60):
+        training.run_epoch()
+    assert training._loss(training._x, "train_mask").item() < before / 2
+    assert training.test_accuracy() > 0.8
+    assert types == {dtype}
+
+
+def test_cora_trains_and_the_seed_decides_the_result(run, data_dir):
+    def train(seed):
+        return run("train", "--dataset=cora", "--data-dir", data_dir, "--epochs=30", "--seed", seed)
+
+    first, again, other = (accuracy(train(seed)[1]) for seed in (0, 0, 1))
+    assert first == again != other
+    assert min(first, other) > 50
+
+
+def test_missing_data_is_explained(run, tmp_path):
+    status, out, err = run("train", "--dataset", "citeseer", "--data-dir", tmp_path)
+    assert (status, out) == (2, "")
+    assert "ind.citeseer.graph" in err.splitlines()[-1]
+    assert str(tmp_path / "citeseer") in err.splitlines()[-1]
