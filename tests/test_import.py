@@ -52,6 +52,8 @@ def test_every_module_is_one_object_under_both_names(package):
         ("dgl.readout", "sum_nodes", edgewise.sum_nodes),
         ("dgl._ffi.base", "DGLError", edgewise.DGLError),
         ("dgl.init", "zero_initializer", dgl.frame.zero_initializer),
+        ("dgl.ops.spmm", "gspmm", edgewise.ops.gspmm),
+        ("dgl.ops.edge_softmax", "edge_softmax", edgewise.ops.edge_softmax),
         ("dgl.transforms.functional", "add_self_loop", edgewise.add_self_loop),
         ("dgl.nn.pytorch", "GraphConv", edgewise.nn.GraphConv),
         ("dgl.nn.pytorch.softmax", "edge_softmax", edgewise.nn.functional.edge_softmax),

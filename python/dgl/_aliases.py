@@ -10,6 +10,11 @@ import edgewise
 _ALSO_AT = {
     "dgl.nn.softmax": "dgl.nn.functional",
     "dgl.nn.pytorch": "dgl.nn",
+    "dgl.function.base": "dgl.function.builtin",
+    "dgl.ops.edge_softmax": "edgewise.ops",
+    "dgl.ops.gather_mm": "edgewise.ops",
+    "dgl.ops.sddmm": "edgewise.ops",
+    "dgl.ops.spmm": "edgewise.ops",
     "dgl.transforms.functional": "dgl.transforms",
 }
 
@@ -28,7 +33,7 @@ def _install() -> None:
     for path, original in _ALSO_AT.items():
         _alias(path, original)
         parent, _, child = path.rpartition(".")
-        setattr(sys.modules[parent], child, sys.modules[original])
+        vars(sys.modules[parent]).setdefault(child, sys.modules[original])  # a function may have it
     # Python sets an attribute when it first imports a submodule. With that over before the
     # functions of the same names are bound, a later import cannot replace them.
     for name in ("batch", "heterograph", "merge"):

@@ -99,7 +99,9 @@ class CitationGraphDataset(SingleGraphDataset):
 def _cuthill_mckee(src: torch.Tensor, dst: torch.Tensor, count: int) -> torch.Tensor:
     from scipy.sparse import csgraph, csr_matrix
 
-    entries = torch.ones(len(src)).numpy(), (src.numpy(), dst.numpy())
+    # The edges are grouped by source already. Sorting them further would break ties differently.
+    starts = torch.searchsorted(src, torch.arange(count + 1))
+    entries = torch.ones(len(src)).numpy(), dst.numpy(), starts.numpy()
     order = csgraph.reverse_cuthill_mckee(csr_matrix(entries, shape=(count, count)))
     return torch.from_numpy(order.astype("int64"))
 

@@ -52,7 +52,7 @@ def _driver(driver: Driver, cuda_torch: bool, wanted: bool) -> Iterator[Finding]
     else:
         cause = "There is no NVIDIA driver and no NVIDIA GPU, so CUDA cannot be used."
         fix = f"None needed for the CPU. If you expected a GPU: {fixes.INSTALL_DRIVER}"
-        yield Finding(level, "no-driver", cause, fix)
+        yield Finding(level, "no-driver", cause, fixes.INSTALL_DRIVER if wanted else fix)
 
 
 def _mask(driver: Driver) -> Iterator[Finding]:
