@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from torch import Tensor
 
-from edgewise._kernels.concatenate import concatenate_edges
 from edgewise.base import ALL, is_all
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph, assemble
 from edgewise.graph.frame import Frame
 from edgewise.graph.partition import Partition
-from edgewise.graph.stacking import stack_frames
+from edgewise.graph.stacking import stack_features, stack_frames
 from edgewise.structure.adjacency import FORMATS, Adjacency
 from edgewise.structure.ids import check_fits
 
@@ -24,20 +25,26 @@ def batch(graphs: Iterable[DGLGraph], ndata: Any = ALL, edata: Any = ALL) -> DGL
     """
     parts = _alike(graphs, "batch")
     first, schema = parts[0], parts[0]._schema
-    node_frames, node_partitions = _join_rows(
-        [g._node_frames for g in parts], [g._node_partitions for g in parts], ndata, first, "nodes"
-    )
-    edge_frames, edge_partitions = _join_rows(
-        [g._edge_frames for g in parts], [g._edge_partitions for g in parts], edata, first, "edges"
-    )
-    adjacencies = []
-    for i, (u, v) in enumerate(schema.ends):
-        relations = [g._adjacencies[i] for g in parts]
-        src, dst = concatenate_edges(relations)
-        sizes = node_frames[u].num_rows, node_frames[v].num_rows
-        adjacencies.append(Adjacency.from_edges(src, dst, *sizes, _allowed(relations)))
-    joined = assemble(schema, adjacencies, node_frames, edge_frames)
-    joined._node_partitions, joined._edge_partitions = node_partitions, edge_partitions
+    nodes = [
+        _join_rows([g._node_frames[i] for g in parts], ndata, first.idtype, "nodes")
+        for i in range(len(schema.ntypes))
+    ]
+    edges = [
+        _join_rows([g._edge_frames[i] for g in parts], edata, first.idtype, "edges")
+        for i in range(len(schema.ends))
+    ]
+    adjacencies = [
+        _join_edges([g._adjacencies[i] for g in parts], edges[i][1], nodes[u][1], nodes[v][1])
+        for i, (u, v) in enumerate(schema.ends)
+    ]
+    joined = assemble(schema, adjacencies, [n[0] for n in nodes], [e[0] for e in edges])
+    joined._node_partitions = {i: partition for i, (_, partition) in enumerate(nodes)}
+    joined._edge_partitions = {i: partition for i, (_, partition) in enumerate(edges)}
+    if [g for g in parts if g._node_partitions or g._edge_partitions]:
+        for i in range(len(nodes)):
+            joined._node_partitions[i] = Partition.joined([g._node_partition(i) for g in parts])
+        for i in range(len(edges)):
+            joined._edge_partitions[i] = Partition.joined([g._edge_partition(i) for g in parts])
     return joined
 
 
@@ -88,35 +95,40 @@ def _alike(graphs: Iterable[DGLGraph], caller: str) -> list[DGLGraph]:
 
 
 def _join_rows(
-    frames: list[list[Frame]],
-    partitions: list[dict[int, Partition]],
-    names: Any,
-    like: DGLGraph,
-    what: str,
-) -> tuple[list[Frame], dict[int, Partition]]:
-    """The joined frame and partition of each type, from those of each graph."""
-    if is_all(names):
-        names = None
-    elif names is None:
-        names = ()
-    elif not isinstance(names, (list, tuple, set)):
+    frames: list[Frame], names: Any, idtype: torch.dtype, what: str
+) -> tuple[Frame, Partition]:
+    """The features of one type in all graphs, and how many rows each graph has."""
+    if not (names is None or is_all(names) or isinstance(names, (list, tuple, set))):
         raise DGLError(f"batch: name the features of {what} with a list, ALL or None: {names!r}.")
-    joined_frames, joined_partitions = [], {}
-    for i, of_type in enumerate(zip(*frames, strict=True)):
-        counts = [frame.num_rows for frame in of_type]
-        check_fits(sum(counts), like.idtype, what, "batch")
-        joined_frames.append(stack_frames(of_type, names, "batch"))
-        if any(partitions):
-            each = zip(partitions, counts, strict=True)
-            joined_partitions[i] = Partition.joined([p.get(i) or like._whole(n) for p, n in each])
-        else:
-            sizes = torch.tensor(counts, dtype=like.idtype, device=like.device)
-            joined_partitions[i] = Partition(sizes, sum(counts))
-    return joined_frames, joined_partitions
+    counts = [frame.num_rows for frame in frames]
+    total, device = sum(counts), frames[0].device
+    check_fits(total, idtype, what, "batch")
+    features = stack_features(frames, None if is_all(names) else names or (), "batch")
+    sizes = torch.from_numpy(np.fromiter(counts, np.int64, len(counts))).to(device, idtype)
+    return Frame(total, device, features), Partition(sizes, total)
 
 
-def _allowed(relations: Sequence[Adjacency]) -> tuple[str, ...]:
-    """The formats that all allow or, if there is none, those of the first."""
-    choices = {each.allowed for each in relations}
-    common = tuple(name for name in FORMATS if all(name in choice for choice in choices))
-    return common or relations[0].allowed
+def _join_edges(
+    relations: list[Adjacency], edges: Partition, sources: Partition, destinations: Partition
+) -> Adjacency:
+    coos = [each.formats.get("coo") or each.coo() for each in relations]
+    src, dst = map(torch.cat, zip(*coos, strict=True))
+    ends = edges.counts.cumsum(0)
+
+    def first_nodes(nodes: Partition) -> Tensor:
+        # Where the edges of a graph end, the offset grows by the number of its nodes.
+        steps = src.new_zeros(edges.total + 1).scatter_add_(0, ends, nodes.counts)
+        return steps.cumsum_(0)[:-1]
+
+    offsets = first_nodes(sources)
+    src += offsets
+    dst += offsets if destinations is sources else first_nodes(destinations)
+    return Adjacency.from_edges(src, dst, sources.total, destinations.total, _allowed(relations))
+
+
+def _allowed(relations: Sequence[Adjacency]) -> Sequence[str]:
+    """The formats that all allow or, if there is none, those of the first restricted one."""
+    choices = [each.allowed for each in relations if len(each.allowed) < len(FORMATS)]
+    if not choices:
+        return FORMATS
+    return tuple(name for name in FORMATS if all(name in each for each in choices)) or choices[0]

@@ -56,8 +56,12 @@ def reduce_by_degree(
     nodes = nodes.to(adjacency.idtype)
     distinct, counts = degrees.unique_consecutive(return_counts=True)
     shapes = list(zip(counts.tolist(), distinct.tolist(), strict=True))
-    node_ranks = ranks(nodes, adjacency.num_dst)
-    edges = node_ranks.index_select(0, adjacency.coo()[1]).argsort(stable=True)
+
+    def sort_edges() -> Tensor:
+        node_ranks = ranks(nodes, adjacency.num_dst).index_select(0, adjacency.coo()[1])
+        return node_ranks.argsort(stable=True).to(adjacency.idtype)
+
+    edges = adjacency.plan("edges by in-degree", sort_edges)
     if shapes[0][1] == 0:
         nodes = nodes[shapes.pop(0)[0] :]
 

@@ -46,6 +46,23 @@ def heterograph(
     return _build(Schema(ntypes, etypes), data, counts, idtype, device, "heterograph")
 
 
+def bipartite(
+    data: Any,
+    etype: CanonicalEtype,
+    sizes: tuple[int, int],
+    idtype: torch.dtype | None,
+    device: Any,
+    caller: str,
+) -> DGLGraph:
+    """A graph of one relation, whose node types are its source type and its destination type."""
+    _edge_types({etype: data}, caller)
+    if etype[0] != etype[2]:
+        return _build(Schema([etype[0], etype[2]], [etype]), [data], sizes, idtype, device, caller)
+    if sizes[0] != sizes[1]:
+        raise DGLError(f"{caller}: the type {etype[0]!r} cannot have both of the sizes {sizes}.")
+    return _build(Schema([etype[0]], [etype]), [data], sizes[:1], idtype, device, caller)
+
+
 def create_block(
     data_dict: Any,
     num_src_nodes: Any = None,

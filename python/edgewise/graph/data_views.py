@@ -58,7 +58,7 @@ class DataView(MutableMapping[str, Any]):
         """The feature, or `default` if there is none of that name."""
         return self[name] if name in self._frame().columns else default
 
-    def pop(self, name: str, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, name: str, *default: Any) -> Any:
         """Remove a feature and return it, or return the default if there is none."""
         if default and name not in self:
             return default[0]

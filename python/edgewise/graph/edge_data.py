@@ -1,5 +1,6 @@
 """Reads the forms in which users give edges, and checks them."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -73,8 +74,10 @@ def _recognise(data: Any, caller: str) -> _Edges:
                 "('coo', (src, dst)), or 'csr' or 'csc' with (indptr, indices, edge_ids)."
             )
         return _Edges(layout, arrays)
-    if isinstance(data, (list, tuple)) and all(np.size(pair) == 2 for pair in data):
-        return _Edges("coo", list(zip(*data, strict=True)) or [(), ()])
+    if isinstance(data, (list, tuple)):
+        with contextlib.suppress(TypeError, ValueError):  # then the items are not pairs
+            sources, destinations = zip(*data, strict=True) if data else ((), ())
+            return _Edges("coo", (sources, destinations))
     if hasattr(data, "tocoo"):
         matrix = data.tocoo()
         return _Edges("coo", (matrix.row, matrix.col), matrix.shape)

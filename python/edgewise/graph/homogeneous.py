@@ -106,5 +106,5 @@ def _rows(frame: Frame, ids: Tensor, type_field: str, id_field: str) -> Frame:
     for name in (type_field, id_field):
         frame.columns.pop(name, None)
     taken = frame.take(ids)
-    taken[id_field] = ids
+    taken[id_field] = ids.long()
     return taken

@@ -171,7 +171,8 @@ class Messaging(Queries):
     ) -> Tensor:
         """The ids of those `edges` for which the predicate's boolean vector is true."""
         batch = self._over_edges(edges, etype, "filter_edges").edge_batch()
-        return _passing(batch.edges()[2], predicate(batch), "filter_edges")
+        ids = _passing(batch.edges()[2], predicate(batch), "filter_edges")
+        return ids.long() if is_all(edges) else ids
 
     def _over_edges(self, edges: Any, etype: Etype | None, caller: str) -> Relation:
         relation = Relation(self, self._schema.etype_id(etype), caller)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from edgewise.base import EID, NID
 from edgewise.graph.core import GraphCore
+from edgewise.graph.frame import Frame
 from edgewise.graph.partition import Partition
 from edgewise.graph.schema import Etype
 from edgewise.structure.adjacency import Adjacency
@@ -17,7 +18,7 @@ from edgewise.structure.ids import as_count, check_fits, id_bound, pair_up
 from edgewise.structure.ranges import complement, ranks
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    pass
 
 T = TypeVar("T")
 
@@ -53,43 +54,37 @@ class Mutation(GraphCore):
         self._adopt(draft)
 
     def remove_edges(self, eids: Any, etype: Etype | None = None, store_ids: bool = False) -> None:
-        """Remove edges and renumber the rest. `store_ids` keeps the old ids in `EID` and `NID`."""
+        """Remove edges and renumber the rest. `store_ids` keeps the old ids in `EID`."""
         type_id = self._schema.etype_id(etype)
         count = self._adjacencies[type_id].num_edges
         kept = complement(self._ids(eids, count, "eids", "remove_edges"), count)
-        draft = self._draft(store_ids)
+        draft = self.__copy__()
+        if store_ids:
+            draft._edge_frames = self._numbered(self._edge_frames, EID)
         draft._keep_edges(type_id, kept, *self._adjacencies[type_id].endpoints(kept))
         self._adopt(draft)
 
     def remove_nodes(self, nids: Any, ntype: str | None = None, store_ids: bool = False) -> None:
-        """Remove nodes with their edges and renumber the rest. `store_ids` keeps the old ids."""
+        """Remove nodes with their edges, and renumber the other edges in order of their sources.
+
+        `store_ids` keeps the old ids in `NID` and `EID`.
+        """
         node_type = self._schema.ntype_id(ntype)
         count = self._node_frames[node_type].num_rows
         kept = complement(self._ids(nids, count, "nids", "remove_nodes"), count)
-        new_ids = ranks(kept, count)
-        draft = self._draft(store_ids)
-        frame = draft._node_frames[node_type].take(kept)
-        draft._node_frames = _replaced(draft._node_frames, node_type, frame)
-        draft._node_partitions = _taken(draft._node_partitions, node_type, kept)
-        for type_id, ends in enumerate(self._schema.ends):
-            if node_type in ends:
-                src, dst = (
-                    new_ids.index_select(0, ids) if end == node_type else ids
-                    for end, ids in zip(ends, self._adjacencies[type_id].coo(), strict=True)
-                )
-                edges = ((src >= 0) & (dst >= 0)).nonzero().squeeze(1)
-                draft._keep_edges(type_id, edges, src[edges], dst[edges])
-        self._adopt(draft)
-
-    def _draft(self, store_ids: bool) -> Self:
         draft = self.__copy__()
         if store_ids:
-            draft._node_frames = [frame.clone() for frame in self._node_frames]
-            draft._edge_frames = [frame.clone() for frame in self._edge_frames]
-            for name, frames in ((NID, draft._node_frames), (EID, draft._edge_frames)):
-                for frame in frames:
-                    frame[name] = self._arange(frame.num_rows)
-        return draft
+            draft._node_frames = self._numbered(self._node_frames, NID)
+            draft._edge_frames = self._numbered(self._edge_frames, EID)
+        if kept.shape[0] < count:
+            draft._keep_nodes(node_type, kept)
+        self._adopt(draft)
+
+    def _numbered(self, frames: list[Frame], name: str) -> list[Frame]:
+        numbered = [frame.clone() for frame in frames]
+        for frame in numbered:
+            frame[name] = self._arange(frame.num_rows)
+        return numbered
 
     def _adopt(self, draft: GraphCore) -> None:
         self.__dict__.update(draft.__dict__)
@@ -132,6 +127,18 @@ class Mutation(GraphCore):
                     self._edge_partitions = {**self._edge_partitions, type_id: extended}
                     return
         self._node_partitions, self._edge_partitions = {}, {}
+
+    def _keep_nodes(self, node_type: int, kept: Tensor) -> None:
+        old = self._node_frames[node_type]
+        new_ids = ranks(kept, old.num_rows)
+        self._node_frames = _replaced(self._node_frames, node_type, old.take(kept))
+        self._node_partitions = _taken(self._node_partitions, node_type, kept)
+        for type_id, (u, v) in enumerate(self._schema.ends):
+            src, dst, ids = self._adjacencies[type_id].in_subgraph_order()
+            src = new_ids.index_select(0, src) if u == node_type else src
+            dst = new_ids.index_select(0, dst) if v == node_type else dst
+            left = (torch.minimum(src, dst) >= 0).nonzero().squeeze(1)
+            self._keep_edges(type_id, *(each.index_select(0, left) for each in (ids, src, dst)))
 
     def _keep_edges(self, type_id: int, kept: Tensor, src: Tensor, dst: Tensor) -> None:
         frame = self._edge_frames[type_id].take(kept)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from edgewise.base import ETYPE, NTYPE
 from edgewise.errors import DGLError
-from edgewise.graph.constructors import graph, heterograph
+from edgewise.graph.constructors import bipartite, graph
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.edge_data import networkx_edges
 from edgewise.graph.frame import Frame, MissingFeatureError
@@ -31,11 +31,14 @@ def from_networkx(
     Nodes are numbered in sorted order, and an undirected edge becomes two. Edges are numbered
     as networkx lists them, or by their attribute `edge_id_attr_name`.
     """
+    import networkx
+
     caller = "from_networkx"
     if not nx_graph.is_directed():
         if edge_id_attr_name is not None:
             raise DGLError(f"{caller}: edge ids need a directed graph. Call to_directed() first.")
-        nx_graph = nx_graph.to_directed(as_view=True)
+        # A copy lists neighbours in the order of the edges, which fixes the ids of reverse edges.
+        nx_graph = networkx.relabel_nodes(nx_graph, {}).to_directed(as_view=True)
     nodes = _sorted(nx_graph, caller)
     numbers = {node: i for i, node in enumerate(nodes)}
     ends, records = _edges(nx_graph, numbers, edge_attrs, edge_id_attr_name, caller)
@@ -71,10 +74,9 @@ def bipartite_from_networkx(
     sides = [_sorted([n for n in nx_graph if side_of[n] == side], caller) for side in (0, 1)]
     numbers = {node: i for nodes in sides for i, node in enumerate(nodes)}
     ends, records = _edges(nx_graph, numbers, e_attrs, edge_id_attr_name, caller)
-    sizes = {utype: len(sides[0]), vtype: len(sides[1])}
-    g = heterograph({(utype, etype, vtype): ends}, sizes, idtype, device)
-    for ntype, nodes, names in ((utype, sides[0], u_attrs), (vtype, sides[1], v_attrs)):
-        frame = g._node_frames[g.get_ntype_id(ntype)]
+    sizes = len(sides[0]), len(sides[1])
+    g = bipartite(ends, (utype, etype, vtype), sizes, idtype, device, caller)
+    for frame, nodes, names in zip(g._node_frames, sides, (u_attrs, v_attrs), strict=True):
         _set_features(frame, [nx_graph.nodes[node] for node in nodes], names, caller)
     _set_features(g._edge_frames[0], records, e_attrs, caller)
     return g

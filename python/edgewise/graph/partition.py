@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.layouts import Layouts
-from edgewise._kernels.torch_private import is_tracing
-from edgewise.ops.segment import segments
+from edgewise._kernels.torch_private import is_plain
 
 
 class Partition:
@@ -70,17 +69,20 @@ class Partition:
         scattered = None if self.scattered is None else convert(self.scattered)
         return Partition(convert(self.counts), self.total, scattered)
 
-    def relation(self, caller: str) -> Layouts:
+    def relation(self) -> Layouts:
         """The relation with one edge from each row to its graph, which readouts reduce over."""
-        if is_tracing():
-            return self._new_relation(caller)
+        if not is_plain(self.counts):
+            return self._new_relation()
         if self.cached is None:
             with torch.inference_mode(False):
-                self.cached = self._new_relation(caller)
+                self.cached = self._new_relation()
         return self.cached
 
-    def _new_relation(self, caller: str) -> Layouts:
-        if self.scattered is None:
-            return segments(self.counts, self.total, caller)
-        rows = torch.arange(self.total, dtype=self.counts.dtype, device=self.counts.device)
-        return Layouts("coo", rows, self.scattered, None, self.total, self.counts.shape[0])
+    def _new_relation(self) -> Layouts:
+        counts = self.counts
+        rows = torch.arange(self.total, dtype=counts.dtype, device=counts.device)
+        if self.scattered is not None:
+            return Layouts("coo", rows, self.scattered, None, self.total, counts.shape[0])
+        # The counts were checked when they were set, so a GPU need not be waited for here.
+        indptr = torch.constant_pad_nd(counts.cumsum(0, dtype=counts.dtype), (1, 0))
+        return Layouts("csc", indptr, rows, None, self.total, counts.shape[0])

@@ -100,13 +100,13 @@ def max_edges(
 def softmax_nodes(graph: DGLGraph, feat: str, *, ntype: str | None = None) -> Tensor:
     """The softmax of `feat` over the nodes of each graph."""
     frame, partition = node_rows(graph, ntype)
-    return edge_softmax(partition.relation("softmax_nodes"), frame[feat])
+    return edge_softmax(partition.relation(), frame[feat])
 
 
 def softmax_edges(graph: DGLGraph, feat: str, *, etype: Etype | None = None) -> Tensor:
     """The softmax of `feat` over the edges of each graph."""
     frame, partition = edge_rows(graph, etype)
-    return edge_softmax(partition.relation("softmax_edges"), frame[feat])
+    return edge_softmax(partition.relation(), frame[feat])
 
 
 def broadcast_nodes(graph: DGLGraph, graph_feat: Tensor, *, ntype: str | None = None) -> Tensor:
@@ -132,7 +132,7 @@ def _reduce(rows: GroupedRows, feat: str, weight: str | None, op: str, caller: s
         while value.dim() < factor.dim():
             value = value.unsqueeze(1)
         value = value * factor
-    return reduce_messages(partition.relation(caller), "copy", op, value, "e", caller=caller)
+    return reduce_messages(partition.relation(), "copy", op, value, "e", caller=caller)
 
 
 def _broadcast(partition: Partition, value: Tensor, caller: str) -> Tensor:
@@ -144,4 +144,4 @@ def _broadcast(partition: Partition, value: Tensor, caller: str) -> Tensor:
                 f"must match the {num_graphs} graphs."
             )
         value = value.unsqueeze(0)
-    return edge_messages(partition.relation(caller), "copy", value, "v", caller=caller)
+    return edge_messages(partition.relation(), "copy", value, "v", caller=caller)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from edgewise.errors import DGLError
-from edgewise.graph.constructors import graph, heterograph
+from edgewise.graph.constructors import bipartite, graph
 from edgewise.graph.dglgraph import DGLGraph
 
 
@@ -35,8 +35,9 @@ def bipartite_from_scipy(
     device: Any = None,
 ) -> DGLGraph:
     """Like `from_scipy`, with rows as nodes of type `utype` and columns as nodes of `vtype`."""
-    matrix = _entries(sp_mat, "bipartite_from_scipy")
-    g = heterograph({(utype, etype, vtype): matrix}, idtype=idtype, device=device)
+    caller = "bipartite_from_scipy"
+    matrix = _entries(sp_mat, caller)
+    g = bipartite(matrix, (utype, etype, vtype), matrix.shape, idtype, device, caller)
     return _weighted(g, matrix, eweight_name)
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import torch
+
 from edgewise.errors import DGLError
 from edgewise.graph.core import GraphCore
 from edgewise.graph.frame import Frame
@@ -73,14 +75,15 @@ class Slicing(GraphCore):
         return self.__copy__()._fill(
             Schema(ntypes, [(ntypes[0], name, ntypes[-1])], 1 if schema.is_block else None),
             [stack_relations(self, type_ids, src_types, dst_types, "g[...]")],
-            [self._combined(self._node_frames, group) for group in groups],
-            [self._combined(self._edge_frames, type_ids)],
+            [_combined(self._node_frames, group, torch.int64) for group in groups],
+            [_combined(self._edge_frames, type_ids, self.idtype)],
         )
 
-    def _combined(self, frames: list[Frame], type_ids: list[int]) -> Frame:
-        combined = combine_frames(frames, type_ids)
-        label_rows(combined, frames, type_ids, self.idtype)
-        return combined
+
+def _combined(frames: list[Frame], type_ids: list[int], idtype: torch.dtype) -> Frame:
+    combined = combine_frames(frames, type_ids)
+    label_rows(combined, frames, type_ids, idtype)
+    return combined
 
 
 def _is_full(part: Any) -> bool:

@@ -14,17 +14,23 @@ from edgewise.structure.adjacency import Adjacency
 from edgewise.structure.ids import check_fits
 
 
-def stack_frames(frames: Sequence[Frame], names: Iterable[str] | None, caller: str) -> Frame:
+def stack_features(
+    frames: Sequence[Frame], names: Iterable[str] | None, caller: str
+) -> dict[str, Tensor]:
     """Concatenate the named features, or all. Frames without rows need not agree with the rest."""
     filled = [frame.columns for frame in frames if frame.num_rows]
     if not filled:
         columns = {name: value for frame in frames for name, value in frame.columns.items()}
-        kept = columns if names is None else [name for name in names if name in columns]
-        return Frame(0, frames[0].device, {name: columns[name] for name in kept})
+        return columns if names is None else {k: columns[k] for k in names if k in columns}
     if names is None:
-        names = filled[0] | max(filled, key=len)
-    stacked = {name: _stack_feature(name, filled, caller) for name in names}
-    return Frame(sum([frame.num_rows for frame in frames]), frames[0].device, stacked)
+        names = filled[0] | max(filled, key=len)  # any other difference shows as a missing name
+    return {name: _stack_feature(name, filled, caller) for name in names}
+
+
+def stack_frames(frames: Sequence[Frame], names: Iterable[str] | None, caller: str) -> Frame:
+    """The rows of all frames, with the features that `stack_features` gives."""
+    total = sum(frame.num_rows for frame in frames)
+    return Frame(total, frames[0].device, stack_features(frames, names, caller))
 
 
 def combine_frames(
@@ -88,11 +94,14 @@ def _stack_feature(name: str, filled: list[dict[str, Tensor]], caller: str) -> T
             f"{caller}: feature {name!r} is missing from {len(filled) - len(values)} of the "
             f"{len(filled)} graphs or types to join. Set it on all of them, or leave it out."
         )
-    dtype, shape = values[0].dtype, values[0].shape[1:]
-    for value in values:
-        if value.dtype != dtype or value.shape[1:] != shape:
-            raise DGLError(
-                f"{caller}: the shape and dtype of feature {name!r} must match throughout, "
-                f"but it has both {Scheme.of(values[0])} and {Scheme.of(value)}."
-            )
-    return torch.cat(values)
+    try:
+        if len({value.dtype for value in values}) == 1:
+            return torch.cat(values)
+    except RuntimeError:  # Leaving the shapes to torch halves the time for small graphs.
+        if len(set(map(Scheme.of, values))) == 1:
+            raise
+    first, other, *_ = dict.fromkeys(map(Scheme.of, values))
+    raise DGLError(
+        f"{caller}: the shape and dtype of feature {name!r} must match throughout, "
+        f"but it has both {first} and {other}."
+    )

@@ -59,7 +59,7 @@ def _topk(
     keys = value.detach() if sortby is None else value.detach()[:, sortby, None]
     padded = keys.new_full((len(counts), len(slots), keys.shape[1]), _last(keys.dtype, descending))
     padded[slots < counts[:, None]] = keys
-    ids = padded.argsort(dim=1, descending=descending, stable=True)[:, :k]
+    ids = padded.mT.contiguous().argsort(dim=2, descending=descending, stable=True).mT[:, :k]
 
     starts = (counts.cumsum(0) - counts)[:, None, None]
     chosen = torch.where(ids < counts[:, None, None], ids + starts, len(value))

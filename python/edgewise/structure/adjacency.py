@@ -23,7 +23,7 @@ class Adjacency(Layouts):
 
     @staticmethod
     def from_edges(
-        src: Tensor, dst: Tensor, num_src: int, num_dst: int, allowed: tuple[str, ...] = FORMATS
+        src: Tensor, dst: Tensor, num_src: int, num_dst: int, allowed: Sequence[str] = FORMATS
     ) -> Adjacency:
         """Hold these edges in the first of the allowed formats."""
         adjacency = Adjacency("coo", src, dst, None, num_src, num_dst)
@@ -31,17 +31,18 @@ class Adjacency(Layouts):
 
     @staticmethod
     def from_formats(
-        formats: dict[str, Any], num_src: int, num_dst: int, allowed: tuple[str, ...]
+        formats: dict[str, Any], num_src: int, num_dst: int, allowed: Sequence[str]
     ) -> Adjacency:
         """Hold several formats of the same edges."""
         layout = next(name for name in FORMATS if name in formats)
-        first, second, edge_ids = (*formats[layout], None)[:3]
+        first, second = formats[layout][:2]
+        edge_ids = None if layout == "coo" else formats[layout][2]
         adjacency = Adjacency(layout, first, second, edge_ids, num_src, num_dst, allowed)
         for name, tensors in formats.items():
             adjacency.formats[name] = tuple(tensors) if name == "coo" else Compressed(*tensors)
         return adjacency
 
-    def restricted(self, allowed: tuple[str, ...]) -> Adjacency:
+    def restricted(self, allowed: Sequence[str]) -> Adjacency:
         """The same edges in the allowed formats only."""
         kept: dict[str, Any] = {
             name: self.formats[name] for name in allowed if name in self.formats
@@ -88,15 +89,26 @@ class Adjacency(Layouts):
         tensors = getattr(self, name)()
         if name == "coo" or tensors.edge_ids is not None:
             return tuple(tensors)
-        if "edge ids" not in self.plans:
-            with torch.inference_mode(False):
-                self.plans["edge ids"] = self.all_edge_ids()
-        return tensors.indptr, tensors.indices, self.plans["edge ids"]
+        return tensors.indptr, tensors.indices, self.plan("edge ids", self.all_edge_ids)
+
+    def plan(self, name: str, make: Callable[[], Tensor]) -> Tensor:
+        """A tensor derived from the structure, which is kept unless torch is tracing."""
+        return self._plan(name, make) if self.is_plain() else make()
 
     def endpoints(self, edge_ids: Tensor) -> tuple[Tensor, Tensor]:
         """The sources and destinations of some edges."""
         src, dst = self.coo()
         return src.index_select(0, edge_ids), dst.index_select(0, edge_ids)
+
+    def in_subgraph_order(self) -> tuple[Tensor, Tensor, Tensor]:
+        """(src, dst, ids) as node subgraphs list them: by source, where CSR is allowed."""
+        if "csr" not in self.allowed and "coo" in self.allowed:
+            return *self.coo(), self.all_edge_ids()
+        by_source = "csr" in self.allowed
+        indptr, others, ids = self.csr() if by_source else self.csc()
+        own = torch.repeat_interleave(indptr.diff(), output_size=self.num_edges)
+        ids = self.all_edge_ids() if ids is None else ids
+        return (own, others, ids) if by_source else (others, own, ids)
 
     def incident(self, nodes: Tensor, end: str) -> tuple[Tensor, Tensor, Tensor]:
         """(src, dst, ids) of the edges whose end "u" or "v" is in `nodes`, node by node."""

@@ -95,9 +95,11 @@ def pair_up(u: Tensor, v: Tensor, caller: str) -> tuple[Tensor, Tensor]:
 
 
 def _to_tensor(data: Any, name: str, caller: str) -> Tensor:
-    if is_tracing() or (isinstance(data, (list, tuple)) and data and isinstance(data[0], Tensor)):
+    if is_tracing():
         return torch.tensor(data)
     try:
+        if isinstance(data, (list, tuple)) and data and isinstance(data[0], Tensor):
+            return torch.tensor(data)  # numpy could not read those on a GPU
         array = np.array(data)
     except ValueError as error:
         raise DGLError(f"{caller}: {name} must be a flat sequence of integer ids.") from error

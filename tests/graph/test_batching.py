@@ -1,0 +1,89 @@
+import pytest
+import torch
+
+import dgl
+
+
+def test_batch_renumbers_graph_by_graph(diamond):
+    g = dgl.batch([diamond, diamond], edata=None)
+    assert g.edges()[0].tolist() == [0, 0, 1, 2, 1, 4, 4, 5, 6, 5]
+    assert (g.batch_size, g.batch_num_nodes().tolist(), list(g.edata)) == (2, [4, 4], [])
+    assert g.batch_num_edges().dtype == g.idtype
+
+
+@pytest.mark.parametrize("only", ["coo", "csr", "csc"])
+def test_unbatch_and_slice_batch_undo_batch(random_graph, assert_same_graph, only):
+    parts = [random_graph(*size).formats(only) for size in [(4, 9), (0, 0), (3, 0), (1, 2)]]
+    g = dgl.batch([dgl.batch(parts[:2]), *parts[2:]])
+    for i, (got, want) in enumerate(zip(dgl.unbatch(g), parts, strict=True)):
+        assert_same_graph(got, want)
+        assert_same_graph(dgl.slice_batch(g, i), want)
+        assert got.formats() == want.formats() == {"created": [only], "not created": []}
+    assert dgl.slice_batch(g, 3, store_ids=True).edata[dgl.EID].tolist() == [9, 10]
+
+
+def test_batches_of_heterographs(shop, assert_same_graph):
+    smaller = dgl.remove_nodes(shop, 0, "user")
+    g = dgl.batch([smaller, shop])
+    assert g.batch_num_edges("buys").tolist() == g["buys"].batch_num_edges().tolist() == [2, 3]
+    for got, want in zip(dgl.unbatch(g), (smaller, shop), strict=True):
+        assert_same_graph(got, want)
+
+
+def test_graphs_without_edges_need_no_edge_features(diamond):
+    lone = dgl.graph(([], []), num_nodes=1, idtype=diamond.idtype)
+    lone.ndata["x"], lone.edata["other"] = torch.ones(1), torch.ones(0, 7)
+    assert dgl.batch([lone, diamond]).edata["w"].equal(diamond.edata["w"])
+    assert dgl.batch([lone, lone]).edata["other"].shape == (0, 7)
+
+
+def test_batch_after_removing_edges_from_only_some_graphs(diamond):
+    g = dgl.batch([dgl.remove_edges(diamond, [0, 3]), dgl.remove_edges(diamond, [])])
+    assert g.edata["w"].tolist() == [20, 30, 50, 10, 20, 30, 40, 50]
+
+
+def test_graphs_that_differ_are_refused(diamond, shop):
+    def changed(**features):
+        g = diamond.clone()
+        g.ndata.update(features)
+        return g
+
+    other_ids = diamond.int() if diamond.idtype == torch.int64 else diamond.long()
+    for graphs, cause in [
+        ([], "not empty"),
+        (diamond, "list of graphs"),
+        ([diamond, None], "item 1"),
+        ([diamond, shop], "same types"),
+        ([diamond, other_ids], "astype"),
+        ([dgl.create_block(([0], [0]))], "blocks"),
+        ([diamond, changed(y=torch.ones(4))], "'y' is missing"),
+        ([diamond, changed(x=torch.ones(4, 1))], "shape and dtype of feature 'x'"),
+        ([diamond, changed(x=torch.ones(4).double())], "shape and dtype of feature 'x'"),
+    ]:
+        with pytest.raises(dgl.DGLError, match=cause):
+            dgl.batch(graphs)
+
+
+def test_sizes_can_be_set_by_hand(idtype):
+    g = dgl.graph(([0, 2, 3], [1, 3, 4]), idtype=idtype)
+    assert [part.num_edges() for part in dgl.unbatch(g, [2, 3], [1, 2])] == [1, 2]
+    assert g.batch_size == 1
+    g.set_batch_num_nodes(torch.tensor([2, 3]))
+    with pytest.raises(dgl.DGLError, match="Set both"):
+        dgl.unbatch(g)
+    g.set_batch_num_edges([2, 1])
+    for split in (dgl.unbatch, lambda g: dgl.slice_batch(g, 0)):
+        with pytest.raises(dgl.DGLError, match="outside its own graph"):
+            split(g)
+    for sizes, cause in (([2, 10**8], "add up to"), ([6, -1], "negative")):
+        with pytest.raises(dgl.DGLError, match=cause):
+            g.set_batch_num_nodes(sizes)
+    with pytest.raises(dgl.DGLError, match="out of range"):
+        dgl.slice_batch(g, 2)
+
+
+def test_merge_overlays_graphs(diamond):
+    small = dgl.graph(([1], [0]), idtype=diamond.idtype)
+    small.ndata["x"], small.edata["w"] = -torch.ones(2), torch.ones(1)
+    g = dgl.merge([diamond, small])
+    assert (g.ndata["x"].tolist(), g.edge_ids(1, 0), g.edata["w"][5]) == ([-1, -1, 4, 8], 5, 1)

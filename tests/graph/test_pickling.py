@@ -1,0 +1,98 @@
+import copy
+import io
+import pickle
+
+import pytest
+import torch
+
+import dgl
+
+
+class Molecule(dgl.DGLGraph):
+    def __init__(self, name):
+        super().__init__()
+        self.name = name
+        self.add_edges([0, 1], [1, 0])
+
+
+def through_pickle(g):
+    return pickle.loads(pickle.dumps(g))
+
+
+def through_torch(g):
+    buffer = io.BytesIO()
+    torch.save(g, buffer)
+    return torch.load(io.BytesIO(buffer.getvalue()), weights_only=False)
+
+
+COPIES = [through_pickle, through_torch, copy.deepcopy]
+
+
+@pytest.mark.parametrize("duplicate", COPIES)
+def test_every_kind_of_graph_survives(diamond, shop, assert_same_graph, duplicate):
+    looped = dgl.batch([diamond, diamond]).add_self_loop()
+    for g in (diamond.formats("csc"), shop, dgl.create_block(([0, 2], [1, 0])), looped):
+        twin = duplicate(g)
+        assert (type(twin), twin.formats()) == (type(g), g.formats())
+        assert_same_graph(twin, g)
+    assert dgl.sum_edges(twin, "w").tolist() == [154, 154]
+    assert twin.ndata["x"].data_ptr() != g.ndata["x"].data_ptr()
+
+
+@pytest.mark.parametrize(
+    "duplicate", [*COPIES, copy.copy, dgl.DGLGraph.clone, dgl.DGLGraph.int, lambda g: g.to("meta")]
+)
+def test_subclasses_and_their_attributes_survive(duplicate):
+    twin = duplicate(Molecule("hydrogen"))
+    assert (type(twin), twin.name, twin.num_edges()) == (Molecule, "hydrogen", 2)
+
+
+def test_a_part_of_a_batch_is_stored_without_the_rest(random_graph):
+    g = random_graph(20, 50)
+    part = dgl.unbatch(dgl.batch([g] * 50))[7]
+    assert len(pickle.dumps(part)) < 1.2 * len(pickle.dumps(g))
+
+
+def version_1():
+    plain = {"initializers": None, "batch_counts": None, "batch_owners": None}
+    return {
+        "edgewise_version": 1,
+        "ntypes": ["_N"],
+        "canonical_etypes": [("_N", "_E", "_N")],
+        "num_srctypes": None,
+        "relations": [
+            {"formats": {"coo": [torch.tensor([0]), torch.tensor([1])]}, "allowed": ("coo", "csc")}
+        ],
+        "nodes": [{"count": 2, "features": {"x": torch.tensor([3, 4])}, **plain}],
+        "edges": [{"count": 1, "features": {}, **plain}],
+        "attributes": {"name": "pair"},
+    }
+
+
+def restored(state):
+    g = object.__new__(dgl.DGLGraph)
+    g.__setstate__(state)
+    return g
+
+
+def test_format_version_1_opens():
+    g = restored(version_1())
+    assert (g.successors(0).tolist(), g.ndata["x"].tolist(), g.name) == ([1], [3, 4], "pair")
+    assert b"edgewise.graph.dglgraph" in pickle.dumps(g)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda state: state.update(edgewise_version=2), "Upgrade"),
+        (lambda state: state.pop("edgewise_version"), "original DGL"),
+        (lambda state: state["relations"][0]["formats"]["coo"][1].fill_(2**40), "unpickling"),
+        (lambda state: state["nodes"][0].update(count=3), "number of rows"),
+        (lambda state: state["nodes"][0].update(batch_counts=torch.tensor([1, 5])), "add up"),
+    ],
+)
+def test_damaged_and_foreign_states_are_refused(damage, cause):
+    state = version_1()
+    damage(state)
+    with pytest.raises(dgl.DGLError, match=cause):
+        restored(state)
