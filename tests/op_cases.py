@@ -114,21 +114,27 @@ def messages(edges, combine, targets, lhs, rhs=None):
     )
 
 
-def reduce_by(groups, count, values, reducer):
-    def one(rows):
-        if not len(rows):
-            return rows.sum(0)
-        result = getattr(rows, reducer)(0)
-        return result.values if reducer in ("max", "min") else result
+def by_group(groups, count, values, fill):
+    """A dense (groups, most members, ...) array, with where each value is in it."""
+    members = groups[:, None] == torch.arange(count)
+    place = (groups, members.cumsum(0)[members] - 1)
+    blank = values.new_full((count, int(members.sum(0).max()) if len(groups) else 1, *values.shape[1:]), fill)
+    return blank.index_put(place, values), place
 
-    return torch.stack([one(values[groups == i]) for i in range(count)]) if count else values[:0]
+
+def reduce_by(groups, count, values, reducer):
+    fill = {"max": -torch.inf, "min": torch.inf}.get(reducer, 0)
+    dense = by_group(groups, count, values, fill)[0]
+    sizes = torch.bincount(groups, minlength=count).view(-1, *[1] * (values.ndim - 1))
+    if fill:
+        return torch.where(sizes > 0, getattr(dense, reducer)(1).values, 0)
+    return dense.sum(1) / (sizes.clamp(min=1) if reducer == "mean" else 1)
 
 
 def softmax_by(groups, scores):
-    out = scores * 0
-    for group in groups.unique():
-        out = out.index_put((groups == group,), scores[groups == group].softmax(0))
-    return out
+    present, groups = groups.unique(return_inverse=True)
+    dense, place = by_group(groups, len(present), scores, -torch.inf)
+    return dense.softmax(1)[place]
 
 
 def message_call(combine, reducer, targets, shapes):

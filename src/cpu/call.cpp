@@ -6,15 +6,8 @@
 #include "ops/check.h"
 
 namespace edgewise::cpu {
-namespace {
-
-// A smaller operand stays in the L2 cache, where prefetching only costs instructions.
-constexpr int64_t kLeastPrefetchedBytes = 512 << 10;
-
-}  // namespace
-
 Source Call::source(const Input& input, DType dtype) {
-  if (input.width == 0) return {};
+  if (input.width == 0) return {input, 0, nullptr, 0, fault()};
   const int64_t row_bytes = input.width * size_of(dtype);
   const int64_t tail_rows = std::min(input.rows, (kMaxVectorBytes + row_bytes - 1) / row_bytes);
   const int64_t tail_start = input.rows - tail_rows;
@@ -23,9 +16,14 @@ Source Call::source(const Input& input, DType dtype) {
     std::memcpy(tail.data(), static_cast<const std::byte*>(input.data) + (tail_start * row_bytes),
                 tail_rows * row_bytes);
   }
-  const bool scattered =
-      input.ids.data != nullptr && input.rows * row_bytes > kLeastPrefetchedBytes;
-  return {input, tail.data(), tail_start, scattered, fault()};
+  return {input, row_bytes, tail.front().bytes, tail_start, fault()};
+}
+
+Source Call::output(void* data, int64_t rows, int64_t width, DType dtype, Ids ids) {
+  const int64_t row_bytes = width * size_of(dtype);
+  advise_huge_pages(data, rows * row_bytes);
+  auto& waste = tails_.emplace_front(aligned_bytes(row_bytes));
+  return {{data, rows, width, false, ids}, row_bytes, waste.front().bytes, rows, fault()};
 }
 
 void Call::finish() const {

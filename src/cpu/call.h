@@ -27,6 +27,8 @@ class Call {
   Source source(const void* data, int64_t rows, int64_t width, DType dtype, Ids ids = {}) {
     return source({data, rows, data == nullptr && rows > 0 ? 0 : width, false, ids}, dtype);
   }
+  /// A source whose rows are written. It has no padding, and a bad id leads to a row of waste.
+  Source output(void* data, int64_t rows, int64_t width, DType dtype, Ids ids);
   Fault fault() { return {&faulted_}; }
   /// Throws if a loop met an id or an offset out of range.
   void finish() const;

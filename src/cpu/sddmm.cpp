@@ -10,19 +10,20 @@ namespace edgewise::cpu {
 
 void run(const Context& context, const SddmmProblem& problem) {
   const Messages& messages = problem.messages;
-  const int64_t bytes = problem.rows.edges * message_width(messages) * size_of(messages.dtype);
-  advise_huge_pages(problem.out, bytes);
+  const int64_t edges = problem.rows.edges;
+  const int64_t width = message_width(messages);
   if (messages.broadcast.inner == 0) {  // dot products of nothing
-    std::memset(problem.out, 0, bytes);
+    std::memset(problem.out, 0, edges * width * size_of(messages.dtype));
     return;
   }
   Call call("sddmm");
   const auto starts = group_starts(messages.broadcast);
   const Operands operands{call.source(messages.lhs, messages.dtype),
                           call.source(messages.rhs, messages.dtype), starts.data()};
+  const Source out = call.output(problem.out, edges, width, messages.dtype, problem.edge_ids);
   const auto kernel = with_isa([](auto isa) { return &sddmm_rows<isa.value>; });
   for_row_ranges(context, problem.rows, messages.broadcast.groups * messages.broadcast.inner,
-                 [&](Range rows) { kernel(problem, operands, rows); });
+                 [&](Range rows) { kernel(problem, operands, out, rows); });
   call.finish();
 }
 

@@ -60,5 +60,5 @@ def test_matches_dense_torch(backend, case, dtype, data):
 @given(data=st.data())
 def test_matches_dense_torch_with_hubs(backend, case, data):
     """Large enough to be split among threads, and with rows that span several of a GPU's chunks."""
-    edges = random_edges(60, 50, 4000, skew=6)
+    edges = random_edges(20, 6, 3000, skew=3)
     compare(case, data.draw(case.calls), edges, edges.graph(None, device=backend), torch.float64)

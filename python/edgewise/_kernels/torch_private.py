@@ -14,11 +14,11 @@ _transforms_active = torch._C._are_functorch_transforms_active
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 _jit_tracing = torch._C._is_tracing
 _has_storage = torch._C._has_storage
+_BATCHED = torch._C.DispatchKeySet(torch._C.DispatchKey.FuncTorchBatched)
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 try:
-    from torch._C._functorch import _add_batch_dim, _unwrap_batched
-    from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
+    from torch._C._functorch import _add_batch_dim, _unwrap_batched, current_level
     from torch._functorch.utils import enable_single_level_autograd_function
     from torch.autograd.forward_ad import _set_fwd_grad_enabled
     from torch.autograd.function import _SingleLevelFunction
@@ -85,10 +85,9 @@ def call_unbatched(rule: Callable[..., Any], args: Sequence[Any]) -> Any:
 
     The rule's results have their batch in dimension 1.
     """
-    interpreter = retrieve_current_functorch_interpreter()
-    level = interpreter.level()
+    level = current_level()
     pairs = [_unwrap_batched(a, level) if isinstance(a, torch.Tensor) else (a, None) for a in args]
-    with interpreter.lower():
+    with torch._C._ExcludeDispatchKeyGuard(_BATCHED):
         result = rule([dim for _, dim in pairs], *(value for value, _ in pairs))
     if isinstance(result, tuple):
         return tuple(_add_batch_dim(part, 1, level) for part in result)
@@ -98,3 +97,12 @@ def call_unbatched(rule: Callable[..., Any], args: Sequence[Any]) -> Any:
 def current_stream(cuda_index: int) -> int:
     """The cudaStream_t, at a tenth of the cost of making a torch.cuda.Stream."""
     return torch._C._cuda_getCurrentRawStream(cuda_index)
+
+
+def runs_forward_alone(module: torch.nn.Module) -> bool:
+    """Whether calling the module would do nothing but run its class's `forward`."""
+    kinds = ("forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks")
+    return "forward" not in vars(module) and not any(
+        getattr(module, f"_{kind}") or getattr(torch.nn.modules.module, f"_global_{kind}")
+        for kind in kinds
+    )

@@ -11,12 +11,10 @@ void attend(const AttentionProblem& problem, const AttentionSources& sources, vo
   const AttentionInputs& in = problem.inputs;
   const Heads<T, kScore, kVectors> heads(in, sources, first_head);
   const Neighbours csc = in.csc;
-  const Reader<T> keys{sources.key};
-  const Reader<T> values{sources.value};
+  enum List : std::uint8_t { kKey, kValue };
+  Window<2> window(csc.rows, sources.key, sources.value);
   const Fault fault = sources.key.fault;
-  const int64_t key_count = heads.count * in.key_size;
-  const int64_t value_count = heads.count * in.value_size;
-  const int64_t distance = lookahead(value_count * sizeof(T));
+  const int64_t ahead = heads.ahead();
   const bool key_is_value = in.key_is_value;
   R* const weights = static_cast<R*>(problem.weights);
   const bool per_edge = heads.drops || heads.edge_weight != nullptr || weights != nullptr;
@@ -27,17 +25,15 @@ void attend(const AttentionProblem& problem, const AttentionSources& sources, vo
 
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Range edges = positions(csc.rows, row, fault);
-    const T* query = Reader<T>{sources.query}[row] + heads.key_start();
+    const T* query = row_of<T>(sources.query, row) + heads.key_start();
     V largest = splat<T>(kLowest<T>);
     V total{};
     heads.clear(heads.values, sums);
-    for (int64_t position = edges.begin; position < edges.end; ++position) {
-      const int64_t ahead = smaller(position + distance, csc.rows.edges - 1);
-      values.prefetch(ahead, heads.value_start(), value_count);
-      if (!key_is_value) keys.prefetch(ahead, heads.key_start(), key_count);
-      const int64_t node = read(csc.nodes, position);
+    window.each(row, edges, [&](int64_t slot) EDGEWISE_LAMBDA {
+      if (!key_is_value)
+        heads.fetch(heads.keys, window.at<T>(kKey, slot + ahead, heads.key_start()));
       V gain;
-      const V score = heads.scores(keys[node] + heads.key_start(), query, gain);
+      const V score = heads.scores(window.at<T>(kKey, slot, heads.key_start()), query, gain);
 
       // Online softmax. Either the sums so far shrink or the new weight does, so one exp serves.
       const Mask<T> rises = score > largest;
@@ -47,26 +43,27 @@ void attend(const AttentionProblem& problem, const AttentionSources& sources, vo
       largest = rises ? score : largest;
       total = (total * shrink) + weight;
       if (per_edge) {
-        const int64_t edge = edge_at(position);
+        const int64_t edge = edge_at(window.position(slot));
         weight *= heads.dropout(edge) * heads.weight_of(edge);
         if (weights != nullptr)
-          store_first(weights + (edge * in.heads) + first_head, score, heads.count);
+          store_lanes(weights + (edge * in.heads) + first_head, score, heads.count);
       }
-      const T* value = values[node] + heads.value_start();
+      const T* value = window.at<T>(kValue, slot, heads.value_start());
+      const T* later = window.at<T>(kValue, slot + ahead, heads.value_start());
       const Lanes<T> shrinks(shrink);
       const Lanes<T> factors(weight);
-      heads.each(heads.values, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
+      heads.each(heads.values, later, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
         sums[k] = (sums[k] * shrinks[head]) + (load(value + at) * factors[head]);
       });
-    }
+    });
 
     const V reciprocal = edges.begin < edges.end ? 1 / total : V{};
     R* stats = static_cast<R*>(problem.stats) + (row * 2 * in.heads) + first_head;
-    store_first(stats, largest, heads.count);
-    store_first(stats + in.heads, reciprocal, heads.count);
+    store_lanes(stats, largest, heads.count);
+    store_lanes(stats + in.heads, reciprocal, heads.count);
     const Lanes<T> reciprocals(reciprocal);
     const T* bias =
-        problem.bias != nullptr ? Reader<T>{sources.bias}[0] + heads.value_start() : nullptr;
+        problem.bias != nullptr ? row_of<T>(sources.bias, 0) + heads.value_start() : nullptr;
     T* out = static_cast<T*>(problem.out) + (row * in.heads * in.value_size) + heads.value_start();
     heads.write(heads.values, out, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
       return (sums[k] * reciprocals[head]) + (bias != nullptr ? load(bias + at) : V{});
@@ -76,8 +73,8 @@ void attend(const AttentionProblem& problem, const AttentionSources& sources, vo
     for (int64_t position = edges.begin; position < edges.end; ++position) {
       const int64_t edge = edge_at(position);
       R* at = weights + (edge * in.heads) + first_head;
-      const V softmax = exp_nonpositive<T>(load_first(at, heads.count) - largest) * reciprocal;
-      store_first(at, softmax * heads.dropout(edge) * heads.weight_of(edge), heads.count);
+      const V softmax = exp_nonpositive<T>(load_lanes(at, heads.count) - largest) * reciprocal;
+      store_lanes(at, softmax * heads.dropout(edge) * heads.weight_of(edge), heads.count);
     }
   }
 }

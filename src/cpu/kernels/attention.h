@@ -8,6 +8,17 @@
 namespace edgewise::cpu {
 namespace {
 
+/// store_first, out of line to keep the loops around it small.
+template <class T>
+__attribute__((noinline)) void store_lanes(T* to, Vec<T> values, int64_t count) {
+  store_first(to, values, count);
+}
+
+template <class T>
+__attribute__((noinline)) Vec<T> load_lanes(const T* from, int64_t count) {
+  return load_first(from, count);
+}
+
 /// Heads `first` to `first + count`. All row pointers given to it point at head `first`.
 template <class T, Score kScore, int kVectors>
 struct Heads {
@@ -37,7 +48,7 @@ struct Heads {
         drops(in.seed != nullptr),
         seed(drops ? *in.seed : 0),
         drop_threshold(in.drop_threshold) {
-    if constexpr (kScore == Score::kGatV2) vector = Reader<T>{sources.vector}[0] + key_start();
+    if constexpr (kScore == Score::kGatV2) vector = row_of<T>(sources.vector, 0) + key_start();
   }
 
   [[nodiscard]] EDGEWISE_INLINE int64_t key_start() const { return first * keys.size; }
@@ -97,6 +108,26 @@ struct Heads {
     }
   }
 
+  /// `each`, while prefetching the same heads of a later edge's row.
+  template <class Body>
+  EDGEWISE_INLINE void each(const Run<T, kVectors>& run, const T* later, const Body& body) const {
+    each(run, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
+      prefetch(later + at, 1);
+      body(head, k, at);
+    });
+    prefetch(later + (count * run.size) - 1, 1);
+  }
+
+  /// Prefetches these heads of a row.
+  EDGEWISE_INLINE void fetch(const Run<T, kVectors>& run, const T* row) const {
+    prefetch(row, count * run.size);
+  }
+
+  /// How many edges ahead to prefetch.
+  [[nodiscard]] EDGEWISE_INLINE int64_t ahead() const {
+    return lookahead(count * values.size * sizeof(T));
+  }
+
   EDGEWISE_INLINE void clear(const Run<T, kVectors>& run, V* sums) const {
     each(run, [&](int64_t, int64_t k, int64_t) EDGEWISE_LAMBDA { sums[k] = V{}; });
   }
@@ -106,7 +137,12 @@ struct Heads {
   template <class Result>
   EDGEWISE_INLINE void write(const Run<T, kVectors>& run, T* out, const Result& result) const {
     each(run, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
-      store_first(out + at, result(head, k, at), (count * run.size) - at);
+      const V lanes = result(head, k, at);
+      if (const int64_t room = (count * run.size) - at; room >= kLanes<T>) {
+        store(out + at, lanes);
+      } else {
+        store_lanes(out + at, lanes, room);
+      }
     });
   }
 };

@@ -11,7 +11,7 @@ struct Backward : Heads<T, kScore, kVectors> {
   using R = Real<T>;
   using V = Vec<T>;
 
-  Reader<R> grad_weights;
+  const Source& grad_weights;
   Ids edge_ids;
   int64_t num_edges;
   Fault fault;
@@ -20,11 +20,11 @@ struct Backward : Heads<T, kScore, kVectors> {
   EDGEWISE_INLINE Backward(const AttentionBackwardProblem& problem, const AttentionSources& sources,
                            const Neighbours& neighbours, int64_t first_head)
       : Heads<T, kScore, kVectors>(problem.inputs, sources, first_head),
-        grad_weights{sources.grad_weights},
+        grad_weights(sources.grad_weights),
         edge_ids(neighbours.edge_ids),
         num_edges(neighbours.rows.edges),
         fault(sources.key.fault),
-        per_edge(this->drops || this->edge_weight != nullptr || grad_weights.present()) {}
+        per_edge(this->drops || this->edge_weight != nullptr || grad_weights.row_bytes != 0) {}
 
   struct Edge {
     int64_t id;
@@ -39,7 +39,8 @@ struct Backward : Heads<T, kScore, kVectors> {
       edge.id = checked(read(edge_ids, position), num_edges, fault);
       edge.dropout = this->dropout(edge.id);
       edge.multiplier = edge.dropout * this->weight_of(edge.id);
-      if (grad_weights.present()) edge.grad_weight += load(grad_weights[edge.id] + this->first);
+      if (grad_weights.row_bytes != 0)
+        edge.grad_weight += load(row_of<R>(grad_weights, edge.id) + this->first);
     }
     return edge;
   }
@@ -59,7 +60,7 @@ struct Backward : Heads<T, kScore, kVectors> {
     if constexpr (kScore == Score::kGatV2) {
       R* share = grad_vector + this->key_start() + at;
       const int64_t count = ((head + 1) * this->keys.size) - at;
-      store_first(share, load_first(share, count) + (sum * load(near + at)), count);
+      store_lanes(share, load_lanes(share, count) + (sum * load(near + at)), count);
       return sum * load(this->vector + at);
     } else {
       return sum;
@@ -75,11 +76,9 @@ void destinations(const AttentionBackwardProblem& problem, const AttentionSource
   const AttentionInputs& in = problem.inputs;
   const Neighbours csc = in.csc;
   const Backward<T, kScore, kVectors> heads(problem, sources, csc, first_head);
-  const Reader<T> keys{sources.key};
-  const Reader<T> values{sources.value};
-  const int64_t key_count = heads.count * in.key_size;
-  const int64_t value_count = heads.count * in.value_size;
-  const int64_t distance = lookahead(value_count * sizeof(T));
+  enum List : std::uint8_t { kKey, kValue };
+  Window<2> window(csc.rows, sources.key, sources.value);
+  const int64_t ahead = heads.ahead();
   const bool key_is_value = in.key_is_value;
   T* const grad_edge_weight = static_cast<T*>(problem.grad_edge_weight);
   // Delta is known only at the end of the row, so the terms with and without it are summed apart.
@@ -88,11 +87,11 @@ void destinations(const AttentionBackwardProblem& problem, const AttentionSource
 
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Range edges = positions(csc.rows, row, heads.fault);
-    const T* query = Reader<T>{sources.query}[row] + heads.key_start();
-    const T* grad = Reader<T>{sources.grad_out}[row] + heads.value_start();
+    const T* query = row_of<T>(sources.query, row) + heads.key_start();
+    const T* grad = row_of<T>(sources.grad_out, row) + heads.value_start();
     const R* stats = static_cast<const R*>(problem.stats) + (row * 2 * in.heads) + first_head;
-    const V largest = load_first(stats, heads.count);
-    const V reciprocal = load_first(stats + in.heads, heads.count);
+    const V largest = load_lanes(stats, heads.count);
+    const V reciprocal = load_lanes(stats + in.heads, heads.count);
     V delta{};
     V gain_with_d{};
     V gain_without_d{};
@@ -100,21 +99,21 @@ void destinations(const AttentionBackwardProblem& problem, const AttentionSource
       heads.clear(heads.keys, with_d);
       heads.clear(heads.keys, without_d);
     }
-    for (int64_t position = edges.begin; position < edges.end; ++position) {
-      const int64_t ahead = smaller(position + distance, csc.rows.edges - 1);
-      values.prefetch(ahead, heads.value_start(), value_count);
-      if (!key_is_value) keys.prefetch(ahead, heads.key_start(), key_count);
-      const int64_t node = read(csc.nodes, position);
-      const T* key = keys[node] + heads.key_start();
+    window.each(row, edges, [&](int64_t slot) EDGEWISE_LAMBDA {
+      heads.fetch(heads.values, window.at<T>(kValue, slot + ahead, heads.value_start()));
+      if (!key_is_value)
+        heads.fetch(heads.keys, window.at<T>(kKey, slot + ahead, heads.key_start()));
+      const T* key = window.at<T>(kKey, slot, heads.key_start());
       V gain;
       const V p = exp_nonpositive<T>(heads.scores(key, query, gain) - largest) * reciprocal;
-      const auto edge = heads.edge(position, grad, values[node] + heads.value_start());
+      const auto edge =
+          heads.edge(window.position(slot), grad, window.at<T>(kValue, slot, heads.value_start()));
       const V pd = p * edge.grad_weight * edge.multiplier;
       delta += pd;
       if (grad_edge_weight != nullptr) {
         const V terms = keep<T>(first_lanes<T>(heads.count), p * edge.grad_weight * edge.dropout);
         T* out = grad_edge_weight + edge.id;
-        store_first(out, lane_sums<T>(&terms, 1) + (first_head > 0 ? load_one(out) : 0), 1);
+        store_lanes(out, lane_sums<T>(&terms, 1) + (first_head > 0 ? load_one(out) : 0), 1);
       }
       if constexpr (kScore == Score::kAdditive) {
         gain_with_d += pd * gain;
@@ -128,17 +127,17 @@ void destinations(const AttentionBackwardProblem& problem, const AttentionSource
           without_d[k] += direction * second[head];
         });
       }
-    }
+    });
 
     R* summary = static_cast<R*>(summaries) + (row * kSummaryParts * in.heads) + first_head;
-    store_first(summary + (kLargest * in.heads), largest, heads.count);
-    store_first(summary + (kReciprocal * in.heads), reciprocal, heads.count);
-    store_first(summary + (kDelta * in.heads), delta, heads.count);
-    store_first(summary + (kAdditiveQuery * in.heads), load(query), heads.count);
+    store_lanes(summary + (kLargest * in.heads), largest, heads.count);
+    store_lanes(summary + (kReciprocal * in.heads), reciprocal, heads.count);
+    store_lanes(summary + (kDelta * in.heads), delta, heads.count);
+    store_lanes(summary + (kAdditiveQuery * in.heads), load(query), heads.count);
     T* out =
         static_cast<T*>(problem.grad_query) + (row * in.heads * in.key_size) + heads.key_start();
     if constexpr (kScore == Score::kAdditive) {
-      store_first(out, gain_with_d - (delta * gain_without_d), heads.count);
+      store_lanes(out, gain_with_d - (delta * gain_without_d), heads.count);
     } else {
       const Lanes<T> deltas(delta);
       heads.write(heads.keys, out, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
@@ -157,29 +156,25 @@ void origins(const AttentionBackwardProblem& problem, const AttentionSources& so
   const AttentionInputs& in = problem.inputs;
   const Neighbours csr = problem.csr;
   const Backward<T, kScore, kVectors> heads(problem, sources, csr, first_head);
-  const Reader<T> queries{sources.query};
-  const Reader<T> grads{sources.grad_out};
-  const Reader<R> summaries{sources.summary};
+  enum List : std::uint8_t { kGrad, kSummary, kQuery };
+  Window<kScore == Score::kAdditive ? 2 : 3> window(csr.rows, sources.grad_out, sources.summary);
+  if constexpr (kScore != Score::kAdditive) window.lists[kQuery].source = &sources.query;
   const int64_t all_heads = in.heads;
-  const int64_t key_count = heads.count * in.key_size;
-  const int64_t value_count = heads.count * in.value_size;
-  const int64_t distance = lookahead(value_count * sizeof(T));
+  const int64_t ahead = heads.ahead();
   V* __restrict const key_sums = static_cast<V*>(scratch.sums);
   V* __restrict const value_sums = key_sums + (heads.count * heads.keys.length);
 
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Range edges = positions(csr.rows, row, heads.fault);
-    const T* key = Reader<T>{sources.key}[row] + heads.key_start();
-    const T* value = Reader<T>{sources.value}[row] + heads.value_start();
+    const T* key = row_of<T>(sources.key, row) + heads.key_start();
+    const T* value = row_of<T>(sources.value, row) + heads.value_start();
     V additive_sum{};
     if constexpr (kScore != Score::kAdditive) heads.clear(heads.keys, key_sums);
     heads.clear(heads.values, value_sums);
-    for (int64_t position = edges.begin; position < edges.end; ++position) {
-      const int64_t ahead = smaller(position + distance, csr.rows.edges - 1);
-      grads.prefetch(ahead, heads.value_start(), value_count);
-      summaries.prefetch(ahead, 0, kSummaryParts * all_heads);
-      const int64_t node = read(csr.nodes, position);
-      const R* summary = summaries[node] + first_head;
+    window.each(row, edges, [&](int64_t slot) EDGEWISE_LAMBDA {
+      prefetch(window.template at<R>(kSummary, slot + ahead),
+               smaller(kSummaryParts * all_heads, 64));
+      const R* summary = window.template at<R>(kSummary, slot, first_head);
       const auto part = [&](SummaryPart which)
                             EDGEWISE_LAMBDA { return load(summary + (which * all_heads)); };
       const T* query = nullptr;
@@ -188,16 +183,17 @@ void origins(const AttentionBackwardProblem& problem, const AttentionSources& so
       if constexpr (kScore == Score::kAdditive) {
         score = heads.additive_scores(load(key) + part(kAdditiveQuery), gain);
       } else {
-        queries.prefetch(ahead, heads.key_start(), key_count);
-        query = queries[node] + heads.key_start();
+        heads.fetch(heads.keys, window.template at<T>(kQuery, slot + ahead, heads.key_start()));
+        query = window.template at<T>(kQuery, slot, heads.key_start());
         score = heads.scores(key, query, gain);
       }
       const V p = exp_nonpositive<T>(score - part(kLargest)) * part(kReciprocal);
-      const T* grad = grads[node] + heads.value_start();
-      const auto edge = heads.edge(position, grad, value);
+      const T* grad = window.template at<T>(kGrad, slot, heads.value_start());
+      const T* later = window.template at<T>(kGrad, slot + ahead, heads.value_start());
+      const auto edge = heads.edge(window.position(slot), grad, value);
       const V grad_sum = p * ((edge.grad_weight * edge.multiplier) - part(kDelta)) * gain;
       const Lanes<T> weights(p * edge.multiplier);
-      heads.each(heads.values, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
+      heads.each(heads.values, later, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
         value_sums[k] += load(grad + at) * weights[head];
       });
       if constexpr (kScore == Score::kAdditive) {
@@ -208,7 +204,7 @@ void origins(const AttentionBackwardProblem& problem, const AttentionSources& so
           key_sums[k] += heads.direction(key + at, query + at) * factors[head];
         });
       }
-    }
+    });
 
     T* out =
         static_cast<T*>(problem.grad_key) + (row * all_heads * in.key_size) + heads.key_start();
@@ -217,7 +213,7 @@ void origins(const AttentionBackwardProblem& problem, const AttentionSources& so
       for (int64_t head = 0; in.key_is_value && head < heads.count; ++head) {
         additive_sum[head] += value_sums[head][0];
       }
-      store_first(out, additive_sum, heads.count);
+      store_lanes(out, additive_sum, heads.count);
     } else {
       heads.write(heads.keys, out, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
         return heads.gradient(key_sums[k], key, head, at, static_cast<R*>(scratch.grad_vector)) +
@@ -262,10 +258,10 @@ void sum_shares<kIsa>(DType dtype, const void* shares, int64_t count, int64_t wi
     for (int64_t first = 0; first < width; first += kLanes<T>) {
       Vec<T> sum{};
       for (int64_t share = 0; share < count; ++share) {
-        sum += load_first(static_cast<const Real<T>*>(shares) + (share * width) + first,
+        sum += load_lanes(static_cast<const Real<T>*>(shares) + (share * width) + first,
                           width - first);
       }
-      store_first(static_cast<T*>(out) + first, sum, width - first);
+      store_lanes(static_cast<T*>(out) + first, sum, width - first);
     }
   });
 }

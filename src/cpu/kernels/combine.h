@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/kernels/reader.h"
+#include "cpu/kernels/edges.h"
 
 namespace edgewise::cpu {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/kernels/reader.h"
+#include "cpu/kernels/edges.h"
 #include "cpu/simd/math.h"
 
 namespace edgewise::cpu {
@@ -27,7 +27,6 @@ struct Run {
     if constexpr (kVectors > 0) {
       unrolled<kVectors>(body);
     } else {
-#pragma GCC unroll 2
       for (int64_t k = 0; k < length; ++k) body(k);
     }
   }
@@ -67,7 +66,9 @@ struct Run {
 /// Calls `body` with the kVectors to use for runs of `size` elements, as a constant.
 template <class T, class Body>
 EDGEWISE_INLINE void with_run_length(int64_t size, const Body& body) {
-  if (size <= kLanes<T>) {
+  if constexpr (kVectorBytes == 16) {  // Runs of one or two such vectors are rare.
+    body(std::integral_constant<int, 0>{});
+  } else if (size <= kLanes<T>) {
     body(std::integral_constant<int, 1>{});
   } else if (size <= 2 * kLanes<T>) {
     body(std::integral_constant<int, 2>{});

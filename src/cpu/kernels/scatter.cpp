@@ -1,4 +1,4 @@
-#include "cpu/kernels/reader.h"
+#include "cpu/kernels/edges.h"
 
 namespace edgewise::cpu {
 namespace {
@@ -15,8 +15,11 @@ bool scatter(const ScatterProblem problem, Range columns) {
     for (int64_t column = columns.begin; column < columns.end; ++column) {
       const int64_t winner = winners[start + column];
       const int64_t to = read(problem.columns, column);
-      prefetch_row(out, winners[next + column], problem.out_width, to, 1);
+
       if (in_range(winner, problem.out_rows) && in_range(to, problem.out_width)) [[likely]] {
+        const int64_t later = winners[next + column];
+        prefetch(out + ((in_range(later, problem.out_rows) ? later : 0) * problem.out_width) + to,
+                 1);
         out[(winner * problem.out_width) + to] += load_one(values + start + column);
       } else if (winner != -1) {
         valid = false;

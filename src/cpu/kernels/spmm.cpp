@@ -2,11 +2,11 @@
 #include "cpu/simd/math.h"
 
 // The output's columns are cut into tiles whose accumulators fit in registers. Each tile passes
-// over a block of rows small enough that its ids stay in the cache for the next tile.
+// over a block of rows whose edges fit in the window.
 namespace edgewise::cpu {
 namespace {
 
-constexpr int64_t kBlockRows = 16;
+enum List : std::uint8_t { kLhs, kRhs };
 
 /// kScale multiplies by a scalar rhs. kGeneral chooses at run time.
 enum class Form : std::uint8_t { kCopy, kScale, kGeneral };
@@ -15,6 +15,7 @@ struct Task {
   const SpmmProblem& problem;
   const Operands& operands;
   const Source& addend;
+  Window<2>& window;
 };
 
 struct Tile {
@@ -24,61 +25,45 @@ struct Tile {
   int64_t size;
 };
 
-/// Computes one tile of each edge's message.
-template <class T, Form kForm, int kVectors>
-struct TileMessages {
-  Reader<T> lhs;
-  Reader<T> rhs;
-  Tile tile;
-  Combine combine;
-  bool lhs_scalar;
-  bool rhs_scalar;
-  int64_t last_position;
-
-  EDGEWISE_INLINE TileMessages(const Task& task, const Tile& tile)
-      : lhs{task.operands.lhs},
-        rhs{task.operands.rhs},
-        tile(tile),
-        combine(task.problem.messages.combine),
-        lhs_scalar(kForm == Form::kGeneral && task.problem.messages.broadcast.lhs_scalar),
-        rhs_scalar(kForm == Form::kScale || task.problem.messages.broadcast.rhs_scalar),
-        last_position(task.problem.rows.edges - 1) {}
-
-  EDGEWISE_INLINE static void prefetch(const Reader<T>& reader, int64_t position, int64_t start,
-                                       int64_t first, bool scalar) {
+/// Calls take(k, vector k of the message's tile) for each edge of a row, and next() after each.
+template <class T, Form kForm, int kVectors, class Take, class Next>
+EDGEWISE_INLINE void visit(const Task& task, const Tile& tile, int64_t row, Range edges,
+                           const Take& take, const Next& next) {
+  constexpr int64_t kSize = kVectors * kLanes<T>;
+  constexpr int64_t kAhead = lookahead(kSize * sizeof(T));
+  Window<2>& window = task.window;
+  const Messages& messages = task.problem.messages;
+  const Combine combine = messages.combine;
+  const bool lhs_scalar = kForm == Form::kGeneral && messages.broadcast.lhs_scalar;
+  const bool rhs_scalar = kForm == Form::kScale || messages.broadcast.rhs_scalar;
+  const int64_t lhs_column = tile.start.lhs + (lhs_scalar ? 0 : tile.first);
+  const int64_t rhs_column = tile.start.rhs + (rhs_scalar ? 0 : tile.first);
+  const auto fetch = [&](List list, int64_t slot, int64_t column, bool scalar) EDGEWISE_LAMBDA {
+    const T* later = window.at<T>(list, slot + kAhead, column);
     if (scalar) {
-      reader.prefetch(position, start, 1);
+      prefetch(later, 1);
     } else {
-      reader.prefetch(position, start + first, kVectors * kLanes<T>);
+      prefetch<kSize>(later);
     }
-  }
-
-  /// Calls take(k, vector k of the message).
-  template <class Take>
-  EDGEWISE_INLINE void visit(int64_t row, int64_t position, const Take& take) const {
-    const int64_t ahead =
-        smaller(position + lookahead(kVectors * kLanes<T> * sizeof(T)), last_position);
-    prefetch(lhs, ahead, tile.start.lhs, tile.first, lhs_scalar);
-    const T* left = lhs.at(row, position) + tile.start.lhs;
-    const auto vector = [&](int k)
-                            EDGEWISE_LAMBDA { return load(left + tile.first + (k * kLanes<T>)); };
+    return window.at<T>(list, slot, column);
+  };
+  window.each(row, edges, [&](int64_t slot) EDGEWISE_LAMBDA {
+    const T* lhs = fetch(kLhs, slot, lhs_column, lhs_scalar);
     if constexpr (kForm == Form::kCopy) {
-      unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { take(k, vector(k)); });
+      unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { take(k, load(lhs + (k * kLanes<T>))); });
+    } else if constexpr (kForm == Form::kScale) {
+      const Real<T> factor = load_one(fetch(kRhs, slot, rhs_column, true));
+      unrolled<kVectors>([&](int k)
+                             EDGEWISE_LAMBDA { take(k, load(lhs + (k * kLanes<T>)) * factor); });
     } else {
-      prefetch(rhs, ahead, tile.start.rhs, tile.first, rhs_scalar);
-      const T* right = rhs.at(row, position) + tile.start.rhs;
-      if constexpr (kForm == Form::kScale) {
-        const Real<T> factor = load_one(right);
-        unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { take(k, vector(k) * factor); });
-      } else {
-        Vec<T> message[kVectors];
-        combine_runs<T, kVectors>(combine, left, lhs_scalar, right, rhs_scalar, tile.first,
-                                  message);
-        unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { take(k, message[k]); });
-      }
+      const T* rhs = fetch(kRhs, slot, rhs_column, rhs_scalar);
+      Vec<T> message[kVectors];
+      combine_runs<T, kVectors>(combine, lhs, lhs_scalar, rhs, rhs_scalar, 0, message);
+      unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { take(k, message[k]); });
     }
-  }
-};
+    next();
+  });
+}
 
 template <class T, int kVectors>
 EDGEWISE_INLINE void store_tile(T* out, const Vec<T>* values, int64_t size) {
@@ -88,17 +73,16 @@ EDGEWISE_INLINE void store_tile(T* out, const Vec<T>* values, int64_t size) {
 }
 
 template <class T, Form kForm, int kVectors>
-void sum_tile(const Task& task, const Tile& tile, Range rows) {
+__attribute__((noinline)) void sum_tile(const Task& task, const Tile& tile, Range rows) {
   const SpmmProblem& problem = task.problem;
-  const TileMessages<T, kForm, kVectors> messages(task, tile);
+
   const int64_t width = problem.messages.broadcast.groups * problem.messages.broadcast.inner;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Range edges = positions(problem.rows, row, task.operands.lhs.fault);
     Vec<T> sums[kVectors];
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] = Vec<T>{}; });
-    for (int64_t position = edges.begin; position < edges.end; ++position) {
-      messages.visit(row, position, [&](int k, Vec<T> value) EDGEWISE_LAMBDA { sums[k] += value; });
-    }
+    const auto add = [&](int k, Vec<T> value) EDGEWISE_LAMBDA { sums[k] += value; };
+    visit<T, kForm, kVectors>(task, tile, row, edges, add, [] {});
     if (problem.reduce == Reduce::kMean && edges.end > edges.begin) {
       const auto count = static_cast<Real<T>>(edges.end - edges.begin);
       unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] /= count; });
@@ -108,7 +92,7 @@ void sum_tile(const Task& task, const Tile& tile, Range rows) {
       unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] *= scale; });
     }
     if (problem.addend != nullptr) {
-      const T* addend = Reader<T>{task.addend}[problem.addend_stride != 0 ? row : 0] + tile.column;
+      const T* addend = row_of<T>(task.addend, problem.addend_stride != 0 ? row : 0) + tile.column;
       unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] += load(addend + (k * kLanes<T>)); });
     }
     store_tile<T, kVectors>(static_cast<T*>(problem.out) + (row * width) + tile.column, sums,
@@ -131,11 +115,11 @@ __attribute__((noinline)) void write_winners(const Input& operand, int64_t row, 
 }
 
 template <class T, Form kForm, int kVectors>
-void select_tile(const Task& task, const Tile& tile, Range rows) {
+__attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, Range rows) {
   // Unsigned, so that a row may hold 2^32 edges.
   using Rank = std::make_unsigned_t<Integer<T>>;
   const SpmmProblem& problem = task.problem;
-  const TileMessages<T, kForm, kVectors> messages(task, tile);
+
   const int64_t width = problem.messages.broadcast.groups * problem.messages.broadcast.inner;
   const Real<T> sign = problem.reduce == Reduce::kMin ? -1 : 1;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
@@ -147,15 +131,15 @@ void select_tile(const Task& task, const Tile& tile, Range rows) {
       best[k] = splat<T>(edges.begin == edges.end ? 0 * sign : -kInfinity<T>);
       ranks[k] = rank;
     });
-    for (int64_t position = edges.begin; position < edges.end; ++position, rank += 1) {
-      messages.visit(row, position, [&](int k, Vec<T> value) EDGEWISE_LAMBDA {
-        value *= sign;
-        // NaN beats every number, and nothing beats it.
-        const Mask<T> wins = ~(value <= best[k]) & (best[k] == best[k]);
-        best[k] = wins ? value : best[k];
-        ranks[k] = wins ? rank : ranks[k];
-      });
-    }
+    const auto compete = [&](int k, Vec<T> value) EDGEWISE_LAMBDA {
+      value *= sign;
+      // NaN beats every number, and nothing beats it.
+      const Mask<T> wins = ~(value <= best[k]) & (best[k] == best[k]);
+      best[k] = wins ? value : best[k];
+      ranks[k] = wins ? rank : ranks[k];
+    };
+    visit<T, kForm, kVectors>(task, tile, row, edges, compete,
+                              [&]() EDGEWISE_LAMBDA { rank += 1; });
     const int64_t at = (row * width) + tile.column;
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { best[k] *= sign; });
     store_tile<T, kVectors>(static_cast<T*>(problem.out) + at, best, tile.size);
@@ -193,19 +177,35 @@ EDGEWISE_INLINE void run_tile(const Task& task, const Tile& tile, Range rows) {
   }
 }
 
+/// The rows from `rows.begin` on whose edges the window holds, once it has been moved if need be.
+/// A row too long for it is a block of its own.
+Range next_block(Window<2>& window, Range rows) {
+  constexpr int64_t kMostRows = 64;
+  const auto start_of = [&](int64_t row) { return read(window.rows.offsets, row); };
+  const int64_t start = start_of(rows.begin);
+  if (start_of(rows.begin + 1) > window.held.end && in_range(start, window.rows.edges)) {
+    window.move_to(rows.begin, start);
+  }
+  int64_t end = rows.begin + 1;
+  while (end < smaller(rows.end, rows.begin + kMostRows) && start_of(end + 1) <= window.held.end)
+    ++end;
+  return {rows.begin, end};
+}
+
 template <class T, Form kForm, bool kSelect>
 void run_tiles(const Task& task, Range rows) {
   constexpr int kMostVectors = kSelect || kForm == Form::kGeneral ? 4 : 8;
   constexpr int64_t kMostColumns = kMostVectors * kLanes<T>;
   const Broadcast& broadcast = task.problem.messages.broadcast;
   const bool one_tile = broadcast.groups == 1 && broadcast.inner <= kMostColumns;
-  const int64_t step = one_tile ? rows.end - rows.begin : kBlockRows;
-  for (int64_t row = rows.begin; row < rows.end; row += step) {
+  while (rows.begin < rows.end) {
+    const Range block = one_tile ? rows : next_block(task.window, rows);
+    rows.begin = block.end;
     for (int64_t group = 0; group < broadcast.groups; ++group) {
       for (int64_t first = 0; first < broadcast.inner; first += kMostColumns) {
         const Tile tile{task.operands.starts[group], first, (group * broadcast.inner) + first,
                         smaller(kMostColumns, broadcast.inner - first)};
-        run_tile<T, kForm, kSelect, kMostVectors>(task, tile, {row, smaller(row + step, rows.end)});
+        run_tile<T, kForm, kSelect, kMostVectors>(task, tile, block);
       }
     }
   }
@@ -216,7 +216,8 @@ void run_tiles(const Task& task, Range rows) {
 template <>
 void spmm_rows<kIsa>(const SpmmProblem& problem, const Operands& operands, const Source& addend,
                      Range rows) {
-  const Task task{problem, operands, addend};
+  Window<2> window(problem.rows, operands.lhs, operands.rhs);
+  const Task task{problem, operands, addend, window};
   const Messages& messages = problem.messages;
   const bool copies = messages.combine == Combine::kCopy;
   const bool scales = messages.combine == Combine::kMul &&

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/ids.h"
+#include "cpu/window.h"
 #include "edgewise/system.h"
 #include "ops/problem.h"
 
@@ -8,18 +8,6 @@
 // linkage but these entry points: a shared inline function compiled there for AVX-512 could be
 // the copy that the linker keeps for every caller.
 namespace edgewise::cpu {
-
-inline constexpr int64_t kMaxVectorBytes = 64;
-
-/// An input from whose rows a whole vector may be loaded at any element, so that loops need no
-/// masked loads. The rows where that would pass the end are read from a padded copy, `tail`.
-struct Source {
-  Input input;
-  const void* tail;
-  int64_t tail_start;
-  bool prefetch;
-  Fault fault;
-};
 
 struct GroupStart {
   int64_t lhs;
@@ -38,11 +26,12 @@ void spmm_rows(const SpmmProblem& problem, const Operands& operands, const Sourc
 
 /// For COO, `rows` is a range of positions.
 template <Isa>
-void sddmm_rows(const SddmmProblem& problem, const Operands& operands, Range rows);
+void sddmm_rows(const SddmmProblem& problem, const Operands& operands, const Source& out,
+                Range rows);
 
 template <Isa>
 void softmax_rows(const SoftmaxProblem& problem, const Source& values, const Source& grad,
-                  Range rows);
+                  const Source& out, Range rows);
 
 /// Returns whether every winner and column was in range.
 template <Isa>

@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import nn
 
+from edgewise._kernels.linear import apply_linear
 from edgewise.nn.conv._shared import Features, NeedsInEdges, Size, check_matrices, layer_inputs
 from edgewise.ops.fused import attention
 from edgewise.utils import expand_as_pair
@@ -45,11 +46,11 @@ class DotGatConv(NeedsInEdges):
         check_matrices(self, adjacency, src, dst)
         heads = (self._num_heads, self._out_feats)
         shared = hasattr(self, "fc")
-        key = (self.fc if shared else self.fc_src)(src).unflatten(1, heads)
+        key = apply_linear(self.fc if shared else self.fc_src, src).unflatten(1, heads)
         if shared and not isinstance(feat, tuple):
             query = key[: adjacency.num_dst] if graph.is_block else key
         else:
-            query = (self.fc if shared else self.fc_dst)(dst).unflatten(1, heads)
+            query = apply_linear(self.fc if shared else self.fc_dst, dst).unflatten(1, heads)
         result = attention(adjacency, query, key, get_attention=get_attention)
         if get_attention:
             return self._checked(adjacency, result[0]), result[1]

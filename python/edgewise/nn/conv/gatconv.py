@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from edgewise._kernels.linear import apply_linear, linear
 from edgewise.nn.conv._shared import (
     Activation,
     Features,
@@ -92,13 +93,13 @@ class GATConv(NeedsInEdges):
         check_input_size(self, src, self._in_src_feats)
         check_input_size(self, dst, self._in_dst_feats)
         shared = hasattr(self, "fc")
-        z = (self.fc if shared else self.fc_src)(src)
+        z = apply_linear(self.fc if shared else self.fc_src, src)
         if shared and not isinstance(feat, tuple):
             key, query = _scores(z, self.attn_l, self.attn_r)
             query = query[: adjacency.num_dst]
         else:
             (key,) = _scores(z, self.attn_l)
-            (query,) = _scores((self.fc if shared else self.fc_dst)(dst), self.attn_r)
+            (query,) = _scores(apply_linear(self.fc if shared else self.fc_dst, dst), self.attn_r)
 
         # Dimensions between the first and the last act as more heads.
         copies = src.shape[1:-1].numel()
@@ -121,7 +122,9 @@ class GATConv(NeedsInEdges):
         if src.ndim > 2:
             out = out.unflatten(1, shape)
         if self.res_fc is not None:
-            out = out + self.res_fc(dst).unflatten(-1, (self._num_heads, self._out_feats))
+            out = out + apply_linear(self.res_fc, dst).unflatten(
+                -1, (self._num_heads, self._out_feats)
+            )
         if self.activation is not None:
             out = self.activation(out)
         return (out, result[1].unflatten(1, shape)) if get_attention else out
@@ -135,5 +138,5 @@ def _scores(z: Tensor, *vectors: Tensor) -> list[Tensor]:
     heads = vectors[0].shape[1]
     identity = torch.eye(heads, dtype=vectors[0].dtype, device=z.device)
     blocks = torch.cat(vectors).unsqueeze(1) * identity.unsqueeze(2)
-    products = nn.functional.linear(z, blocks.flatten(2).flatten(0, 1))
+    products = linear(z, blocks.flatten(2).flatten(0, 1))
     return [part.flatten(1).unsqueeze(2) for part in products.split(heads, -1)]

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from edgewise._kernels.linear import apply_linear
 from edgewise.errors import DGLError
 from edgewise.nn.conv._shared import (
     Activation,
@@ -81,11 +82,11 @@ class GATv2Conv(NeedsInEdges):
         adjacency, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
         check_matrices(self, adjacency, src, dst)
         heads = (self._num_heads, self._out_feats)
-        key = self.fc_src(src).unflatten(1, heads)
+        key = apply_linear(self.fc_src, src).unflatten(1, heads)
         if self.share_weights and not isinstance(feat, tuple):
             query = key[: adjacency.num_dst] if graph.is_block else key
         else:
-            query = self.fc_dst(dst).unflatten(1, heads)
+            query = apply_linear(self.fc_dst, dst).unflatten(1, heads)
         result = attention(
             adjacency,
             query,
@@ -98,7 +99,7 @@ class GATv2Conv(NeedsInEdges):
         )
         out = self._checked(adjacency, result[0] if get_attention else result)
         if self.res_fc is not None:
-            out = out + self.res_fc(dst).unflatten(1, heads)
+            out = out + apply_linear(self.res_fc, dst).unflatten(1, heads)
         if self.activation is not None:
             out = self.activation(out)
         return (out, result[1]) if get_attention else out

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from edgewise._kernels.linear import linear
 from edgewise.errors import DGLError
 from edgewise.nn.conv._shared import (
     Activation,
@@ -100,9 +101,9 @@ class GraphConv(NeedsInEdges):
         else:
             check_input_size(self, h, weight.shape[0])
             if transforms_first(adjacency, h, weight.shape[-1], weight.requires_grad, edge_weight):
-                out = propagate(h @ weight, self.bias)
+                out = propagate(linear(h, weight.T), self.bias)
             else:
-                out = nn.functional.linear(propagate(h, None), weight.T, self.bias)
+                out = linear(propagate(h, None), weight.T, self.bias)
         out = self._checked(adjacency, out)
         return out if self._activation is None else self._activation(out)
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from edgewise import function as fn
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.linear import apply_linear
 from edgewise.nn.conv._shared import (
     Activation,
     Features,
@@ -87,41 +88,48 @@ class SAGEConv(nn.Module):
             out = self._mean_with_self(adjacency, src, dst, edge_weight)
         elif self._aggre_type == "pool":
             combine = "copy" if edge_weight is None else "mul"
-            pooled = self.fc_pool(src).relu()
+            pooled = apply_linear(self.fc_pool, src).relu()
             largest = reduce_messages(
                 adjacency, combine, "max", pooled, "u", edge_weight, "e", "SAGEConv"
             )
-            out = self.fc_self(dst) + self.fc_neigh(largest)
+            out = self._join(dst, largest)
         else:
-            out = self.fc_self(dst) + self.fc_neigh(self._recurrent(graph, src, edge_weight))
+            out = self._join(dst, self._recurrent(graph, src, edge_weight))
         if self.activation is not None:
             out = self.activation(out)
         return out if self.norm is None else self.norm(out)
 
+    def _join(self, dst: Tensor, neighbours: Tensor) -> Tensor:
+        return apply_linear(self.fc_neigh, neighbours, apply_linear(self.fc_self, dst))
+
     def _transforms_first(
         self, adjacency: Layouts, src: Tensor, edge_weight: Tensor | None
     ) -> bool:
-        learns = self.fc_neigh.weight.requires_grad
+        learns = getattr(getattr(self.fc_neigh, "weight", None), "requires_grad", True)
         return transforms_first(adjacency, src, self._out_feats, learns, edge_weight)
 
     def _mean(self, adjacency: Layouts, src: Tensor, dst: Tensor, weight: Tensor | None) -> Tensor:
         options: dict[str, Any] = {"dst_power": -1.0, "edge_weight": weight}
         if self._transforms_first(adjacency, src, weight):
             return aggregate(
-                adjacency, self.fc_neigh(src), "SAGEConv", addend=self.fc_self(dst), **options
+                adjacency,
+                apply_linear(self.fc_neigh, src),
+                "SAGEConv",
+                addend=apply_linear(self.fc_self, dst),
+                **options,
             )
-        return self.fc_self(dst) + self.fc_neigh(aggregate(adjacency, src, "SAGEConv", **options))
+        return self._join(dst, aggregate(adjacency, src, "SAGEConv", **options))
 
     def _mean_with_self(
         self, adjacency: Layouts, src: Tensor, dst: Tensor, weight: Tensor | None
     ) -> Tensor:
         first = self._transforms_first(adjacency, src, weight)
         if first:
-            mapped = self.fc_neigh(src)
-            src, dst = mapped, mapped if dst is src else self.fc_neigh(dst)
+            mapped = apply_linear(self.fc_neigh, src)
+            src, dst = mapped, mapped if dst is src else apply_linear(self.fc_neigh, dst)
         total = aggregate(adjacency, src, "SAGEConv", edge_weight=weight, addend=dst)
         mean = total / (adjacency.degrees("v") + 1).view(-1, *[1] * (total.ndim - 1))
-        out = mean if first else self.fc_neigh(mean)
+        out = mean if first else apply_linear(self.fc_neigh, mean)
         return out if self.bias is None else out + self.bias
 
     def _recurrent(self, graph: Any, src: Tensor, weight: Tensor | None) -> Tensor:
