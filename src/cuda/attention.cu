@@ -153,14 +153,13 @@ void attend(const Launcher& launcher, const AttentionProblem& problem, const Lay
   const int key_parts = heads.cut_to(static_cast<int>(in.key_size)).parts;
   const Output<T> output{problem};
   const Pieces pieces = cut_rows_for<Output<T>>(launcher, in.csc.rows, layout);
-  launcher.launch(pieces.grid(int64_t{layout.group_tiles()} * layout.parts),
-                  Attend<V>{pieces, layout, key_parts, output});
+  launcher.launch(pieces.grid(), Attend<V>{pieces, layout, key_parts, output});
   merge_hubs(launcher, pieces, layout, output);
   if (problem.weights == nullptr) return;
 
   const Layout single(1, layout.groups, 1, true);
-  const Pieces by_head = cut_rows(launcher, in.csc.rows, single.lane_bits);
-  launcher.launch(by_head.grid(single.parts), Weigh<T>{by_head, problem});
+  const Pieces by_head = cut_rows(launcher, in.csc.rows, single.lane_bits, single.parts);
+  launcher.launch(by_head.grid(), Weigh<T>{by_head, problem});
 }
 
 }  // namespace

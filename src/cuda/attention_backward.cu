@@ -338,12 +338,10 @@ void differentiate(const Launcher& launcher, const AttentionBackwardProblem& pro
   const Arguments arguments{problem, launcher.allocate<A>(in.csc.rows.count * in.heads),
                             edge_weight_terms, vector_terms};
 
-  const int64_t head_tiles = layout.group_tiles();
-  launcher.launch(destinations.grid(head_tiles * keys.parts),
+  launcher.launch(destinations.grid(),
                   OverDestinations<V>{destinations, layout, keys, {arguments}});
   merge_hubs(launcher, destinations, keys, QueryOutput<T>{arguments});
-  launcher.launch(sources.grid(head_tiles * layout.parts),
-                  OverSources<V>{sources, layout, {arguments}});
+  launcher.launch(sources.grid(), OverSources<V>{sources, layout, {arguments}});
   merge_hubs(launcher, sources, layout, SourceOutput<T>{arguments});
 
   if (auto* out = static_cast<T*>(problem.grad_edge_weight)) {

@@ -150,10 +150,10 @@ void normalise(const Launcher& launcher, const SoftmaxProblem& problem) {
   using Kernel = Softmax<T, Direction, N>;
   const Layout layout(1, launcher.narrow_width(problem.values.width), N, true);
   Pieces pieces = cut_rows_for<Totals>(launcher, problem.rows, layout);
-  launcher.launch(pieces.grid(layout.parts), Kernel{pieces, layout, problem, false});
+  launcher.launch(pieces.grid(), Kernel{pieces, layout, problem, false});
   merge_hubs(launcher, pieces, layout, Totals{pieces, layout});
   pieces.teams = pieces.chunk_count;
-  launcher.launch(pieces.grid(layout.parts), Kernel{pieces, layout, problem, true});
+  launcher.launch(pieces.grid(), Kernel{pieces, layout, problem, true});
 }
 
 template <class T, class Direction>

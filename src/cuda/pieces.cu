@@ -50,11 +50,12 @@ struct FindHubs {
 
 }  // namespace
 
-Pieces cut_rows(const Launcher& launcher, const Rows& rows, int lane_bits,
+Pieces cut_rows(const Launcher& launcher, const Rows& rows, int lane_bits, int64_t tiles,
                 std::size_t partial_bytes) {
   Pieces pieces{};
   pieces.rows = rows;
   pieces.lane_bits = lane_bits;
+  pieces.tiles = tiles;
   if (rows.offsets.data == nullptr) {
     pieces.team_bits = kWarpBits;
     pieces.chunk_size = kCooDepth << (kWarpBits - lane_bits);
@@ -64,7 +65,8 @@ Pieces cut_rows(const Launcher& launcher, const Rows& rows, int lane_bits,
 
   const int64_t slots = divide_up(rows.edges, std::max<int64_t>(rows.count, 1) * kSlotDepth);
   pieces.team_bits = std::clamp(lane_bits + Layout::bits_for(slots), kMinTeamBits, kWarpBits);
-  const int64_t most_chunks = int64_t{kChunkWarps} << (kWarpBits - pieces.team_bits);
+  const int64_t warps = std::max<int64_t>(kChunkWarps / tiles, kMinChunkWarps);
+  const int64_t most_chunks = warps << (kWarpBits - pieces.team_bits);
   const int64_t size = std::max(int64_t{kChunkDepth} << (pieces.team_bits - lane_bits),
                                 divide_up(rows.edges, most_chunks));
   pieces.chunk_size = static_cast<int>(size);

@@ -17,13 +17,17 @@ namespace edgewise::cuda {
 #ifndef EDGEWISE_SMALL_CHUNKS
 /// The fewest edges that a chunk gives each slot.
 inline constexpr int kChunkDepth = 64;
-/// Chunks grow rather than fill more warps than this, twice what a large GPU runs at once.
+/// Chunks grow rather than fill more warps than this, twice what a large GPU runs at once. That
+/// also bounds the workspace.
 inline constexpr int kChunkWarps = 16384;
+/// The tiles share those warps, but each keeps at least this many.
+inline constexpr int kMinChunkWarps = 256;
 /// The chunks that one thread merges, at least, before a second round is worth its launch.
 inline constexpr int kMinRadix = 32;
 #else
 inline constexpr int kChunkDepth = 1;
 inline constexpr int kChunkWarps = 12;
+inline constexpr int kMinChunkWarps = 5;
 inline constexpr int kMinRadix = 2;
 #endif
 
@@ -80,13 +84,14 @@ struct Pieces {
   int chunk_size;
   int chunk_count;
   int64_t teams;
+  int64_t tiles;
   const Chunk* chunks;
   /// Room for each chunk's share of its hub's result.
   void* partials;
 
   /// Every team runs once for each tile of columns, and now and then for a tile past the last.
   /// Tiles start one after another, so that each has the cache to itself.
-  [[nodiscard]] Grid grid(int64_t tiles) const { return {teams << team_bits, kBlock, tiles}; }
+  [[nodiscard]] Grid grid() const { return {teams << team_bits, kBlock, tiles}; }
 
   /// The chunks come first, being the longest pieces.
   [[nodiscard]] __device__ Piece mine() const {
@@ -122,7 +127,7 @@ struct Pieces {
 
 /// Sizes the teams for `2^lane_bits` lanes and queues the search for hubs. COO edges, which have
 /// no rows, are cut in equal pieces.
-Pieces cut_rows(const Launcher& launcher, const Rows& rows, int lane_bits,
+Pieces cut_rows(const Launcher& launcher, const Rows& rows, int lane_bits, int64_t tiles,
                 std::size_t partial_bytes = 0);
 
 }  // namespace edgewise::cuda

@@ -93,7 +93,7 @@ struct MergeHubs {
 /// Cuts rows for a reduction to `Output`.
 template <class Output>
 Pieces cut_rows_for(const Launcher& launcher, const Rows& rows, const Layout& layout) {
-  return cut_rows(launcher, rows, layout.lane_bits,
+  return cut_rows(launcher, rows, layout.lane_bits, int64_t{layout.group_tiles()} * layout.parts,
                   sizeof(typename Output::Partial) * layout.groups * layout.size);
 }
 

@@ -94,8 +94,8 @@ void launch_dot(const Launcher& launcher, const SddmmProblem& problem, bool pack
   const int groups = launcher.narrow_width(messages.broadcast.groups);
   static_cast<void>(launcher.narrow_width(std::max(messages.lhs.width, messages.rhs.width)));
   const Layout layout(groups, size, Kernel::kPerLane, packs, Kernel::kMaxLanes);
-  const Pieces pieces = cut_rows(launcher, problem.rows, layout.lane_bits);
-  launcher.launch(pieces.grid(layout.group_tiles()), Kernel{pieces, layout, problem});
+  const Pieces pieces = cut_rows(launcher, problem.rows, layout.lane_bits, layout.group_tiles());
+  launcher.launch(pieces.grid(), Kernel{pieces, layout, problem});
 }
 
 template <class T>
@@ -114,8 +114,8 @@ void elementwise(const Launcher& launcher, SddmmProblem problem) {
   with_reader<T>(problem.messages, can_pack<T>(problem.messages, {problem.out}), [&](auto reader) {
     using Reader = typename decltype(reader)::type;
     const Layout layout = Reader::layout(launcher.narrow_width(broadcast.groups * broadcast.inner));
-    const Pieces pieces = cut_rows(launcher, problem.rows, layout.lane_bits);
-    launcher.launch(pieces.grid(layout.parts), Elementwise<T, Reader>{pieces, layout, problem});
+    const Pieces pieces = cut_rows(launcher, problem.rows, layout.lane_bits, layout.parts);
+    launcher.launch(pieces.grid(), Elementwise<T, Reader>{pieces, layout, problem});
   });
 }
 

@@ -28,9 +28,8 @@ struct SumOutput {
   template <int N, bool kPacked>
   __device__ void finish(Row row, int /*group*/, const Columns<N, kPacked>& columns,
                          const Array<Partial, N>& sums) const {
-    A factor = 1;
-    if (problem.scale != nullptr && row.edges > 0) factor = read<T>(problem.scale, row.index);
-    if (problem.reduce == Reduce::kMean && row.edges > 0) factor /= static_cast<A>(row.edges);
+    const A scale =
+        problem.scale != nullptr && row.edges > 0 ? read<T>(problem.scale, row.index) : 1;
     Pack<T, N> addend{};
     if (problem.addend != nullptr) {
       addend =
@@ -38,7 +37,13 @@ struct SumOutput {
     }
     Array<A, N> values;
 #pragma unroll
-    for (int i = 0; i < N; ++i) values[i] = sums[i].value * factor + addend[i];
+    for (int i = 0; i < N; ++i) values[i] = sums[i].value;
+    if (problem.reduce == Reduce::kMean && row.edges > 1) {
+#pragma unroll
+      for (int i = 0; i < N; ++i) values[i] /= static_cast<A>(row.edges);
+    }
+#pragma unroll
+    for (int i = 0; i < N; ++i) values[i] = values[i] * scale + addend[i];
     columns.store(static_cast<T*>(problem.out) + row.index * columns.end, values);
   }
 };
@@ -152,7 +157,7 @@ void reduce_rows(const Launcher& launcher, const Output& output) {
   const Layout layout = Reader::layout(
       launcher.narrow_width(problem.messages.broadcast.groups * problem.messages.broadcast.inner));
   const Pieces pieces = cut_rows_for<Output>(launcher, problem.rows, layout);
-  launcher.launch(pieces.grid(layout.parts), Spmm<Reader, Output>{pieces, layout, output});
+  launcher.launch(pieces.grid(), Spmm<Reader, Output>{pieces, layout, output});
   merge_hubs(launcher, pieces, layout, output);
 }
 

@@ -1,0 +1,48 @@
+# The extension with the CUDA kernels, compiled for the CPU, in the place of the CPU kernels.
+cmake_minimum_required(VERSION 3.26)
+project(edgewise_cuda_shim LANGUAGES CXX)
+
+set(root ${PROJECT_SOURCE_DIR}/../..)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(sanitizers -fsanitize=address,alignment,signed-integer-overflow -fno-sanitize-recover=all)
+add_compile_options(-Wall -Wextra -Wno-unknown-pragmas -g1)
+add_link_options(${sanitizers})
+
+add_library(shim STATIC runtime.cpp threads.cpp)
+target_include_directories(shim SYSTEM PUBLIC include)
+target_compile_options(shim PRIVATE -O2)
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS ${root}/src/cuda/*.cu)
+set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX)
+add_library(kernels OBJECT ${kernel_sources})
+target_include_directories(kernels PUBLIC ${root}/include ${root}/src)
+target_compile_definitions(kernels PRIVATE EDGEWISE_SMALL_CHUNKS
+  PUBLIC EDGEWISE_CUDA_VERSION=0 EDGEWISE_CUDA_ARCHITECTURES="" EDGEWISE_COMPILER="shim")
+target_compile_options(kernels PRIVATE -Og ${sanitizers} -fno-sanitize-address-use-after-scope)
+target_link_libraries(kernels PUBLIC shim)
+
+# The rest of the core, without the CPU's files that have a namesake among the kernels.
+file(GLOB core_sources CONFIGURE_DEPENDS ${root}/src/ops/*.cpp ${root}/src/cpu/*.cpp)
+list(TRANSFORM kernel_sources REPLACE "/cuda/([a-z_]+)\\.cu$" "/cpu/\\1.cpp" OUTPUT_VARIABLE replaced)
+list(REMOVE_ITEM core_sources ${replaced})
+add_library(core STATIC backend.cpp ${core_sources})
+target_link_libraries(core PUBLIC kernels)
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+file(GLOB binding_sources CONFIGURE_DEPENDS ${root}/bindings/*.cpp)
+nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN edgewise ${binding_sources})
+set_target_properties(_core PROPERTIES SUFFIX .so)
+target_link_libraries(_core PRIVATE core)
+
+find_package(GTest REQUIRED)
+file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(shim_tests ${test_sources})
+target_compile_options(shim_tests PRIVATE ${sanitizers})
+target_link_libraries(shim_tests PRIVATE core GTest::gtest_main)

@@ -1,0 +1,28 @@
+// Takes the place of the CPU back end: every problem goes to the CUDA kernels, under the shim.
+
+#include "cpu/backend.h"
+
+#include "call.h"
+#include "cuda/backend.h"
+
+namespace edgewise::cpu {
+namespace {
+
+template <class Problem>
+void run_on_shim(const Problem& problem) {
+  shim::Call call;
+  cuda::run(call.context, problem);
+}
+
+}  // namespace
+
+void run(const Context& /*context*/, const SpmmProblem& problem) { run_on_shim(problem); }
+void run(const Context& /*context*/, const ScatterProblem& problem) { run_on_shim(problem); }
+void run(const Context& /*context*/, const SddmmProblem& problem) { run_on_shim(problem); }
+void run(const Context& /*context*/, const SoftmaxProblem& problem) { run_on_shim(problem); }
+void run(const Context& /*context*/, const AttentionProblem& problem) { run_on_shim(problem); }
+void run(const Context& /*context*/, const AttentionBackwardProblem& problem) {
+  run_on_shim(problem);
+}
+
+}  // namespace edgewise::cpu
