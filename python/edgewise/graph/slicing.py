@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from edgewise.base import NTYPE
 from edgewise.errors import DGLError
 from edgewise.graph.core import GraphCore
 from edgewise.graph.frame import Frame
@@ -83,6 +84,7 @@ class Slicing(GraphCore):
 def _combined(frames: list[Frame], type_ids: list[int], idtype: torch.dtype) -> Frame:
     combined = combine_frames(frames, type_ids)
     label_rows(combined, frames, type_ids, idtype)
+    combined[NTYPE] = combined[NTYPE].to(idtype)
     return combined
 
 
