@@ -20,6 +20,7 @@ if OTHER_CORE:
     package.loader.exec_module(sys.modules["edgewise"])
 
 from edgewise._kernels.backend import core, portable_only  # noqa: E402
+from edgewise.random import seed  # noqa: E402
 
 settings.register_profile(
     "seeded",
@@ -60,3 +61,4 @@ def data_dir():
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+    seed(0)

@@ -142,9 +142,9 @@ def test_bad_relations_are_refused(data, cause):
         dgl.heterograph(data)
 
 
-def test_random_graphs_have_distinct_edges_and_follow_torchs_seed(idtype):
+def test_random_graphs_have_distinct_edges_and_follow_the_seed(idtype):
     def draw(seed):
-        torch.manual_seed(seed)
+        dgl.seed(seed)
         return edges(dgl.rand_graph(10**6, 20, idtype))
 
     assert draw(1) == draw(1) != draw(2)

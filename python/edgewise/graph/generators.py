@@ -1,4 +1,4 @@
-"""Random graphs. They draw on torch's generator."""
+"""Random graphs."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ import torch
 from edgewise.errors import DGLError
 from edgewise.graph.constructors import graph, heterograph
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.random import generator
 from edgewise.structure.ids import as_count
 
 _CPU = torch.device("cpu")
@@ -44,5 +45,4 @@ def _distinct_pairs(num_src: int, num_dst: int, num_edges: int, caller: str) -> 
         raise DGLError(f"{caller}: the {num_pairs} pairs of nodes overflow int64.")
     if num_edges > num_pairs:
         raise DGLError(f"{caller}: {num_edges} edges exceed the {num_pairs} pairs of nodes.")
-    generator = np.random.default_rng(int(torch.randint(2**62, (), device="cpu")))
-    return np.divmod(generator.choice(num_pairs, num_edges, replace=False), max(num_dst, 1))
+    return np.divmod(generator().choice(num_pairs, num_edges, replace=False), max(num_dst, 1))
