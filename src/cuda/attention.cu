@@ -46,7 +46,7 @@ struct Output {
 /// Scores, online softmax and aggregation. Each part of a wide value scores the edges anew.
 template <class V>
 struct Attend {
-  using T = typename V::Type;
+  using T = V::Type;
   using A = Wide<T>;
   static constexpr int N = V::kPerLane;
   static constexpr int kRegisters = V::kRegisters;
@@ -147,7 +147,7 @@ struct Weigh {
 
 template <class V>
 void attend(const Launcher& launcher, const AttentionProblem& problem, const Layout& heads) {
-  using T = typename V::Type;
+  using T = V::Type;
   const AttentionInputs& in = problem.inputs;
   const Layout layout = heads.cut_to(static_cast<int>(in.value_size));
   const int key_parts = heads.cut_to(static_cast<int>(in.key_size)).parts;

@@ -93,7 +93,7 @@ __device__ T* head_at(Void* array, int64_t heads, int64_t size, int head, int64_
 template <class V, int kBatch>
 class Scorer {
  public:
-  using T = typename V::Type;
+  using T = V::Type;
   using A = Wide<T>;
   static constexpr int N = V::kKeyPerLane;
 

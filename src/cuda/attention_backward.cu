@@ -20,7 +20,7 @@ struct Arguments {
 /// p and g for a batch of a destination's edges or, with `kOfSource`, of a source's.
 template <class V, bool kOfSource>
 struct Recomputed {
-  using T = typename V::Type;
+  using T = V::Type;
   using A = Wide<T>;
   static constexpr int N = V::kPerLane;
   static constexpr int kBatch = V::kAdditive && !kOfSource ? 4 : 2;
@@ -140,7 +140,7 @@ struct QueryOutput {
 
 template <class V>
 struct OverDestinations {
-  using T = typename V::Type;
+  using T = V::Type;
   using A = Wide<T>;
   using Batch = Recomputed<V, false>;
   static constexpr int N = V::kKeyPerLane;
@@ -227,7 +227,7 @@ struct SourceOutput {
 
 template <class V>
 struct OverSources {
-  using T = typename V::Type;
+  using T = V::Type;
   using A = Wide<T>;
   using Batch = Recomputed<V, true>;
   static constexpr int N = V::kPerLane;
@@ -323,7 +323,7 @@ void sum_all_rows(const Launcher& launcher, const Wide<T>* terms, int64_t rows, 
 template <class V>
 void differentiate(const Launcher& launcher, const AttentionBackwardProblem& problem,
                    const Layout& layout) {
-  using T = typename V::Type;
+  using T = V::Type;
   using A = Wide<T>;
   const AttentionInputs& in = problem.inputs;
   const int64_t edges = in.csc.rows.edges;
@@ -335,8 +335,8 @@ void differentiate(const Launcher& launcher, const AttentionBackwardProblem& pro
       launcher.allocate<A>(problem.grad_edge_weight != nullptr ? edges * in.heads : 0);
   A* vector_terms =
       launcher.allocate<A>(problem.grad_vector != nullptr ? sources.teams * key_width : 0);
-  const Arguments arguments{problem, launcher.allocate<A>(in.csc.rows.count * in.heads),
-                            edge_weight_terms, vector_terms};
+  A* delta = launcher.allocate<A>(in.csc.rows.count * in.heads);
+  const Arguments arguments{problem, delta, edge_weight_terms, vector_terms};
 
   launcher.launch(destinations.grid(),
                   OverDestinations<V>{destinations, layout, keys, {arguments}});

@@ -55,8 +55,8 @@ struct Columns {
   }
 
   template <class T, int kRows>
-  __device__ Array<Pack<T, N>, kRows> gather(const Matrix<const T>& matrix,
-                                             const Array<unsigned, kRows>& rows) const {
+  [[nodiscard]] __device__ Array<Pack<T, N>, kRows> gather(
+      const Matrix<const T>& matrix, const Array<unsigned, kRows>& rows) const {
     Array<Pack<T, N>, kRows> packs{};
     if (has(0)) {
 #pragma unroll

@@ -65,7 +65,7 @@ struct HubTotals {
 template <class T, class Direction, int N>
 struct Softmax {
   using A = Wide<T>;
-  using Partial = typename Direction::Partial;
+  using Partial = Direction::Partial;
   using Packs = Array<Pack<T, N>, kBatch>;
   static constexpr int kRegisters = sizeof(T) > 4 ? 128 : 64;
 

@@ -25,7 +25,7 @@ struct Probe {
 }  // namespace
 
 bool are_aligned(std::size_t bytes, std::initializer_list<const void*> pointers) {
-  return std::all_of(pointers.begin(), pointers.end(), [bytes](const void* pointer) {
+  return std::ranges::all_of(pointers, [bytes](const void* pointer) {
     return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0;
   });
 }

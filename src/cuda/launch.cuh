@@ -44,8 +44,8 @@ __device__ inline int64_t thread_index() {
 __device__ inline int tile_index() { return static_cast<int>(blockIdx.z * gridDim.y + blockIdx.y); }
 
 template <class Int>
-__host__ __device__ constexpr Int divide_up(Int count, Int size) {
-  return (count + size - 1) / size;
+__host__ __device__ constexpr Int divide_up(Int dividend, Int divisor) {
+  return (dividend + divisor - 1) / divisor;
 }
 
 /// Whether every pointer, null included, may be read in vectors of `bytes`.

@@ -77,7 +77,7 @@ Pieces cut_rows(const Launcher& launcher, const Rows& rows, int lane_bits, int64
   // The partials follow the chunks, which saves a call to the allocator.
   const auto room =
       static_cast<int64_t>(divide_up(partial_bytes * pieces.chunk_count, sizeof(Chunk)));
-  Chunk* chunks = launcher.allocate<Chunk>(pieces.chunk_count + room);
+  auto* chunks = launcher.allocate<Chunk>(pieces.chunk_count + room);
   pieces.chunks = chunks;
   pieces.partials = chunks + pieces.chunk_count;
   // Small blocks spread these few threads over all multiprocessors.

@@ -63,7 +63,7 @@ struct MergeHubs {
   int stride;
 
   __device__ void operator()() const {
-    using Partial = typename Output::Partial;
+    using Partial = Output::Partial;
     const int width = layout.groups * layout.size;
     const int64_t chunk = thread_index() / width * stride;
     if (chunk >= pieces.chunk_count) return;

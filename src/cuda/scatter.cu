@@ -16,7 +16,7 @@ constexpr int kExponentBias = 2048;
 
 template <class A>
 struct FixedPoint {
-  static constexpr int kLimbs = sizeof(A) / sizeof(float);
+  static constexpr int kLimbs = std::is_same_v<A, double> ? 2 : 1;
 
   int* exponents;
   Limb* limbs;

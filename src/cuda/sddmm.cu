@@ -112,7 +112,7 @@ void elementwise(const Launcher& launcher, SddmmProblem problem) {
   put_factor_last(problem.messages);
   const Broadcast& broadcast = problem.messages.broadcast;
   with_reader<T>(problem.messages, can_pack<T>(problem.messages, {problem.out}), [&](auto reader) {
-    using Reader = typename decltype(reader)::type;
+    using Reader = decltype(reader)::type;
     const Layout layout = Reader::layout(launcher.narrow_width(broadcast.groups * broadcast.inner));
     const Pieces pieces = cut_rows(launcher, problem.rows, layout.lane_bits, layout.parts);
     launcher.launch(pieces.grid(), Elementwise<T, Reader>{pieces, layout, problem});

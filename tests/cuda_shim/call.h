@@ -16,11 +16,13 @@ namespace shim {
 /// ends where it is said to and starts out as NaN and -1.
 class Call {
  public:
-  edgewise::Context context{.device = {kDevice},
-                            .threads = 1,
-                            .stream = &stream_,
-                            .deterministic = true,
-                            .allocate = [this](std::size_t bytes) { return allocate(bytes); }};
+  edgewise::Context context{
+      .device = {kDevice},
+      .threads = 1,
+      .stream = &stream_,
+      .deterministic = true,
+      .allocate = [this](std::size_t bytes) { return allocate(bytes); },
+  };
 
  private:
   static constexpr int kDevice = 1;

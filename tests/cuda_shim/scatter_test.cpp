@@ -58,7 +58,7 @@ TYPED_TEST(Scatter, BothPathsAddEveryKindOfNumber) {
 
 TYPED_TEST(Scatter, TheDeterministicSumIsAccurateAndTheSameInAnyOrder) {
   using T = TypeParam;
-  std::mt19937 random(0);
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed)
   std::lognormal_distribution<T> size(0, 3);
   std::vector<T> terms(4096);
   long double exact = 0;

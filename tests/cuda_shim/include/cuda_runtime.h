@@ -23,7 +23,7 @@
 struct dim3 {
   unsigned x, y, z;
 
-  dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+  dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) noexcept : x(x), y(y), z(z) {}
 };
 
 extern dim3 threadIdx, blockIdx, blockDim, gridDim;
