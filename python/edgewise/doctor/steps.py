@@ -76,7 +76,9 @@ def _torch() -> Torch:
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    others = [name for name in ("mps", "xpu") if getattr(torch, name).device_count()]
+    # A torch from before these back ends must get as far as being called too old.
+    modules = {"mps": getattr(torch.backends, "mps", None), "xpu": getattr(torch, "xpu", None)}
+    others = [name for name, module in modules.items() if module and module.is_available()]
     cudnn_error = None
     try:
         torch.backends.cudnn.version()
