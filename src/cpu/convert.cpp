@@ -55,7 +55,10 @@ bool counting_sort(const Context& context, const Adjacency& coo, const Adjacency
     bool descends = false;
     for (int64_t edge = range.begin; edge < range.end; ++edge) {
       const Id key = keys[edge];
-      if (!in_range(key, rows)) return raise(call.fault());
+      if (!in_range(key, rows)) {
+        raise(call.fault());
+        return;
+      }
       ++counts[key];
       descends |= key < previous;
       previous = key;
@@ -74,7 +77,7 @@ bool counting_sort(const Context& context, const Adjacency& coo, const Adjacency
   if (!unsorted) return false;
 
   Id* nodes = fresh_ids<Id>(out.second);
-  Id* edge_ids = fresh_ids<Id>(out.edge_ids.value());
+  Id* edge_ids = fresh_ids<Id>(out.edge_ids.value_or(View{}));
   parallel_for(context.threads, parts, [&](int64_t part) {
     Count* next = counters[part].data();
     const Range range = even_part(edges, part, parts);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cpu/backend.h"
 #include "cpu/call.h"
 #include "cpu/isa.h"
@@ -14,8 +16,17 @@ void run(const Context& context, const SoftmaxProblem& problem) {
   const Source out =
       call.output(problem.out, problem.rows.edges, width, problem.dtype, problem.values.ids);
   const auto kernel = with_isa([](auto isa) { return &softmax_rows<isa.value>; });
-  for_row_ranges(context, problem.rows, kPasses * width,
-                 [&](Range rows) { kernel(problem, values, grad, out, rows); });
+  const int64_t edge_bytes =
+      std::min(kMaxVectorBytes, 2 * width * size_of(accumulator_of(problem.dtype)));
+  for_row_ranges(context, problem.rows, kPasses * width, [&](Range rows) {
+    int64_t longest = 0;
+    for (int64_t row = rows.begin; row < rows.end && grad.row_bytes == 0; ++row) {
+      const Range edges = positions(problem.rows, row, call.fault());
+      longest = std::max(longest, edges.end - edges.begin);
+    }
+    auto scratch = aligned_bytes((longest * edge_bytes) + (2 * kMaxVectorBytes));
+    kernel(problem, values, grad, out, scratch.data(), rows);
+  });
   call.finish();
 }
 

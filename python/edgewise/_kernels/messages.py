@@ -21,7 +21,7 @@ NO_OPTIONS = (None, None, None, None)
 
 # Sorting the edges pays within one dot product once its node features outgrow the cache.
 _LEAST_SORTED_BYTES = 1 << 22
-_LEAST_SORTED_ROW_BYTES = 256
+_LEAST_SORTED_ROW_BYTES = 128
 
 
 def message_shape(lhs: Tensor, rhs: Tensor | None) -> list[int]:
@@ -111,8 +111,11 @@ class _Sddmm(MessageOp):
 
     def native(self, layouts: Layouts, *args: Any) -> Tensor:
         out = self.allocate(layouts, *args)
-        adjacency = layouts.native(_best_format(layouts, args[0], *args[2:]))
-        core.sddmm(context(out), adjacency, native_message(*args), out)
+        lhs, rhs, combine, *targets = args
+        if combine == "dot" and lhs.shape[-1] == 1:
+            combine = "mul"
+        adjacency = layouts.native(_best_format(layouts, lhs, combine, *targets))
+        core.sddmm(context(out), adjacency, native_message(lhs, rhs, combine, *targets), out)
         return out
 
     def portable(self, layouts: Layouts, *args: Any) -> Tensor:
@@ -128,9 +131,9 @@ sddmm = _Sddmm()
 
 def _best_format(layouts: Layouts, lhs: Tensor, combine: str, *targets: str) -> str:
     """COO writes its results in order. CSR and CSC read one end's row once for all of its edges."""
-    if combine == "dot" and "e" not in targets and lhs.is_cpu:
+    if combine == "dot" and "e" not in targets:
         made = [name for name in ("csc", "csr") if name in layouts.formats]
-        if lhs.nbytes >= _LEAST_SORTED_BYTES and lhs[0].nbytes >= _LEAST_SORTED_ROW_BYTES:
+        if lhs.nbytes >= _LEAST_SORTED_BYTES and lhs.nbytes >= _LEAST_SORTED_ROW_BYTES * len(lhs):
             return (made or [name for name in ("csc", "csr", "coo") if name in layouts.allowed])[0]
     return "coo" if "coo" in layouts.formats else layouts.layout
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from edgewise._kernels.concatenate import concatenate_edges
 from edgewise.base import ALL, is_all
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph, assemble
@@ -34,7 +34,7 @@ def batch(graphs: Iterable[DGLGraph], ndata: Any = ALL, edata: Any = ALL) -> DGL
         for i in range(len(schema.ends))
     ]
     adjacencies = [
-        _join_edges([g._adjacencies[i] for g in parts], edges[i][1], nodes[u][1], nodes[v][1])
+        _join_edges([g._adjacencies[i] for g in parts], nodes[u][1].total, nodes[v][1].total)
         for i, (u, v) in enumerate(schema.ends)
     ]
     joined = assemble(schema, adjacencies, [n[0] for n in nodes], [e[0] for e in edges])
@@ -108,22 +108,10 @@ def _join_rows(
     return Frame(total, device, features), Partition(sizes, total)
 
 
-def _join_edges(
-    relations: list[Adjacency], edges: Partition, sources: Partition, destinations: Partition
-) -> Adjacency:
-    coos = [each.formats.get("coo") or each.coo() for each in relations]
-    src, dst = map(torch.cat, zip(*coos, strict=True))
-    ends = edges.counts.cumsum(0)
-
-    def first_nodes(nodes: Partition) -> Tensor:
-        # Where the edges of a graph end, the offset grows by the number of its nodes.
-        steps = src.new_zeros(edges.total + 1).scatter_add_(0, ends, nodes.counts)
-        return steps.cumsum_(0)[:-1]
-
-    offsets = first_nodes(sources)
-    src += offsets
-    dst += offsets if destinations is sources else first_nodes(destinations)
-    return Adjacency.from_edges(src, dst, sources.total, destinations.total, _allowed(relations))
+def _join_edges(relations: list[Adjacency], num_src: int, num_dst: int) -> Adjacency:
+    return Adjacency.from_edges(
+        *concatenate_edges(relations), num_src, num_dst, _allowed(relations)
+    )
 
 
 def _allowed(relations: Sequence[Adjacency]) -> Sequence[str]:

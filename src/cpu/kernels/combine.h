@@ -5,33 +5,37 @@
 namespace edgewise::cpu {
 namespace {
 
-/// kCount vectors of an operand's run, from element `first` on.
+template <Combine kCombine, class V>
+EDGEWISE_INLINE V combine(V lhs, V rhs) {
+  if constexpr (kCombine == Combine::kAdd) return lhs + rhs;
+  if constexpr (kCombine == Combine::kSub) return lhs - rhs;
+  if constexpr (kCombine == Combine::kMul) return lhs * rhs;
+  if constexpr (kCombine == Combine::kDiv) return lhs / rhs;
+  return lhs;
+}
+
+/// Calls `body` with one of the four arithmetic combinations as a constant.
+template <class Body>
+EDGEWISE_INLINE void with_arithmetic(Combine how, const Body& body) {
+  if (how == Combine::kMul) {
+    body(std::integral_constant<Combine, Combine::kMul>{});
+  } else if (how == Combine::kAdd) {
+    body(std::integral_constant<Combine, Combine::kAdd>{});
+  } else if (how == Combine::kSub) {
+    body(std::integral_constant<Combine, Combine::kSub>{});
+  } else {
+    body(std::integral_constant<Combine, Combine::kDiv>{});
+  }
+}
+
+/// kCount vectors of an operand's run.
 template <class T, int kCount>
-EDGEWISE_INLINE void load_run(const T* run, int64_t first, bool scalar, Vec<T>* out) {
+EDGEWISE_INLINE void load_run(const T* run, bool scalar, Vec<T>* out) {
   if (scalar) {
     const Vec<T> value = splat<T>(load_one(run));
     unrolled<kCount>([&](int k) EDGEWISE_LAMBDA { out[k] = value; });
   } else {
-    unrolled<kCount>([&](int k) EDGEWISE_LAMBDA { out[k] = load(run + first + (k * kLanes<T>)); });
-  }
-}
-
-/// kCount vectors of an elementwise message with two operands. The branches go the same way for
-/// every edge, and beside the loads they cost little.
-template <class T, int kCount>
-EDGEWISE_INLINE void combine_runs(Combine combine, const T* lhs, bool lhs_scalar, const T* rhs,
-                                  bool rhs_scalar, int64_t first, Vec<T>* out) {
-  Vec<T> right[kCount];
-  load_run<T, kCount>(lhs, first, lhs_scalar, out);
-  load_run<T, kCount>(rhs, first, rhs_scalar, right);
-  if (combine == Combine::kMul) {
-    unrolled<kCount>([&](int k) EDGEWISE_LAMBDA { out[k] *= right[k]; });
-  } else if (combine == Combine::kAdd) {
-    unrolled<kCount>([&](int k) EDGEWISE_LAMBDA { out[k] += right[k]; });
-  } else if (combine == Combine::kSub) {
-    unrolled<kCount>([&](int k) EDGEWISE_LAMBDA { out[k] -= right[k]; });
-  } else {
-    unrolled<kCount>([&](int k) EDGEWISE_LAMBDA { out[k] /= right[k]; });
+    unrolled<kCount>([&](int k) EDGEWISE_LAMBDA { out[k] = load(run + (k * kLanes<T>)); });
   }
 }
 

@@ -1,7 +1,6 @@
 #include "cpu/kernels/edges.h"
 #include "cpu/simd/math.h"
 
-// Only the first pass over a row misses the cache. The later ones recompute rather than store.
 namespace edgewise::cpu {
 namespace {
 
@@ -40,20 +39,48 @@ struct Strip {
   }
 };
 
+/// Folds each lane with those a multiple of `stride` away, and gives them all the result.
+template <class T, int kDistance = kLanes<T> / 2, class Fold>
+EDGEWISE_INLINE Vec<T> fold_lanes(Vec<T> values, int64_t stride, const Fold& fold) {
+  if constexpr (kDistance > 0) {
+    if (kDistance >= stride) {
+      return fold_lanes<T, kDistance / 2>(fold(values, swap_lanes<T, kDistance>(values)), stride,
+                                          fold);
+    }
+  }
+  return values;
+}
+
+/// The scores are packed side by side first, so that narrow ones fill whole vectors for exp.
 template <class T>
-EDGEWISE_INLINE void forward(const Strip<T>& strip) {
-  Vec<T> largest = splat<T>(-kInfinity<T>);
+EDGEWISE_INLINE void forward(const Strip<T>& strip, Real<T>* packed) {
+  using V = Vec<T>;
+  int64_t stride = 1;
+  while (stride < strip.count) stride *= 2;
+  Real<T>* end = packed;
   strip.each([&](int64_t slot) EDGEWISE_LAMBDA {
     strip.fetch_after(kValues, slot);
-    const Vec<T> score = strip.get(kValues, slot);
-    largest = score > largest ? score : largest;
+    store(end, strip.get(kValues, slot));
+    end += stride;
   });
-  const auto weight = [&](int64_t slot) EDGEWISE_LAMBDA {
-    return exp_nonpositive<T>(strip.get(kValues, slot) - largest);
-  };
-  Vec<T> sum{};
-  strip.each([&](int64_t slot) EDGEWISE_LAMBDA { sum += weight(slot); });
-  strip.write([&](int64_t slot) EDGEWISE_LAMBDA { return weight(slot) / sum; });
+  V largest = splat<T>(-kInfinity<T>);
+  store(end, largest);
+
+  const auto larger = [](V a, V b) EDGEWISE_LAMBDA { return a > b ? a : b; };
+  for (Real<T>* at = packed; at < end; at += kLanes<T>) largest = larger(load(at), largest);
+  largest = fold_lanes<T>(largest, stride, larger);
+  V sum{};
+  for (Real<T>* at = packed; at < end; at += kLanes<T>) {
+    const V weight = exp_nonpositive<T>(load(at) - largest);
+    store(at, weight);
+    sum += weight;
+  }
+  const V reciprocal =
+      1 / fold_lanes<T>(sum, stride, [](V a, V b) EDGEWISE_LAMBDA { return a + b; });
+  strip.write([&](int64_t) EDGEWISE_LAMBDA {
+    packed += stride;
+    return load(packed - stride) * reciprocal;
+  });
 }
 
 template <class T>
@@ -70,7 +97,7 @@ EDGEWISE_INLINE void backward(const Strip<T>& strip) {
 }
 
 template <class T, bool kBackward>
-void run_rows(Window<3>& window, const Source& values, Range rows) {
+void run_rows(Window<3>& window, const Source& values, void* scratch, Range rows) {
   const int64_t width = values.input.width;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Range edges = positions(window.rows, row, values.fault);
@@ -79,7 +106,7 @@ void run_rows(Window<3>& window, const Source& values, Range rows) {
       if constexpr (kBackward) {
         backward(strip);
       } else {
-        forward(strip);
+        forward(strip, static_cast<Real<T>*>(scratch));
       }
     }
   }
@@ -89,10 +116,10 @@ void run_rows(Window<3>& window, const Source& values, Range rows) {
 
 template <>
 void softmax_rows<kIsa>(const SoftmaxProblem& problem, const Source& values, const Source& grad,
-                        const Source& out, Range rows) {
+                        const Source& out, void* scratch, Range rows) {
   Window<3> window(problem.rows, values, grad, out);
   with_float_type(problem.dtype, [&]<class T>(T) {
-    (grad.row_bytes != 0 ? run_rows<T, true> : run_rows<T, false>)(window, values, rows);
+    (grad.row_bytes != 0 ? run_rows<T, true> : run_rows<T, false>)(window, values, scratch, rows);
   });
 }
 

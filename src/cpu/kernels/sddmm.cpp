@@ -7,6 +7,9 @@ namespace {
 // Past this much of a row the hardware's own prefetcher has taken over.
 constexpr int64_t kMostPrefetchedBytes = 1024;
 
+// A smaller operand stays in the L2 cache.
+constexpr int64_t kLeastPrefetchedBytes = 256 << 10;
+
 enum List : std::uint8_t { kLhs, kRhs, kOut };
 
 struct Task {
@@ -23,6 +26,7 @@ EDGEWISE_INLINE void for_each_edge(const Task& task, const Body& body) {
   const Source& rhs = task.operands.rhs.row_bytes != 0 ? task.operands.rhs : lhs;
   const auto scattered_part = [](const Source& source) -> int64_t {
     if (source.input.ids.data == nullptr) return 0;
+    if (source.input.rows * source.row_bytes < kLeastPrefetchedBytes) return 0;
     return smaller(source.row_bytes, kMostPrefetchedBytes) / sizeof(T);
   };
   const int64_t lhs_count = scattered_part(lhs);
@@ -48,35 +52,76 @@ EDGEWISE_INLINE void for_each_edge(const Task& task, const Body& body) {
   }
 }
 
-/// With kNarrow a message is one run that fits in a vector.
-template <class T, bool kNarrow>
-void elementwise(const Task& task) {
+/// For COO and messages that fit in a vector, where a window would cost more than the work.
+template <class T, Combine kCombine, class Id>
+__attribute__((noinline)) void short_messages(const Task& task) {
+  const Broadcast& broadcast = task.problem.messages.broadcast;
+  const Source lhs = task.operands.lhs;
+  const Source rhs = task.operands.rhs;
+  const int64_t width = broadcast.inner;
+  const auto operand = [](const Source& source, int64_t edge) EDGEWISE_LAMBDA {
+    const auto* ids = static_cast<const Id*>(source.input.ids.data);
+    return row_of<T>(source, ids != nullptr ? ids[edge] : edge);
+  };
+  const auto write = [&](auto loads_one, bool lhs_scalar, bool rhs_scalar) EDGEWISE_LAMBDA {
+    const int64_t end = task.rows.end;
+    T* out = static_cast<T*>(task.problem.out) + (task.rows.begin * width);
+    for (int64_t edge = task.rows.begin; edge < end; ++edge, out += width) {
+      Vec<T> left;
+      Vec<T> right{};
+      load_run<T, 1>(operand(lhs, edge), lhs_scalar, &left);
+      if (kCombine != Combine::kCopy) load_run<T, 1>(operand(rhs, edge), rhs_scalar, &right);
+      // The next edges overwrite whatever passes the end of this one.
+      store_first(out, combine<kCombine>(left, right), loads_one ? 1 : (end - edge) * width);
+    }
+  };
+  if (width == 1) {
+    write(std::true_type{}, true, true);
+  } else {
+    write(std::false_type{}, broadcast.lhs_scalar, broadcast.rhs_scalar);
+  }
+}
+
+template <class T, Combine kCombine>
+__attribute__((noinline)) void elementwise(const Task& task) {
   const Broadcast& broadcast = task.problem.messages.broadcast;
   const GroupStart* starts = task.operands.starts;
   const int64_t groups = broadcast.groups;
   const int64_t inner = broadcast.inner;
-  const bool lhs_scalar = broadcast.lhs_scalar;
-  const bool rhs_scalar = broadcast.rhs_scalar;
-  const Combine combine = task.problem.messages.combine;
-  const auto vector = [&](const T* lhs, const T* rhs, int64_t first) EDGEWISE_LAMBDA {
-    if (combine == Combine::kCopy) return load(lhs + first);
-    Vec<T> message;
-    combine_runs<T, 1>(combine, lhs, lhs_scalar, rhs, rhs_scalar, first, &message);
-    return message;
-  };
-  for_each_edge<T, kNarrow>(task, [&](const T* lhs, const T* rhs, T* out) EDGEWISE_LAMBDA {
-    if constexpr (kNarrow) {
-      store_first(out, vector(lhs, rhs, 0), inner);
-    } else {
-      // A vector that passes the end of its run is stored whole where the next run overwrites it.
-      int64_t room = groups * inner;
-      for (int64_t group = 0; group < groups; ++group, out += inner, room -= inner) {
-        const T* left = lhs + starts[group].lhs;
-        const T* right = rhs + starts[group].rhs;
-        for (int64_t first = 0; first < inner; first += kLanes<T>) {
-          store_first(out + first, vector(left, right, first), room - first);
-        }
+  if (groups == 1 && inner <= kLanes<T> && task.problem.rows.offsets.data == nullptr) {
+    const bool wide = task.operands.lhs.input.ids.wide;
+    (wide ? short_messages<T, kCombine, int64_t> : short_messages<T, kCombine, std::int32_t>)(task);
+    return;
+  }
+  const bool lhs_scalar = kCombine != Combine::kCopy && broadcast.lhs_scalar;
+  const bool rhs_scalar = kCombine != Combine::kCopy && broadcast.rhs_scalar;
+  const int64_t last = (vectors_in<T>(inner) - 1) * kLanes<T>;
+  for_each_edge<T, false>(task, [&](const T* lhs, const T* rhs, T* out) EDGEWISE_LAMBDA {
+    int64_t room = groups * inner;
+    for (int64_t group = 0; group < groups; ++group, out += inner, room -= inner) {
+      const T* left = lhs + starts[group].lhs;
+      const T* right = rhs + starts[group].rhs;
+      const auto write = [&](const auto& vector) EDGEWISE_LAMBDA {
+#pragma GCC unroll 2
+        for (int64_t at = 0; at < last; at += kLanes<T>) store(out + at, vector(at));
+        return vector(last);
+      };
+      Vec<T> tail;
+      if (lhs_scalar) {
+        const Vec<T> one = splat<T>(load_one(left));
+        tail = write([&](int64_t at)
+                         EDGEWISE_LAMBDA { return combine<kCombine>(one, load(right + at)); });
+      } else if (rhs_scalar) {
+        const Vec<T> one = splat<T>(load_one(right));
+        tail = write([&](int64_t at)
+                         EDGEWISE_LAMBDA { return combine<kCombine>(load(left + at), one); });
+      } else {
+        tail = write([&](int64_t at) EDGEWISE_LAMBDA {
+          return combine<kCombine>(load(left + at), load(right + at));
+        });
       }
+      // The next run overwrites whatever passes the end of this one.
+      store_first(out + last, tail, room - last);
     }
   });
 }
@@ -115,9 +160,10 @@ void sddmm_rows<kIsa>(const SddmmProblem& problem, const Operands& operands, con
   with_float_type(problem.messages.dtype, [&]<class T>(T) {
     if (problem.messages.combine == Combine::kDot) {
       with_run_length<T>(broadcast.inner, [&](auto vectors) { dot<T, vectors.value>(task); });
+    } else if (problem.messages.combine == Combine::kCopy) {
+      elementwise<T, Combine::kCopy>(task);
     } else {
-      const bool narrow = broadcast.groups == 1 && broadcast.inner <= kLanes<T>;
-      (narrow ? elementwise<T, true> : elementwise<T, false>)(task);
+      with_arithmetic(problem.messages.combine, [&](auto how) { elementwise<T, how.value>(task); });
     }
   });
 }

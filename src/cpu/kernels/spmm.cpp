@@ -33,7 +33,7 @@ EDGEWISE_INLINE void visit(const Task& task, const Tile& tile, int64_t row, Rang
   constexpr int64_t kAhead = lookahead(kSize * sizeof(T));
   Window<2>& window = task.window;
   const Messages& messages = task.problem.messages;
-  const Combine combine = messages.combine;
+  const Combine how = messages.combine;
   const bool lhs_scalar = kForm == Form::kGeneral && messages.broadcast.lhs_scalar;
   const bool rhs_scalar = kForm == Form::kScale || messages.broadcast.rhs_scalar;
   const int64_t lhs_column = tile.start.lhs + (lhs_scalar ? 0 : tile.first);
@@ -57,9 +57,16 @@ EDGEWISE_INLINE void visit(const Task& task, const Tile& tile, int64_t row, Rang
                              EDGEWISE_LAMBDA { take(k, load(lhs + (k * kLanes<T>)) * factor); });
     } else {
       const T* rhs = fetch(kRhs, slot, rhs_column, rhs_scalar);
-      Vec<T> message[kVectors];
-      combine_runs<T, kVectors>(combine, lhs, lhs_scalar, rhs, rhs_scalar, 0, message);
-      unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { take(k, message[k]); });
+      Vec<T> left[kVectors];
+      Vec<T> right[kVectors];
+      load_run<T, kVectors>(lhs, lhs_scalar, left);
+      load_run<T, kVectors>(rhs, rhs_scalar, right);
+      // The branches go the same way for every edge, and beside the loads they cost little.
+      with_arithmetic(how, [&](auto constant) EDGEWISE_LAMBDA {
+        unrolled<kVectors>(
+            [&](int k) EDGEWISE_LAMBDA { left[k] = combine<constant.value>(left[k], right[k]); });
+      });
+      unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { take(k, left[k]); });
     }
     next();
   });

@@ -132,6 +132,14 @@ class SAGEConv(nn.Module):
         out = mean if first else apply_linear(self.fc_neigh, mean)
         return out if self.bias is None else out + self.bias
 
+    def _last_state(self, nodes: Any) -> dict[str, Tensor]:
+        messages = nodes.mailbox["m"]
+        if not (messages.is_cpu and torch.is_autocast_enabled("cpu")):
+            return {"n": self.lstm(messages)[1][0].squeeze(0)}
+        # Torch's 16-bit LSTM fails on processors without AVX-512.
+        with torch.autocast("cpu", enabled=False):
+            return {"n": self.lstm(messages.to(self.lstm.all_weights[0][0].dtype))[1][0].squeeze(0)}
+
     def _recurrent(self, graph: Any, src: Tensor, weight: Tensor | None) -> Tensor:
         if graph.num_edges() == 0:
             return src.new_zeros(graph.num_dst_nodes(), self._in_src_feats)
@@ -141,6 +149,6 @@ class SAGEConv(nn.Module):
                 graph.edata["w"] = weight
             graph.update_all(
                 fn.copy_u("h", "m") if weight is None else fn.u_mul_e("h", "w", "m"),
-                lambda nodes: {"n": self.lstm(nodes.mailbox["m"])[1][0].squeeze(0)},
+                self._last_state,
             )
             return graph.dstdata["n"]
