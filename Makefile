@@ -1,0 +1,59 @@
+# make demo   train a model          make lint    check formatting, types and layers
+# make test   run all the tests      make format  rewrite the formatting
+PYTHON ?= python3
+VENV ?= .venv
+BUILD := build/dev
+# One GPU architecture, where a wheel has several. It matters only where nvcc is found.
+CUDAARCHS ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo native || echo 90)
+BIN := $(abspath $(VENV))/bin
+export PATH := $(BIN):$(PATH)
+
+CPP = $(shell find include src bindings tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+GOOGLETEST := $(abspath build/googletest/usr/src/googletest)
+
+.PHONY: demo test test-cuda-shim build googletest lint format clean
+
+demo: build
+	$(BIN)/edgewise train
+
+test: TESTS = -Ccmake.define.EDGEWISE_TESTS=ON \
+  -Ccmake.define.FETCHCONTENT_SOURCE_DIR_GOOGLETEST=$$(test ! -d $(GOOGLETEST) || echo $(GOOGLETEST))
+test: googletest build
+	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# The CUDA kernels' source on the CPU. It needs GoogleTest from the system.
+test-cuda-shim: build
+	tests/cuda_shim/run
+
+build: $(VENV)/.installed
+	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=$(BUILD) \
+	  -Ccmake.define.CMAKE_CUDA_ARCHITECTURES='$(CUDAARCHS)' $(or $(TESTS),-Ccmake.define.EDGEWISE_TESTS=OFF)
+
+$(VENV)/.installed: requirements-dev.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --upgrade 'pip>=23.1' --requirement $<
+	touch $@
+
+# The system's copy, else Debian's source package unpacked here. CMake's last resort is GitHub.
+googletest:
+	@test -d $(GOOGLETEST) || echo '#include <gtest/gtest.h>' | $(CXX) -x c++ -std=c++20 -E - >/dev/null 2>&1 || \
+	  (mkdir -p build/googletest && cd build/googletest && \
+	   (apt-get download googletest || (apt-get update && apt-get download googletest)) && \
+	   dpkg --extract googletest_*.deb .) || echo "Debian's GoogleTest is not to be had."
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(CPP)
+	scripts/clang-tidy
+
+format: $(VENV)/.installed
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(CPP)
+
+clean:
+	rm -rf build

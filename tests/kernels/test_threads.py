@@ -1,0 +1,65 @@
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from dgl import ops
+from op_cases import CASES, make_inputs, random_edges
+
+EDGES = random_edges(3000, 2000, 60000, skew=5)
+
+
+@pytest.fixture(autouse=True)
+def _restore_threads():
+    before = torch.get_num_threads()
+    yield
+    torch.set_num_threads(before)
+
+
+def assert_same_for_any_thread_count(run, inputs):
+    results = []
+    for count in (1, 2, 5):
+        torch.set_num_threads(count)
+        out = run(EDGES.graph(None), *inputs)
+        results.append([out, *torch.autograd.grad(out, inputs, out.detach())])
+    torch.testing.assert_close(results[1:], results[:1] * 2, rtol=0, atol=0)
+
+
+# The dense products are torch's, whose results may depend on its threads.
+@pytest.mark.parametrize("case", [c for c in CASES if "_mm" not in c.name], ids=lambda c: c.name)
+def test_results_do_not_depend_on_the_thread_count(case):
+    call = case.small[-1]
+    inputs = [t * (1 + torch.rand_like(t)) for t in make_inputs(call, EDGES, torch.float32)]
+    assert_same_for_any_thread_count(call.run, [t.requires_grad_() for t in inputs])
+
+
+def test_nor_do_wide_maxima():
+    assert_same_for_any_thread_count(ops.copy_u_max, [torch.randn(3000, 100, requires_grad=True)])
+
+
+def test_kernels_run_in_a_forked_child_after_threaded_work():
+    torch.set_num_threads(2)
+    x = torch.ones(3000, 8)
+    want = ops.copy_u_sum(EDGES.graph(None), x).tolist()
+    fresh = EDGES.graph(None)
+    context = multiprocessing.get_context("fork")
+    agrees = context.Value("b", False)
+
+    def compute():
+        agrees.value = ops.copy_u_sum(fresh, x).tolist() == want
+
+    child = context.Process(target=compute)
+    child.start()
+    child.join(30)
+    child.kill()
+    child.join()
+    assert agrees.value, "the child hung, died or got another result"
+
+
+def test_python_threads_share_a_graph_while_its_formats_are_made():
+    x = torch.randn(3000, 8)
+    want, g = ops.copy_u_mean(EDGES.graph(None), x), EDGES.graph(None)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: ops.copy_u_mean(g, x), range(8)))
+    assert all(torch.equal(result, want) for result in results)

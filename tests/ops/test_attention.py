@@ -1,0 +1,93 @@
+"""What the op table leaves out: dropout, extreme scores, shared inputs and memory."""
+
+import pytest
+import torch
+from torch.testing import assert_close as close
+
+from dgl import ops
+from edgewise._kernels.backend import portable_only
+from op_cases import attention_call, make_inputs, random_edges
+
+every_score = pytest.mark.parametrize("score", ["additive", "gatv2", "dot"])
+
+
+def arguments(edges, score, heads, device, dtype=torch.float64):
+    values = make_inputs(attention_call(score, heads, 3, 5, False), edges, dtype)
+    names = ["query", "key", "value", "vector"]
+    return {name: t.to(device).requires_grad_() for name, t in zip(names, values, strict=False)}
+
+
+@every_score
+def test_dropout_uses_one_mask_in_every_pass_and_back_end(backend, score):
+    edges = random_edges(9, 7, 60)
+    g, given = edges.graph(None, device=backend), arguments(edges, score, 18, backend)
+
+    def run(create_graph=False):
+        torch.manual_seed(1)
+        out, weights = ops.attention(g, **given, score=score, dropout=0.4, get_attention=True)
+        close(out, ops.u_mul_e_sum(g, given["value"], weights))
+        return weights, torch.autograd.grad(
+            out.sin().sum(), list(given.values()), create_graph=create_graph
+        )
+
+    fused = run()
+    close(fused, run(create_graph=True))
+    with portable_only():
+        close(fused, run())
+
+
+def test_dropout_drops_its_share_independently_and_rescales():
+    edges = random_edges(50, 50, 20000)
+    g, given = edges.graph(), arguments(edges, "dot", 4, "cpu")
+
+    def weights(dropout):
+        return ops.attention(g, **given, dropout=dropout, get_attention=True)[1].detach()[..., 0]
+
+    first, second = weights(0.25), weights(0.25)
+    kept = torch.cat([first, second, first.roll(1, 0)], 1).ne(0).double()
+    close(kept.mean(0), torch.full((12,), 0.75).double(), rtol=0, atol=0.015)
+    close(kept.T.corrcoef(), torch.eye(12).double(), rtol=0, atol=0.03)
+    close(first, weights(0) * first.ne(0) / 0.75)
+    assert weights(1).eq(0).all()
+
+
+@every_score
+def test_huge_scores_stay_finite(backend, score):
+    edges = random_edges(9, 7, 60)
+    given = arguments(edges, score, 2, backend, torch.float32)
+    huge = {**given, "key": given["key"] * 3.3e12, "query": given["query"] * 1.7e12}
+    out, weights = ops.attention(
+        edges.graph(None, device=backend), **huge, score=score, get_attention=True
+    )
+    close(weights.sum(0).cpu(), torch.full((2, 1), float(len(edges.dst.unique()))))
+    (grad,) = torch.autograd.grad(out.sum(), given["value"])
+    close(grad.sum(), weights.sum() * 5)
+
+
+def test_masked_sources_get_no_weight(g):
+    key = torch.tensor([-torch.inf, 0.0, 0.0, 0.0], device=g.device).view(4, 1, 1)
+    value = torch.arange(4.0, device=g.device).view(4, 1, 1)
+    out = ops.attention(g, value * 0, key, value, score="additive")
+    close(out[2:].flatten().cpu(), torch.tensor([1.0, 1.5]))
+
+
+def test_inputs_that_depend_on_each_other():
+    g = random_edges(5, 5, 12).graph()
+    x = torch.randn(5, 2, 2, dtype=torch.float64, requires_grad=True)
+    for run in (lambda x: ops.attention(g, x, x), lambda x: ops.attention(g, x.sin(), x.cos(), x)):
+        close(*(torch.autograd.grad(run(x).sum(), x, create_graph=flag) for flag in (False, True)))
+        assert torch.autograd.gradgradcheck(run, x)
+
+
+@every_score
+def test_nothing_is_saved_per_edge(score):
+    edges = random_edges(4, 4, 1000)
+    sizes = []
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda t: sizes.append(t.numel()) or t, lambda t: t
+    ):
+        out = ops.attention(
+            edges.graph(), **arguments(edges, score, 2, "cpu"), score=score, dropout=0.5
+        )
+        out.sum().backward()
+    assert 0 < sum(sizes) < 200
