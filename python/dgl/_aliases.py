@@ -15,6 +15,7 @@ _ALSO_AT = {
     "dgl.ops.gather_mm": "edgewise.ops",
     "dgl.ops.sddmm": "edgewise.ops",
     "dgl.ops.spmm": "edgewise.ops",
+    "dgl.optim.pytorch": "dgl.optim",
     "dgl.transforms.functional": "dgl.transforms",
 }
 

@@ -6,6 +6,7 @@ from edgewise import data as data
 from edgewise import function as function
 from edgewise import nn as nn
 from edgewise import ops as ops
+from edgewise import optim as optim
 from edgewise import random as random
 from edgewise import transforms as transforms
 from edgewise import utils as utils

@@ -1,0 +1,1 @@
+from edgewise.optim import *  # noqa: F403

@@ -1,0 +1,180 @@
+"""Adagrad and Adam, applied row by row."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise.errors import DGLError
+from edgewise.nn._replicas import gather_all
+from edgewise.nn.sparse_emb import NodeEmbedding
+
+
+class SparseGradOptimizer(ABC):
+    """Updates the rows of NodeEmbeddings that have a gradient.
+
+    A row that was looked up several times, in one process or in several, gets the mean of its
+    gradients. Under torch.distributed every process must call `step`.
+    """
+
+    def __init__(self, params: Iterable[NodeEmbedding], lr: float) -> None:
+        self._params = list(params)
+        if not self._params or not all(isinstance(p, NodeEmbedding) for p in self._params):
+            raise self._error("params must be a list of one or more dgl.nn.NodeEmbedding.")
+        names = [table.name for table in self._params]
+        if len(set(names)) != len(names):
+            raise self._error(f"the embeddings need distinct names, but have {names}.")
+        self._check_setting("lr", lr)
+        self.param_groups: list[dict[str, Any]] = [{"lr": lr}]
+
+    @abstractmethod
+    def setup(self, params: list[NodeEmbedding]) -> None:
+        """Give each embedding its `optm_state`."""
+
+    @abstractmethod
+    def update(self, idx: Tensor, grad: Tensor, emb: NodeEmbedding) -> None:
+        """Apply the gradients `grad` to the rows `idx`, which may repeat."""
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Apply the gradients of all look-ups since the last step."""
+        for table in self._params:
+            weight = table.weight
+            ids, grads = [weight.new_zeros(0, dtype=torch.int64)], [weight[:0]]
+            for looked_up, rows in table.trace:
+                if rows.grad is not None:
+                    ids.append(looked_up.flatten())
+                    grads.append(rows.grad.reshape(-1, table.embedding_dim).to(weight.device))
+            self.update(gather_all(torch.cat(ids)), gather_all(torch.cat(grads)), table)
+            table.reset_trace()
+
+    def zero_grad(self) -> None:
+        """Discard the gradients so far. A look-up that still awaits `backward` is kept."""
+        for table in self._params:
+            table.trace = [(ids, rows) for ids, rows in table.trace if rows.grad is None]
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy on the CPU of each embedding's state, by name, and of the settings."""
+        return {
+            "state": {
+                table.name: tuple(part.to("cpu", copy=True) for part in _state(table))
+                for table in self._params
+            },
+            "param_groups": [dict(group) for group in self.param_groups],
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Restore what `state_dict` gave. Nothing changes if it does not fit."""
+        stored, groups = state_dict["state"], state_dict["param_groups"]
+        for table in self._params:
+            wanted = [tuple(part.shape) for part in _state(table)]
+            found = [tuple(part.shape) for part in stored.get(table.name, ())]
+            if found != wanted:
+                raise self._error(
+                    f"{table.name!r} needs a state with shapes {wanted}, but has one with {found}."
+                )
+        self.param_groups[0].update(groups[0])
+        for table in self._params:
+            for part, values in zip(_state(table), stored[table.name], strict=True):
+                part.copy_(values)
+
+    def _check_setting(self, name: str, value: float, limit: float = math.inf) -> None:
+        if not 0 <= value < limit:
+            raise self._error(f"{name} must be at least 0 and less than {limit}, but is {value}.")
+
+    def _error(self, message: str) -> DGLError:
+        return DGLError(f"{type(self).__name__}: {message}")
+
+
+class SparseAdagrad(SparseGradOptimizer):
+    """Duchi, Hazan and Singer (2011): `s += g * g`, then `w -= lr * g / sqrt(s + eps)`."""
+
+    def __init__(self, params: Iterable[NodeEmbedding], lr: float, eps: float = 1e-10) -> None:
+        super().__init__(params, lr)
+        self._check_setting("eps", eps)
+        self.param_groups[0]["eps"] = eps
+        self.setup(self._params)
+
+    def setup(self, params: list[NodeEmbedding]) -> None:
+        """The state is (sum of squared gradients,)."""
+        for table in params:
+            table.set_optm_state((torch.zeros_like(table.weight),))
+
+    def update(self, idx: Tensor, grad: Tensor, emb: NodeEmbedding) -> None:
+        """Apply the gradients `grad` to the rows `idx`, which may repeat."""
+        settings, (squares,) = self.param_groups[0], _state(emb)
+        ids, grad = _mean_by_row(idx, grad)
+        total = squares.index_select(0, ids).addcmul_(grad, grad)
+        squares.index_copy_(0, ids, total)
+        change = grad.div_(total.add_(settings["eps"]).sqrt_())
+        emb.weight.index_add_(0, ids, change, alpha=-settings["lr"])
+
+
+class SparseAdam(SparseGradOptimizer):
+    """Kingma and Ba (2015). Each row counts its own steps for the correction of bias.
+
+    The moments are stored as `dtype`, on the embedding's device whatever `use_uva` says.
+    """
+
+    def __init__(
+        self,
+        params: Iterable[NodeEmbedding],
+        lr: float,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-08,
+        use_uva: bool | None = None,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        super().__init__(params, lr)
+        first, second = betas
+        self._check_setting("betas[0]", first, 1)
+        self._check_setting("betas[1]", second, 1)
+        self._check_setting("eps", eps)
+        if dtype not in (torch.float16, torch.bfloat16, torch.float32):
+            raise self._error(f"dtype must be float32, float16 or bfloat16, not {dtype}.")
+        self.param_groups[0].update(betas=(first, second), eps=eps)
+        self._dtype = dtype
+        self.setup(self._params)
+
+    def setup(self, params: list[NodeEmbedding]) -> None:
+        """The state is (steps taken, mean of the gradients, mean of their squares)."""
+        for table in params:
+            steps = table.weight.new_zeros(table.num_embeddings, dtype=torch.int32)
+            means = torch.zeros_like(table.weight, dtype=self._dtype)
+            table.set_optm_state((steps, means, torch.zeros_like(means)))
+
+    def update(self, idx: Tensor, grad: Tensor, emb: NodeEmbedding) -> None:
+        """Apply the gradients `grad` to the rows `idx`, which may repeat."""
+        settings, state = self.param_groups[0], _state(emb)
+        first, second = settings["betas"]
+        ids, grad = _mean_by_row(idx, grad)
+        steps = state[0].index_select(0, ids).add_(1)
+        mean = state[1].index_select(0, ids).float().lerp_(grad, 1 - first)
+        square = state[2].index_select(0, ids).float().lerp_(grad.square_(), 1 - second)
+        for part, rows in zip(state, (steps, mean, square), strict=True):
+            part.index_copy_(0, ids, rows.to(part.dtype))
+        mean /= _weight_so_far(first, steps)
+        square /= _weight_so_far(second, steps)
+        change = mean.div_(square.sqrt_().add_(settings["eps"]))
+        emb.weight.index_add_(0, ids, change, alpha=-settings["lr"])
+
+
+def _state(table: NodeEmbedding) -> tuple[Tensor, ...]:
+    return table.optm_state or ()
+
+
+def _mean_by_row(ids: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct ids, and a new tensor with the mean gradient of each."""
+    distinct, places, counts = ids.long().unique(return_inverse=True, return_counts=True)
+    total = grad.new_zeros(len(distinct), grad.shape[1]).index_add_(0, places, grad)
+    return distinct, total.div_(counts.unsqueeze(1))
+
+
+def _weight_so_far(beta: float, steps: Tensor) -> Tensor:
+    """1 - beta ** steps as a column, without the cancellation that a beta near 1 brings."""
+    return -torch.expm1(steps.unsqueeze(1) * (math.log(beta) if beta else -math.inf))
