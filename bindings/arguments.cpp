@@ -2,6 +2,8 @@
 
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
+
 #include "edgewise/error.h"
 
 namespace edgewise::bindings {
@@ -47,28 +49,39 @@ Device device_of(const Exported& tensor) {
   throw Error("The kernels take tensors on the CPU or on a CUDA device.");
 }
 
+const Exported& contents_of(nb::handle capsule) {
+  const void* exported = PyCapsule_GetPointer(capsule.ptr(), "dltensor");
+  if (exported == nullptr) throw nb::python_error();
+  return *static_cast<const Exported*>(exported);
+}
+
+Buffer bytes_of(const Exported& tensor) {
+  std::int64_t elements = 1;
+  bool contiguous = true;
+  for (int dim = tensor.ndim - 1; dim >= 0; --dim) {
+    const std::int64_t size = tensor.shape[dim];
+    contiguous &= size == 1 || tensor.strides == nullptr || tensor.strides[dim] == elements;
+    elements *= size;
+  }
+  if (!contiguous && elements > 0) throw Error("The kernels take contiguous tensors.");
+  return {static_cast<char*>(tensor.data) + tensor.byte_offset,
+          elements * (tensor.dtype.bits * tensor.dtype.lanes / 8), device_of(tensor)};
+}
+
 }  // namespace
 
 View view_of(nb::handle tensor) {
   // A capsule costs a fifth of what nb::ndarray does.
   const nb::object capsule = export_tensor(tensor);
-  const auto* exported =
-      static_cast<const Exported*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
-  if (exported == nullptr) throw nb::python_error();
-  if (exported->ndim > kMaxDims) throw Error("A tensor has more than 12 dimensions, the limit.");
-
-  View view{static_cast<char*>(exported->data) + exported->byte_offset, dtype_of(exported->dtype),
-            device_of(*exported), exported->ndim};
-  std::int64_t elements = 1;
-  bool contiguous = true;
-  for (int dim = view.ndim - 1; dim >= 0; --dim) {
-    const std::int64_t size = view.shape[dim] = exported->shape[dim];
-    contiguous &= size == 1 || exported->strides == nullptr || exported->strides[dim] == elements;
-    elements *= size;
-  }
-  if (!contiguous && elements > 0) throw Error("The kernels take contiguous tensors.");
+  const Exported& exported = contents_of(capsule);
+  if (exported.ndim > kMaxDims) throw Error("A tensor has more than 12 dimensions, the limit.");
+  const Buffer bytes = bytes_of(exported);
+  View view{bytes.data, dtype_of(exported.dtype), bytes.device, exported.ndim};
+  std::copy_n(exported.shape, exported.ndim, view.shape.begin());
   return view;
 }
+
+Buffer buffer_of(nb::handle tensor) { return bytes_of(contents_of(export_tensor(tensor))); }
 
 Context context_of(nb::handle tuple) {
   Context context{{nb::cast<int>(tuple[0])}, nb::cast<int>(tuple[1]), nullptr, false, {}};

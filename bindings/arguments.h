@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "edgewise/adjacency.h"
+#include "edgewise/buffer.h"
 #include "edgewise/context.h"
 #include "edgewise/message.h"
 
@@ -16,6 +17,9 @@ namespace nb = nanobind;
 
 /// A view of a contiguous torch tensor. It never copies, so writes cannot be lost.
 View view_of(nb::handle tensor);
+
+/// The bytes of a contiguous torch tensor of any type.
+Buffer buffer_of(nb::handle tensor);
 
 /// From (CUDA index or -1, threads, stream, deterministic, allocate). `allocate(bytes)` returns an
 /// address and keeps its memory alive.
@@ -50,5 +54,6 @@ void bind_system(nb::module_& module);
 void bind_convert(nb::module_& module);
 void bind_messages(nb::module_& module);
 void bind_attention(nb::module_& module);
+void bind_sampling(nb::module_& module);
 
 }  // namespace edgewise::bindings

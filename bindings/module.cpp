@@ -22,4 +22,5 @@ NB_MODULE(_core, module) {
   edgewise::bindings::bind_convert(module);
   edgewise::bindings::bind_messages(module);
   edgewise::bindings::bind_attention(module);
+  edgewise::bindings::bind_sampling(module);
 }

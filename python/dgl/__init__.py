@@ -14,6 +14,7 @@ from dgl import heterograph_index as heterograph_index
 from dgl import init as init
 from dgl import nn as nn
 from dgl import readout as readout
+from dgl import subgraph as subgraph
 from dgl import udf as udf
 from edgewise._api import *  # type: ignore[no-redef]  # noqa: F403
 

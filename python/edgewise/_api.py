@@ -8,6 +8,7 @@ from edgewise import nn as nn
 from edgewise import ops as ops
 from edgewise import optim as optim
 from edgewise import random as random
+from edgewise import sampling as sampling
 from edgewise import transforms as transforms
 from edgewise import utils as utils
 from edgewise._kernels.tracing import trace as trace

@@ -1,8 +1,26 @@
 """Makes functions of the layers above the graph class available as its methods."""
 
+from edgewise import sampling, transforms
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.networkx_io import to_networkx
-from edgewise.transforms import add_self_loop, remove_self_loop, reverse
 
-for _function in (add_self_loop, remove_self_loop, reverse, to_networkx):
+for _function in (
+    sampling.global_uniform_negative_sampling,
+    sampling.sample_labors,
+    sampling.sample_neighbors,
+    sampling.sample_neighbors_biased,
+    sampling.select_topk,
+    to_networkx,
+    transforms.add_self_loop,
+    transforms.edge_subgraph,
+    transforms.edge_type_subgraph,
+    transforms.in_subgraph,
+    transforms.khop_in_subgraph,
+    transforms.khop_out_subgraph,
+    transforms.node_type_subgraph,
+    transforms.out_subgraph,
+    transforms.remove_self_loop,
+    transforms.reverse,
+):
     setattr(DGLGraph, _function.__name__, _function)
+DGLGraph.subgraph = transforms.node_subgraph

@@ -1,0 +1,101 @@
+#include <vector>
+
+#include "arguments.h"
+#include "edgewise/gather.h"
+#include "edgewise/labor.h"
+#include "edgewise/neighbors.h"
+#include "edgewise/relabel.h"
+#include "edgewise/walks.h"
+
+namespace edgewise::bindings {
+namespace {
+
+using nb::handle;
+using std::int64_t;
+using std::uint64_t;
+
+/// From (tensor, type) or None.
+std::optional<Weights> weights_of(handle tuple) {
+  if (tuple.is_none()) return std::nullopt;
+  return Weights{buffer_of(tuple[0]), enum_of(tuple[1], WeightType::kInt64)};
+}
+
+/// From (fan-out, choice, key, weights, tag offsets or None, excluded pairs or None).
+PickRule rule_of(handle tuple) {
+  return {nb::cast<int64_t>(tuple[0]),  enum_of(tuple[1], Choice::kSmallest),
+          nb::cast<uint64_t>(tuple[2]), weights_of(tuple[3]),
+          optional_view(tuple[4]),      optional_view(tuple[5])};
+}
+
+/// From (adjacency, weights).
+Paths paths_of(handle tuple) { return {adjacency_of(tuple[0]), weights_of(tuple[1])}; }
+
+/// From (seeds, key, nodes, edges or None).
+Walks walks_of(handle tuple) {
+  return {view_of(tuple[0]), nb::cast<uint64_t>(tuple[1]), view_of(tuple[2]),
+          optional_view(tuple[3])};
+}
+
+void bind_neighbors(nb::module_& module) {
+  module.def("count_picks",
+             [](handle context, handle adjacency, handle seeds, handle rule, handle counts) {
+               unlocked(count_picks, context_of(context), adjacency_of(adjacency), view_of(seeds),
+                        rule_of(rule), view_of(counts));
+             });
+  module.def("pick_neighbors", [](handle context, handle adjacency, handle seeds, handle rule,
+                                  handle out) {
+    unlocked(pick_neighbors, context_of(context), adjacency_of(adjacency), view_of(seeds),
+             rule_of(rule), view_of(out[0]), view_of(out[1]), view_of(out[2]));
+  });
+  // The candidates are (offsets, nodes, labels or None, weights or None), and the rule is
+  // (fan-out, rounds, key, next key or None, progress).
+  module.def("labor", [](handle context, handle candidates, handle rule, handle out) {
+    const nb::object next_key = rule[3];
+    unlocked(
+        labor, context_of(context),
+        Candidates{view_of(candidates[0]), view_of(candidates[1]), optional_view(candidates[2]),
+                   optional_view(candidates[3])},
+        LaborRule{nb::cast<int64_t>(rule[0]), nb::cast<int64_t>(rule[1]),
+                  nb::cast<uint64_t>(rule[2]),
+                  next_key.is_none() ? std::nullopt : std::optional(nb::cast<uint64_t>(next_key)),
+                  nb::cast<double>(rule[4])},
+        view_of(out));
+  });
+}
+
+void bind_walks(nb::module_& module) {
+  module.def("random_walk",
+             [](handle context, const nb::list& given, handle metapath, handle stop, handle walks) {
+               std::vector<Paths> relations;
+               for (const handle paths : given) relations.push_back(paths_of(paths));
+               unlocked(random_walk, context_of(context), relations, view_of(metapath),
+                        view_of(stop), walks_of(walks));
+             });
+  module.def("node2vec_walk",
+             [](handle context, handle paths, handle pairs, double p, double q, handle walks) {
+               unlocked(node2vec_walk, context_of(context), paths_of(paths), view_of(pairs), p, q,
+                        walks_of(walks));
+             });
+  module.def("most_visited", [](handle context, handle visits, handle nodes, handle counts) {
+    unlocked(most_visited, context_of(context), view_of(visits), view_of(nodes), view_of(counts));
+  });
+}
+
+}  // namespace
+
+void bind_sampling(nb::module_& module) {
+  bind_neighbors(module);
+  bind_walks(module);
+  // The outputs are (labels, unique ids or None).
+  module.def("relabel", [](handle context, int64_t bound, handle known, handle ids, handle out) {
+    return unlocked(relabel, context_of(context), bound, view_of(known), view_of(ids),
+                    view_of(out[0]), optional_view(out[1]));
+  });
+  module.def("gather_rows",
+             [](handle context, handle source, int64_t rows, handle ids, handle out) {
+               unlocked(gather_rows, context_of(context), buffer_of(source), rows, view_of(ids),
+                        buffer_of(out));
+             });
+}
+
+}  // namespace edgewise::bindings

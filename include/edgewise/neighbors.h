@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "edgewise/adjacency.h"
+#include "edgewise/buffer.h"
+#include "edgewise/context.h"
+
+// Picks edges from the rows of a CSR or CSC adjacency. Every device picks the same ones. On a GPU
+// the adjacency, the weights and the tag offsets may lie in pinned host memory.
+namespace edgewise {
+
+/// A mask has one byte per element, and weighs 1 where that is not 0.
+enum class WeightType : std::uint8_t { kMask, kFloat32, kFloat64, kInt32, kInt64 };
+
+struct Weights {
+  Buffer values;
+  WeightType type = WeightType::kFloat32;
+};
+
+/// The random choices never pick an edge of weight 0. The others list their picks best first.
+enum class Choice : std::uint8_t { kDistinct, kWithReplacement, kLargest, kSmallest };
+
+struct PickRule {
+  /// How many edges to pick in each row, or -1 for all.
+  std::int64_t fanout = -1;
+  Choice choice = Choice::kDistinct;
+  /// The random picks for seed i depend on this and on i alone.
+  std::uint64_t key = 0;
+  /// One for each edge id, or with `tag_offsets` for each tag.
+  std::optional<Weights> weights;
+  /// (rows, tags + 1): where the edges of each tag start within their row.
+  std::optional<View> tag_offsets;
+  /// int64 pairs (row, edge id) that are never picked, distinct and ascending.
+  std::optional<View> excluded;
+};
+
+/// What count_picks writes for a row that cannot be sampled.
+enum PickFault : std::int8_t { kBadSeed = -1, kBadWeight = -2, kBadStructure = -3, kBadTags = -4 };
+
+/// Writes the number of picks for each seed, or a PickFault, to the int64 `counts`.
+void count_picks(const Context& context, const Adjacency& adjacency, const View& seeds,
+                 const PickRule& rule, const View& counts);
+
+/// Writes the int64 position in `adjacency` of each pick, and the node at its far end. The int64
+/// `offsets` are 0 and then the running sums of the counts. Slots beyond a row's count get -1.
+void pick_neighbors(const Context& context, const Adjacency& adjacency, const View& seeds,
+                    const PickRule& rule, const View& offsets, const View& positions,
+                    const View& nodes);
+
+}  // namespace edgewise

@@ -1,0 +1,1 @@
+from edgewise.sampling import *  # noqa: F403

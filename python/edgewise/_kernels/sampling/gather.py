@@ -1,0 +1,39 @@
+"""Gathers rows to the device of their ids."""
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.backend import context, core
+from edgewise._kernels.devices import has_native_kernels
+from edgewise._kernels.torch_private import is_plain
+
+
+def gather_rows(source: Tensor, ids: Tensor) -> Tensor:
+    """`source[ids]` on the device of `ids`, which have been checked.
+
+    A GPU reads the rows of a pinned tensor itself, in stream order and without a copy on the host.
+    The caller keeps such a tensor alive and unchanged until the stream has got that far.
+    """
+    if source.device == ids.device:
+        return source.index_select(0, ids)
+    if (
+        ids.is_cuda
+        and is_plain(source, ids)
+        and not (source.requires_grad and torch.is_grad_enabled())
+        and source.is_cpu
+        and source.is_contiguous()
+        and not source.is_conj()
+        and source.is_pinned()
+        and has_native_kernels(ids.device)
+    ):
+        return gather_natively(source, ids)
+    return source.index_select(0, ids.to(source.device)).to(ids.device)
+
+
+def gather_natively(source: Tensor, ids: Tensor) -> Tensor:
+    """The kernel itself, for a contiguous `source` that the device of `ids` can read."""
+    out = source.new_empty((ids.shape[0], *source.shape[1:]), device=ids.device)
+    if out.numel():
+        given, wanted = (each.detach().view(-1).view(torch.uint8) for each in (source, out))
+        core.gather_rows(context(ids), given, source.shape[0], ids.contiguous(), wanted)
+    return out

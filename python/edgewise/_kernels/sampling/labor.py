@@ -1,0 +1,33 @@
+"""Layer-neighbour sampling among given candidates. It runs on the CPU."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.backend import context, core
+from edgewise._kernels.sampling.neighbors import Picks
+from edgewise._kernels.sampling.relabel import relabel
+
+
+def labor(
+    candidates: Picks,
+    num_nodes: int,
+    weights: Tensor | None,
+    fanout: int,
+    rounds: int,
+    keys: Sequence[int],
+    progress: float,
+) -> tuple[Picks, Tensor]:
+    """(the picks, their float64 importances). See edgewise/labor.h."""
+    nodes = candidates.nodes.cpu()
+    labels = relabel(nodes[:0], nodes, num_nodes)[1] if rounds else None
+    weights = None if weights is None else weights.detach().to("cpu", torch.float64)
+    rule = (fanout, rounds, keys[0], keys[1] if len(keys) > 1 else None, progress)
+    importances = torch.empty_like(nodes, dtype=torch.float64)
+    core.labor(
+        context(nodes), (candidates.offsets.cpu(), nodes, labels, weights), rule, importances
+    )
+    kept = importances.nonzero().squeeze(1)
+    device = candidates.nodes.device
+    return candidates.kept(kept.to(device)), importances.index_select(0, kept).to(device)

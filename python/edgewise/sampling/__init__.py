@@ -1,0 +1,21 @@
+"""Draws neighbours, walks and negative edges from a graph."""
+
+from edgewise.sampling import blocks as blocks
+from edgewise.sampling.labor import sample_labors
+from edgewise.sampling.negative import global_uniform_negative_sampling
+from edgewise.sampling.neighbor import sample_neighbors, sample_neighbors_biased, select_topk
+from edgewise.sampling.pinsage import PinSAGESampler, RandomWalkNeighborSampler
+from edgewise.sampling.randomwalks import node2vec_random_walk, pack_traces, random_walk
+
+__all__ = [
+    "PinSAGESampler",
+    "RandomWalkNeighborSampler",
+    "global_uniform_negative_sampling",
+    "node2vec_random_walk",
+    "pack_traces",
+    "random_walk",
+    "sample_labors",
+    "sample_neighbors",
+    "sample_neighbors_biased",
+    "select_topk",
+]

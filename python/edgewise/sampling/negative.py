@@ -1,0 +1,54 @@
+"""Draws pairs of nodes that have no edge."""
+
+import torch
+from torch import Tensor
+
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.schema import Etype
+from edgewise.random import generator
+from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.ids import as_count
+from edgewise.structure.pairs import sorted_pairs
+
+__all__ = ["global_uniform_negative_sampling"]
+
+
+def global_uniform_negative_sampling(
+    g: DGLGraph,
+    num_samples: int,
+    exclude_self_loops: bool = True,
+    replace: bool = False,
+    etype: Etype | None = None,
+    redundancy: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """(sources, destinations) of pairs without an edge, drawn uniformly.
+
+    There are fewer than `num_samples` only if no more exist. No draw is ever rejected, so
+    `redundancy` is not used.
+    """
+    wanted = as_count(num_samples, "num_samples", "global_uniform_negative_sampling")
+    type_id = g.get_etype_id(etype)
+    adjacency, (u, v) = g._adjacencies[type_id], g._schema.ends[type_id]
+    without_loops = exclude_self_loops and u == v
+    free_before = adjacency.plan(
+        "free pairs" + " without loops" * without_loops,
+        lambda: _free_pairs_before(adjacency, without_loops),
+    )
+    free = adjacency.num_src * adjacency.num_dst - free_before.shape[0]
+    count = wanted if replace and free else min(wanted, free)
+    if count == 0:
+        return g._arange(0), g._arange(0)
+    ranks = torch.from_numpy(generator().choice(free, count, replace)).to(g.device)
+    # The free pair of some rank lies beyond each taken pair that has at most as many before it.
+    pairs = ranks + torch.searchsorted(free_before, ranks, right=True)
+    return (pairs // adjacency.num_dst).to(g.idtype), (pairs % adjacency.num_dst).to(g.idtype)
+
+
+def _free_pairs_before(adjacency: Adjacency, without_loops: bool) -> Tensor:
+    """For each pair that cannot be drawn, in order, how many earlier pairs can."""
+    taken, count = sorted_pairs(adjacency)[0], adjacency.num_dst
+    if without_loops:
+        loops = torch.arange(count, device=taken.device) * (count + 1)
+        taken = torch.cat([taken, loops]).sort().values
+    taken = taken.unique_consecutive()
+    return taken - torch.arange(taken.shape[0], device=taken.device)

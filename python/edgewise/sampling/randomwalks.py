@@ -1,0 +1,132 @@
+"""Random walks along edges. A walk that ends early is padded with -1."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.sampling import walks
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.schema import Etype
+from edgewise.random import next_key
+from edgewise.sampling.arguments import read_weights, sampling_device
+from edgewise.structure.ids import as_count, as_ids, check_range
+from edgewise.structure.pairs import sorted_pairs
+
+__all__ = ["node2vec_random_walk", "pack_traces", "random_walk"]
+
+
+def random_walk(
+    g: DGLGraph,
+    nodes: Any,
+    *,
+    metapath: Sequence[Etype] | None = None,
+    length: int | None = None,
+    prob: str | None = None,
+    restart_prob: float | Tensor | None = None,
+    return_eids: bool = False,
+) -> tuple[Tensor, ...]:
+    """Walk from each of `nodes`, for `length` steps or along the edge types of `metapath`.
+
+    `prob` names an edge feature of weights. `restart_prob`, one number or one for each step, is the
+    probability that a walk ends before a step. Returns the nodes of each walk, its edges if
+    `return_eids`, and the node type at each place.
+    """
+    caller = "random_walk"
+    if metapath is not None:
+        path = [g._schema.etype_id(etype) for etype in metapath]
+    elif not g.is_homogeneous:
+        raise DGLError(f"{caller}: a graph with several types needs a metapath.")
+    elif length is None:
+        raise DGLError(f"{caller}: give either a length or a metapath.")
+    else:
+        path = [0] * as_count(length, "length", caller)
+    types = _node_types(g, path)
+    seeds = _seeds(g, nodes, types[0], caller)
+    weights, used = read_weights(g, prob, caller), {i: n for n, i in enumerate(set(path))}
+    traces, edges = walks.random_walk(
+        [(g._adjacencies[i], weights[i]) for i in used],
+        torch.tensor([used[i] for i in path], dtype=torch.int64, device="cpu"),
+        _stop_probabilities(restart_prob, len(path)),
+        seeds,
+        next_key(),
+        return_eids,
+    )
+    kinds = seeds.new_tensor(types)
+    return (traces, kinds) if edges is None else (traces, edges, kinds)
+
+
+def node2vec_random_walk(
+    g: DGLGraph,
+    nodes: Any,
+    p: float,
+    q: float,
+    walk_length: int,
+    prob: str | None = None,
+    return_eids: bool = False,
+) -> Any:
+    """The walks of node2vec (Grover and Leskovec, 2016), and their edges if `return_eids`.
+
+    The weight `prob` of an edge is divided by `p` if it leads back to the last node, and by `q` if
+    it leads to one that has no edge to the last node.
+    """
+    caller = "node2vec_random_walk"
+    if not g.is_homogeneous:
+        raise DGLError(f"{caller}: the graph must have one node type and one edge type.")
+    if not (0 < p < math.inf and 0 < q < math.inf):
+        raise DGLError(f"{caller}: p and q must be positive and finite, but are {p} and {q}.")
+    steps, seeds = as_count(walk_length, "walk_length", caller), _seeds(g, nodes, 0, caller)
+    paths = g._adjacencies[0], read_weights(g, prob, caller)[0]
+    pairs = sorted_pairs(paths[0])[0]
+    traces, edges = walks.node2vec_walk(
+        paths, pairs, float(p), float(q), seeds, steps, next_key(), return_eids
+    )
+    return traces if edges is None else (traces, edges)
+
+
+def pack_traces(traces: Tensor, types: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Join walks without their padding: (nodes, their types, each walk's length and offset)."""
+    if traces.dim() != 2 or types.shape != traces.shape[1:]:
+        raise DGLError(
+            f"pack_traces: traces has shape {tuple(traces.shape)} and types "
+            f"{tuple(types.shape)}, but they must be (walks, places) and (places,)."
+        )
+    walked = (traces < 0).cumsum(1) == 0
+    lengths = walked.sum(1)
+    return traces[walked], types.expand_as(traces)[walked], lengths, lengths.cumsum(0) - lengths
+
+
+def _node_types(g: DGLGraph, path: list[int]) -> list[int]:
+    ends, etypes = g._schema.ends, g._schema.canonical_etypes
+    if not path and len(g.ntypes) > 1:
+        raise DGLError("random_walk: the metapath is empty, so the type of the nodes is unknown.")
+    for step, (i, j) in enumerate(pairwise(path), 1):
+        if ends[i][1] != ends[j][0]:
+            raise DGLError(
+                f"random_walk: step {step} of the metapath, {etypes[j]}, does not start at the "
+                f"node type at which {etypes[i]} ends."
+            )
+    return [ends[path[0]][0] if path else 0, *(ends[i][1] for i in path)]
+
+
+def _seeds(g: DGLGraph, nodes: Any, node_type: int, caller: str) -> Tensor:
+    seeds = as_ids(nodes, g.idtype, sampling_device(g, nodes), "nodes", caller)
+    check_range(seeds, g._node_frames[node_type].num_rows, "nodes", caller)
+    return seeds
+
+
+def _stop_probabilities(restart_prob: Any, steps: int) -> Tensor:
+    given = 0 if restart_prob is None else restart_prob
+    stop = torch.as_tensor(given, dtype=torch.float64, device="cpu").detach()
+    if stop.dim() > 1 or (stop.dim() == 1 and stop.shape[0] < steps):
+        raise DGLError(
+            f"random_walk: restart_prob has shape {tuple(stop.shape)}, but must be a number or "
+            f"have one for each of the {steps} steps."
+        )
+    if not bool(((stop >= 0) & (stop <= 1)).all()):
+        raise DGLError("random_walk: the probabilities in restart_prob must be from 0 to 1.")
+    return (stop[:steps] if stop.dim() else stop.expand(steps)).contiguous()

@@ -1,0 +1,188 @@
+"""What subgraphs, blocks and samplers share: reading ids by type, and making the smaller graph."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise._kernels.sampling.relabel import locate, relabel
+from edgewise.base import EID, NID
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph, assemble
+from edgewise.graph.frame import Frame
+from edgewise.graph.lazy import moved, rows_of
+from edgewise.graph.partition import Partition
+from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.ids import as_ids, check_range
+
+
+class Edges(NamedTuple):
+    """Some edges of one relation."""
+
+    src: Tensor
+    dst: Tensor
+    ids: Tensor
+
+
+def no_ids(g: DGLGraph, device: torch.device | None = None) -> Tensor:
+    """An empty vector of the graph's id type."""
+    return torch.empty(0, dtype=g.idtype, device=device or g.device)
+
+
+def refuse_block(g: DGLGraph, caller: str) -> None:
+    """Refuse a graph in which one name may stand for two sets of nodes."""
+    if g.is_block:
+        raise DGLError(f"{caller}: the graph is a block. Convert it with block_to_graph.")
+
+
+def by_type(
+    data: Any, names: Sequence[Any], find: Callable[[Any], int], name: str, caller: str
+) -> dict[int, Any]:
+    """What a user gave for each type, by type id. With one type it need not be a dict."""
+    if isinstance(data, Mapping):
+        found = {find(key): value for key, value in data.items()}
+        if len(found) < len(data):
+            raise DGLError(f"{caller}: {name} names one type twice among {list(data)}.")
+        return found
+    if len(names) != 1:
+        raise DGLError(f"{caller}: give {name} as a dict by type, since the graph has {names}.")
+    return {0: data}
+
+
+def node_ids(
+    g: DGLGraph, nodes: Any, name: str, caller: str, *, masks: bool = False
+) -> list[Tensor]:
+    """Checked node ids for each type. With `masks`, a boolean vector marks the nodes."""
+    given = by_type(nodes, g._schema.ntypes, g._schema.ntype_id, name, caller)
+    return _checked(g, given, g._node_frames, name, caller, masks)
+
+
+def edge_ids(
+    g: DGLGraph, edges: Any, name: str, caller: str, *, masks: bool = False
+) -> list[Tensor]:
+    """Like `node_ids`, for each edge type."""
+    given = by_type(edges, g._schema.canonical_etypes, g._schema.etype_id, name, caller)
+    return _checked(g, given, g._edge_frames, name, caller, masks)
+
+
+def _checked(
+    g: DGLGraph, given: dict[int, Any], frames: list[Frame], name: str, caller: str, masks: bool
+) -> list[Tensor]:
+    checked = [no_ids(g)] * len(frames)
+    for type_id, data in given.items():
+        count = frames[type_id].num_rows
+        if masks and _is_mask(data):
+            mask = torch.as_tensor(data)
+            if mask.shape != (count,):
+                raise DGLError(
+                    f"{caller}: the mask has shape {tuple(mask.shape)}, but must match ({count},)."
+                )
+            data = mask.nonzero().squeeze(1)
+        checked[type_id] = as_ids(data, g.idtype, g.device, name, caller)
+        check_range(checked[type_id], count, name, caller)
+    return checked
+
+
+def _is_mask(data: Any) -> bool:
+    if isinstance(data, (list, tuple)):
+        return len(data) > 0 and all(isinstance(each, (bool, np.bool_)) for each in data)
+    return getattr(data, "dtype", None) in (torch.bool, np.dtype(bool)) if np.ndim(data) else False
+
+
+def check_distinct(ids: Tensor, bound: int, name: str, caller: str) -> None:
+    """Refuse an id that is given twice."""
+    if ids.shape[0] > 1:
+        repeats = locate(ids, ids, bound) != torch.arange(ids.shape[0], device=ids.device)
+        if bool(repeats.any()):
+            raise DGLError(
+                f"{caller}: {name} holds a duplicate of the id {int(ids[repeats][0])}. "
+                "Each must be unique; see torch.unique."
+            )
+
+
+def renumbered(
+    known: Sequence[Tensor],
+    bounds: Sequence[int],
+    lists: Sequence[tuple[int, Tensor]],
+    overwrite: bool = False,
+) -> tuple[list[Tensor], list[Tensor]]:
+    """Number the nodes of each type: the `known` ones, then the others as they first appear.
+
+    `lists` holds (type, ids). Returns the old ids of each type's nodes, and the lists renumbered,
+    which with `overwrite` may take the memory of the old ones.
+    """
+    nodes, labels = list(known), [ids for _, ids in lists]
+    for node_type, bound in enumerate(bounds):
+        own = [i for i, (kind, ids) in enumerate(lists) if kind == node_type and ids.shape[0]]
+        if len(own) == 1:
+            nodes[node_type], labels[own[0]] = relabel(
+                known[node_type], labels[own[0]], bound, overwrite
+            )
+        elif own:
+            joined = torch.cat([labels[i] for i in own])
+            nodes[node_type], joined = relabel(known[node_type], joined, bound, overwrite=True)
+            for i, part in zip(own, joined.split([labels[i].shape[0] for i in own]), strict=True):
+                labels[i] = part
+    return nodes, labels
+
+
+def node_counts(g: DGLGraph) -> list[int]:
+    """The number of nodes of each type."""
+    return [frame.num_rows for frame in g._node_frames]
+
+
+def extract(
+    g: DGLGraph, nodes: Sequence[Tensor] | None, edges: Sequence[Edges], store_ids: bool = True
+) -> DGLGraph:
+    """The graph of these edges, with lazy features. A batch stays a batch.
+
+    The ends of the edges are places in `nodes`, or without them the nodes of `g`.
+    """
+    device = edges[0].ids.device
+    if device != g.device:  # a GPU has sampled a pinned graph
+        g = _seen_from(g, device)
+    if nodes is None:
+        node_frames = [frame.clone() for frame in g._node_frames]
+    else:
+        node_frames = [
+            rows_of(frame, ids, NID if store_ids else None)
+            for frame, ids in zip(g._node_frames, nodes, strict=True)
+        ]
+    adjacencies, edge_frames = [], list[Frame]()
+    for (u, v), frame, kept in zip(g._schema.ends, g._edge_frames, edges, strict=True):
+        sizes = node_frames[u].num_rows, node_frames[v].num_rows
+        adjacencies.append(Adjacency.from_edges(kept.src, kept.dst, *sizes))
+        edge_frames.append(rows_of(frame, kept.ids, EID if store_ids else None))
+    part = assemble(g._schema, adjacencies, node_frames, edge_frames)
+    part._node_partitions = (
+        g._node_partitions if nodes is None else taken(g._node_partitions, nodes)
+    )
+    part._edge_partitions = taken(g._edge_partitions, [kept.ids for kept in edges])
+    return part
+
+
+def _seen_from(g: DGLGraph, device: torch.device) -> DGLGraph:
+    """`g` with its batch sizes on `device`, and its node features too once they are read."""
+    twin = g.local_var()
+    twin._node_frames = [moved(frame, device) for frame in g._node_frames]
+    twin._node_partitions, twin._edge_partitions = (
+        {i: partition.mapped(lambda ids: ids.to(device)) for i, partition in partitions.items()}
+        for partitions in (g._node_partitions, g._edge_partitions)
+    )
+    return twin
+
+
+def taken(partitions: dict[int, Partition], ids: Sequence[Tensor]) -> dict[int, Partition]:
+    """The batch sizes of some rows of each type."""
+    return {type_id: partition.take(ids[type_id]) for type_id, partition in partitions.items()}
+
+
+def drop_features(g: DGLGraph, keep_ndata: bool, keep_edata: bool) -> DGLGraph:
+    """Remove the features of a graph that has just been made, unless they are to be kept."""
+    if not keep_ndata:
+        g._node_frames = [frame.blank() for frame in g._node_frames]
+    if not keep_edata:
+        g._edge_frames = [frame.blank() for frame in g._edge_frames]
+    return g

@@ -1,0 +1,270 @@
+"""Parts of a graph, chosen by node, edge or type.
+
+Their features are gathered when they are first read. `NID` and `EID` hold the old ids unless
+`store_ids` is false. Ids are a sequence or tensor, or a dict of them by type.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.sampling.neighbors import Rule, pick
+from edgewise._kernels.sampling.relabel import locate
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph, assemble
+from edgewise.graph.schema import Etype, Schema
+from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.ids import as_count
+from edgewise.transforms.extraction import (
+    Edges,
+    check_distinct,
+    edge_ids,
+    extract,
+    no_ids,
+    node_counts,
+    node_ids,
+    refuse_block,
+    renumbered,
+)
+
+
+def node_subgraph(
+    graph: DGLGraph,
+    nodes: Any,
+    *,
+    relabel_nodes: bool = True,
+    store_ids: bool = True,
+    output_device: Any = None,
+) -> DGLGraph:
+    """The given nodes, in that order, and the edges among them. `nodes` may be a boolean mask."""
+    caller = "node_subgraph"
+    refuse_block(graph, caller)
+    kept = node_ids(graph, nodes, "nodes", caller, masks=True)
+    for ids, count in zip(kept, node_counts(graph), strict=True):
+        check_distinct(ids, count, "nodes", caller)
+    return _induced(graph, kept, relabel_nodes, store_ids).to(output_device)
+
+
+def edge_subgraph(
+    graph: DGLGraph,
+    edges: Any,
+    *,
+    relabel_nodes: bool = True,
+    store_ids: bool = True,
+    output_device: Any = None,
+) -> DGLGraph:
+    """The given edges, in that order, and their ends. `edges` may be a boolean mask."""
+    if relabel_nodes:
+        refuse_block(graph, "edge_subgraph")
+    chosen = edge_ids(graph, edges, "edges", "edge_subgraph", masks=True)
+    kept = [
+        Edges(*adjacency.endpoints(ids), ids) if ids.shape[0] else Edges(ids, ids, ids)
+        for adjacency, ids in zip(graph._adjacencies, chosen, strict=True)
+    ]
+    return _of_edges(graph, kept, relabel_nodes, store_ids).to(output_device)
+
+
+def in_subgraph(
+    graph: DGLGraph,
+    nodes: Any,
+    *,
+    relabel_nodes: bool = False,
+    store_ids: bool = True,
+    output_device: Any = None,
+) -> DGLGraph:
+    """The edges that enter the given nodes."""
+    kept = _incident(graph, nodes, "v", "in_subgraph")
+    return _of_edges(graph, kept, relabel_nodes, store_ids).to(output_device)
+
+
+def out_subgraph(
+    graph: DGLGraph,
+    nodes: Any,
+    *,
+    relabel_nodes: bool = False,
+    store_ids: bool = True,
+    output_device: Any = None,
+) -> DGLGraph:
+    """The edges that leave the given nodes."""
+    kept = _incident(graph, nodes, "u", "out_subgraph")
+    return _of_edges(graph, kept, relabel_nodes, store_ids).to(output_device)
+
+
+def khop_in_subgraph(
+    graph: DGLGraph,
+    nodes: Any,
+    k: int,
+    *,
+    relabel_nodes: bool = True,
+    store_ids: bool = True,
+    output_device: Any = None,
+) -> Any:
+    """The subgraph of the nodes with a path of at most `k` edges to one of `nodes`.
+
+    With `relabel_nodes` the result is a pair, of it and the new ids of `nodes`.
+    """
+    return _khop(graph, nodes, k, "v", relabel_nodes, store_ids, output_device, "khop_in_subgraph")
+
+
+def khop_out_subgraph(
+    graph: DGLGraph,
+    nodes: Any,
+    k: int,
+    *,
+    relabel_nodes: bool = True,
+    store_ids: bool = True,
+    output_device: Any = None,
+) -> Any:
+    """Like `khop_in_subgraph`, for the paths that start at `nodes`."""
+    return _khop(graph, nodes, k, "u", relabel_nodes, store_ids, output_device, "khop_out_subgraph")
+
+
+def node_type_subgraph(
+    graph: DGLGraph, ntypes: Sequence[str], output_device: Any = None
+) -> DGLGraph:
+    """The relations among the given node types, with the node types that they join."""
+    kept = {graph._schema.ntype_id(ntype) for ntype in ntypes}
+    relations = [i for i, ends in enumerate(graph._schema.ends) if kept.issuperset(ends)]
+    if not relations:
+        raise DGLError(f"node_type_subgraph: there are no edges among the types {list(ntypes)}.")
+    return _of_relations(graph, relations).to(output_device)
+
+
+def edge_type_subgraph(
+    graph: DGLGraph, etypes: Sequence[Etype], output_device: Any = None
+) -> DGLGraph:
+    """The given relations, in that order, with the node types that they join."""
+    relations = [graph._schema.etype_id(etype) for etype in etypes]
+    if not relations or len(set(relations)) < len(relations):
+        raise DGLError(f"edge_type_subgraph: give one or more unique edge types, not {etypes!r}.")
+    return _of_relations(graph, relations).to(output_device)
+
+
+def _of_relations(g: DGLGraph, relations: list[int]) -> DGLGraph:
+    old = g._schema
+    types = sorted({end for i in relations for end in old.ends[i]})
+    schema = Schema(
+        [old.ntypes[i] for i in types],
+        [old.canonical_etypes[i] for i in relations],
+        None if old.num_srctypes is None else sum(i < old.num_srctypes for i in types),
+    )
+    part = assemble(
+        schema,
+        [g._adjacencies[i] for i in relations],
+        [g._node_frames[i].clone() for i in types],
+        [g._edge_frames[i].clone() for i in relations],
+    )
+    part._node_partitions, part._edge_partitions = (
+        {new: partitions[i] for new, i in enumerate(kept) if i in partitions}
+        for partitions, kept in ((g._node_partitions, types), (g._edge_partitions, relations))
+    )
+    return part
+
+
+def _induced(g: DGLGraph, nodes: list[Tensor], relabel: bool, store_ids: bool) -> DGLGraph:
+    kept = []
+    for adjacency, (u, v) in zip(g._adjacencies, g._schema.ends, strict=True):
+        src, dst, ids = _between(adjacency, nodes[u], nodes[v])
+        if not relabel:
+            src, dst = nodes[u].index_select(0, src), nodes[v].index_select(0, dst)
+        kept.append(Edges(src, dst, ids))
+    return extract(g, nodes if relabel else None, kept, store_ids)
+
+
+def _between(adjacency: Adjacency, sources: Tensor, destinations: Tensor) -> Edges:
+    """The edges among these nodes, whose ends are places in them. By source, if CSR is allowed."""
+    if not (sources.shape[0] and destinations.shape[0]):
+        return Edges(*[sources[:0]] * 3)
+    if "csr" not in adjacency.allowed and "coo" in adjacency.allowed:
+        src, dst = adjacency.coo()
+        src = locate(sources, src, adjacency.num_src)
+        dst = locate(destinations, dst, adjacency.num_dst)
+        ids = (torch.minimum(src, dst) >= 0).nonzero().squeeze(1)
+        return Edges(src.index_select(0, ids), dst.index_select(0, ids), ids.to(src.dtype))
+    by_source = "csr" in adjacency.allowed
+    name, near, far, bound = (
+        ("csr", sources, destinations, adjacency.num_dst)
+        if by_source
+        else ("csc", destinations, sources, adjacency.num_src)
+    )
+    picks = pick(adjacency, name, near, Rule(), "node_subgraph")
+    picks = picks._replace(nodes=locate(far, picks.nodes, bound))
+    picks = picks.kept((picks.nodes >= 0).nonzero().squeeze(1))
+    rows = picks.per_edge(torch.arange(near.shape[0], dtype=near.dtype, device=near.device))
+    ends = (rows, picks.nodes) if by_source else (picks.nodes, rows)
+    return Edges(*ends, picks.edge_ids())
+
+
+def _incident(g: DGLGraph, nodes: Any, end: str, caller: str) -> list[Edges]:
+    refuse_block(g, caller)
+    chosen = node_ids(g, nodes, "nodes", caller)
+    return [
+        _edges_at(adjacency, chosen[ends[end == "v"]], end, caller)
+        for adjacency, ends in zip(g._adjacencies, g._schema.ends, strict=True)
+    ]
+
+
+def _edges_at(adjacency: Adjacency, nodes: Tensor, end: str, caller: str) -> Edges:
+    """The edges whose end "u" or "v" is one of `nodes`."""
+    if not nodes.shape[0]:
+        return Edges(nodes, nodes, nodes)
+    name = "csr" if end == "u" else "csc"
+    if name not in adjacency.allowed and "coo" in adjacency.allowed:
+        found = locate(nodes, adjacency.coo()[end == "v"], adjacency.count(end))
+        ids = (found >= 0).nonzero().squeeze(1).to(nodes.dtype)
+        return Edges(*adjacency.endpoints(ids), ids)
+    picks = pick(adjacency, name, nodes, Rule(), caller)
+    own = picks.per_edge(nodes)
+    ends = (own, picks.nodes) if end == "u" else (picks.nodes, own)
+    return Edges(*ends, picks.edge_ids())
+
+
+def _of_edges(g: DGLGraph, edges: list[Edges], relabel: bool, store_ids: bool) -> DGLGraph:
+    if not relabel:
+        return extract(g, None, edges, store_ids)
+    lists = [
+        pair
+        for (u, v), kept in zip(g._schema.ends, edges, strict=True)
+        for pair in ((u, kept.src), (v, kept.dst))
+    ]
+    nodes, ends = renumbered([no_ids(g)] * len(g.ntypes), node_counts(g), lists)
+    edges = [Edges(ends[2 * i], ends[2 * i + 1], kept.ids) for i, kept in enumerate(edges)]
+    return extract(g, nodes, edges, store_ids)
+
+
+def _khop(
+    g: DGLGraph,
+    nodes: Any,
+    k: int,
+    end: str,
+    relabel: bool,
+    store_ids: bool,
+    device: Any,
+    caller: str,
+) -> Any:
+    refuse_block(g, caller)
+    seeds, counts = node_ids(g, nodes, "nodes", caller), node_counts(g)
+    reached = newest = [ids.unique() for ids in seeds]
+    name, near, far = ("csr", 0, 1) if end == "u" else ("csc", 1, 0)
+    for _ in range(as_count(k, "k", caller)):
+        found = [
+            (ends[far], pick(adjacency, name, newest[ends[near]], Rule(), caller).nodes)
+            for adjacency, ends in zip(g._adjacencies, g._schema.ends, strict=True)
+            if newest[ends[near]].shape[0]
+        ]
+        if not found:
+            break
+        before, reached = reached, renumbered(reached, counts, found)[0]
+        newest = [ids[old.shape[0] :] for ids, old in zip(reached, before, strict=True)]
+    reached = [ids.sort().values for ids in reached]
+    part = _induced(g, reached, relabel, store_ids).to(device)
+    if not relabel:
+        return part
+    places = [
+        torch.searchsorted(*pair).to(part.device) for pair in zip(reached, seeds, strict=True)
+    ]
+    if isinstance(nodes, Mapping):
+        return part, {ntype: places[g._schema.ntype_id(ntype)] for ntype in nodes}
+    return part, places[0]

@@ -1,0 +1,55 @@
+"""Groups each node's edges by tag, for `sample_neighbors_biased`."""
+
+from typing import Any
+
+import torch
+
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.structure.adjacency import FORMATS, Adjacency
+from edgewise.structure.ids import id_bound
+
+
+def sort_csr_by_tag(
+    g: DGLGraph, tag: Any, tag_offset_name: str = "_TAG_OFFSET", tag_type: str = "node"
+) -> DGLGraph:
+    """A copy in whose CSR the edges of each source ascend by tag. Edge ids stay as they are.
+
+    `tag` holds a small integer for each destination, or with `tag_type="edge"` for each edge. The
+    source feature `tag_offset_name` says where each tag starts in a row, and where the last ends.
+    """
+    return _sorted_by_tag(g, tag, tag_offset_name, tag_type, "csr")
+
+
+def sort_csc_by_tag(
+    g: DGLGraph, tag: Any, tag_offset_name: str = "_TAG_OFFSET", tag_type: str = "node"
+) -> DGLGraph:
+    """Like `sort_csr_by_tag`, for the edges that enter each node and the tags of their sources."""
+    return _sorted_by_tag(g, tag, tag_offset_name, tag_type, "csc")
+
+
+def _sorted_by_tag(g: DGLGraph, tag: Any, feature: str, tag_type: str, name: str) -> DGLGraph:
+    caller = f"sort_{name}_by_tag"
+    if len(g.etypes) != 1:
+        raise DGLError(f"{caller}: the graph must have one edge type, but has {g.etypes}.")
+    if tag_type not in ("node", "edge"):
+        raise DGLError(f"{caller}: tag_type must be 'node' or 'edge', not {tag_type!r}.")
+    old, tags = g._adjacencies[0], g._ids(tag, None, "tag", caller)
+    needed = old.count("e" if tag_type == "edge" else "v" if name == "csr" else "u")
+    if tags.shape[0] != needed:
+        raise DGLError(f"{caller}: tag has length {tags.shape[0]}, but must have {needed}.")
+    indptr, indices, ids = old.stored(name)
+    num_rows, num_tags = indptr.shape[0] - 1, id_bound(tags, "tag", caller)
+    offsets = indptr.new_zeros(num_rows, num_tags + 1)
+    rows = torch.repeat_interleave(indptr.diff().long(), output_size=old.num_edges)
+    keys = rows * (num_tags + 1) + tags.index_select(0, ids if tag_type == "edge" else indices) + 1
+    offsets.view(-1).index_add_(0, keys, torch.ones_like(indices))
+    order = keys.argsort(stable=True)
+
+    result = g.local_var()
+    allowed = tuple(each for each in FORMATS if each == name or each in old.allowed)
+    result._adjacencies = [
+        Adjacency(name, indptr, indices[order], ids[order], old.num_src, old.num_dst, allowed)
+    ]
+    result._node_frames[g._schema.ends[0][name == "csc"]][feature] = offsets.cumsum_(1)
+    return result

@@ -1,0 +1,68 @@
+#include <algorithm>
+#include <vector>
+
+#include "cpu/sampling.h"
+#include "ops/picking.h"
+
+namespace edgewise::cpu {
+namespace {
+
+// Far enough ahead to keep all of a core's line-fill buffers busy.
+constexpr int64_t kLookahead = 32;
+
+/// The cost of a seed, in elements. With weights, all of its edges are read.
+int64_t seed_cost(const Picker& picker) {
+  const Rows& rows = picker.graph.rows;
+  return kRandomRead * (picker.weights.given ? 1 + (rows.edges / (rows.count + 1)) : 1);
+}
+
+Row row_of(const Picker& picker, Ids seeds, int64_t seed, int64_t end) {
+  if (seed + kLookahead < end) prefetch(picker.graph.rows.offsets, load(seeds, seed + kLookahead));
+  return {picker, load(seeds, seed)};
+}
+
+// The problem is a copy so that the compiler knows that no store changes it.
+void pick_range(const PickProblem problem, Range seeds) {  // NOLINT(performance-*)
+  const Picker& picker = problem.picker;
+  std::vector<int64_t> ranks;
+  int64_t picked = 0;
+  int64_t read_up_to = INT64_MAX;
+  // Far ends are fetched as soon as they are picked, and read once they have had time to arrive.
+  const auto write_nodes = [&](int64_t end) {
+    for (; read_up_to < end; ++read_up_to) write_node(problem, read_up_to);
+  };
+  for (int64_t seed = seeds.begin; seed < seeds.end; ++seed) {
+    int64_t begin = 0;
+    const int64_t count = slots_of(problem.slots, seed, begin);
+    if (count == 0) continue;
+    if (uses_ranks(picker)) ranks.resize(std::max<std::size_t>(ranks.size(), count));
+    int64_t* out = problem.positions + begin;
+    row_of(picker, problem.seeds, seed, seeds.end)
+        .pick(Random(picker.key, seed), count, out, ranks.data());
+    read_up_to = std::min(read_up_to, begin);
+    picked = begin + count;
+    for (int64_t slot = begin; slot < picked; ++slot) {
+      prefetch(picker.graph.nodes, problem.positions[slot]);
+      write_nodes(slot - (2 * kLookahead));
+    }
+  }
+  write_nodes(picked);
+}
+
+}  // namespace
+
+void run(const Context& context, const CountProblem& problem) {
+  for_ranges(context, problem.num_seeds, seed_cost(problem.picker), [&](Range seeds) {
+    const Picker picker = problem.picker;
+    for (int64_t seed = seeds.begin; seed < seeds.end; ++seed) {
+      problem.counts[seed] = row_of(picker, problem.seeds, seed, seeds.end).count();
+    }
+  });
+}
+
+void run(const Context& context, const PickProblem& problem) {
+  for_row_ranges(context, problem.slots, seed_cost(problem.picker),
+                 [&](Range seeds) { pick_range(problem, seeds); });
+}
+
+}  // namespace edgewise::cpu

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+
+#include "cpu/parallel.h"
+#include "edgewise/context.h"
+#include "edgewise/labor.h"
+#include "ops/sampling_problem.h"
+
+// The sampling ops, on arguments whose shapes have been checked.
+namespace edgewise::cpu {
+
+struct RelabelProblem {
+  int64_t bound;
+  Ids known;
+  int64_t num_known;
+  Ids ids;
+  int64_t num_ids;
+  IdsOut labels;
+  /// Whether unknown ids get new labels, which are listed in `unique`.
+  bool extends;
+  IdsOut unique;
+};
+
+struct WalkProblem {
+  Ids seeds;
+  int64_t walks;
+  int64_t steps;
+  std::uint64_t key;
+  IdsOut nodes;
+  /// Null if they are not wanted.
+  IdsOut edges;
+};
+
+struct LaborProblem {
+  LaborRule rule;
+  Rows rows;
+  Ids nodes;
+  Ids labels;
+  const double* weights;
+  double* importances;
+};
+
+void run(const Context& context, const CountProblem& problem);
+void run(const Context& context, const PickProblem& problem);
+void run(const Context& context, const GatherProblem& problem);
+
+int64_t relabel(const Context& context, const RelabelProblem& problem);
+void random_walk(const Context& context, const WalkProblem& problem,
+                 std::span<const Picker> relations, Ids metapath, const double* stop);
+void node2vec_walk(const Context& context, const WalkProblem& problem, const Picker& graph,
+                   const int64_t* pairs, double p, double q);
+void most_visited(const Context& context, Ids visits, int64_t rows, int64_t width, int64_t slots,
+                  IdsOut nodes, IdsOut counts);
+void labor(const Context& context, const LaborProblem& problem);
+
+/// What reading one value from a random place costs, in elements.
+inline constexpr int64_t kRandomRead = 32;
+
+/// Runs `task` on ranges of `count` items, each of which costs `cost` elements.
+inline void for_ranges(const Context& context, int64_t count, int64_t cost,
+                       const std::function<void(Range)>& task) {
+  for_row_ranges(context, {{}, 0, count}, cost, task);
+}
+
+inline void prefetch(Ids ids, int64_t index) {
+  // A prefetch cannot fault, but pointer arithmetic on an unchecked index would be undefined.
+  const auto offset = static_cast<std::uintptr_t>(index) << (ids.wide ? 3U : 2U);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(ids.data) + offset));
+}
+
+}  // namespace edgewise::cpu

@@ -1,0 +1,283 @@
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+#include <cstdint>
+
+#include "ops/random.h"
+#include "ops/sampling_problem.h"
+#include "ops/shortlist.h"
+
+// Picks edges from one row. The CPU and CUDA back ends both run this, and so pick the same edges.
+namespace edgewise {
+
+EDGEWISE_HOST_DEVICE inline double weight_of(const WeightArray& weights, int64_t index) {
+  switch (weights.type) {
+    case WeightType::kMask:
+      return static_cast<const std::uint8_t*>(weights.data)[index] != 0 ? 1 : 0;
+    case WeightType::kFloat32:
+      return static_cast<const float*>(weights.data)[index];
+    case WeightType::kFloat64:
+      return static_cast<const double*>(weights.data)[index];
+    default:
+      return static_cast<double>(load({weights.data, weights.type == WeightType::kInt64}, index));
+  }
+}
+
+/// The first index from `begin` to `end` at which `holds` is false. It is true for all before.
+template <class Predicate>
+EDGEWISE_HOST_DEVICE int64_t first_not(int64_t begin, int64_t end, const Predicate& holds) {
+  while (begin < end) {
+    const int64_t middle = begin + ((end - begin) / 2);
+    if (holds(middle)) {
+      begin = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  return begin;
+}
+
+/// Whether `Row::pick` needs room for ranks.
+EDGEWISE_HOST_DEVICE inline bool uses_ranks(const Picker& picker) {
+  return picker.weights.given || picker.num_excluded > 0;
+}
+
+/// The edges of one node. A node that cannot be sampled has none, and a fault.
+class Row {
+ public:
+  struct Survey {
+    /// How many edges may be picked, or a PickFault.
+    int64_t eligible;
+    double total_weight;
+  };
+
+  EDGEWISE_HOST_DEVICE Row(const Picker& picker, int64_t node) : picker_(&picker) {
+    const Rows& rows = picker.graph.rows;
+    if (node < 0 || node >= rows.count) {
+      fault_ = kBadSeed;
+      return;
+    }
+    const int64_t first = load(rows.offsets, node);
+    const int64_t last = load(rows.offsets, node + 1);
+    if (first < 0 || first > last || last > rows.edges) {
+      fault_ = kBadStructure;
+      return;
+    }
+    if (picker.tag_offsets.data != nullptr) {
+      tags_ = node * (picker.weights.size + 1);
+      if (load(picker.tag_offsets, tags_ + picker.weights.size) != last - first) {
+        fault_ = kBadTags;
+        return;
+      }
+    }
+    begin_ = first;
+    end_ = last;
+    const int64_t* pairs = picker.excluded;
+    first_excluded_ =
+        first_not(0, picker.num_excluded, [=](int64_t i) { return pairs[2 * i] < node; });
+    last_excluded_ = first_not(first_excluded_, picker.num_excluded,
+                               [=](int64_t i) { return pairs[2 * i] == node; });
+  }
+
+  [[nodiscard]] EDGEWISE_HOST_DEVICE int64_t begin() const { return begin_; }
+  [[nodiscard]] EDGEWISE_HOST_DEVICE int64_t end() const { return end_; }
+
+  /// 0 for an excluded edge.
+  [[nodiscard]] EDGEWISE_HOST_DEVICE double weight(int64_t position) const {
+    return is_excluded(position) ? 0 : given_weight(position);
+  }
+
+  [[nodiscard]] EDGEWISE_HOST_DEVICE Survey survey() const {
+    if (fault_ != 0) return {fault_, 0};
+    if (is_uniform()) return {end_ - begin_, static_cast<double>(end_ - begin_)};
+    Survey found{0, 0};
+    for (int64_t position = begin_; position < end_; ++position) {
+      if (is_excluded(position)) continue;
+      const double value = given_weight(position);
+      if (is_ranked() ? std::isnan(value) : !(value >= 0)) return {kBadWeight, 0};
+      found.eligible += is_ranked() || value > 0 ? 1 : 0;
+      found.total_weight += value;
+    }
+    return is_ranked() || found.total_weight <= DBL_MAX ? found : Survey{kBadWeight, 0};
+  }
+
+  /// How many edges the picker asks for here, or a PickFault.
+  [[nodiscard]] EDGEWISE_HOST_DEVICE int64_t count() const {
+    const int64_t eligible = survey().eligible;
+    if (eligible <= 0 || picker_->fanout < 0) return eligible;
+    return replaces() || picker_->fanout < eligible ? picker_->fanout : eligible;
+  }
+
+  /// Writes `count` positions, and -1 for those that the row cannot supply.
+  EDGEWISE_HOST_DEVICE void pick(Random random, int64_t count, int64_t* out, int64_t* ranks) const {
+    if (count == 0) return;
+    int64_t done = 0;
+    if (replaces()) {
+      done = draw(random, survey(), count, out);
+    } else if (is_ranked()) {
+      done = pick_best(count, out, ranks);
+    } else if (picker_->fanout < 0 || count < picker_->fanout || count >= end_ - begin_) {
+      done = pick_all(count, out);
+    } else {
+      done = is_uniform() ? pick_uniform(random, count, out) : race(random, count, out, ranks);
+    }
+    while (done < count) out[done++] = -1;
+  }
+
+  /// Writes `count` independent draws, or none if no edge is eligible. Returns how many.
+  EDGEWISE_HOST_DEVICE int64_t draw(Random& random, Survey found, int64_t count,
+                                    int64_t* out) const {
+    if (found.eligible <= 0) return 0;
+    if (is_uniform()) {
+      for (int64_t i = 0; i < count; ++i) out[i] = begin_ + random.below(end_ - begin_);
+      return count;
+    }
+    // The variates are made in ascending order, so that one pass over the weights serves all.
+    double above = 1;
+    double passed = 0;
+    int64_t chosen = -1;
+    int64_t position = begin_;
+    for (int64_t i = 0; i < count; ++i) {
+      const double variate = random.unit();
+      above *= i + 1 == count ? variate : std::pow(variate, 1 / static_cast<double>(count - i));
+      const double target = (1 - above) * found.total_weight;
+      for (; passed <= target && position < end_; ++position) {
+        const double value = weight(position);
+        passed += value;
+        chosen = value > 0 ? position : chosen;
+      }
+      out[i] = chosen;
+    }
+    return count;
+  }
+
+ private:
+  // Floyd's method looks through its picks so far, at about this many for the cost of one draw.
+  static constexpr int64_t kComparisonsPerDraw = 8;
+
+  [[nodiscard]] EDGEWISE_HOST_DEVICE bool is_uniform() const {
+    return !picker_->weights.given && first_excluded_ == last_excluded_;
+  }
+  [[nodiscard]] EDGEWISE_HOST_DEVICE bool is_ranked() const {
+    return picker_->choice >= Choice::kLargest;
+  }
+  [[nodiscard]] EDGEWISE_HOST_DEVICE bool replaces() const {
+    return picker_->choice == Choice::kWithReplacement && picker_->fanout >= 0;
+  }
+
+  [[nodiscard]] EDGEWISE_HOST_DEVICE bool is_excluded(int64_t position) const {
+    if (first_excluded_ == last_excluded_) return false;
+    const int64_t edge = load(picker_->graph.edge_ids, position);
+    const int64_t* edges = picker_->excluded + 1;
+    const int64_t at =
+        first_not(first_excluded_, last_excluded_, [=](int64_t i) { return edges[2 * i] < edge; });
+    return at < last_excluded_ && edges[2 * at] == edge;
+  }
+
+  /// Where an edge's weight is, or -1 if it has none.
+  [[nodiscard]] EDGEWISE_HOST_DEVICE int64_t weight_index(int64_t position) const {
+    const Ids offsets = picker_->tag_offsets;
+    const int64_t starts = tags_ + 1;
+    const int64_t within = position - begin_;
+    const int64_t index = offsets.data == nullptr
+                              ? load(picker_->graph.edge_ids, position)
+                              : first_not(0, picker_->weights.size, [=](int64_t tag) {
+                                  return load(offsets, starts + tag) <= within;
+                                });
+    return index >= 0 && index < picker_->weights.size ? index : -1;
+  }
+
+  [[nodiscard]] EDGEWISE_HOST_DEVICE double given_weight(int64_t position) const {
+    if (!picker_->weights.given) return 1;
+    const int64_t index = weight_index(position);
+    return index < 0 ? NAN : weight_of(picker_->weights, index);
+  }
+
+  EDGEWISE_HOST_DEVICE int64_t pick_all(int64_t count, int64_t* out) const {
+    const bool uniform = is_uniform();
+    int64_t done = 0;
+    for (int64_t position = begin_; position < end_ && done < count; ++position) {
+      if (uniform || weight(position) > 0) out[done++] = position;
+    }
+    return done;
+  }
+
+  EDGEWISE_HOST_DEVICE int64_t pick_uniform(Random& random, int64_t count, int64_t* out) const {
+    const int64_t degree = end_ - begin_;
+    if (count > INT32_MAX || count * count / kComparisonsPerDraw > degree) {
+      // Selection sampling: one pass over the row.
+      for (int64_t position = begin_, done = 0; done < count; ++position) {
+        out[done] = position;
+        done += random.below(end_ - position) < count - done ? 1 : 0;
+      }
+      return count;
+    }
+    // Floyd's method: one draw per pick.
+    for (int64_t done = 0; done < count; ++done) {
+      const int64_t last = end_ - count + done;
+      const int64_t position = begin_ + random.below(last - begin_ + 1);
+      int repeats = 0;
+      for (int64_t i = 0; i < done; ++i) repeats += out[i] == position ? 1 : 0;
+      out[done] = repeats > 0 ? last : position;
+    }
+    return count;
+  }
+
+  /// Each edge waits an exponential time with its weight as the rate, and the first ones win
+  /// (Efraimidis and Spirakis). That is the same as drawing in turn from those that are left.
+  EDGEWISE_HOST_DEVICE int64_t race(Random& random, int64_t count, int64_t* out,
+                                    int64_t* ranks) const {
+    Shortlist list(out, ranks, count);
+    for (int64_t position = begin_; position < end_; ++position) {
+      const double rate = weight(position);
+      if (!(rate > 0)) continue;
+      const double variate = random.unit();
+      // 1 - x is at most -log(x), which spares most of the logarithms.
+      if (list.takes(rank_of((1 - variate) / rate))) {
+        list.offer(position, rank_of(-std::log(variate) / rate));
+      }
+    }
+    return list.size();
+  }
+
+  EDGEWISE_HOST_DEVICE int64_t pick_best(int64_t count, int64_t* out, int64_t* ranks) const {
+    const WeightArray& weights = picker_->weights;
+    Shortlist list(out, ranks, count);
+    for (int64_t position = begin_; position < end_; ++position) {
+      const int64_t index = weight_index(position);
+      if (index < 0 || is_excluded(position)) continue;
+      // A double cannot tell large integers apart, such as times in nanoseconds.
+      const int64_t rank = weights.type == WeightType::kInt64 ? load({weights.data, true}, index)
+                                                              : rank_of(weight_of(weights, index));
+      list.offer(position, picker_->choice == Choice::kLargest ? ~rank : rank);
+    }
+    list.sort();
+    return list.size();
+  }
+
+  const Picker* picker_;
+  int64_t fault_ = 0;
+  int64_t begin_ = 0;
+  int64_t end_ = 0;
+  int64_t tags_ = 0;
+  int64_t first_excluded_ = 0;
+  int64_t last_excluded_ = 0;
+};
+
+/// How many slots from `begin` on belong to a seed. Offsets that make no sense give none.
+EDGEWISE_HOST_DEVICE inline int64_t slots_of(const Rows& slots, int64_t seed, int64_t& begin) {
+  begin = load(slots.offsets, seed);
+  const int64_t end = load(slots.offsets, seed + 1);
+  return begin >= 0 && begin <= end && end <= slots.edges ? end - begin : 0;
+}
+
+/// Writes the far end of the pick in one slot.
+EDGEWISE_HOST_DEVICE inline void write_node(const PickProblem& problem, int64_t slot) {
+  const Neighbours& graph = problem.picker.graph;
+  const int64_t position = problem.positions[slot];
+  const bool is_edge = position >= 0 && position < graph.rows.edges;
+  store(problem.nodes, slot, is_edge ? load(graph.nodes, position) : -1);
+}
+
+}  // namespace edgewise

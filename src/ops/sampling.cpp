@@ -1,0 +1,218 @@
+#include "cpu/sampling.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "cuda/sampling.h"
+#include "edgewise/gather.h"
+#include "edgewise/labor.h"
+#include "edgewise/neighbors.h"
+#include "edgewise/relabel.h"
+#include "edgewise/walks.h"
+#include "ops/backend.h"
+
+namespace edgewise {
+namespace {
+
+Checker on_cpu(const char* op, const Context& context) {
+  if (context.device.is_cuda()) fail(op, "this op runs on the CPU alone.");
+  return {op, context};
+}
+
+/// The context against which to check an input that a GPU may read from pinned host memory.
+Context host_or(const Context& context, Device device) {
+  return {device.is_cuda() ? context.device : device, 1, nullptr, false, {}};
+}
+
+void* bytes_of(const Checker& check, const char* name, const Buffer& buffer) {
+  check.require(!buffer.device.is_cuda() || buffer.device == check.context.device, name, " is on ",
+                buffer.device, " but the call runs on ", check.context.device, '.');
+  check.require(buffer.bytes == 0 || (buffer.bytes > 0 && buffer.data != nullptr), name,
+                " has no memory.");
+  return buffer.data;
+}
+
+IdsOut ids_out(const Checker& check, const char* name, const View& view, DType dtype, int64_t rows,
+               int64_t width = 1) {
+  return {check.matrix(name, view, dtype, rows, width), dtype == DType::kInt64};
+}
+
+template <class T>
+T* vector_of(const Checker& check, const char* name, const std::optional<View>& view,
+             int64_t rows) {
+  const DType dtype = std::is_floating_point_v<T> ? DType::kFloat64 : DType::kInt64;
+  return static_cast<T*>(check.matrix(name, view, dtype, rows, 1));
+}
+
+WeightArray weight_array(const Checker& check, const std::optional<Weights>& weights) {
+  if (!weights) return {};
+  constexpr std::array kSizes{1, 4, 8, 4, 8};
+  return {true, weights->type, bytes_of(check, "the array of weights", weights->values),
+          weights->values.bytes / kSizes.at(static_cast<int>(weights->type))};
+}
+
+Picker picker_of(const Checker& check, const Adjacency& adjacency, const PickRule& rule) {
+  const Context place = host_or(check.context, adjacency.second.device);
+  const Neighbours graph =
+      Checker{check.op, place}.structure(adjacency, {Format::kCsc, Format::kCsr});
+  const WeightArray weights = weight_array(check, rule.weights);
+  Picker picker{graph, weights, rule.fanout, rule.choice, rule.key, {}, nullptr, 0};
+  check.require(rule.fanout >= -1, "the fan-out must be -1 or more, but is ", rule.fanout, '.');
+  check.require(weights.given || (rule.choice < Choice::kLargest && !rule.tag_offsets),
+                "this rule needs weights.");
+  if (rule.tag_offsets) {
+    const Context tags_place = host_or(check.context, rule.tag_offsets->device);
+    picker.tag_offsets = Checker{check.op, tags_place}.ids(
+        "the array of tag offsets", *rule.tag_offsets, graph.rows.count, weights.size + 1);
+  } else if (weights.given) {
+    check.require(weights.size == graph.rows.edges, "there are ", weights.size, " weights for ",
+                  graph.rows.edges, " edges.");
+  }
+  if (rule.excluded) {
+    picker.num_excluded = rule.excluded->rows();
+    picker.excluded = static_cast<const int64_t*>(check.matrix(
+        "the array of excluded edges", *rule.excluded, DType::kInt64, picker.num_excluded, 2));
+  }
+  return picker;
+}
+
+Picker picker_of(const Checker& check, const Paths& paths, const Walks& walks) {
+  check.require(paths.csr.format == Format::kCsr, "walks need the CSR format.");
+  check.require(paths.csr.second.dtype == walks.seeds.dtype, "the id types differ.");
+  return picker_of(check, paths.csr, {1, Choice::kWithReplacement, 0, paths.weights, {}, {}});
+}
+
+cpu::WalkProblem walk_problem(const Checker& check, const Walks& walks, int64_t steps) {
+  const int64_t count = walks.seeds.rows();
+  const DType idtype = walks.seeds.dtype;
+  check.require(steps >= 0, "the walks have no room for their seeds.");
+  return {check.ids("the array of seeds", walks.seeds, count),
+          count,
+          steps,
+          walks.key,
+          ids_out(check, "the output of nodes", walks.nodes, idtype, count, steps + 1),
+          walks.edges ? ids_out(check, "the output of edges", *walks.edges, idtype, count, steps)
+                      : IdsOut{}};
+}
+
+}  // namespace
+
+void count_picks(const Context& context, const Adjacency& adjacency, const View& seeds,
+                 const PickRule& rule, const View& counts) {
+  const Checker check{"count_picks", context};
+  run(check, CountProblem{picker_of(check, adjacency, rule),
+                          check.ids("the array of seeds", seeds, seeds.rows()), seeds.rows(),
+                          vector_of<int64_t>(check, "the output", counts, seeds.rows())});
+}
+
+void pick_neighbors(const Context& context, const Adjacency& adjacency, const View& seeds,
+                    const PickRule& rule, const View& offsets, const View& positions,
+                    const View& nodes) {
+  const Checker check{"pick_neighbors", context};
+  const int64_t picks = positions.rows();
+  const Ids starts{vector_of<int64_t>(check, "the array of offsets", offsets, seeds.rows() + 1),
+                   true};
+  run(check,
+      PickProblem{picker_of(check, adjacency, rule),
+                  check.ids("the array of seeds", seeds, seeds.rows()),
+                  {starts, seeds.rows(), picks},
+                  vector_of<int64_t>(check, "the output of positions", positions, picks),
+                  ids_out(check, "the output of nodes", nodes, adjacency.second.dtype, picks)});
+}
+
+void gather_rows(const Context& context, const Buffer& source, int64_t rows, const View& ids,
+                 const Buffer& out) {
+  const Checker check{"gather_rows", context};
+  const int64_t count = ids.rows();
+  const Ids wanted = check.ids("the array of ids", ids, count);
+  check.require(out.device == context.device, "the output is on ", out.device,
+                " but the call runs on ", context.device, '.');
+  if (count == 0 || out.bytes == 0) return;
+  const int64_t row_bytes = out.bytes / count;
+  check.require(row_bytes > 0 && out.bytes % count == 0 && source.bytes % row_bytes == 0 &&
+                    source.bytes / row_bytes == rows,
+                "the rows of the source and of the output differ in size.");
+  run(check, GatherProblem{bytes_of(check, "the source", source), rows, row_bytes, wanted, count,
+                           bytes_of(check, "the output", out)});
+}
+
+int64_t relabel(const Context& context, int64_t bound, const View& known, const View& ids,
+                const View& labels, const std::optional<View>& unique) {
+  const Checker check = on_cpu("relabel", context);
+  const Ids first = check.ids("the array of known ids", known, known.rows());
+  const Ids rest = check.ids("the array of ids", ids, ids.rows());
+  check.require(bound >= 0 && first.wide == rest.wide, "the bound or an id type is wrong.");
+  const int64_t room = known.rows() + std::min(bound, ids.rows());
+  check.require(rest.wide || known.rows() <= INT32_MAX, "int32 labels cannot count the known ids.");
+  return cpu::relabel(
+      context,
+      {bound, first, known.rows(), rest, ids.rows(),
+       ids_out(check, "the output of labels", labels, ids.dtype, ids.rows()), unique.has_value(),
+       unique ? ids_out(check, "the output of ids", *unique, ids.dtype, room) : IdsOut{}});
+}
+
+void random_walk(const Context& context, std::span<const Paths> relations, const View& metapath,
+                 const View& stop, const Walks& walks) {
+  const Checker check = on_cpu("random_walk", context);
+  std::vector<Picker> pickers;
+  for (const Paths& paths : relations) pickers.push_back(picker_of(check, paths, walks));
+  const int64_t steps = metapath.rows();
+  const Ids path = check.ids("the metapath", metapath, steps);
+  for (int64_t step = 0; step < steps; ++step) {
+    check.require(cpu::in_range(load(path, step), std::ssize(relations)), "step ", step,
+                  " of the metapath names no relation.");
+  }
+  cpu::random_walk(context, walk_problem(check, walks, steps), pickers, path,
+                   vector_of<double>(check, "the array of stop probabilities", stop, steps));
+}
+
+void node2vec_walk(const Context& context, const Paths& paths, const View& pairs, double p,
+                   double q, const Walks& walks) {
+  const Checker check = on_cpu("node2vec_walk", context);
+  const Picker graph = picker_of(check, paths, walks);
+  const int64_t nodes = paths.csr.num_src;
+  check.require(p > 0 && q > 0 && std::isfinite(p) && std::isfinite(q),
+                "p and q must be positive and finite, but are ", p, " and ", q, '.');
+  check.require(nodes == paths.csr.num_dst && (nodes == 0 || nodes <= INT64_MAX / nodes),
+                "the graph must have one set of nodes, whose pairs int64 can count.");
+  cpu::node2vec_walk(context, walk_problem(check, walks, walks.nodes.width() - 1), graph,
+                     vector_of<int64_t>(check, "the array of pairs", pairs, graph.graph.rows.edges),
+                     p, q);
+}
+
+void most_visited(const Context& context, const View& visits, const View& nodes,
+                  const View& counts) {
+  const Checker check = on_cpu("most_visited", context);
+  const int64_t rows = visits.rows();
+  const int64_t slots = nodes.width();
+  const Ids visited = check.ids("the array of visits", visits, rows, visits.width());
+  cpu::most_visited(context, visited, rows, visits.width(), slots,
+                    ids_out(check, "the output of nodes", nodes, visits.dtype, rows, slots),
+                    ids_out(check, "the output of counts", counts, visits.dtype, rows, slots));
+}
+
+void labor(const Context& context, const Candidates& candidates, const LaborRule& rule,
+           const View& importances) {
+  const Checker check = on_cpu("labor", context);
+  const int64_t rows = candidates.offsets.rows() - 1;
+  const int64_t edges = candidates.nodes.rows();
+  const auto* offsets =
+      vector_of<int64_t>(check, "the array of offsets", candidates.offsets, rows + 1);
+  check.require(rows >= 0 && offsets[0] == 0 && offsets[rows] == edges &&
+                    std::is_sorted(offsets, offsets + rows + 1),
+                "the offsets must rise from 0 to the number of edges.");
+  check.require(rule.rounds == 0 || candidates.labels, "importance sampling needs labels.");
+  check.require(rule.progress >= 0 && rule.progress <= 1, "the progress must be from 0 to 1.");
+  cpu::labor(
+      context,
+      {rule,
+       {{offsets, true}, rows, edges},
+       check.ids("the array of nodes", candidates.nodes, edges),
+       candidates.labels ? check.ids("the array of labels", *candidates.labels, edges) : Ids{},
+       vector_of<double>(check, "the array of weights", candidates.weights, edges),
+       vector_of<double>(check, "the output", importances, edges)});
+}
+
+}  // namespace edgewise

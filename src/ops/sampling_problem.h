@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+
+#include "edgewise/neighbors.h"
+#include "ops/dropout.h"
+#include "ops/problem.h"
+
+// The checked arguments of the sampling ops that have a CUDA kernel.
+namespace edgewise {
+
+/// An int32 or int64 array to write.
+struct IdsOut {
+  void* data;
+  bool wide;
+};
+
+EDGEWISE_HOST_DEVICE inline int64_t load(Ids ids, int64_t index) {
+  if (ids.data == nullptr) return index;
+  return ids.wide ? static_cast<const int64_t*>(ids.data)[index]
+                  : static_cast<const std::int32_t*>(ids.data)[index];
+}
+
+EDGEWISE_HOST_DEVICE inline void store(IdsOut ids, int64_t index, int64_t id) {
+  if (ids.wide) {
+    static_cast<int64_t*>(ids.data)[index] = id;
+  } else {
+    static_cast<std::int32_t*>(ids.data)[index] = static_cast<std::int32_t>(id);
+  }
+}
+
+struct WeightArray {
+  bool given;
+  WeightType type;
+  const void* data;
+  int64_t size;
+};
+
+/// The rows of an adjacency, and how to pick from them. See PickRule.
+struct Picker {
+  Neighbours graph;
+  WeightArray weights;
+  int64_t fanout;
+  Choice choice;
+  std::uint64_t key;
+  Ids tag_offsets;
+  const int64_t* excluded;
+  int64_t num_excluded;
+};
+
+struct CountProblem {
+  Picker picker;
+  Ids seeds;
+  int64_t num_seeds;
+  int64_t* counts;
+};
+
+struct PickProblem {
+  Picker picker;
+  Ids seeds;
+  /// Where the picks of each seed go.
+  Rows slots;
+  int64_t* positions;
+  IdsOut nodes;
+};
+
+struct GatherProblem {
+  const void* source;
+  int64_t rows;
+  int64_t row_bytes;
+  Ids ids;
+  int64_t count;
+  void* out;
+};
+
+}  // namespace edgewise
