@@ -103,7 +103,8 @@ Adjacency adjacency_of(nb::handle tuple) {
           view_of(tuple[2]),
           optional_view(tuple[3]),
           nb::cast<std::int64_t>(tuple[4]),
-          nb::cast<std::int64_t>(tuple[5])};
+          nb::cast<std::int64_t>(tuple[5]),
+          nb::len(tuple) > 6 ? optional_view(tuple[6]) : std::nullopt};
 }
 
 Message message_of(nb::handle tuple) {

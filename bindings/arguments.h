@@ -25,7 +25,7 @@ Buffer buffer_of(nb::handle tensor);
 /// address and keeps its memory alive.
 Context context_of(nb::handle tuple);
 
-/// From (format, first, second, edge ids or None, sources, destinations).
+/// From (format, first, second, edge ids or None, sources, destinations[, row ids]).
 Adjacency adjacency_of(nb::handle tuple);
 
 /// From (combine, lhs, its target, rhs or None, its target).

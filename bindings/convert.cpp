@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "arguments.h"
+#include "edgewise/locality.h"
 
 namespace edgewise::bindings {
 
@@ -29,6 +30,13 @@ void bind_convert(nb::module_& module) {
   });
   module.def("expand", [](nb::handle context, nb::handle compressed, nb::handle coo) {
     unlocked(expand, context_of(context), adjacency_of(compressed), adjacency_of(coo));
+  });
+  module.def("order_by_community", [](nb::handle context, nb::handle adjacency, nb::handle order) {
+    return unlocked(order_by_community, context_of(context), adjacency_of(adjacency),
+                    view_of(order));
+  });
+  module.def("reorder_rows", [](nb::handle context, nb::handle adjacency, nb::handle out) {
+    unlocked(reorder_rows, context_of(context), adjacency_of(adjacency), adjacency_of(out));
   });
   // Each part has (sources, destinations) in `coos` and (nodes, nodes, edges) in `sizes`.
   module.def("concatenate",

@@ -24,6 +24,9 @@ struct Adjacency {
   std::optional<View> edge_ids;
   std::int64_t num_src = 0;
   std::int64_t num_dst = 0;
+  /// CSR and CSC, for messages, softmax and attention on the CPU: the node of each row, as a
+  /// permutation. When absent, it is the row's number. See locality.h.
+  std::optional<View> row_ids = std::nullopt;
 
   [[nodiscard]] std::int64_t num_edges() const { return second.rows(); }
 };

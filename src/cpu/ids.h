@@ -37,6 +37,11 @@ struct Range {
   int64_t end;
 };
 
+/// The node of a row, or of the last row if this is past it.
+static inline int64_t node_of(const Rows& rows, int64_t row, Fault fault) {
+  return checked(read(rows.nodes, row < rows.count ? row : rows.count - 1), rows.count, fault);
+}
+
 /// The edge positions of one row.
 static inline Range positions(const Rows& rows, int64_t row, Fault fault) {
   const Range range{read(rows.offsets, row), read(rows.offsets, row + 1)};

@@ -18,7 +18,7 @@ void resolve_rows(const Source& source, const Rows& rows, int64_t row, Range ran
   for (int64_t position = range.begin; position < range.end; ++row) {
     const int64_t stop = row + 1 < rows.count ? read(rows.offsets, row + 1) : range.end;
     const int64_t count = std::clamp(stop, position, range.end) - position;
-    out = std::fill_n(out, count, row_address(source, row));
+    out = std::fill_n(out, count, row_address(source, read(rows.nodes, row)));
     position += count;
   }
 }

@@ -53,7 +53,7 @@ AttentionInputs plan(const Checker& check, const Adjacency& csc, const Attention
 
 void attention(const Context& context, const Adjacency& csc, const Attention& inputs,
                const std::optional<View>& bias, const AttentionOutputs& outputs) {
-  const Checker check{"attention", context};
+  const Checker check{"attention", context, kTakesRowIds};
   const AttentionInputs in = plan(check, csc, inputs);
   const DType sums = accumulator_of(in.dtype);
   const AttentionProblem problem{
@@ -70,7 +70,7 @@ void attention_backward(const Context& context, const Adjacency& csc, const Adja
                         const Attention& inputs, const View& stats, const View& grad_out,
                         const std::optional<View>& grad_weights,
                         const AttentionGradients& gradients) {
-  const Checker check{"attention_backward", context};
+  const Checker check{"attention_backward", context, kTakesRowIds};
   const AttentionInputs in = plan(check, csc, inputs);
   const int64_t edges = csc.num_edges();
   check.require(

@@ -67,6 +67,9 @@ Neighbours Checker::structure(const Adjacency& adjacency) const {
   const int64_t edges = adjacency.num_edges();
   const DType idtype = adjacency.second.dtype;
   const Ids nodes = ids("the array of node ids", adjacency.second, edges);
+  require(!adjacency.row_ids ||
+              (takes_row_ids && adjacency.format != Format::kCoo && !context.device.is_cuda()),
+          "the rows must be in the order of their nodes here.");
   if (adjacency.format == Format::kCoo) {
     require(!adjacency.edge_ids, "COO edges are in id order and take no edge ids.");
     matrix("the array of sources", adjacency.first, idtype, edges, 1);
@@ -77,7 +80,9 @@ Neighbours Checker::structure(const Adjacency& adjacency) const {
   const Ids offsets{matrix("indptr", adjacency.first, idtype, count + 1, 1), nodes.wide};
   const Ids edge_ids{matrix("the array of edge ids", adjacency.edge_ids, idtype, edges, 1),
                      nodes.wide};
-  return {{offsets, count, edges}, nodes, edge_ids};
+  const Ids row_ids{matrix("the array of row ids", adjacency.row_ids, idtype, count, 1),
+                    nodes.wide};
+  return {{offsets, count, edges, row_ids}, nodes, edge_ids};
 }
 
 Neighbours Checker::structure(const Adjacency& adjacency,

@@ -24,10 +24,13 @@ template <class... Parts>
   throw Error(message.str().c_str());
 }
 
+inline constexpr bool kTakesRowIds = true;
+
 /// Checks the arguments of one call.
 struct Checker {
   const char* op;
   const Context& context;
+  bool takes_row_ids = false;
 
   template <class... Parts>
   void require(bool holds, const Parts&... parts) const {

@@ -25,12 +25,12 @@ void either_pass(const Checker& check, const Adjacency& adjacency, const View& v
 
 void edge_softmax(const Context& context, const Adjacency& adjacency, const View& scores,
                   const View& out) {
-  either_pass({"edge_softmax", context}, adjacency, scores, nullptr, out);
+  either_pass({"edge_softmax", context, kTakesRowIds}, adjacency, scores, nullptr, out);
 }
 
 void edge_softmax_backward(const Context& context, const Adjacency& adjacency, const View& softmax,
                            const View& grad, const View& out) {
-  either_pass({"edge_softmax_backward", context}, adjacency, softmax, &grad, out);
+  either_pass({"edge_softmax_backward", context, kTakesRowIds}, adjacency, softmax, &grad, out);
 }
 
 }  // namespace edgewise

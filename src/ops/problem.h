@@ -23,10 +23,11 @@ struct Rows {
   Ids offsets;
   int64_t count;
   int64_t edges;
+  Ids nodes = {};  // of the rows; always null on a GPU
 };
 
-/// A matrix with a row for each edge position: row `ids[position]`, or with `at_row` the row that
-/// the position lies in. Absent when `data` is null and `width` is 0.
+/// A matrix with a row for each edge position: row `ids[position]`, or with `at_row` that of the
+/// node whose row the position lies in. Absent when `data` is null and `width` is 0.
 struct Input {
   const void* data;
   int64_t rows;

@@ -7,7 +7,7 @@ namespace edgewise {
 
 void sddmm(const Context& context, const Adjacency& adjacency, const Message& message,
            const View& out) {
-  const Checker check{"sddmm", context};
+  const Checker check{"sddmm", context, kTakesRowIds};
   const Neighbours structure = check.structure(adjacency);
   const Messages messages = plan_messages(check, adjacency, message);
   const int64_t edges = structure.rows.edges;

@@ -7,7 +7,7 @@ namespace edgewise {
 
 void spmm(const Context& context, const Adjacency& adjacency, const Message& message, Reduce reduce,
           const View& out, const SpmmOptions& options) {
-  const Checker check{"spmm", context};
+  const Checker check{"spmm", context, kTakesRowIds};
   check.require(message.combine != Combine::kDot, "reduce the products, then sum the result.");
   const bool selects = reduce == Reduce::kMax || reduce == Reduce::kMin;
   check.require(!selects || !(options.scale || options.addend),

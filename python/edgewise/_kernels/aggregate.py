@@ -7,6 +7,7 @@ from torch import Tensor
 
 from edgewise._kernels.backend import REDUCERS, accumulator, context, core, dense
 from edgewise._kernels.layouts import GROUPED_BY, Layouts
+from edgewise._kernels.locality import gathering
 from edgewise._kernels.messages import native_message, sddmm, spmm
 from edgewise._kernels.op import Op
 
@@ -40,7 +41,7 @@ class _Aggregate(Op):
         onto: str,
     ) -> Tensor:
         out = self.allocate(layouts, features, onto)
-        adjacency = layouts.native(GROUPED_BY[onto])
+        adjacency = gathering(layouts, GROUPED_BY[onto], features)
         far = _OTHER_END[onto]
         factor, target = weight, "e"
         if far_power:

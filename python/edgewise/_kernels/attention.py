@@ -10,6 +10,7 @@ from torch.nn.functional import leaky_relu
 from edgewise._kernels.backend import SCORES, accumulator, context, core, dense, runs_natively
 from edgewise._kernels.edge_softmax import edge_softmax
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.locality import gathering
 from edgewise._kernels.messages import sddmm, spmm
 from edgewise._kernels.op import Op
 from edgewise._kernels.portable.dropout import drop
@@ -61,7 +62,7 @@ class _Attention(Op):
         given = Inputs(*args)
         out, stats, weights = self.allocate(layouts, *args)
         tensors = (dense(given.bias), out, stats, weights if given.with_weights else None)
-        core.attention(context(out), layouts.native("csc"), _native_inputs(given), tensors)
+        core.attention(context(out), gathering(layouts, "csc", out), _native_inputs(given), tensors)
         return out, stats, weights
 
     def composite(self, layouts: Layouts, *args: Any) -> tuple[Tensor, ...]:
@@ -145,11 +146,16 @@ class _AttentionBackward(Op):
 
     def native(self, layouts: Layouts, *args: Any) -> tuple[Tensor, ...]:
         grads = self.allocate(layouts, *args)
+        given = Inputs(*args[:-4])
+        # The vector's gradient is a sum over all rows, whose rounding would follow their order.
+        formats = (
+            gathering(layouts, name, args[-3]) if given.vector is None else layouts.native(name)
+            for name in ("csc", "csr")
+        )
         core.attention_backward(
             context(args[0]),
-            layouts.native("csc"),
-            layouts.native("csr"),
-            _native_inputs(Inputs(*args[:-4])),
+            *formats,
+            _native_inputs(given),
             tuple(map(dense, args[-4:-1])),
             tuple(
                 None if t is None else out for t, out in zip(self._wanted(args), grads, strict=True)

@@ -15,6 +15,7 @@ from edgewise._kernels.messages import (
     message_shape,
     message_tangent,
     native_message,
+    native_structure,
 )
 from edgewise._kernels.op import Op, batch_as_features, wants_derivative
 from edgewise._kernels.portable import messages as portable
@@ -41,7 +42,7 @@ class _SpmmExtreme(MessageOp):
     def native(self, layouts: Layouts, *args: Any) -> tuple[Tensor, ...]:
         out, *winners = outputs = self.allocate(layouts, *args)
         options = (None, None, *(wanted if len(wanted) else None for wanted in winners))
-        adjacency = layouts.native(GROUPED_BY[args[6]])
+        adjacency = native_structure(layouts, GROUPED_BY[args[6]], *args[:5])
         core.spmm(
             context(out), adjacency, native_message(*args[:5]), REDUCERS[args[5]], out, options
         )

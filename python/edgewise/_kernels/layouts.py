@@ -61,6 +61,7 @@ class Layouts:
             layout: (first, second) if layout == "coo" else Compressed(first, second, edge_ids)
         }
         self.plans: dict[str, Tensor] = {}
+        self.large_gathers = 0  # ops so far that a better order of the rows would have sped up
         self.reaches_all = False  # whether every destination is known to have an edge
         self.has_plain_ids = is_plain(first, second, edge_ids)
         if self.has_plain_ids:
@@ -166,7 +167,7 @@ class Layouts:
         return (FORMATS[name], arrays[0], arrays[1], edge_ids, self.num_src, self.num_dst)
 
     def real_degrees(self, side: str) -> Tensor:
-        return self._plan(f"degrees of {side}", lambda: self._count_edges(side))
+        return self.real_plan(f"degrees of {side}", lambda: self._count_edges(side))
 
     def degree_power(self, side: str, power: float, dtype: torch.dtype) -> Tensor:
         """max(degree, 1) ** power, as a column."""
@@ -175,9 +176,10 @@ class Layouts:
             degrees = self.real_degrees(side).to(accumulator(dtype))
             return degrees.clamp_(min=1).pow_(power).to(dtype).unsqueeze(1)
 
-        return self._plan(f"degrees of {side} ** {power}, {dtype}", make)
+        return self.real_plan(f"degrees of {side} ** {power}, {dtype}", make)
 
-    def _plan(self, name: str, make: Callable[[], Tensor]) -> Tensor:
+    def real_plan(self, name: str, make: Callable[[], Tensor]) -> Tensor:
+        """A tensor that depends on the structure alone, made once."""
         plan = self.plans.get(name)
         return self.plans.setdefault(name, _outside_inference_mode(make)) if plan is None else plan
 

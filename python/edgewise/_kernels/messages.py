@@ -13,6 +13,7 @@ from torch import Tensor
 
 from edgewise._kernels.backend import COMBINES, REDUCERS, TARGETS, accumulator, context, core
 from edgewise._kernels.layouts import GROUPED_BY, Layouts
+from edgewise._kernels.locality import gathering
 from edgewise._kernels.op import Op, batch_as_features
 from edgewise._kernels.portable import messages as portable
 
@@ -37,6 +38,14 @@ def native_message(
 ) -> tuple[Any, ...]:
     rhs = None if rhs is None else rhs.contiguous()
     return (COMBINES[combine], lhs.contiguous(), TARGETS[lhs_target], rhs, TARGETS[rhs_target])
+
+
+def native_structure(
+    layouts: Layouts, name: str, lhs: Tensor, rhs: Tensor | None, _: str, *targets: str
+) -> tuple[Any, ...]:
+    far = "u" if name == "csc" else "v"
+    gathered = lhs if targets[0] == far else rhs if targets[1] == far else None
+    return layouts.native(name) if gathered is None else gathering(layouts, name, gathered)
 
 
 class MessageOp(Op):
@@ -81,7 +90,7 @@ class _Spmm(MessageOp):
 
     def native(self, layouts: Layouts, *args: Any) -> Tensor:
         out = self.allocate(layouts, *args)
-        adjacency = layouts.native(GROUPED_BY[args[6]])
+        adjacency = native_structure(layouts, GROUPED_BY[args[6]], *args[:5])
         message = native_message(*args[:5])
         core.spmm(context(out), adjacency, message, REDUCERS[args[5]], out, NO_OPTIONS)
         return out
@@ -114,7 +123,7 @@ class _Sddmm(MessageOp):
         lhs, rhs, combine, *targets = args
         if combine == "dot" and lhs.shape[-1] == 1:
             combine = "mul"
-        adjacency = layouts.native(_best_format(layouts, lhs, combine, *targets))
+        adjacency = native_structure(layouts, _best_format(layouts, lhs, combine, *targets), *args)
         core.sddmm(context(out), adjacency, native_message(lhs, rhs, combine, *targets), out)
         return out
 

@@ -89,3 +89,8 @@ def note_format(name: str) -> None:
     record = getattr(_running, "record", None)
     if record and name not in record.format:
         record.format = f"{record.format} {name}".strip()
+
+
+def note_conversion(text: str) -> None:
+    if record := getattr(_running, "record", None):
+        record.conversions.append(text)

@@ -93,7 +93,7 @@ class Adjacency(Layouts):
 
     def plan(self, name: str, make: Callable[[], Tensor]) -> Tensor:
         """A tensor derived from the structure, which is kept unless torch is tracing."""
-        return self._plan(name, make) if self.is_plain() else make()
+        return self.real_plan(name, make) if self.is_plain() else make()
 
     def endpoints(self, edge_ids: Tensor) -> tuple[Tensor, Tensor]:
         """The sources and destinations of some edges."""

@@ -25,7 +25,10 @@ void attend(const AttentionProblem& problem, const AttentionSources& sources, vo
 
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Range edges = positions(csc.rows, row, fault);
-    const T* query = row_of<T>(sources.query, row) + heads.key_start();
+    const int64_t node = node_of(csc.rows, row, fault);
+    heads.fetch(heads.keys, csc.rows, row, in.query);
+    heads.fetch(heads.values, csc.rows, row, problem.out);
+    const T* query = row_of<T>(sources.query, node) + heads.key_start();
     V largest = splat<T>(kLowest<T>);
     V total{};
     heads.clear(heads.values, sums);
@@ -58,13 +61,13 @@ void attend(const AttentionProblem& problem, const AttentionSources& sources, vo
     });
 
     const V reciprocal = edges.begin < edges.end ? 1 / total : V{};
-    R* stats = static_cast<R*>(problem.stats) + (row * 2 * in.heads) + first_head;
+    R* stats = static_cast<R*>(problem.stats) + (node * 2 * in.heads) + first_head;
     store_lanes(stats, largest, heads.count);
     store_lanes(stats + in.heads, reciprocal, heads.count);
     const Lanes<T> reciprocals(reciprocal);
     const T* bias =
         problem.bias != nullptr ? row_of<T>(sources.bias, 0) + heads.value_start() : nullptr;
-    T* out = static_cast<T*>(problem.out) + (row * in.heads * in.value_size) + heads.value_start();
+    T* out = static_cast<T*>(problem.out) + (node * in.heads * in.value_size) + heads.value_start();
     heads.write(heads.values, out, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
       return (sums[k] * reciprocals[head]) + (bias != nullptr ? load(bias + at) : V{});
     });

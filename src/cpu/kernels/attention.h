@@ -27,6 +27,7 @@ struct Heads {
 
   int64_t first;
   int64_t count;
+  int64_t total;
   Run<T, kVectors> keys;
   Run<T, kVectors> values;
   const T* vector = nullptr;
@@ -40,6 +41,7 @@ struct Heads {
   EDGEWISE_INLINE Heads(const AttentionInputs& in, const AttentionSources& sources, int64_t first)
       : first(first),
         count(smaller(in.heads - first, kLanes<T>)),
+        total(in.heads),
         keys(in.key_size),
         values(in.value_size),
         edge_weight(static_cast<const T*>(in.edge_weight)),
@@ -121,6 +123,12 @@ struct Heads {
   /// Prefetches these heads of a row.
   EDGEWISE_INLINE void fetch(const Run<T, kVectors>& run, const T* row) const {
     prefetch(row, count * run.size);
+  }
+
+  /// Prefetches these heads of a node matrix for a row that comes soon.
+  EDGEWISE_INLINE void fetch(const Run<T, kVectors>& run, const Rows& rows, int64_t row,
+                             const void* matrix) const {
+    fetch_later_row<T>(rows, row, matrix, total * run.size, first * run.size, count * run.size);
   }
 
   /// How many edges ahead to prefetch.

@@ -87,9 +87,14 @@ void destinations(const AttentionBackwardProblem& problem, const AttentionSource
 
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Range edges = positions(csc.rows, row, heads.fault);
-    const T* query = row_of<T>(sources.query, row) + heads.key_start();
-    const T* grad = row_of<T>(sources.grad_out, row) + heads.value_start();
-    const R* stats = static_cast<const R*>(problem.stats) + (row * 2 * in.heads) + first_head;
+    const int64_t node = node_of(csc.rows, row, heads.fault);
+    heads.fetch(heads.keys, csc.rows, row, in.query);
+    heads.fetch(heads.keys, csc.rows, row, problem.grad_query);
+    heads.fetch(heads.values, csc.rows, row, problem.grad_out);
+    fetch_later_row<R>(csc.rows, row, problem.stats, 2 * in.heads, first_head, in.heads + 1);
+    const T* query = row_of<T>(sources.query, node) + heads.key_start();
+    const T* grad = row_of<T>(sources.grad_out, node) + heads.value_start();
+    const R* stats = static_cast<const R*>(problem.stats) + (node * 2 * in.heads) + first_head;
     const V largest = load_lanes(stats, heads.count);
     const V reciprocal = load_lanes(stats + in.heads, heads.count);
     V delta{};
@@ -129,13 +134,13 @@ void destinations(const AttentionBackwardProblem& problem, const AttentionSource
       }
     });
 
-    R* summary = static_cast<R*>(summaries) + (row * kSummaryParts * in.heads) + first_head;
+    R* summary = static_cast<R*>(summaries) + (node * kSummaryParts * in.heads) + first_head;
     store_lanes(summary + (kLargest * in.heads), largest, heads.count);
     store_lanes(summary + (kReciprocal * in.heads), reciprocal, heads.count);
     store_lanes(summary + (kDelta * in.heads), delta, heads.count);
     store_lanes(summary + (kAdditiveQuery * in.heads), load(query), heads.count);
     T* out =
-        static_cast<T*>(problem.grad_query) + (row * in.heads * in.key_size) + heads.key_start();
+        static_cast<T*>(problem.grad_query) + (node * in.heads * in.key_size) + heads.key_start();
     if constexpr (kScore == Score::kAdditive) {
       store_lanes(out, gain_with_d - (delta * gain_without_d), heads.count);
     } else {
@@ -166,8 +171,13 @@ void origins(const AttentionBackwardProblem& problem, const AttentionSources& so
 
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Range edges = positions(csr.rows, row, heads.fault);
-    const T* key = row_of<T>(sources.key, row) + heads.key_start();
-    const T* value = row_of<T>(sources.value, row) + heads.value_start();
+    const int64_t node = node_of(csr.rows, row, heads.fault);
+    heads.fetch(heads.keys, csr.rows, row, in.key);
+    heads.fetch(heads.keys, csr.rows, row, problem.grad_key);
+    heads.fetch(heads.values, csr.rows, row, in.key_is_value ? nullptr : in.value);
+    heads.fetch(heads.values, csr.rows, row, problem.grad_value);
+    const T* key = row_of<T>(sources.key, node) + heads.key_start();
+    const T* value = row_of<T>(sources.value, node) + heads.value_start();
     V additive_sum{};
     if constexpr (kScore != Score::kAdditive) heads.clear(heads.keys, key_sums);
     heads.clear(heads.values, value_sums);
@@ -207,7 +217,7 @@ void origins(const AttentionBackwardProblem& problem, const AttentionSources& so
     });
 
     T* out =
-        static_cast<T*>(problem.grad_key) + (row * all_heads * in.key_size) + heads.key_start();
+        static_cast<T*>(problem.grad_key) + (node * all_heads * in.key_size) + heads.key_start();
     if constexpr (kScore == Score::kAdditive) {
       // An additive key can be its own value only if each head has a single element.
       for (int64_t head = 0; in.key_is_value && head < heads.count; ++head) {
@@ -221,7 +231,7 @@ void origins(const AttentionBackwardProblem& problem, const AttentionSources& so
       });
     }
     if (in.key_is_value) continue;
-    out = static_cast<T*>(problem.grad_value) + (row * all_heads * in.value_size) +
+    out = static_cast<T*>(problem.grad_value) + (node * all_heads * in.value_size) +
           heads.value_start();
     heads.write(heads.values, out,
                 [&](int64_t, int64_t k, int64_t) EDGEWISE_LAMBDA { return value_sums[k]; });

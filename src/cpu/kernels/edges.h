@@ -37,6 +37,23 @@ EDGEWISE_INLINE const T* row_of(const Source& source, int64_t id) {
   return reinterpret_cast<const T*>(row_address(source, id));
 }
 
+template <class T>
+__attribute__((noinline)) void prefetch_for_later_row(const Rows& rows, int64_t row, const T* first,
+                                                      int64_t width, int64_t count) {
+  constexpr int64_t kRowsAhead = 3;
+  const int64_t node = read(rows.nodes, smaller(row + kRowsAhead, rows.count - 1));
+  if (in_range(node, rows.count)) prefetch(first + (node * width), count);
+  asm volatile("");  // GCC deletes calls of a function that only prefetches.
+}
+
+/// If the rows are out of order, prefetches columns of a node matrix for a row that comes soon.
+template <class T>
+EDGEWISE_INLINE void fetch_later_row(const Rows& rows, int64_t row, const void* matrix,
+                                     int64_t width, int64_t first, int64_t count) {
+  if (rows.nodes.data == nullptr || matrix == nullptr) return;
+  prefetch_for_later_row(rows, row, static_cast<const T*>(matrix) + first, width, count);
+}
+
 /// Walks edges, with the addresses of their rows in kLists sources.
 template <int kLists>
 struct Window {

@@ -37,6 +37,10 @@ EDGEWISE_INLINE void for_each_edge(const Task& task, const Body& body) {
   const bool flat = rows.offsets.data == nullptr;
   Window<3> window(rows, lhs, rhs, task.out);
   for (int64_t row = task.rows.begin; row < (flat ? task.rows.begin + 1 : task.rows.end); ++row) {
+    unrolled<2>([&](int k) EDGEWISE_LAMBDA {
+      const Input& input = (k == 0 ? lhs : rhs).input;
+      if (input.at_row) fetch_later_row<T>(rows, row, input.data, input.width, 0, input.width);
+    });
     window.each(
         row, flat ? task.rows : positions(rows, row, lhs.fault), [&](int64_t slot) EDGEWISE_LAMBDA {
           if constexpr (kNarrow) {

@@ -86,6 +86,8 @@ __attribute__((noinline)) void sum_tile(const Task& task, const Tile& tile, Rang
   const int64_t width = problem.messages.broadcast.groups * problem.messages.broadcast.inner;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Range edges = positions(problem.rows, row, task.operands.lhs.fault);
+    const int64_t node = node_of(problem.rows, row, task.operands.lhs.fault);
+    fetch_later_row<T>(problem.rows, row, problem.out, width, tile.column, tile.size);
     Vec<T> sums[kVectors];
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] = Vec<T>{}; });
     const auto add = [&](int k, Vec<T> value) EDGEWISE_LAMBDA { sums[k] += value; };
@@ -95,25 +97,27 @@ __attribute__((noinline)) void sum_tile(const Task& task, const Tile& tile, Rang
       unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] /= count; });
     }
     if (problem.scale != nullptr) {
-      const Real<T> scale = load_one(static_cast<const T*>(problem.scale) + row);
+      const Real<T> scale = load_one(static_cast<const T*>(problem.scale) + node);
       unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] *= scale; });
     }
     if (problem.addend != nullptr) {
-      const T* addend = row_of<T>(task.addend, problem.addend_stride != 0 ? row : 0) + tile.column;
+      fetch_later_row<T>(problem.rows, row, problem.addend, problem.addend_stride, tile.column,
+                         tile.size);
+      const T* addend = row_of<T>(task.addend, problem.addend_stride != 0 ? node : 0) + tile.column;
       unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] += load(addend + (k * kLanes<T>)); });
     }
-    store_tile<T, kVectors>(static_cast<T*>(problem.out) + (row * width) + tile.column, sums,
+    store_tile<T, kVectors>(static_cast<T*>(problem.out) + (node * width) + tile.column, sums,
                             tile.size);
   }
 }
 
 /// Turns the ranks of winning edges within their row into the operand's row ids.
 template <class Rank, class Id>
-__attribute__((noinline)) void write_winners(const Input& operand, int64_t row, Range edges,
+__attribute__((noinline)) void write_winners(const Input& operand, int64_t node, Range edges,
                                              const Rank* ranks, int64_t count, Id* out) {
   const Ids ids = operand.ids;
   if (edges.begin == edges.end || operand.at_row) {
-    const auto id = static_cast<Id>(edges.begin == edges.end ? -1 : row);
+    const auto id = static_cast<Id>(edges.begin == edges.end ? -1 : node);
     for (int64_t i = 0; i < count; ++i) out[i] = id;
     return;
   }
@@ -131,6 +135,8 @@ __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, R
   const Real<T> sign = problem.reduce == Reduce::kMin ? -1 : 1;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Range edges = positions(problem.rows, row, task.operands.lhs.fault);
+    const int64_t node = node_of(problem.rows, row, task.operands.lhs.fault);
+    fetch_later_row<T>(problem.rows, row, problem.out, width, tile.column, tile.size);
     Vec<T> best[kVectors];
     LanesOf<Rank, T> ranks[kVectors];
     LanesOf<Rank, T> rank{};
@@ -147,7 +153,7 @@ __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, R
     };
     visit<T, kForm, kVectors>(task, tile, row, edges, compete,
                               [&]() EDGEWISE_LAMBDA { rank += 1; });
-    const int64_t at = (row * width) + tile.column;
+    const int64_t at = (node * width) + tile.column;
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { best[k] *= sign; });
     store_tile<T, kVectors>(static_cast<T*>(problem.out) + at, best, tile.size);
 
@@ -159,9 +165,9 @@ __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, R
     const auto write = [&](const Input& operand, void* out) {
       if (out == nullptr) return;
       if (problem.wide_winners) {
-        write_winners(operand, row, edges, flat, tile.size, static_cast<int64_t*>(out) + at);
+        write_winners(operand, node, edges, flat, tile.size, static_cast<int64_t*>(out) + at);
       } else {
-        write_winners(operand, row, edges, flat, tile.size, static_cast<std::int32_t*>(out) + at);
+        write_winners(operand, node, edges, flat, tile.size, static_cast<std::int32_t*>(out) + at);
       }
     };
     write(problem.messages.lhs, problem.lhs_winners);

@@ -1,0 +1,175 @@
+#include "cpu/locality.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "cpu/call.h"
+#include "cpu/parallel.h"
+
+// Communities come from label propagation (Raghavan, Albert and Kumara, 2007) with a size limit.
+namespace edgewise::cpu {
+namespace {
+
+using Label = std::int32_t;
+
+// The features of this many nodes fit in a last-level cache at the usual widths.
+constexpr int64_t kMostMembers = 1 << 14;
+constexpr int64_t kLeastCommunities = 8;
+constexpr int kMostRounds = 5;
+constexpr int kMostVotes = 32;
+// The share of edges that must become local to pay for writing the output out of order.
+constexpr double kLeastGain = 0.2;
+
+void write(const View& ids, int64_t position, int64_t id) {
+  if (ids.dtype == DType::kInt64) {
+    static_cast<int64_t*>(ids.data)[position] = id;
+  } else {
+    static_cast<std::int32_t*>(ids.data)[position] = static_cast<std::int32_t>(id);
+  }
+}
+
+/// The share of a sample of the edges for which local(row, neighbour) holds.
+template <class Local>
+double share_of_edges(const Neighbours& graph, Fault fault, const Local& local) {
+  const int64_t step = (graph.rows.edges >> 16) + 1;
+  double hits = 0;
+  double tried = 0;
+  int64_t position = 0;
+  for (int64_t row = 0; row < graph.rows.count; ++row) {
+    for (const int64_t end = positions(graph.rows, row, fault).end; position < end;
+         position += step) {
+      hits += local(row, checked(read(graph.nodes, position), graph.rows.count, fault)) ? 1 : 0;
+      ++tried;
+    }
+  }
+  return tried > 0 ? hits / tried : 1;
+}
+
+class Communities {
+ public:
+  Communities(const Neighbours& graph, int64_t limit, Fault fault)
+      : graph_(graph),
+        limit_(limit),
+        fault_(fault),
+        labels_(graph.rows.count),
+        tallies_(graph.rows.count) {
+    std::iota(labels_.begin(), labels_.end(), 0);
+  }
+
+  /// Moves each node to the community that most of its neighbours are in. Returns how many moved.
+  int64_t vote() {
+    int64_t moved = 0;
+    for (int64_t node = 0; node < graph_.rows.count; ++node) {
+      const Label choice = choice_of(node);
+      moved += choice != labels_[node] ? 1 : 0;
+      --tallies_[std::exchange(labels_[node], choice)].size;
+      ++tallies_[choice].size;
+    }
+    return moved;
+  }
+
+  [[nodiscard]] bool together(int64_t a, int64_t b) const { return labels_[a] == labels_[b]; }
+
+  void write_order(const View& order) {
+    Label start = 0;
+    for (Tally& tally : tallies_) tally.votes = std::exchange(start, start + tally.size);
+    for (int64_t node = 0; node < graph_.rows.count; ++node) {
+      write(order, tallies_[labels_[node]].votes++, node);
+    }
+  }
+
+ private:
+  struct Tally {
+    Label size = 1;
+    Label votes = 0;
+  };
+
+  Label choice_of(int64_t node) {
+    const Range edges = positions(graph_.rows, node, fault_);
+    const int64_t step = ((edges.end - edges.begin) / kMostVotes) + 1;
+    std::array<Label, kMostVotes> ballots{};
+    int count = 0;
+    for (int64_t position = edges.begin; position < edges.end; position += step) {
+      const int64_t neighbour = checked(read(graph_.nodes, position), graph_.rows.count, fault_);
+      if (neighbour != node) ballots[count++] = labels_[neighbour];
+    }
+    for (const Label label : std::span(ballots.data(), count)) ++tallies_[label].votes;
+    Label choice = labels_[node];
+    std::pair<Label, Label> best{0, 0};  // Ties go to the larger community, which hastens merging.
+    for (const Label label : std::span(ballots.data(), count)) {
+      const std::pair standing{std::exchange(tallies_[label].votes, 0), tallies_[label].size};
+      if (standing > best && (standing.second < limit_ || label == labels_[node])) {
+        choice = label;
+        best = standing;
+      }
+    }
+    return choice;
+  }
+
+  Neighbours graph_;
+  int64_t limit_;
+  Fault fault_;
+  std::vector<Label> labels_;
+  std::vector<Tally> tallies_;
+};
+
+}  // namespace
+
+bool order_by_community(const Neighbours& graph, const View& order) {
+  Call call("order_by_community");
+  const int64_t limit = std::min(kMostMembers, (graph.rows.count / kLeastCommunities) + 1);
+  const double needed = kLeastGain + share_of_edges(graph, call.fault(), [&](int64_t a, int64_t b) {
+                          return 2 * std::abs(a - b) < limit;
+                        });
+  call.finish();
+  if (needed >= 1) return false;
+
+  Communities communities(graph, limit, call.fault());
+  for (int round = 0; round < kMostRounds; ++round) {
+    if (communities.vote() < graph.rows.count / 10) break;
+  }
+  const double inside = share_of_edges(
+      graph, call.fault(), [&](int64_t a, int64_t b) { return communities.together(a, b); });
+  call.finish();
+  if (inside >= needed) communities.write_order(order);
+  return inside >= needed;
+}
+
+void reorder_rows(const Context& context, const Neighbours& from, Ids order, const Adjacency& out) {
+  Call call("reorder_rows");
+  const int64_t rows = from.rows.count;
+  const auto edges_of = [&](int64_t row) {
+    return positions(from.rows, checked(read(order, row), rows, call.fault()), call.fault());
+  };
+  int64_t total = 0;
+  for (int64_t row = 0; row < rows && total <= from.rows.edges; ++row) {
+    write(out.first, row, total);
+    const Range edges = edges_of(row);
+    total += edges.end - edges.begin;
+  }
+  write(out.first, rows, total);
+  if (total != from.rows.edges) raise(call.fault());
+  call.finish();
+
+  const View edge_ids = out.edge_ids.value_or(View{});
+  for (const View& ids : {out.second, edge_ids}) {
+    advise_huge_pages(ids.data, ids.rows() * size_of(ids.dtype));
+  }
+  const Rows to{{out.first.data, order.wide}, rows, total};
+  for_row_ranges(context, to, 1, [&](Range range) {
+    int64_t next = read(to.offsets, range.begin);
+    for (int64_t row = range.begin; row < range.end; ++row) {
+      const Range edges = edges_of(row);
+      for (int64_t position = edges.begin; position < edges.end; ++position, ++next) {
+        write(out.second, next, read(from.nodes, position));
+        write(edge_ids, next, read(from.edge_ids, position));
+      }
+    }
+  });
+}
+
+}  // namespace edgewise::cpu

@@ -1,0 +1,32 @@
+#include "edgewise/locality.h"
+
+#include "cpu/locality.h"
+#include "ops/check.h"
+
+namespace edgewise {
+
+bool order_by_community(const Context& context, const Adjacency& adjacency, const View& order) {
+  const Checker check{"order_by_community", context};
+  check.require(!context.device.is_cuda(), "this op runs on the CPU alone.");
+  const Neighbours graph = check.structure(adjacency, {Format::kCsc, Format::kCsr});
+  check.require(adjacency.num_src == adjacency.num_dst && adjacency.num_src <= INT32_MAX,
+                "there must be as many sources as destinations, and fewer than 2^31.");
+  check.ids("order", order, graph.rows.count);
+  return cpu::order_by_community(graph, order);
+}
+
+void reorder_rows(const Context& context, const Adjacency& adjacency, const Adjacency& out) {
+  const Checker check{"reorder_rows", context};
+  check.require(!context.device.is_cuda(), "this op runs on the CPU alone.");
+  const Neighbours from = check.structure(adjacency, {Format::kCsc, Format::kCsr});
+  const Neighbours to = Checker{check.op, context, kTakesRowIds}.structure(out, {adjacency.format});
+  check.require(out.row_ids && out.edge_ids && to.rows.edges == from.rows.edges &&
+                    out.num_src == adjacency.num_src && out.num_dst == adjacency.num_dst,
+                "the output needs the input's sizes, row ids and room for edge ids.");
+  check.require(to.nodes.wide || (to.rows.edges <= INT32_MAX && out.num_src <= INT32_MAX &&
+                                  out.num_dst <= INT32_MAX),
+                "the graph is too large for int32 ids.");
+  cpu::reorder_rows(context, from, to.rows.nodes, out);
+}
+
+}  // namespace edgewise
