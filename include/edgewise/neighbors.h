@@ -14,6 +14,12 @@ namespace edgewise {
 /// A mask has one byte per element, and weighs 1 where that is not 0.
 enum class WeightType : std::uint8_t { kMask, kFloat32, kFloat64, kInt32, kInt64 };
 
+/// The size of one weight in bytes.
+constexpr int size_of(WeightType type) {
+  if (type == WeightType::kMask) return 1;
+  return type == WeightType::kFloat32 || type == WeightType::kInt32 ? 4 : 8;
+}
+
 struct Weights {
   Buffer values;
   WeightType type = WeightType::kFloat32;

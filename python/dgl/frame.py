@@ -1,3 +1,3 @@
-from edgewise.graph.frame import Frame, Scheme, zero_initializer
+from edgewise.graph.frame import Frame, LazyFeature, Scheme, zero_initializer
 
-__all__ = ["Frame", "Scheme", "zero_initializer"]
+__all__ = ["Frame", "LazyFeature", "Scheme", "zero_initializer"]

@@ -1,19 +1,26 @@
 """Helpers for those who write their own layers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 
+from edgewise._kernels.devices import require_device
+from edgewise.base import EID, NID
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.frame import Frame
+from edgewise.graph.lazy import moved, rows_of
 from edgewise.structure.ids import as_count
 
 __all__ = [
     "check_eq_shape",
     "expand_as_pair",
+    "extract_edge_subframes",
+    "extract_node_subframes",
     "get_num_threads",
     "prepare_tensor",
+    "set_new_frames",
     "set_num_threads",
 ]
 
@@ -47,6 +54,38 @@ def prepare_tensor(g: DGLGraph, data: Any, name: str) -> torch.Tensor:
     return g._ids(data, None, name, "prepare_tensor")
 
 
+def extract_node_subframes(
+    graph: DGLGraph, nodes_or_device: Any, store_ids: bool = True
+) -> list[Frame]:
+    """The lazy features of some nodes, given as a list of ids for each type, with `NID`.
+
+    A device, or None for the graph's, stands for all nodes.
+    """
+    id_name = NID if store_ids else None
+    return _subframes(graph, graph._node_frames, nodes_or_device, id_name, "extract_node_subframes")
+
+
+def extract_edge_subframes(
+    graph: DGLGraph, edges_or_device: Any, store_ids: bool = True
+) -> list[Frame]:
+    """Like `extract_node_subframes`, for edges."""
+    id_name = EID if store_ids else None
+    return _subframes(graph, graph._edge_frames, edges_or_device, id_name, "extract_edge_subframes")
+
+
+def set_new_frames(
+    graph: DGLGraph,
+    *,
+    node_frames: Sequence[Frame] | None = None,
+    edge_frames: Sequence[Frame] | None = None,
+) -> None:
+    """Replace the features of all node types, or all edge types, with one frame for each."""
+    graph._node_frames, graph._edge_frames = (
+        _fitting(node_frames, graph._node_frames),
+        _fitting(edge_frames, graph._edge_frames),
+    )
+
+
 def get_num_threads() -> int:
     """The number of threads that CPU kernels use, which is torch's."""
     return torch.get_num_threads()
@@ -57,3 +96,30 @@ def set_num_threads(num_threads: int) -> None:
     if as_count(num_threads, "num_threads", "set_num_threads") == 0:
         raise DGLError("set_num_threads: num_threads must be at least 1.")
     torch.set_num_threads(num_threads)
+
+
+def _subframes(
+    g: DGLGraph, frames: list[Frame], wanted: Any, id_name: str | None, caller: str
+) -> list[Frame]:
+    if wanted is None:
+        return [frame.clone() for frame in frames]
+    if isinstance(wanted, (torch.device, str)):
+        return [moved(frame, require_device(wanted, caller)) for frame in frames]
+    if len(wanted) != len(frames):
+        raise DGLError(f"{caller}: give ids for each of the {len(frames)} types: {len(wanted)}.")
+    return [
+        rows_of(frame, g._ids(ids, frame.num_rows, "the ids", caller), id_name)
+        for frame, ids in zip(frames, wanted, strict=True)
+    ]
+
+
+def _fitting(new: Sequence[Frame] | None, old: list[Frame]) -> list[Frame]:
+    if new is None:
+        return old
+    given, needed = ([(f.num_rows, str(f.device)) for f in frames] for frames in (new, old))
+    if given != needed:
+        raise DGLError(
+            f"set_new_frames: the frames' numbers of rows and devices are {given}, "
+            f"but must match the graph's {needed}."
+        )
+    return list(new)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -55,7 +56,7 @@ class Labor {
  private:
   template <class Task>
   void for_rows(const Task& task) const {
-    for_row_ranges(*context_, problem_.rows, kRandomRead, [&](Range rows) {
+    for_row_ranges(*context_, problem_.rows, 1, [&](Range rows) {
       for (int64_t row = rows.begin; row < rows.end; ++row) {
         task(Range{load(problem_.rows.offsets, row), load(problem_.rows.offsets, row + 1)});
       }
@@ -141,14 +142,17 @@ class Labor {
 
   void pick(Range row) const {
     const double largest = largest_weight(row);
+    const LaborRule rule = problem_.rule;
     double picks = 0;
     double total = 0;
     for (int64_t edge = row.begin; edge < row.end; ++edge) {
       const double chance = chances_[edge];
-      const bool picked =
-          chance >= 1 || variate(problem_.rule, load(problem_.nodes, edge)) < chance;
-      total += problem_.importances[edge] = picked ? weight(edge) / largest / chance : 0;
-      picks += picked ? 1 : 0;
+      const bool is_picked = chance >= 1 || variate(rule, load(problem_.nodes, edge)) < chance;
+      // The outcome cannot be predicted, so it is a factor and not a branch.
+      const auto picked = static_cast<double>(is_picked);
+      const double importance = picked * weight(edge) / largest / std::max(chance, DBL_MIN);
+      total += problem_.importances[edge] = importance;
+      picks += picked;
     }
     const double factor = total > 0 ? picks / total : 0;
     for (int64_t edge = row.begin; edge < row.end; ++edge) problem_.importances[edge] *= factor;

@@ -65,11 +65,13 @@ inline void for_ranges(const Context& context, int64_t count, int64_t cost,
   for_row_ranges(context, {{}, 0, count}, cost, task);
 }
 
-inline void prefetch(Ids ids, int64_t index) {
+inline void prefetch(const void* array, int64_t index, int element_bytes) {
   // A prefetch cannot fault, but pointer arithmetic on an unchecked index would be undefined.
-  const auto offset = static_cast<std::uintptr_t>(index) << (ids.wide ? 3U : 2U);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(ids.data) + offset));
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(array) +
+                                 (static_cast<std::uintptr_t>(index) * element_bytes);
+  __builtin_prefetch(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
+
+inline void prefetch(Ids ids, int64_t index) { prefetch(ids.data, index, ids.wide ? 8 : 4); }
 
 }  // namespace edgewise::cpu

@@ -1,7 +1,6 @@
 #include "cpu/sampling.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <vector>
 
@@ -48,9 +47,8 @@ T* vector_of(const Checker& check, const char* name, const std::optional<View>& 
 
 WeightArray weight_array(const Checker& check, const std::optional<Weights>& weights) {
   if (!weights) return {};
-  constexpr std::array kSizes{1, 4, 8, 4, 8};
   return {true, weights->type, bytes_of(check, "the array of weights", weights->values),
-          weights->values.bytes / kSizes.at(static_cast<int>(weights->type))};
+          weights->values.bytes / size_of(weights->type)};
 }
 
 Picker picker_of(const Checker& check, const Adjacency& adjacency, const PickRule& rule) {

@@ -33,8 +33,21 @@ class DGLGraph(Placement, Messaging, Mutation, Slicing, Matrices, BatchSizes, Pi
 
     if TYPE_CHECKING:  # edgewise._methods binds these
         add_self_loop: Callable[..., DGLGraph]
+        edge_subgraph: Callable[..., DGLGraph]
+        edge_type_subgraph: Callable[..., DGLGraph]
+        global_uniform_negative_sampling: Callable[..., tuple[Tensor, Tensor]]
+        in_subgraph: Callable[..., DGLGraph]
+        khop_in_subgraph: Callable[..., Any]
+        khop_out_subgraph: Callable[..., Any]
+        node_type_subgraph: Callable[..., DGLGraph]
+        out_subgraph: Callable[..., DGLGraph]
         remove_self_loop: Callable[..., DGLGraph]
         reverse: Callable[..., DGLGraph]
+        sample_labors: Callable[..., tuple[DGLGraph, list[Tensor]]]
+        sample_neighbors: Callable[..., DGLGraph]
+        sample_neighbors_biased: Callable[..., DGLGraph]
+        select_topk: Callable[..., DGLGraph]
+        subgraph: Callable[..., DGLGraph]
         to_networkx: Callable[..., Any]
 
     def __init__(

@@ -31,6 +31,17 @@ class Scheme(NamedTuple):
         return Scheme(tuple(feature.shape[1:]), feature.dtype)
 
 
+class LazyFeature:
+    """Stands for the rows `id_` of the sampled graph's feature `name`, until a loader fetches them.
+
+    By default the name is the one that it is stored under, and the rows are those of NID or EID.
+    """
+
+    def __init__(self, name: str | None = None, id_: Any = None) -> None:
+        self.name = name
+        self.id_ = id_
+
+
 def zero_initializer(
     shape: tuple[int, ...], dtype: torch.dtype, ctx: torch.device, id_range: slice
 ) -> Tensor:
@@ -85,7 +96,11 @@ class Frame(MutableMapping[str, Tensor]):
     @property
     def schemes(self) -> dict[str, Scheme]:
         """The scheme of each feature."""
-        return {name: Scheme.of(value) for name, value in self.columns.items()}
+        return {k: Scheme.of(v) for k, v in self.columns.items() if isinstance(v, Tensor)}
+
+    def held(self) -> Iterator[tuple[str, Tensor]]:
+        """The tensors that the frame keeps alive, each with the name of its feature."""
+        return iter(self.columns.items())
 
     def clone(self) -> Frame:
         """A frame with the same tensors, whose later changes are its own."""
@@ -158,6 +173,8 @@ class Frame(MutableMapping[str, Tensor]):
 def check_feature(name: str, value: Any, num_rows: int, device: torch.device) -> None:
     """Refuse a value that is not a tensor of `num_rows` rows on `device`."""
     if not isinstance(value, Tensor):
+        if isinstance(value, LazyFeature):
+            return
         raise DGLError(
             f"Feature {name!r} must be a tensor, not a {type(value).__name__}. "
             "Convert it with torch.as_tensor."

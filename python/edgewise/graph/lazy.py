@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.forks import fork_safe
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.torch_private import is_plain, is_transformed
 from edgewise.graph.frame import Frame, Scheme
@@ -16,7 +17,7 @@ _Convert = Callable[[Tensor], Tensor]
 
 
 class Deferred:
-    """`convert(source[ids])`, computed once, when it is needed. Without `ids` it takes all rows."""
+    """`source[ids]`, or all of `source` moved by `convert`: computed once, when it is needed."""
 
     def __init__(self, source: Column, ids: Column | None, convert: _Convert | None = None) -> None:
         self.source = source
@@ -37,9 +38,10 @@ class Deferred:
             self.source, self.ids, self.convert, self.is_pending = value, None, None, False
         return value_of(self.source)
 
+    @fork_safe
     def _compute(self) -> Tensor:
         source, ids, convert = self.source, self.ids, self.convert
-        rows = value_of(source) if ids is None else gather_rows(value_of(source), value_of(ids))
+        rows = value_of(source) if ids is None else _rows(source, value_of(ids))
         return rows if convert is None else convert(rows)
 
 
@@ -56,11 +58,11 @@ def _origin(column: Column) -> Tensor:
     return _origin(column.source) if isinstance(column, Deferred) else column
 
 
-def _unmoved(column: Column) -> Column:
-    """The column before a move that has not happened yet. Rows can be gathered from anywhere."""
-    if isinstance(column, Deferred) and column.convert is not None:
-        return _unmoved(column.source)
-    return column
+def _rows(column: Column, ids: Tensor) -> Tensor:
+    """Some rows of a column, on the device of `ids`. An unread column stays unread."""
+    if not (isinstance(column, Deferred) and column.is_pending):
+        return gather_rows(value_of(column), ids)
+    return _rows(column.source, ids if column.ids is None else _rows(column.ids, ids))
 
 
 def _held(column: Column) -> Iterator[Tensor]:
@@ -118,7 +120,8 @@ class LazyFrame(Frame):
     @property
     def schemes(self) -> dict[str, Scheme]:
         """The scheme of each feature."""
-        return {name: Scheme.of(_origin(each)) for name, each in self.columns.entries.items()}
+        origins = {name: _origin(each) for name, each in self.columns.entries.items()}
+        return {k: Scheme.of(v) for k, v in origins.items() if isinstance(v, Tensor)}
 
     def clone(self) -> Frame:
         """A frame with the same columns, whose later changes are its own."""
@@ -134,6 +137,10 @@ class LazyFrame(Frame):
         }
         return LazyFrame(self, self.num_rows, device, entries)
 
+    def take(self, ids: Tensor) -> Frame:
+        """A frame of the given rows."""
+        return rows_of(self, ids)
+
     def held(self) -> Iterator[tuple[str, Tensor]]:
         """The tensors that the frame holds. Those of an unread column are its ids."""
         for name, column in self.columns.entries.items():
@@ -142,9 +149,7 @@ class LazyFrame(Frame):
 
 def rows_of(frame: Frame, ids: Column, id_name: str | None = None) -> LazyFrame:
     """The rows `ids` of a frame, on the device of the ids, which are stored under `id_name`."""
-    entries: dict[str, Column] = {
-        name: Deferred(_unmoved(each), ids) for name, each in _entries(frame)
-    }
+    entries: dict[str, Column] = {name: Deferred(each, ids) for name, each in entries_of(frame)}
     if id_name is not None:
         entries[id_name] = ids
     index = next(_held(ids))
@@ -154,10 +159,14 @@ def rows_of(frame: Frame, ids: Column, id_name: str | None = None) -> LazyFrame:
 def moved(frame: Frame, device: torch.device) -> LazyFrame:
     """A frame on `device`, to which each column is copied when it is first read."""
     entries: dict[str, Column] = {
-        name: Deferred(each, None, lambda rows: rows.to(device)) for name, each in _entries(frame)
+        name: Deferred(each, None, lambda rows: rows.to(device)) for name, each in entries_of(frame)
     }
     return LazyFrame(frame, frame.num_rows, device, entries)
 
 
-def _entries(frame: Frame) -> Iterable[tuple[str, Column]]:
+def entries_of(frame: Frame) -> Iterable[tuple[str, Column]]:
+    """The columns of any frame by name, without gathering them."""
     return (frame.columns.entries if isinstance(frame, LazyFrame) else frame.columns).items()
+
+
+_entries = entries_of

@@ -75,9 +75,9 @@ class Storage(Features):
             view = "ndata"
             if schema.num_srctypes is not None:
                 view = "srcdata" if i < schema.num_srctypes else "dstdata"
-            yield from (("feature", ntypes[i], f"{view}[{k!r}]", v) for k, v in frame.items())
+            yield from (("feature", ntypes[i], f"{view}[{k!r}]", v) for k, v in frame.held())
         for etype, frame in zip(etypes, self._edge_frames, strict=True):
-            yield from (("feature", etype, f"edata[{k!r}]", v) for k, v in frame.items())
+            yield from (("feature", etype, f"edata[{k!r}]", v) for k, v in frame.held())
 
 
 def _layout_tensors(layouts: Layouts, owner: str) -> Iterator[_Labelled]:

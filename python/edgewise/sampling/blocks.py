@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.devices import require_device
+from edgewise._kernels.forks import fork_safe
 from edgewise.base import EID
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
@@ -21,6 +22,7 @@ from edgewise.transforms.extraction import node_counts, refuse_block, renumbered
 __all__ = ["frontier_block", "sample_block"]
 
 
+@fork_safe
 def sample_block(
     g: DGLGraph,
     seeds: Any,
@@ -62,6 +64,7 @@ def sample_block(
     return make_block(g, srcs, dsts, adjacencies, edge_frames, etypes).to(device)
 
 
+@fork_safe
 def frontier_block(frontier: DGLGraph, seeds: Any) -> DGLGraph:
     """`to_block` of a sampled graph, where `EID` holds the ids in the graph that it came from."""
     block = to_block(frontier, seeds)

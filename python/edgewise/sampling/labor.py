@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.forks import fork_safe
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.sampling.labor import labor
 from edgewise.errors import DGLError
@@ -19,6 +20,7 @@ __all__ = ["sample_labors"]
 _TYPE_STRIDE = 0x9E3779B97F4A7C15  # keeps the keys of node types apart from nearby seeds
 
 
+@fork_safe
 def sample_labors(
     g: DGLGraph,
     nodes: Any,

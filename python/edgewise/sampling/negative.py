@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from edgewise._kernels.forks import fork_safe
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.schema import Etype
 from edgewise.random import generator
@@ -13,6 +14,7 @@ from edgewise.structure.pairs import sorted_pairs
 __all__ = ["global_uniform_negative_sampling"]
 
 
+@fork_safe
 def global_uniform_negative_sampling(
     g: DGLGraph,
     num_samples: int,

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from edgewise._kernels.forks import fork_safe
 from edgewise._kernels.sampling.neighbors import Rule
 from edgewise.base import EID
 from edgewise.errors import DGLError
@@ -26,6 +27,7 @@ from edgewise.sampling.frontier import frontier, pick_all
 __all__ = ["sample_neighbors", "sample_neighbors_biased", "select_topk"]
 
 
+@fork_safe
 def sample_neighbors(
     g: DGLGraph,
     nodes: Any,
@@ -56,6 +58,7 @@ def sample_neighbors(
     return sampled.to(output_device)
 
 
+@fork_safe
 def sample_neighbors_biased(
     g: DGLGraph,
     nodes: Any,
@@ -98,6 +101,7 @@ def sample_neighbors_biased(
     return frontier(g, name, seeds, picks, copy_ndata, copy_edata).to(output_device)
 
 
+@fork_safe
 def select_topk(
     g: DGLGraph,
     k: Any,

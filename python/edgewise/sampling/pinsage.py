@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.forks import fork_safe
 from edgewise._kernels.sampling.walks import most_visited
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph, assemble
@@ -62,6 +63,7 @@ class RandomWalkNeighborSampler:
         self.restart_prob = torch.zeros(len(self.full_metapath))
         self.restart_prob[hops::hops] = termination_prob
 
+    @fork_safe
     def __call__(self, seed_nodes: Any) -> DGLGraph:
         """A graph of all nodes of the type, with edges to each seed from its neighbours.
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.forks import fork_safe
 from edgewise._kernels.sampling import walks
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
@@ -20,6 +21,7 @@ from edgewise.structure.pairs import sorted_pairs
 __all__ = ["node2vec_random_walk", "pack_traces", "random_walk"]
 
 
+@fork_safe
 def random_walk(
     g: DGLGraph,
     nodes: Any,
@@ -60,6 +62,7 @@ def random_walk(
     return (traces, kinds) if edges is None else (traces, edges, kinds)
 
 
+@fork_safe
 def node2vec_random_walk(
     g: DGLGraph,
     nodes: Any,
@@ -88,6 +91,7 @@ def node2vec_random_walk(
     return traces if edges is None else (traces, edges)
 
 
+@fork_safe
 def pack_traces(traces: Tensor, types: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Join walks without their padding: (nodes, their types, each walk's length and offset)."""
     if traces.dim() != 2 or types.shape != traces.shape[1:]:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.forks import fork_safe
 from edgewise._kernels.sampling.relabel import locate
 from edgewise.base import EID, NID
 from edgewise.errors import DGLError
@@ -27,6 +28,7 @@ from edgewise.transforms.extraction import (
 )
 
 
+@fork_safe
 def to_block(
     g: DGLGraph, dst_nodes: Any = None, include_dst_in_src: bool = True, src_nodes: Any = None
 ) -> DGLGraph:
@@ -90,6 +92,7 @@ def make_block(
     return assemble(schema, adjacencies, node_frames, edge_frames)
 
 
+@fork_safe
 def compact_graphs(
     graphs: Any, always_preserve: Any = None, copy_ndata: bool = True, copy_edata: bool = True
 ) -> Any:

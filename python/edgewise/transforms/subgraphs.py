@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.forks import fork_safe
 from edgewise._kernels.sampling.neighbors import Rule, pick
 from edgewise._kernels.sampling.relabel import locate
 from edgewise.errors import DGLError
@@ -30,6 +31,7 @@ from edgewise.transforms.extraction import (
 )
 
 
+@fork_safe
 def node_subgraph(
     graph: DGLGraph,
     nodes: Any,
@@ -47,6 +49,7 @@ def node_subgraph(
     return _induced(graph, kept, relabel_nodes, store_ids).to(output_device)
 
 
+@fork_safe
 def edge_subgraph(
     graph: DGLGraph,
     edges: Any,
@@ -66,6 +69,7 @@ def edge_subgraph(
     return _of_edges(graph, kept, relabel_nodes, store_ids).to(output_device)
 
 
+@fork_safe
 def in_subgraph(
     graph: DGLGraph,
     nodes: Any,
@@ -79,6 +83,7 @@ def in_subgraph(
     return _of_edges(graph, kept, relabel_nodes, store_ids).to(output_device)
 
 
+@fork_safe
 def out_subgraph(
     graph: DGLGraph,
     nodes: Any,
@@ -92,6 +97,7 @@ def out_subgraph(
     return _of_edges(graph, kept, relabel_nodes, store_ids).to(output_device)
 
 
+@fork_safe
 def khop_in_subgraph(
     graph: DGLGraph,
     nodes: Any,
@@ -108,6 +114,7 @@ def khop_in_subgraph(
     return _khop(graph, nodes, k, "v", relabel_nodes, store_ids, output_device, "khop_in_subgraph")
 
 
+@fork_safe
 def khop_out_subgraph(
     graph: DGLGraph,
     nodes: Any,

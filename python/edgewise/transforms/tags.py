@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from edgewise._kernels.forks import fork_safe
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.structure.adjacency import FORMATS, Adjacency
@@ -28,6 +29,7 @@ def sort_csc_by_tag(
     return _sorted_by_tag(g, tag, tag_offset_name, tag_type, "csc")
 
 
+@fork_safe
 def _sorted_by_tag(g: DGLGraph, tag: Any, feature: str, tag_type: str, name: str) -> DGLGraph:
     caller = f"sort_{name}_by_tag"
     if len(g.etypes) != 1:

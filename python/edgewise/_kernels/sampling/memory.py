@@ -27,7 +27,7 @@ def rows_for(layouts: Layouts, name: str, device: torch.device) -> Compressed:
 
     def reachable(part: str, tensor: Tensor) -> Tensor:
         make = tensor.cpu if device.type == "cpu" else tensor.pin_memory
-        return layouts._plan(f"{name} {part} for {device.type}", make)
+        return layouts.real_plan(f"{name} {part} for {device.type}", make)
 
     edge_ids = None if rows.edge_ids is None else reachable("edge ids", rows.edge_ids)
     return Compressed(

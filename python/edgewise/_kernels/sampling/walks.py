@@ -41,7 +41,7 @@ def node2vec_walk(
 ) -> Walks:
     """See edgewise/walks.h."""
     if not pairs.is_cpu:
-        pairs = paths[0]._plan("pair keys for cpu", pairs.cpu)
+        pairs = paths[0].real_plan("pair keys for cpu", pairs.cpu)
     return _walk(core.node2vec_walk, (_native(paths), pairs, p, q), seeds, steps, key, with_edges)
 
 

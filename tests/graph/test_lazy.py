@@ -1,0 +1,65 @@
+import pickle
+
+import pytest
+import torch
+
+import dgl
+import dgl.function as fn
+
+
+def test_unread_features_are_never_gathered(diamond):
+    diamond.ndata["huge"] = torch.zeros(1).expand(4, 2**40)
+    part = diamond.subgraph([3, 1, 2]).subgraph([2, 0]).clone()
+    part.remove_edges([])
+    with part.local_scope():
+        part.update_all(fn.copy_u("x", "m"), fn.sum("m", "y"))
+        assert part.ndata["y"].tolist() == [0, 4]
+    assert part.node_attr_schemes()["huge"].shape == (2**40,) and "huge" in repr(part)
+    assert part.memory_usage().total < 1000
+    assert part.to("meta").ndata["x"].device.type == "meta"
+
+
+def test_a_feature_is_gathered_once_and_is_then_the_subgraphs_own(diamond):
+    part = diamond.subgraph([3, 1])
+    diamond.ndata["x"] = torch.zeros(4)
+    with part.local_scope():
+        part.ndata["x"][0] = -1
+    assert part.ndata["x"].tolist() == [-1, 2]
+    assert part.subgraph([0]).ndata["x"].tolist() == [-1]
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_first_read_during_evaluation_keeps_the_gradient(diamond, mode):
+    x = diamond.ndata["x"].requires_grad_()
+    part = diamond.subgraph([3, 1])
+    with mode():
+        part.ndata["x"]
+    part.ndata["x"].square().sum().backward()
+    assert x.grad.tolist() == [0, 4, 0, 16]
+
+
+def test_lazy_graphs_pickle_and_batch(diamond, assert_same_graph):
+    part = diamond.subgraph([3, 1])
+    assert_same_graph(pickle.loads(pickle.dumps(diamond.subgraph([3, 1]))), part)
+    batch = dgl.batch([diamond.subgraph([0]), pickle.loads(pickle.dumps(part)), part])
+    assert batch.ndata["x"].tolist() == [1, 8, 2, 8, 2]
+
+
+def test_a_compiled_function_reads_lazy_features(diamond):
+    def total(block):
+        with block.local_scope():
+            block.update_all(fn.u_mul_e("x", "w", "m"), fn.sum("m", "y"))
+            return block.dstdata["y"]
+
+    compiled = torch.compile(total, backend="eager", fullgraph=True)
+    for seeds, want in (([3, 2], [220, 120]), ([2, 3], [120, 220])):
+        assert compiled(dgl.sampling.blocks.sample_block(diamond, seeds, -1)).tolist() == want
+
+
+def test_subframes_go_to_another_graph(diamond):
+    other = dgl.graph(([0], [1]))
+    frames = dgl.utils.extract_node_subframes(diamond, [[3, 0]])
+    dgl.utils.set_new_frames(other, node_frames=frames)
+    assert (other.ndata["x"].tolist(), other.ndata[dgl.NID].tolist()) == ([8, 1], [3, 0])
+    with pytest.raises(dgl.DGLError, match="must match"):
+        dgl.utils.set_new_frames(other, edge_frames=dgl.utils.extract_edge_subframes(diamond, None))

@@ -1,0 +1,33 @@
+import pytest
+import torch
+
+import dgl
+from dgl.sampling import global_uniform_negative_sampling as negatives
+
+
+@pytest.mark.parametrize("exclude_self_loops", [True, False])
+def test_every_free_pair_is_equally_likely(assert_follows, idtype, exclude_self_loops):
+    g = dgl.graph(([0, 0, 3, 3, 1, 2], [0, 1, 3, 2, 2, 1]), idtype=idtype)
+    g.add_edges(0, 1)
+    free = torch.ones(4, 4).index_put_(g.edges(), torch.tensor(0.0))
+    free = (free.fill_diagonal_(0) if exclude_self_loops else free).flatten()
+    src, dst = negatives(g, 10_000, exclude_self_loops, replace=True)
+    assert src.dtype == idtype
+    assert_follows(src * 4 + dst, free)
+    src, dst = g.global_uniform_negative_sampling(100, exclude_self_loops)
+    assert sorted((src * 4 + dst).tolist()) == free.nonzero().flatten().tolist()
+
+
+def test_a_sparse_graph_fills_the_request():
+    ring = torch.arange(3000)
+    src, dst = negatives(dgl.graph((ring, (ring + 1) % 3000)), 400)
+    assert len((src * 3000 + dst).unique()) == 400
+    assert not ((dst == src) | (dst == (src + 1) % 3000)).any()
+
+
+def test_equal_ids_of_two_types_are_no_loop(shop):
+    assert [ends.tolist() for ends in negatives(shop, 5, etype="makes")] == [[0], [0]]
+
+
+def test_a_complete_graph_has_no_free_pair():
+    assert negatives(dgl.rand_graph(3, 9), 4, replace=True)[0].numel() == 0
