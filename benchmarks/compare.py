@@ -119,7 +119,8 @@ def main():
     if unknown := set(args.rows) - set(TARGETS):
         parser.error(f"no row is named {', '.join(unknown)}; the rows are {', '.join(TARGETS)}")
     print(
-        "| Row | Edgewise ms | DGL ms | PyG ms | Speed-up | Target | Memory | First call, ours / DGL |"
+        "| Row | Edgewise ms | DGL ms | PyG ms | Speed-up | Target | Memory "
+        "| First call, ours / DGL |"
     )
     print("|---" + "|--:" * 7 + "|")
     rows = []

@@ -59,7 +59,7 @@ def make_call(op, g, shape):
 
 
 def best_ms(call):
-    """The least of up to 20 calls after the first, or of as many as fit in a quarter of a second."""
+    """The least of up to 20 calls after the first, or of those that fit in 0.25 s."""
     times = []
     while len(times) < 2 or (len(times) <= 20 and sum(times[1:]) < 0.25):
         start = time.perf_counter()

@@ -1,4 +1,4 @@
-"""The table of op cases: each op beside the same result in dense torch, which shares no code with it."""
+"""The table of op cases: each op beside the same result in dense torch."""
 
 import itertools
 from collections.abc import Callable
@@ -118,7 +118,9 @@ def by_group(groups, count, values, fill):
     """A dense (groups, most members, ...) array, with where each value is in it."""
     members = groups[:, None] == torch.arange(count)
     place = (groups, members.cumsum(0)[members] - 1)
-    blank = values.new_full((count, int(members.sum(0).max()) if len(groups) else 1, *values.shape[1:]), fill)
+    blank = values.new_full(
+        (count, int(members.sum(0).max()) if len(groups) else 1, *values.shape[1:]), fill
+    )
     return blank.index_put(place, values), place
 
 

@@ -44,12 +44,12 @@ float widened(unsigned bits) {
 }
 
 template <class T>
-void expect_rounding_to_nearest_even(unsigned infinity, int fraction_bits, int bias) {
+void expect_rounding_to_nearest_even(unsigned infinity, unsigned fraction_bits, int bias) {
   const auto value_of = [&](unsigned bits) {
     const int exponent = static_cast<int>(bits >> fraction_bits);
     const unsigned one = 1U << fraction_bits;
     return std::ldexp((bits % one) + (exponent > 0 ? one : 0),
-                      std::max(exponent, 1) - bias - fraction_bits);
+                      std::max(exponent, 1) - bias - static_cast<int>(fraction_bits));
   };
   for (unsigned bits = 0; bits < infinity; ++bits) {
     const auto value = static_cast<float>(value_of(bits));

@@ -33,7 +33,7 @@ def _fresh_compiler(monkeypatch, tmp_path):
 @torch._dynamo.config.patch(error_on_recompile=True)
 def test_inductor_compiles_once_for_all_graph_sizes_and_shares_the_graphs_cache():
     model = Model()
-    compiled = torch.compile(model,  fullgraph=True, dynamic=True)
+    compiled = torch.compile(model, fullgraph=True, dynamic=True)
     for nodes, edges in ((11, 30), (23, 90), (40, 31)):
         g, x = looped(nodes, edges), torch.randn(nodes, 6)
         with dgl.trace() as trace:
@@ -48,7 +48,6 @@ def test_inductor_compiles_once_for_all_graph_sizes_and_shares_the_graphs_cache(
         )
     with pytest.raises(dgl.DGLError, match="0-in-degree"):
         compiled(dgl.graph(([0] * 20, [1] * 20), num_nodes=12), torch.randn(12, 6))
-    
 
 
 class FromTensors(Model):

@@ -1,4 +1,4 @@
-"""The primitives, as torch ops over plain tensors. Callers have checked shapes, types and devices."""
+"""The primitives, as torch ops over plain tensors. Callers check the arguments."""
 
 # Importing an op registers it, and a saved program may use any of them.
 from edgewise._kernels import (  # noqa: F401

@@ -67,7 +67,9 @@ class _Attention(Op):
 
     def composite(self, layouts: Layouts, *args: Any) -> tuple[Tensor, ...]:
         dtype = args[0].dtype
-        given = Inputs(*(t if t is None else t.to(accumulator(dtype)) for t in args[:6]), *args[6:])
+        given = Inputs._make(
+            [*(t if t is None else t.to(accumulator(dtype)) for t in args[:6]), *args[6:]]
+        )
         if given.score == "dot":
             scores = sddmm(layouts, given.key, given.query, "dot", "u", "v") * given.factor
         else:

@@ -22,7 +22,7 @@ from edgewise._kernels.portable import messages as portable
 
 
 class _SpmmExtreme(MessageOp):
-    """Also returns, given a type for it, which row of each operand won: -1 where there was no message."""
+    """Given a type for them, also returns each operand's winning rows, or -1 where none won."""
 
     name = "spmm_extreme"
     schema = f"{OPERANDS}, str reduce, str onto, ScalarType? winners) -> (Tensor, Tensor, Tensor)"

@@ -84,7 +84,8 @@ class Layouts:
             and (flat[0], flat[4], flat[5]) == (found.layout, found.num_src, found.num_dst)
         ):
             return found
-        made = Layouts(*(a.contiguous() if isinstance(a, Tensor) else a for a in flat))
+        arguments: list[Any] = [a.contiguous() if isinstance(a, Tensor) else a for a in flat]
+        made = Layouts(*arguments)
         if check_for is not None:
             made.has_plain_ids = True
             if not (made.device.type == "cuda" and torch.cuda.is_current_stream_capturing()):

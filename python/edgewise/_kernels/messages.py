@@ -141,7 +141,7 @@ sddmm = _Sddmm()
 def _best_format(layouts: Layouts, lhs: Tensor, combine: str, *targets: str) -> str:
     """COO writes its results in order. CSR and CSC read one end's row once for all of its edges."""
     if combine == "dot" and "e" not in targets:
-        made = [name for name in ("csc", "csr") if name in layouts.formats]
+        made: list[str] = [name for name in ("csc", "csr") if name in layouts.formats]
         if lhs.nbytes >= _LEAST_SORTED_BYTES and lhs.nbytes >= _LEAST_SORTED_ROW_BYTES * len(lhs):
             return (made or [name for name in ("csc", "csr", "coo") if name in layouts.allowed])[0]
     return "coo" if "coo" in layouts.formats else layouts.layout

@@ -68,7 +68,7 @@ def call_below_autograd(op: Callable[..., Any], *args: Any) -> Any:
 
 @contextlib.contextmanager
 def outer_derivatives_enabled() -> Iterator[None]:
-    """A Function switches both gradient modes off, which would hide a call from outer transforms."""
+    """A Function switches both gradient modes off, which would hide calls from outer levels."""
     if not HAS_TRANSFORM_HOOKS:
         yield
         return

@@ -46,7 +46,7 @@ def attention(
     - "gatv2": `vector . leaky_relu(key[u] + query[v])`
 
     `query` is (destinations, H, K), `key` is (sources, H, K), and `value` is (sources, H, D) or by
-    default the key. `vector` is (H, K), `bias` is (H, D), and `edge_weight` has one number per edge.
+    default the key. `vector` is (H, K), `bias` is (H, D), and `edge_weight` is (edges,).
     Dropout follows torch's random state, and applies whenever it is not 0.
 
     Returns (destinations, H, D), and with `get_attention` also the weights as (edges, H, 1).

@@ -69,7 +69,7 @@ def _across_relations(graph: Any, logits: Mapping[Any, Tensor], eids: Any, onto:
             (etype, adjacency, scores)
         )
 
-    results = {}
+    results: dict[Any, Tensor] = {}
     for group in by_node_type.values():
         etypes, parts, tensors = zip(*group, strict=True)
         dtype = common_type(tensors, [f"the logits of {etype[1]!r}" for etype in etypes], _CALLER)

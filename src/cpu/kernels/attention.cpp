@@ -87,7 +87,7 @@ void attend(const AttentionProblem& problem, const AttentionSources& sources, vo
 template <>
 void attention_rows<kIsa>(const AttentionProblem& problem, const AttentionSources& sources,
                           AttentionScratch scratch, Range rows) {
-  with_heads(problem.inputs, [&]<class T, Score kScore, int kVectors>() {
+  with_heads(problem.inputs, [&]<class T, Score kScore, int kVectors> {
     for (int64_t head = 0; head < problem.inputs.heads; head += kLanes<T>) {
       attend<T, kScore, kVectors>(problem, sources, scratch.sums, head, rows);
     }

@@ -244,7 +244,7 @@ template <>
 void attention_destination_gradients<kIsa>(const AttentionBackwardProblem& problem,
                                            const AttentionSources& sources, void* summary,
                                            AttentionScratch scratch, Range rows) {
-  with_heads(problem.inputs, [&]<class T, Score kScore, int kVectors>() {
+  with_heads(problem.inputs, [&]<class T, Score kScore, int kVectors> {
     for (int64_t head = 0; head < problem.inputs.heads; head += kLanes<T>) {
       destinations<T, kScore, kVectors>(problem, sources, summary, scratch, head, rows);
     }
@@ -255,7 +255,7 @@ template <>
 void attention_source_gradients<kIsa>(const AttentionBackwardProblem& problem,
                                       const AttentionSources& sources, AttentionScratch scratch,
                                       Range rows) {
-  with_heads(problem.inputs, [&]<class T, Score kScore, int kVectors>() {
+  with_heads(problem.inputs, [&]<class T, Score kScore, int kVectors> {
     for (int64_t head = 0; head < problem.inputs.heads; head += kLanes<T>) {
       origins<T, kScore, kVectors>(problem, sources, scratch, head, rows);
     }

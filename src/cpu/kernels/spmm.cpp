@@ -147,6 +147,7 @@ __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, R
     const auto compete = [&](int k, Vec<T> value) EDGEWISE_LAMBDA {
       value *= sign;
       // NaN beats every number, and nothing beats it.
+      // NOLINTNEXTLINE(misc-redundant-expression)
       const Mask<T> wins = ~(value <= best[k]) & (best[k] == best[k]);
       best[k] = wins ? value : best[k];
       ranks[k] = wins ? rank : ranks[k];

@@ -49,13 +49,12 @@ def layer_inputs(
     """The graph's relation, with the features of its sources and of its destinations."""
     caller = type(layer).__name__
     adjacency = adjacency_of(graph, caller)
-    is_pair = isinstance(feat, tuple)
-    src, dst = feat if is_pair else (feat, None)
+    src, dst = feat if isinstance(feat, tuple) else (feat, None)
     check_features(adjacency, src, "u", caller)
     if dropout is not None:
         src = dropout(src)
         dst = None if dst is None else dropout(dst)
-    if not is_pair:
+    if not isinstance(feat, tuple):
         dst = src[: adjacency.num_dst] if graph.is_block else src
     return adjacency, src, dst
 

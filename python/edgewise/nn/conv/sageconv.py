@@ -75,7 +75,7 @@ class SAGEConv(nn.Module):
                 nn.init.xavier_uniform_(getattr(self, name).weight, nn.init.calculate_gain("relu"))
 
     def forward(self, graph: Any, feat: Features, edge_weight: Tensor | None = None) -> Tensor:
-        """Maps (sources, *, in_feats), or a pair with the destinations', to (destinations, *, out_feats)."""
+        """Maps (sources, *, in_feats), or a pair, to (destinations, *, out_feats)."""
         adjacency, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
         check_features(adjacency, dst, "v", "SAGEConv")
         check_input_size(self, src, self._in_src_feats)
