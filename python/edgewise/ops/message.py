@@ -80,11 +80,10 @@ def _operands(
     check_features(adjacency, rhs, rhs_target, caller, rhs_name)
     assert rhs is not None
 
-    def labels() -> tuple[str, str]:
-        return describe(lhs_target, lhs_name), describe(rhs_target, rhs_name)
-
     if lhs.dtype != rhs.dtype or not lhs.is_floating_point():
-        dtype = common_type((lhs, rhs), labels(), caller)
+        dtype = common_type(
+            (lhs, rhs), (describe(lhs_target, lhs_name), describe(rhs_target, rhs_name)), caller
+        )
         if dtype == torch.bool and combine != "mul":
             dtype = torch.int64
         lhs, rhs = lhs.to(dtype), rhs.to(dtype)
@@ -101,8 +100,8 @@ def _operands(
         summed = combine == "dot" and dim == lhs.ndim - 1
         if left != right and (summed or (left != 1 and right != 1)):
             raise DGLError(
-                f"{caller}: {labels()[0]} has rows of shape {tuple(shapes[0])} and {labels()[1]} "
-                f"of shape {tuple(shapes[1])}, which "
+                f"{caller}: {describe(lhs_target, lhs_name)} has rows of shape {tuple(shapes[0])} "
+                f"and {describe(rhs_target, rhs_name)} of shape {tuple(shapes[1])}, which "
                 + ("differ in the last size." if summed else "do not broadcast.")
             )
     return lhs, rhs

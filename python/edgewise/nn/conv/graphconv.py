@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import linear
 from edgewise.errors import DGLError
 from edgewise.nn.conv._shared import (
@@ -83,29 +84,25 @@ class GraphConv(NeedsInEdges):
             )
         weight = self.weight if weight is None else weight
         adjacency, h, _ = layer_inputs(self, graph, feat)
-        src_power, dst_power = _POWERS[self._norm]
-
-        def propagate(features: Tensor, bias: Tensor | None) -> Tensor:
-            return aggregate(
-                adjacency,
-                features,
-                "GraphConv",
-                src_power=src_power,
-                dst_power=dst_power,
-                edge_weight=edge_weight,
-                addend=bias,
-            )
-
         if weight is None:
-            out = propagate(h, self.bias)
+            out = self._propagate(adjacency, h, edge_weight, self.bias)
         else:
             check_input_size(self, h, weight.shape[0])
             if transforms_first(adjacency, h, weight.shape[-1], weight.requires_grad, edge_weight):
-                out = propagate(linear(h, weight.T), self.bias)
+                out = self._propagate(adjacency, linear(h, weight.T), edge_weight, self.bias)
             else:
-                out = linear(propagate(h, None), weight.T, self.bias)
+                out = linear(self._propagate(adjacency, h, edge_weight, None), weight.T, self.bias)
         out = self._checked(adjacency, out)
         return out if self._activation is None else self._activation(out)
+
+    def _propagate(
+        self, adjacency: Layouts, h: Tensor, edge_weight: Tensor | None, bias: Tensor | None
+    ) -> Tensor:
+        src_power, dst_power = _POWERS[self._norm]
+        options: dict[str, Any] = {"edge_weight": edge_weight, "addend": bias}
+        return aggregate(
+            adjacency, h, "GraphConv", src_power=src_power, dst_power=dst_power, **options
+        )
 
     def extra_repr(self) -> str:
         return f"in={self._in_feats}, out={self._out_feats}, normalization={self._norm}"
