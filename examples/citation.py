@@ -3,9 +3,10 @@
 import argparse
 import statistics
 
-import dgl
 import torch
 from torch.nn import functional as F
+
+import dgl
 
 DATASETS = {
     "cora": dgl.data.CoraGraphDataset,
@@ -45,6 +46,15 @@ def accuracy(g: dgl.DGLGraph, logits: torch.Tensor, split: str) -> float:
 
 def main(train, description: str, epochs: int) -> None:
     """Calls `train(g, num_classes, epochs)`, which returns logits, once for each seed."""
+
+    def score(g: dgl.DGLGraph, num_classes: int, epochs: int) -> float:
+        return accuracy(g, train(g, num_classes, epochs), "test")
+
+    repeat(score, "accuracy", description, epochs)
+
+
+def repeat(score, metric: str, description: str, epochs: int) -> None:
+    """Prints `score(g, num_classes, epochs)` for each seed, and the mean, in per cent."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--dataset", choices=DATASETS, default="cora")
     parser.add_argument("--data-dir", help="where the files are, or are downloaded to")
@@ -63,6 +73,7 @@ def main(train, description: str, epochs: int) -> None:
     scores = []
     for seed in range(args.seeds):
         torch.manual_seed(seed)
-        scores.append(100 * accuracy(g, train(g, dataset.num_classes, args.epochs), "test"))
-        print(f"seed {seed}: test accuracy {scores[-1]:.1f}", flush=True)
+        dgl.seed(seed)
+        scores.append(100 * score(g, dataset.num_classes, args.epochs))
+        print(f"seed {seed}: test {metric} {scores[-1]:.1f}", flush=True)
     print(f"mean {statistics.mean(scores):.2f}, standard deviation {statistics.pstdev(scores):.2f}")

@@ -18,6 +18,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
         ("gcn.py", "citeseer", 200, 67),
         ("gat.py", "cora", 60, 75),
         ("sage.py", "cora", 100, 75),
+        ("sage_sampled.py", "pubmed", 10, 70),
+        ("link_prediction.py", "cora", 1, 85),
     ],
 )
 def test_one_seed_learns(script, dataset, epochs, at_least, data_dir, monkeypatch, capsys):

@@ -10,6 +10,9 @@ import edgewise
 _ALSO_AT = {
     "dgl.nn.softmax": "dgl.nn.functional",
     "dgl.nn.pytorch": "dgl.nn",
+    "dgl.dataloading.base": "edgewise.dataloading",
+    "dgl.dataloading.dataloader": "edgewise.dataloading",
+    "dgl.dataloading.pytorch": "edgewise.dataloading",
     "dgl.function.base": "dgl.function.builtin",
     "dgl.ops.edge_softmax": "edgewise.ops",
     "dgl.ops.gather_mm": "edgewise.ops",

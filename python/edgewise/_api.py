@@ -3,6 +3,7 @@
 from edgewise import _methods  # noqa: F401
 from edgewise import base as base
 from edgewise import data as data
+from edgewise import dataloading as dataloading
 from edgewise import function as function
 from edgewise import nn as nn
 from edgewise import ops as ops
@@ -13,6 +14,11 @@ from edgewise import transforms as transforms
 from edgewise import utils as utils
 from edgewise._kernels.tracing import trace as trace
 from edgewise.base import *  # noqa: F403
+from edgewise.dataloading import LazyFeature as LazyFeature
+from edgewise.dataloading import set_dst_lazy_features as set_dst_lazy_features
+from edgewise.dataloading import set_edge_lazy_features as set_edge_lazy_features
+from edgewise.dataloading import set_node_lazy_features as set_node_lazy_features
+from edgewise.dataloading import set_src_lazy_features as set_src_lazy_features
 from edgewise.doctor import doctor as doctor
 from edgewise.graph import *  # noqa: F403
 from edgewise.random import seed as seed

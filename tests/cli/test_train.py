@@ -36,6 +36,19 @@ def test_every_model_learns_in_every_type(kind, dtype):
     assert types == {dtype}
 
 
+@pytest.mark.parametrize("kind", ["gcn", "sage", "gat"])
+def test_a_fanout_trains_on_sampled_blocks(run, kind):
+    status, out, _ = run("train", "--model", kind, "--fanout=3", "--epochs=60")
+    assert status == 0
+    assert accuracy(out) > 80
+
+    training = Training(tasks.load("karate", None), kind, torch.device("cpu"), torch.float32, 3)
+    graphs = []
+    training._model.first.register_forward_hook(lambda layer, args, _: graphs.append(args[0]))
+    training.run_epoch()
+    assert (graphs[0].is_block, graphs[0].in_degrees().max()) == (True, 3)
+
+
 def test_cora_trains_and_the_seed_decides_the_result(run, data_dir):
     def train(seed):
         return run("train", "--dataset=cora", "--data-dir", data_dir, "--epochs=30", "--seed", seed)

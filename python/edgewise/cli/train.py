@@ -42,10 +42,19 @@ def train(
     model: Annotated[Model, typer.Option(help="The kind of network.")] = Model.gcn,
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the graph.")] = 200,
     seed: Annotated[
-        int, typer.Option(min=0, max=2**32 - 1, help="Seeds the weights and dropout.")
+        int, typer.Option(min=0, max=2**32 - 1, help="Seeds the weights, dropout and sampling.")
     ] = 0,
     device: Annotated[str, typer.Option(help="cpu, cuda, cuda:1 and so on.")] = "cpu",
     dtype: Annotated[Dtype, typer.Option(help="The type that it computes in.")] = Dtype.float32,
+    fanout: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=2**31 - 1,
+            show_default="the whole graph",
+            help="Train on minibatches, with this many sampled neighbours per node and layer.",
+        ),
+    ] = None,
 ) -> None:
     """Train a node classifier, and print its test accuracy and the kernels that it ran on."""
     edgewise._import_api()
@@ -65,7 +74,8 @@ def train(
     print(f"Model: {model.value}, {dtype.value} on {where}")
 
     torch.manual_seed(seed)
-    training = Training(g, model.value, where, getattr(torch, dtype.value))
+    edgewise.seed(seed)
+    training = Training(g, model.value, where, getattr(torch, dtype.value), fanout)
     for _ in track(range(epochs), "Training", console=Console(stderr=True)):
         training.run_epoch()
     with edgewise.trace() as trace:

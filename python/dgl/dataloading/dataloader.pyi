@@ -1,0 +1,1 @@
+from edgewise.dataloading import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.dataloading.negative_sampler import *  # noqa: F403

@@ -1,0 +1,64 @@
+"""Samplers and loaders for training on minibatches."""
+
+from edgewise.dataloading import negative_sampler
+from edgewise.dataloading.capped_neighbor_sampler import CappedNeighborSampler
+from edgewise.dataloading.cluster_gcn import ClusterGCNSampler
+from edgewise.dataloading.edge_prediction import EdgePredictionSampler, as_edge_prediction_sampler
+from edgewise.dataloading.exclusion import EidExcluder, SpotTarget, find_exclude_eids
+from edgewise.dataloading.graph_loader import GraphCollator, GraphDataLoader
+from edgewise.dataloading.graphsaint import SAINTSampler
+from edgewise.dataloading.labor_sampler import LaborSampler
+from edgewise.dataloading.lazy_features import (
+    set_dst_lazy_features,
+    set_edge_lazy_features,
+    set_node_lazy_features,
+    set_src_lazy_features,
+)
+from edgewise.dataloading.loader import DataLoader
+from edgewise.dataloading.neighbor_sampler import (
+    MultiLayerFullNeighborSampler,
+    MultiLayerNeighborSampler,
+    NeighborSampler,
+)
+from edgewise.dataloading.older import (
+    Collator,
+    EdgeCollator,
+    EdgeDataLoader,
+    NodeCollator,
+    NodeDataLoader,
+)
+from edgewise.dataloading.sampler import BlockSampler, Sampler
+from edgewise.dataloading.shadow import ShaDowKHopSampler
+from edgewise.graph.frame import LazyFeature
+
+__all__ = [
+    "BlockSampler",
+    "CappedNeighborSampler",
+    "ClusterGCNSampler",
+    "Collator",
+    "DataLoader",
+    "EdgeCollator",
+    "EdgeDataLoader",
+    "EdgePredictionSampler",
+    "EidExcluder",
+    "GraphCollator",
+    "GraphDataLoader",
+    "LaborSampler",
+    "LazyFeature",
+    "MultiLayerFullNeighborSampler",
+    "MultiLayerNeighborSampler",
+    "NeighborSampler",
+    "NodeCollator",
+    "NodeDataLoader",
+    "SAINTSampler",
+    "Sampler",
+    "ShaDowKHopSampler",
+    "SpotTarget",
+    "as_edge_prediction_sampler",
+    "find_exclude_eids",
+    "negative_sampler",
+    "set_dst_lazy_features",
+    "set_edge_lazy_features",
+    "set_node_lazy_features",
+    "set_src_lazy_features",
+]

@@ -1,0 +1,102 @@
+"""Chiang et al., "Cluster-GCN", 2019."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise.dataloading.lazy_features import set_edge_lazy_features, set_node_lazy_features
+from edgewise.dataloading.sampler import Sampler
+from edgewise.dataloading.typed_ids import retyped, untyped
+from edgewise.errors import DGLError, DGLWarning
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.structure.ids import as_ids, check_range
+from edgewise.structure.ranges import expand_ranges
+from edgewise.transforms import metis_partition_assignment, node_subgraph
+
+
+class ClusterGCNSampler(Sampler):
+    """Divides `g` into `k` clusters with METIS, and gives the subgraph induced by some of them.
+
+    The loader's indices are cluster numbers: `torch.arange(k)`. The division is kept in the file
+    `cache_path`, unless that is None, and is made again if the graph or the options change.
+    """
+
+    def __init__(
+        self,
+        g: DGLGraph,
+        k: int,
+        cache_path: Any = "cluster_gcn.pkl",
+        balance_ntypes: Any = None,
+        balance_edges: bool = False,
+        mode: str = "k-way",
+        prefetch_ndata: Any = None,
+        prefetch_edata: Any = None,
+        output_device: Any = None,
+    ) -> None:
+        super().__init__()
+        options = (untyped(g), k, balance_ntypes, balance_edges, mode)
+        if cache_path is None:
+            parts = metis_partition_assignment(*options)
+        else:
+            parts = _cached_parts(Path(cache_path), *options)
+        sizes = torch.bincount(parts, minlength=k)
+        self.partition_offset = torch.constant_pad_nd(sizes.cumsum(0), (1, 0))
+        self.partition_node_ids = parts.argsort(stable=True)
+        self.prefetch_ndata = prefetch_ndata or []
+        self.prefetch_edata = prefetch_edata or []
+        self.output_device = output_device
+
+    def sample(self, g: DGLGraph, partition_ids: Any) -> DGLGraph:
+        """The subgraph on the nodes of these clusters."""
+        caller, offsets = "ClusterGCNSampler", self.partition_offset
+        if g.num_nodes() != len(self.partition_node_ids):
+            raise DGLError(
+                f"{caller}: the clusters are for {len(self.partition_node_ids)} nodes, "
+                f"but this graph has {g.num_nodes()}."
+            )
+        chosen = as_ids(partition_ids, torch.int64, offsets.device, "partition_ids", caller)
+        check_range(chosen, len(offsets) - 1, "partition_ids", caller)
+        _, places = expand_ranges(offsets[chosen], offsets[chosen + 1] - offsets[chosen])
+        subgraph = node_subgraph(g, retyped(g, self.partition_node_ids[places]))
+        set_node_lazy_features(subgraph, self.prefetch_ndata)
+        set_edge_lazy_features(subgraph, self.prefetch_edata)
+        return subgraph.to(self.output_device)
+
+
+def _cached_parts(path: Path, g: DGLGraph, k: int, types: Any, edges: bool, mode: str) -> Tensor:
+    digest = hashlib.blake2b(f"{g.num_nodes()} {k} {bool(edges)} {mode}".encode())
+    for values in (*g._adjacency().coo(), *([] if types is None else [types])):
+        digest.update(torch.as_tensor(values).to("cpu", torch.int64).contiguous().numpy().data)
+    question = digest.hexdigest()
+
+    if path.exists():
+        try:
+            with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as stored:
+                if str(stored["edgewise_clusters_of"]) == question:
+                    return torch.from_numpy(stored["parts"])
+        except (zipfile.BadZipFile, KeyError):
+            warnings.warn(
+                f"ClusterGCNSampler: {path} is not a cache of Edgewise's, so it is neither used "
+                "nor replaced. Choose another cache_path to keep the clusters.",
+                DGLWarning,
+                stacklevel=3,
+            )
+            return metis_partition_assignment(g, k, types, edges, mode)
+
+    parts = metis_partition_assignment(g, k, types, edges, mode)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:  # other ranks may be reading
+        draft = Path(folder, "clusters.npz")
+        np.savez(draft, edgewise_clusters_of=question, parts=parts.numpy())
+        os.replace(draft, path)
+    return parts

@@ -1,0 +1,98 @@
+"""Zeng et al., "GraphSAINT: Graph Sampling Based Inductive Learning Method", 2020."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from edgewise import random
+from edgewise.dataloading.lazy_features import set_edge_lazy_features, set_node_lazy_features
+from edgewise.dataloading.sampler import Sampler
+from edgewise.dataloading.typed_ids import retyped, untyped
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.ops.arguments import check_choice
+from edgewise.sampling import random_walk
+from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.ids import as_count
+from edgewise.transforms import node_subgraph
+
+
+class _Population(NamedTuple):
+    origin: list[Adjacency]
+    graph: DGLGraph
+    cumulative: Tensor | None  # running total of the weights
+
+
+class SAINTSampler(Sampler):
+    """Gives the subgraph induced by random nodes. The loader's indices only count the batches.
+
+    By `mode`, the nodes are: "node", `budget` draws in proportion to out-degree (at least 1);
+    "edge", the ends of `budget` draws in proportion to 1 / out-degree(u) + 1 / in-degree(v); or
+    "walk", those on walks from uniform roots, with `budget` as (roots, steps).
+    """
+
+    def __init__(
+        self,
+        mode: str,
+        budget: Any,
+        cache: bool = True,
+        prefetch_ndata: Any = None,
+        prefetch_edata: Any = None,
+        output_device: Any = "cpu",
+    ) -> None:
+        super().__init__()
+        check_choice(mode, ("node", "edge", "walk"), "mode", "SAINTSampler")
+        if mode == "walk" and not (isinstance(budget, (tuple, list)) and len(budget) == 2):
+            raise DGLError(f"SAINTSampler: a budget of walks is (roots, steps), not {budget!r}.")
+        for number in budget if mode == "walk" else [budget]:
+            as_count(number, "budget", "SAINTSampler")
+        self.mode = mode
+        self.budget = budget
+        self.cache = cache
+        self.prefetch_ndata = prefetch_ndata or []
+        self.prefetch_edata = prefetch_edata or []
+        self.output_device = output_device
+        self._cached: _Population | None = None
+
+    def sample(self, g: DGLGraph, indices: Any) -> DGLGraph:
+        """One subgraph, whatever `indices` holds."""
+        _, plain, cumulative = self._population(g)
+        if cumulative is None:
+            count, steps = self.budget
+            roots = random.choice(plain.num_nodes(), count).to(plain.device, plain.idtype)
+            walks = random_walk(plain, roots, length=steps)[0]
+            nodes = walks[walks >= 0]
+        else:
+            points = torch.from_numpy(random.generator().random(self.budget)).to(plain.device)
+            nodes = torch.searchsorted(cumulative[:-1], points * cumulative[-1], right=True)
+            if self.mode == "edge":
+                nodes = torch.cat(plain._adjacency().endpoints(nodes))
+        subgraph = node_subgraph(g, retyped(g, nodes.unique()))
+        set_node_lazy_features(subgraph, self.prefetch_ndata)
+        set_edge_lazy_features(subgraph, self.prefetch_edata)
+        return subgraph.to(self.output_device)
+
+    def _prepare(self, g: DGLGraph) -> None:
+        super()._prepare(g)
+        if self.cache:
+            self._population(g).graph._adjacency().csr()
+
+    def _population(self, g: DGLGraph) -> _Population:
+        if self._cached is not None and self._cached.origin is g._adjacencies:
+            return self._cached
+        if (g.num_edges() if self.mode == "edge" else g.num_nodes()) == 0:
+            raise DGLError(f"SAINTSampler: the graph is empty, so no {self.mode} can be drawn.")
+        plain = untyped(g)
+        adjacency, cumulative = plain._adjacency(), None
+        if self.mode == "node":
+            cumulative = adjacency.degrees("u").clamp(min=1).cumsum(0, dtype=torch.float64)
+        elif self.mode == "edge":
+            src, dst = adjacency.coo()
+            weights = 1 / adjacency.degrees("u")[src] + 1 / adjacency.degrees("v")[dst]
+            cumulative = weights.cumsum(0, dtype=torch.float64)
+        population = _Population(g._adjacencies, plain, cumulative)
+        self._cached = population if self.cache else None
+        return population

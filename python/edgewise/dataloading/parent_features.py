@@ -1,0 +1,42 @@
+"""Lets a worker send a feature of the sampled graph by name, since the main process has it."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.lazy import Column, entries_of
+
+_Key = tuple[int, str]  # (position among the node and edge types, name)
+
+_originals: weakref.WeakValueDictionary[int, ParentFeatures] = weakref.WeakValueDictionary()
+
+
+class ParentFeatures:
+    """Made in the main process as workers start. Each gets a copy, which refers to the original."""
+
+    def __init__(self, graph: DGLGraph) -> None:
+        self._graph = graph
+        # Only these can be named: a feature that a sampler sets later exists in its worker alone.
+        self._at_start = _columns(graph)
+        self._token = id(self)
+        _originals[self._token] = self
+
+    def references(self) -> dict[int, tuple[Any, ...]]:
+        """By the id of each column, the (function, arguments) that give the original's."""
+        return {id(each): (_look_up, (self._token, key)) for key, each in self._at_start.items()}
+
+
+def _look_up(token: int, key: _Key) -> Column:
+    features = _originals[token]
+    frames = [*features._graph._node_frames, *features._graph._edge_frames]
+    return dict(entries_of(frames[key[0]])).get(key[1], features._at_start[key])
+
+
+def _columns(graph: DGLGraph) -> dict[_Key, Column]:
+    return {
+        (i, name): column
+        for i, frame in enumerate([*graph._node_frames, *graph._edge_frames])
+        for name, column in entries_of(frame)
+    }

@@ -1,0 +1,150 @@
+"""Carries graphs and batches between a loader and its worker processes.
+
+Torch alone would open a shared-memory file for every tensor, however small, and would pickle a
+batch in a background thread, where a failure leaves the main process waiting for ever.
+"""
+
+from __future__ import annotations
+
+import io
+import pickle
+from multiprocessing.reduction import ForkingPickler
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise._kernels.layouts import Layouts
+from edgewise.dataloading.mapped_files import MappedFiles
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.lazy import Deferred, value_of
+from edgewise.graph.partition import Partition
+from edgewise.structure.adjacency import Adjacency
+
+_SHARED_FROM_BYTES = 2**19  # below this, a copy through the pipe is cheaper than a shared file
+
+
+class Parcel:
+    """A value that is packed now, and that arrives in the other process as the value itself.
+
+    `references` says, by their ids, how the receiver finds the objects that it has already.
+    """
+
+    def __init__(self, value: Any, references: dict[int, Any] | None = None) -> None:
+        self._packed = _BatchPacker.pack(value, references or {})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self._packed,)
+
+
+class Inheritance:
+    """A value for a worker that is being spawned, which then shares its large tensors."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (_InheritancePacker.pack(self._value, {}),)
+
+
+class _Packer(ForkingPickler):
+    """Both ends are ours, so graphs travel with all their formats and are not checked again."""
+
+    _references: dict[int, Any]
+
+    @classmethod
+    def pack(cls, value: Any, references: dict[int, Any]) -> bytes:
+        buffer = io.BytesIO()
+        packer = cls(buffer, pickle.HIGHEST_PROTOCOL)
+        packer._references = references
+        packer.dump(value)
+        return buffer.getvalue()
+
+    def reducer_override(self, obj: Any) -> Any:
+        if id(obj) in self._references:
+            return self._references[id(obj)]
+        if isinstance(obj, Deferred):
+            if self._can_wait(obj):
+                return Deferred, (obj.source, obj.ids)
+            return value_of, (obj.get(),)
+        if type(obj) is Tensor:
+            return self.reduce_tensor(obj) if _is_ordinary(obj) else NotImplemented
+        if isinstance(obj, Adjacency):
+            return _adjacency, (obj.formats, obj.num_src, obj.num_dst, obj.allowed, _known(obj))
+        if isinstance(obj, Partition):
+            return Partition, (obj.counts, obj.total, obj.scattered)
+        if isinstance(obj, DGLGraph) and type(obj).__getstate__ is DGLGraph.__getstate__:
+            return _blank, (type(obj),), vars(obj), None, None, _set_attributes
+        return NotImplemented
+
+    def _can_wait(self, column: Any) -> bool:
+        """Whether the receiver has the tensor that these rows are to be gathered from."""
+        while id(column) not in self._references:
+            if not (isinstance(column, Deferred) and column.is_pending and column.convert is None):
+                return False
+            column = column.source
+        return True
+
+    def reduce_tensor(self, tensor: Tensor) -> Any:
+        if tensor.nbytes < _SHARED_FROM_BYTES:
+            flat = torch.empty(tensor.numel(), dtype=tensor.dtype, device="cpu")
+            flat.view(tensor.shape).copy_(tensor)
+            return _tensor, (flat.view(torch.uint8).numpy().tobytes(), tensor.dtype, tensor.shape)
+        return NotImplemented  # torch moves it to shared memory
+
+
+class _BatchPacker(_Packer):
+    def reduce_tensor(self, tensor: Tensor) -> Any:
+        if _SHARED_FROM_BYTES <= tensor.nbytes < tensor.untyped_storage().nbytes() // 2:
+            return Tensor.detach, (tensor.clone(),)  # a view would take its whole storage along
+        return super().reduce_tensor(tensor)
+
+
+class _InheritancePacker(_Packer):
+    _files: MappedFiles | None = None
+
+    def reduce_tensor(self, tensor: Tensor) -> Any:
+        large, shared = tensor.nbytes >= _SHARED_FROM_BYTES, tensor.is_shared()
+        if large or shared:
+            self._files = self._files or MappedFiles()
+            if (recipe := self._files.recipe(tensor)) is None:
+                return NotImplemented  # torch shares it
+            if large:
+                return recipe
+        return super().reduce_tensor(tensor)
+
+
+def _is_ordinary(tensor: Tensor) -> bool:
+    return (
+        tensor.is_cpu
+        and tensor.layout == torch.strided
+        and not (tensor.requires_grad or tensor.is_quantized or tensor.is_nested)
+    )
+
+
+def _known(layouts: Layouts) -> dict[str, Any]:
+    return {"plans": layouts.plans, "reaches_all": layouts.reaches_all}
+
+
+def _adjacency(
+    formats: dict[str, Any], num_src: int, num_dst: int, allowed: Any, known: dict[str, Any]
+) -> Adjacency:
+    adjacency = Adjacency.from_formats(formats, num_src, num_dst, allowed)
+    _set_attributes(adjacency, known)
+    return adjacency
+
+
+def _blank(kind: type) -> Any:
+    return object.__new__(kind)
+
+
+def _set_attributes(obj: Any, attributes: dict[str, Any]) -> None:
+    vars(obj).update(attributes)
+
+
+def _tensor(data: bytes, dtype: torch.dtype, shape: torch.Size) -> Tensor:
+    tensor = torch.empty(shape, dtype=dtype, device="cpu")
+    if data:
+        tensor.view(-1).view(torch.uint8).numpy()[:] = np.frombuffer(data, np.uint8)
+    return tensor

@@ -1,0 +1,50 @@
+"""What both loaders need in order to run worker processes."""
+
+from __future__ import annotations
+
+import multiprocessing
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from torch.utils import data
+
+from edgewise.dataloading.transport import Inheritance, Parcel
+
+
+class Sending:
+    """A collate function whose result, in a worker, is packed for the main process."""
+
+    def __init__(self, collate: Callable[[Any], Any]) -> None:
+        self.collate: Callable[[Any], Any] = (
+            collate.collate if isinstance(collate, Sending) else collate
+        )
+
+    def __call__(self, items: Any) -> Any:
+        batch = self.collate(items)
+        return batch if data.get_worker_info() is None else Parcel(batch)
+
+
+def start(loader: data.DataLoader[Any]) -> Iterator[Any]:
+    """Torch's iterator over `loader`, with a data set that spawned workers share."""
+    context = loader.multiprocessing_context or multiprocessing
+    dataset = loader.dataset
+    if (
+        loader.num_workers == 0
+        or context.get_start_method() == "fork"
+        or isinstance(dataset, data.IterableDataset)
+    ):
+        return data.DataLoader.__iter__(loader)
+    # Torch hands the attribute to each new process and has no other use for a map-style one.
+    vars(loader)["dataset"] = Inheritance(dataset)
+    try:
+        return data.DataLoader.__iter__(loader)
+    finally:
+        vars(loader)["dataset"] = dataset
+
+
+def ending(started: Any, batches: Iterator[Any]) -> Iterator[Any]:
+    """The batches, after which the workers that `start` made end, even on an error."""
+    try:
+        yield from batches
+    finally:
+        started.__del__()  # A traceback keeps the iterator, and so its processes, alive.
