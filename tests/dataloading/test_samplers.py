@@ -93,6 +93,11 @@ def test_labor_weights_make_the_mean_unbiased(g):
     assert_close(total / 150, want[SEEDS], atol=0.04, rtol=0)
 
 
+def test_labor_gives_relations_without_probabilities_a_weight_of_one(shop):
+    (block,) = LaborSampler([-1], prob="w").sample(shop, {"item": torch.tensor([0])})[2]
+    assert block.edges["marks"].data["edge_weights"].tolist() == [1, 1]
+
+
 def test_labor_dependencies_repeat_neighbours():
     g = dgl.rand_graph(400, 6000)
 

@@ -18,6 +18,7 @@ from dgl.dataloading import (
     NeighborSampler,
     SAINTSampler,
     Sampler,
+    ShaDowKHopSampler,
     as_edge_prediction_sampler,
     negative_sampler,
 )
@@ -93,6 +94,13 @@ def test_a_feature_that_the_sampler_sets_comes_from_its_worker(g):
         4,
         9,
     ]
+
+
+def test_an_initializer_that_cannot_be_pickled_reaches_the_batches(g):
+    g.set_n_initializer(lambda shape, *_: torch.full(shape, 7))
+    ((_, _, sub),) = DataLoader(g, [1], ShaDowKHopSampler([1]), num_workers=1)
+    sub.add_nodes(1)
+    assert sub.ndata["y"][-1] == 7
 
 
 def test_a_neighbor_sampler_makes_only_the_format_that_it_reads(g):

@@ -87,7 +87,8 @@ class LaborSampler(BlockSampler):
             )
             if self.prob is not None or self.importance_sampling != 0:
                 for frame, weights in zip(frontier._edge_frames, importances, strict=True):
-                    frame["edge_weights"] = weights
+                    given = len(weights) == frame.num_rows  # not for a relation without `prob`
+                    frame["edge_weights"] = weights if given else weights.new_ones(frame.num_rows)
             if self.edge_dir == "out":
                 frontier = frontier.reverse(copy_edata=True)
             blocks.append(frontier_block(frontier, nodes))

@@ -6,6 +6,7 @@ import weakref
 from typing import Any
 
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.frame import Frame, Initializer
 from edgewise.graph.lazy import Column, entries_of
 
 _Key = tuple[int, str]  # (position among the node and edge types, name)
@@ -20,23 +21,39 @@ class ParentFeatures:
         self._graph = graph
         # Only these can be named: a feature that a sampler sets later exists in its worker alone.
         self._at_start = _columns(graph)
+        # A user's initializer, which the minibatches inherit, is often a lambda.
+        self._initializers = [
+            f for each in _frames(graph) for f in (each.initializers or {}).values()
+        ]
         self._token = id(self)
         _originals[self._token] = self
 
     def references(self) -> dict[int, tuple[Any, ...]]:
-        """By the id of each column, the (function, arguments) that give the original's."""
-        return {id(each): (_look_up, (self._token, key)) for key, each in self._at_start.items()}
+        """By the id of each object, the (function, arguments) that give the original's."""
+        token = self._token
+        return {
+            **{id(each): (_column, (token, key)) for key, each in self._at_start.items()},
+            **{id(each): (_initializer, (token, i)) for i, each in enumerate(self._initializers)},
+        }
 
 
-def _look_up(token: int, key: _Key) -> Column:
+def _column(token: int, key: _Key) -> Column:
     features = _originals[token]
-    frames = [*features._graph._node_frames, *features._graph._edge_frames]
+    frames = _frames(features._graph)
     return dict(entries_of(frames[key[0]])).get(key[1], features._at_start[key])
+
+
+def _initializer(token: int, position: int) -> Initializer:
+    return _originals[token]._initializers[position]
+
+
+def _frames(graph: DGLGraph) -> list[Frame]:
+    return [*graph._node_frames, *graph._edge_frames]
 
 
 def _columns(graph: DGLGraph) -> dict[_Key, Column]:
     return {
         (i, name): column
-        for i, frame in enumerate([*graph._node_frames, *graph._edge_frames])
+        for i, frame in enumerate(_frames(graph))
         for name, column in entries_of(frame)
     }
