@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "cpu/backend.h"
@@ -21,6 +22,26 @@ SpmmProblem with_scalar_on_the_right(SpmmProblem problem) {
   return problem;
 }
 
+/// If one row holds most of the edges, as in the readout of one graph, threads share its columns.
+int column_shares(const Context& context, const SpmmProblem& problem, Fault fault) {
+  const int64_t width = message_width(problem.messages);
+  const int64_t tasks = task_count(work_in(problem.rows, width), context.threads);
+  if (tasks == 1) return 1;
+  const int64_t median = std::max<int64_t>(row_part(problem.rows, 0, 2).end - 1, 0);
+  const Range edges = positions(problem.rows, median, fault);
+  return 2 * (edges.end - edges.begin) > problem.rows.edges + problem.rows.count
+             ? static_cast<int>(tasks)
+             : 1;
+}
+
+bool is_spmv(const SpmmProblem& problem) {
+  const Messages& messages = problem.messages;
+  return message_width(messages) == 1 &&
+         (messages.combine == Combine::kCopy || messages.combine == Combine::kMul) &&
+         problem.lhs_winners == nullptr && problem.rhs_winners == nullptr &&
+         problem.rows.nodes.data == nullptr && !messages.lhs.at_row && !messages.rhs.at_row;
+}
+
 }  // namespace
 
 void run(const Context& context, const SpmmProblem& problem) {
@@ -39,9 +60,20 @@ void run(const Context& context, const SpmmProblem& problem) {
                           call.source(messages.rhs, messages.dtype), starts.data()};
   const Source addend =
       call.source(ordered.addend, ordered.addend_stride != 0 ? rows : 1, width, messages.dtype);
-  const auto kernel = with_isa([](auto isa) { return &spmm_rows<isa.value>; });
-  for_row_ranges(context, ordered.rows, width,
-                 [&](Range range) { kernel(ordered, operands, addend, range); });
+  with_isa([&](auto isa) {
+    const auto reduce = [&](Range range, Share share) {
+      spmm_rows<isa.value>(ordered, operands, addend, range, share);
+    };
+    if (is_spmv(ordered)) {
+      for_row_ranges(context, ordered.rows, width,
+                     [&](Range range) { spmv_rows<isa.value>(ordered, operands, range); });
+    } else if (const int shares = column_shares(context, ordered, call.fault()); shares > 1) {
+      parallel_for(context.threads, shares,
+                   [&](int64_t index) { reduce({0, rows}, {static_cast<int>(index), shares}); });
+    } else {
+      for_row_ranges(context, ordered.rows, width, [&](Range range) { reduce(range, {0, 1}); });
+    }
+  });
   call.finish();
 }
 

@@ -22,6 +22,7 @@ def communities(count=12, size=20, shuffled=True):
 @pytest.fixture
 def everything_is_large(monkeypatch):
     monkeypatch.setattr(locality, "LEAST_BYTES", 0)
+    monkeypatch.setattr(locality, "LEAST_ROW_BYTES", 0)
     monkeypatch.setattr(messages, "_LEAST_SORTED_BYTES", 0)
 
 

@@ -38,6 +38,12 @@ def test_nor_do_wide_maxima():
     assert_same_for_any_thread_count(ops.copy_u_max, [torch.randn(3000, 100, requires_grad=True)])
 
 
+@pytest.mark.parametrize("reducer", ["mean", "max"])
+def test_nor_do_the_shared_columns_of_one_long_row(reducer):
+    x = torch.randn(3000, 300, requires_grad=True)
+    assert_same_for_any_thread_count(lambda g, x: ops.segment_reduce([5, 2990, 5], x, reducer), [x])
+
+
 def test_kernels_run_in_a_forked_child_after_threaded_work():
     torch.set_num_threads(2)
     x = torch.ones(3000, 8)

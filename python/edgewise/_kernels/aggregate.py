@@ -93,7 +93,7 @@ class _Aggregate(Op):
             products = sddmm(layouts, features, grad, "dot", far, onto)
             for side, power in ((onto, near_power), (far, far_power)):
                 if power:
-                    scale = scale_by_degree(layouts, grad.new_ones(1, 1), side, power)
+                    scale = layouts.degree_power(side, power, grad.dtype)
                     products = sddmm(layouts, products, scale, "mul", "e", side)
             grads[1] = products
         if ctx.needs[2]:
@@ -108,5 +108,5 @@ def scale_by_degree(layouts: Layouts, features: Tensor, side: str, power: float)
     """features * max(degree, 1) ** power."""
     if not power:
         return features
-    scale = layouts.degrees(side).clamp(min=1).to(accumulator(features.dtype)) ** power
-    return features * scale.to(features.dtype).view(-1, *[1] * (features.ndim - 1))
+    scale = layouts.degree_power(side, power, features.dtype)
+    return features * scale.view(-1, *[1] * (features.ndim - 1))

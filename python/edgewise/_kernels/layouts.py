@@ -141,6 +141,13 @@ class Layouts:
             return torch.ops.edgewise.degrees(*self.flatten(), side)
         return self.real_degrees(side)
 
+    def degree_power(self, side: str, power: float, dtype: torch.dtype) -> Tensor:
+        """max(degree, 1) ** power, as a column. The tensor is shared: do not change it."""
+        if self.is_plain():
+            name = f"degrees of {side} ** {power}, {dtype}"
+            return self.real_plan(name, lambda: _power(self.real_degrees(side), power, dtype))
+        return _power(self.degrees(side), power, dtype)
+
     def _format(self, name: str) -> Any:
         if self.is_plain():
             return self.real_format(name)
@@ -169,15 +176,6 @@ class Layouts:
 
     def real_degrees(self, side: str) -> Tensor:
         return self.real_plan(f"degrees of {side}", lambda: self._count_edges(side))
-
-    def degree_power(self, side: str, power: float, dtype: torch.dtype) -> Tensor:
-        """max(degree, 1) ** power, as a column."""
-
-        def make() -> Tensor:
-            degrees = self.real_degrees(side).to(accumulator(dtype))
-            return degrees.clamp_(min=1).pow_(power).to(dtype).unsqueeze(1)
-
-        return self.real_plan(f"degrees of {side} ** {power}, {dtype}", make)
 
     def real_plan(self, name: str, make: Callable[[], Tensor]) -> Tensor:
         """A tensor that depends on the structure alone, made once."""
@@ -213,6 +211,10 @@ class Layouts:
         if name == "coo":
             return coo
         return Compressed(*convert.compress(name, coo[0], coo[1], self.num_src, self.num_dst))
+
+
+def _power(degrees: Tensor, power: float, dtype: torch.dtype) -> Tensor:
+    return degrees.clamp(min=1).to(accumulator(dtype)).pow(power).to(dtype).unsqueeze(1)
 
 
 def _has_address(tensor: Tensor, stored: Tensor) -> bool:

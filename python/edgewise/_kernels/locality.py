@@ -11,6 +11,8 @@ from edgewise._kernels.layouts import Layouts
 
 # Features smaller than this stay cached in any order.
 LEAST_BYTES = 1 << 23
+# Narrower rows share cache lines with those of other communities.
+LEAST_ROW_BYTES = 32
 # With fewer edges per node, too few rows are read twice to make up for writing out of order.
 LEAST_DEGREE = 4
 # The plan costs about one op and saves a third of each later one. A graph used once never pays.
@@ -23,7 +25,7 @@ _PARTS = ("indptr", "indices", "edge ids")
 def gathering(layouts: Layouts, name: str, features: Tensor) -> tuple[Any, ...]:
     """Like `layouts.native(name)`, for an op that gathers the rows of these node features."""
     adjacency = layouts.native(name)
-    if features.nbytes < LEAST_BYTES or not _can_gain(layouts, name):
+    if features.nbytes < LEAST_BYTES or not _can_gain(layouts, name, features):
         return adjacency
     layouts.large_gathers += 1
     if layouts.large_gathers <= USES_BEFORE_PLANNING:
@@ -41,9 +43,10 @@ def gathering(layouts: Layouts, name: str, features: Tensor) -> tuple[Any, ...]:
     return (adjacency[0], *(layouts.plans[part] for part in names), *adjacency[4:], order)
 
 
-def _can_gain(layouts: Layouts, name: str) -> bool:
+def _can_gain(layouts: Layouts, name: str, features: Tensor) -> bool:
     return (
-        layouts.device.type == "cpu"
+        features.is_cpu
+        and features.nbytes >= LEAST_ROW_BYTES * len(features)
         and name != "coo"
         and name in layouts.formats
         and layouts.num_src == layouts.num_dst

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from edgewise._kernels.backend import COMBINES, REDUCERS, TARGETS, accumulator, context, core
+from edgewise._kernels.backend import COMBINES, REDUCERS, TARGETS, context, core
 from edgewise._kernels.layouts import GROUPED_BY, Layouts
 from edgewise._kernels.locality import gathering
 from edgewise._kernels.op import Op, batch_as_features
@@ -101,9 +101,9 @@ class _Spmm(MessageOp):
     def vjp(self, ctx: Any, grad: Tensor) -> Sequence[Tensor | None]:
         combine, lhs_target, _, reduce, onto = ctx.options
         if reduce == "mean":
-            share = ctx.layouts.degrees(onto).clamp(min=1).to(accumulator(grad.dtype)).reciprocal()
-            share = share.view(-1, *[1] * (grad.ndim - 1)).to(grad.dtype)
-            if combine == "copy":  # The kernel divides, which saves a pass over the gradient.
+            share = ctx.layouts.degree_power(onto, -1.0, grad.dtype)
+            share = share.view(-1, *[1] * (grad.ndim - 1))
+            if combine == "copy" and lhs_target != "e":  # This saves a pass over the gradient.
                 shape = ctx.shapes[0]
                 return (_collect(ctx.layouts, grad, share, "mul", onto, onto, lhs_target, shape),)
             grad = grad * share

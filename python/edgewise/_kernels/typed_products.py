@@ -64,7 +64,7 @@ class _TypedMm(_Bilinear):
             if isinstance(rows, slice):
                 torch.mm(a[rows], b[kind], out=out[rows])
             else:
-                out[rows] = (a.index_select(0, rows) @ b[kind]).to(out.dtype)
+                out.index_copy_(0, rows, (a.index_select(0, rows) @ b[kind]).to(out.dtype))
         return out
 
     def vjp(self, ctx: Any, grad: Tensor) -> Sequence[Tensor | None]:
@@ -93,7 +93,8 @@ class _TypedOuter(_Bilinear):
                 sums.index_add_(0, types, a[chunk, :, None].to(sums.dtype) * b[chunk, None])
             return sums.to(out.dtype)
         for kind, rows in _rows_by_type(layouts):
-            torch.mm(a[rows].T, b[rows], out=out[kind])
+            x, y = (t[rows] if isinstance(rows, slice) else t.index_select(0, rows) for t in (a, b))
+            torch.mm(x.T, y, out=out[kind])
         return out
 
     def vjp(self, ctx: Any, grad: Tensor) -> Sequence[Tensor | None]:

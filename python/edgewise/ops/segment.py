@@ -18,7 +18,11 @@ from edgewise.ops.softmax import edge_softmax
 def segments(lengths: Any, total: int, caller: str, device: torch.device | None = None) -> Layouts:
     """The relation from `total` rows, as both sources and edges, to runs of these lengths."""
     lengths = integer_vector(lengths, "the segment lengths", caller)
-    if not is_tracing():
+    if lengths.is_cuda and not is_tracing() and torch.cuda.is_current_stream_capturing():
+        # The lengths cannot be read during a capture, so they are made harmless instead.
+        ends = lengths[:-1].clamp(0, total).cumsum(0).clamp(max=total)
+        lengths = torch.nn.functional.pad(ends, (0, 1), value=total).diff(prepend=ends.new_zeros(1))
+    elif not is_tracing():
         low, high = map(int, torch.aminmax(lengths)) if len(lengths) else (0, 0)
         if low < 0:
             raise DGLError(f"{caller}: a segment has the negative length {low}.")

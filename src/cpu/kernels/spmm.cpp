@@ -16,6 +16,7 @@ struct Task {
   const Operands& operands;
   const Source& addend;
   Window<2>& window;
+  Share share;
 };
 
 struct Tile {
@@ -215,8 +216,11 @@ void run_tiles(const Task& task, Range rows) {
   while (rows.begin < rows.end) {
     const Range block = one_tile ? rows : next_block(task.window, rows);
     rows.begin = block.end;
+    int turn = task.share.index;
     for (int64_t group = 0; group < broadcast.groups; ++group) {
       for (int64_t first = 0; first < broadcast.inner; first += kMostColumns) {
+        if (turn-- != 0) continue;
+        turn = task.share.count - 1;
         const Tile tile{task.operands.starts[group], first, (group * broadcast.inner) + first,
                         smaller(kMostColumns, broadcast.inner - first)};
         run_tile<T, kForm, kSelect, kMostVectors>(task, tile, block);
@@ -229,9 +233,9 @@ void run_tiles(const Task& task, Range rows) {
 
 template <>
 void spmm_rows<kIsa>(const SpmmProblem& problem, const Operands& operands, const Source& addend,
-                     Range rows) {
+                     Range rows, Share share) {
   Window<2> window(problem.rows, operands.lhs, operands.rhs);
-  const Task task{problem, operands, addend, window};
+  const Task task{problem, operands, addend, window, share};
   const Messages& messages = problem.messages;
   const bool copies = messages.combine == Combine::kCopy;
   const bool scales = messages.combine == Combine::kMul &&

@@ -20,9 +20,19 @@ struct Operands {
   const GroupStart* starts;
 };
 
+/// Of the tiles of columns, numbered from 0, those that leave `index` when divided by `count`.
+struct Share {
+  int index;
+  int count;
+};
+
 template <Isa>
 void spmm_rows(const SpmmProblem& problem, const Operands& operands, const Source& addend,
-               Range rows);
+               Range rows, Share share);
+
+/// The same for copies or products of single numbers, without winners, row ids or `at_row`.
+template <Isa>
+void spmv_rows(const SpmmProblem& problem, const Operands& operands, Range rows);
 
 /// For COO, `rows` is a range of positions.
 template <Isa>
