@@ -4,11 +4,6 @@ import torch
 import dgl
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 @pytest.fixture(params=[torch.int32, torch.int64], ids=["int32", "int64"])
 def idtype(request):
     return request.param

@@ -128,7 +128,7 @@ def aggregate(
     check_features(adjacency, features, "u", caller)
     if edge_weight is not None:
         check_features(adjacency, edge_weight, "e", caller, "edge_weight")
-    given = {"the node features": features, "edge_weight": edge_weight, "the layer": addend}
+    given = {"the input": features, "edge_weight": edge_weight, "the layer": addend}
     features, edge_weight, addend = _in_one_float_type(given, caller)
     sizes = features.shape[1:]
     is_scalar = edge_weight is None or (

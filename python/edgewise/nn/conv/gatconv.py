@@ -136,7 +136,6 @@ def _scores(z: Tensor, *vectors: Tensor) -> list[Tensor]:
     One product with a block-diagonal matrix reads z once, and makes no temporary of its size.
     """
     heads = vectors[0].shape[1]
-    identity = torch.eye(heads, dtype=vectors[0].dtype, device=z.device)
-    blocks = torch.cat(vectors).unsqueeze(1) * identity.unsqueeze(2)
-    products = linear(z, blocks.flatten(2).flatten(0, 1))
+    blocks = torch.diag_embed(torch.cat(vectors).mT, dim1=1, dim2=2)
+    products = linear(z, blocks.reshape(len(vectors) * heads, -1))
     return [part.flatten(1).unsqueeze(2) for part in products.split(heads, -1)]
