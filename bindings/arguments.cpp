@@ -45,6 +45,7 @@ DType dtype_of(nb::dlpack::dtype dtype) {
 
 Device device_of(const Exported& tensor) {
   if (tensor.device_type == nb::device::cpu::value) return {};
+  if (tensor.device_type == nb::device::cuda_host::value) return {};
   if (tensor.device_type == nb::device::cuda::value) return {tensor.device_index};
   throw Error("The kernels take tensors on the CPU or on a CUDA device.");
 }

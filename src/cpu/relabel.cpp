@@ -63,7 +63,7 @@ class HashTable {
   }
 
   std::vector<Slot> slots_;
-  int shift_;
+  unsigned shift_;
 };
 
 [[noreturn]] void refuse(int64_t id, int64_t bound) {
@@ -106,7 +106,7 @@ int64_t relabel_with(const Context& context, const RelabelProblem problem,  // N
     const auto is_new = static_cast<int64_t>(slot == 0);
     if (count < room) store(problem.unique, count, id);
     count += is_new;
-    const int64_t label = static_cast<int64_t>(slot) | (count & -is_new);
+    const int64_t label = static_cast<int64_t>(slot) + (count * is_new);
     slot = label;
     store(problem.labels, index, label - 1);
   }
@@ -118,7 +118,7 @@ int64_t relabel_with(const Context& context, const RelabelProblem problem,  // N
 int64_t relabel(const Context& context, const RelabelProblem& problem) {
   const int64_t given = problem.num_known + problem.num_ids;
   const int64_t capacity = problem.extends ? given : problem.num_known;
-  if (std::max(given, problem.bound) >= UINT32_MAX) {
+  if (std::max(given, problem.bound) >= int64_t{UINT32_MAX}) {
     return relabel_with(context, problem, HashTable<std::uint64_t>(capacity));
   }
   if (problem.bound <= kDenseRatio * given) {

@@ -250,7 +250,7 @@ class Row {
       // A double cannot tell large integers apart, such as times in nanoseconds.
       const int64_t rank = weights.type == WeightType::kInt64 ? load({weights.data, true}, index)
                                                               : rank_of(weight_of(weights, index));
-      list.offer(position, picker_->choice == Choice::kLargest ? ~rank : rank);
+      list.offer(position, picker_->choice == Choice::kLargest ? -1 - rank : rank);
     }
     list.sort();
     return list.size();

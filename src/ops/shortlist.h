@@ -24,7 +24,10 @@ class Shortlist {
 
   EDGEWISE_HOST_DEVICE void offer(int64_t position, int64_t rank) {
     if (!takes(rank)) return;
-    if (size_ == capacity_) return sink(0, size_, position, rank);
+    if (size_ == capacity_) {
+      sink(0, size_, position, rank);
+      return;
+    }
     positions_[size_] = position;
     ranks_[size_] = rank;
     if (++size_ < capacity_) return;

@@ -3,7 +3,9 @@
 #include "cpu/backend.h"
 
 #include "call.h"
+#include "cpu/sampling.h"
 #include "cuda/backend.h"
+#include "cuda/sampling.h"
 
 namespace edgewise::cpu {
 namespace {
@@ -24,5 +26,8 @@ void run(const Context& /*context*/, const AttentionProblem& problem) { run_on_s
 void run(const Context& /*context*/, const AttentionBackwardProblem& problem) {
   run_on_shim(problem);
 }
+void run(const Context& /*context*/, const CountProblem& problem) { run_on_shim(problem); }
+void run(const Context& /*context*/, const PickProblem& problem) { run_on_shim(problem); }
+void run(const Context& /*context*/, const GatherProblem& problem) { run_on_shim(problem); }
 
 }  // namespace edgewise::cpu

@@ -167,6 +167,3 @@ def moved(frame: Frame, device: torch.device) -> LazyFrame:
 def entries_of(frame: Frame) -> Iterable[tuple[str, Column]]:
     """The columns of any frame by name, without gathering them."""
     return (frame.columns.entries if isinstance(frame, LazyFrame) else frame.columns).items()
-
-
-_entries = entries_of

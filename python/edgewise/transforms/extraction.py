@@ -86,9 +86,11 @@ def _checked(
 
 
 def _is_mask(data: Any) -> bool:
+    if isinstance(data, Tensor):
+        return data.dtype == torch.bool
     if isinstance(data, (list, tuple)):
         return len(data) > 0 and all(isinstance(each, (bool, np.bool_)) for each in data)
-    return getattr(data, "dtype", None) in (torch.bool, np.dtype(bool)) if np.ndim(data) else False
+    return isinstance(data, np.ndarray) and data.dtype == bool
 
 
 def check_distinct(ids: Tensor, bound: int, name: str, caller: str) -> None:

@@ -21,7 +21,7 @@ struct Count {
 };
 
 struct Pick {
-  static constexpr int kRegisters = 128;
+  [[maybe_unused]] static constexpr int kRegisters = 128;
 
   PickProblem problem;
   int64_t* ranks;
