@@ -52,7 +52,7 @@ def metis_partition_assignment(
     try:
         import pymetis
     except ModuleNotFoundError as error:
-        raise DGLError(f"{_CALLER} needs pymetis: pip install 'edgewise[metis]'.") from error
+        raise DGLError(f"{_CALLER} needs pymetis: pip install pymetis.") from error
 
     src, dst = (ids.cpu().numpy() for ids in g._adjacency().coo())
     links = _undirected(src, dst, count)
