@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.26)
 project(edgewise LANGUAGES CXX)
 
-option(EDGEWISE_PYTHON "Build the Python extension" ${SKBUILD})
+option(EDGEWISE_PYTHON "Build the Python extension, as pip always does" OFF)
 option(EDGEWISE_TESTS "Build the C++ tests" OFF)
 option(EDGEWISE_OPENMP "Use OpenMP when the compiler has it" ON)
 
@@ -30,7 +30,7 @@ target_compile_definitions(edgewise_core PRIVATE
 edgewise_add_cpu(edgewise_core)
 include(cmake/cuda.cmake)
 
-if(EDGEWISE_PYTHON)
+if(EDGEWISE_PYTHON OR SKBUILD)
   include(cmake/python.cmake)
 endif()
 if(EDGEWISE_TESTS)

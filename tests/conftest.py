@@ -21,7 +21,6 @@ if OTHER_CORE:
 
 from edgewise._kernels.backend import core, portable_only  # noqa: E402
 from edgewise.random import seed  # noqa: E402
-from edgewise.random import seed  # noqa: E402
 
 settings.register_profile(
     "seeded",
@@ -62,5 +61,4 @@ def data_dir():
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
-    seed(0)
     seed(0)

@@ -68,5 +68,5 @@ def test_bad_options_are_refused(options, cause):
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pymetis", None)
-    with pytest.raises(dgl.DGLError, match=r"edgewise\[metis\]"):
+    with pytest.raises(dgl.DGLError, match="pip install pymetis"):
         dgl.metis_partition_assignment(grid(), 2)

@@ -96,3 +96,11 @@ def test_damaged_and_foreign_states_are_refused(damage, cause):
     damage(state)
     with pytest.raises(dgl.DGLError, match=cause):
         restored(state)
+
+
+def test_copies_keep_the_format_that_the_graph_was_made_from():
+    """Only that one is sure to hold the order that sorting by tag gave to each row."""
+    g = dgl.sort_csc_by_tag(dgl.graph(([0, 1, 2], [3, 3, 3])), torch.tensor([1, 1, 0, 0]))
+    g.edges()
+    for twin in (g.int(), g.formats(["coo", "csc"])):
+        assert pickle.loads(pickle.dumps(twin)).adj_tensors("csc")[1].tolist() == [2, 0, 1]

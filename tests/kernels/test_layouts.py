@@ -70,7 +70,7 @@ def test_the_transpose_is_made_only_when_backward_runs():
 
 def test_raw_ops_check_the_ids_that_they_are_given():
     ids, x = torch.tensor([0, 9]), torch.ones(2, 2)
-    with pytest.raises(edgewise.DGLError, match="id 9 is out of range"):
+    with pytest.raises(edgewise.DGLError, match="id 9, which is out of range"):
         torch.ops.edgewise.spmm("coo", ids, ids, None, 2, 2, x, None, "copy", "u", "e", "sum", "v")
 
 

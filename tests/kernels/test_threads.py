@@ -48,12 +48,11 @@ def test_kernels_run_in_a_forked_child_after_threaded_work():
     torch.set_num_threads(2)
     x = torch.ones(3000, 8)
     want = ops.copy_u_sum(EDGES.graph(None), x).tolist()
-    fresh = EDGES.graph(None)
     context = multiprocessing.get_context("fork")
     agrees = context.Value("b", False)
 
     def compute():
-        agrees.value = ops.copy_u_sum(fresh, x).tolist() == want
+        agrees.value = ops.copy_u_sum(EDGES.graph(None), x).tolist() == want
 
     child = context.Process(target=compute)
     child.start()

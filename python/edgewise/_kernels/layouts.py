@@ -9,6 +9,7 @@ from torch import Tensor
 
 from edgewise._kernels import convert, tracing, validate
 from edgewise._kernels.backend import FORMATS, accumulator, converts_natively
+from edgewise._kernels.forks import fork_safe
 from edgewise._kernels.torch_private import is_plain, is_tracing
 from edgewise.errors import DGLError
 
@@ -103,14 +104,14 @@ class Layouts:
                     f"{caller}: the sources have length {len(first)} "
                     f"but the destinations have length {len(second)}."
                 )
-            validate.check_range(first, self.num_src, "source node", caller)
+            validate.check_range(first, self.num_src, "src", caller)
         else:
             rows = self.num_src if self.layout == "csr" else self.num_dst
             validate.check_indptr(first, rows, self.num_edges, caller)
         if self.layout == "csc":
-            validate.check_range(second, self.num_src, "source node", caller)
+            validate.check_range(second, self.num_src, "src", caller)
         else:
-            validate.check_range(second, self.num_dst, "destination node", caller)
+            validate.check_range(second, self.num_dst, "dst", caller)
         if edge_ids is not None:
             validate.check_edge_ids(edge_ids, self.num_edges, caller)
 
@@ -187,7 +188,7 @@ class Layouts:
             return grouped.indptr.diff()
         ends = self.formats["coo"][side == "v"] if "coo" in self.formats else self._stored[1]
         if ends.is_cpu:  # On a GPU, bincount would wait for the device.
-            validate.check_range(ends, self.count(side), "node", "degrees")
+            validate.check_range(ends, self.count(side), "the graph", "degrees")
             return torch.bincount(ends, minlength=self.count(side)).to(self.idtype)
         return ends.new_zeros(self.count(side)).index_add_(0, ends, torch.ones_like(ends))
 
@@ -222,6 +223,7 @@ def _has_address(tensor: Tensor, stored: Tensor) -> bool:
     return tensor is stored or (is_plain(tensor) and tensor.is_set_to(stored))
 
 
+@fork_safe
 def _outside_inference_mode(make: Callable[..., _T], *args: Any) -> _T:
     """A cached inference tensor would break the training step that follows."""
     if not torch.is_inference_mode_enabled():

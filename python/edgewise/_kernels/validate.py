@@ -3,22 +3,32 @@
 import torch
 from torch import Tensor
 
+from edgewise._kernels.forks import fork_safe
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
 
 
-def check_range(ids: Tensor, count: int, what: str, caller: str) -> None:
-    """`what` is the singular, such as "source node"."""
-    if not len(ids):
-        return
-    low, high = map(int, torch.aminmax(ids))
-    if low < 0:
-        raise DGLError(f"{caller}: {what} id {low} is negative.")
-    if high >= count:
+@fork_safe
+def id_bound(ids: Tensor, name: str, caller: str) -> int:
+    """Return one more than the largest id, or 0 if there is none. Refuses negative ids."""
+    if ids.numel() == 0:
+        return 0
+    low, high = torch.aminmax(ids)
+    if int(low) < 0:
+        raise DGLError(f"{caller}: {name} holds the negative id {int(low)}.")
+    return int(high) + 1
+
+
+def check_range(ids: Tensor, count: int, name: str, caller: str) -> None:
+    """Refuse ids outside 0 to `count` - 1."""
+    if not is_tracing() and (bound := id_bound(ids, name, caller)) > count:
         raise DGLError(
-            f"{caller}: {what} id {high} is out of range: the number of {what}s is {count}."
+            f"{caller}: {name} holds the id {bound - 1}, which is out of range: "
+            f"ids must be less than {count}."
         )
 
 
+@fork_safe
 def check_indptr(indptr: Tensor, rows: int, edges: int, caller: str) -> None:
     if len(indptr) != rows + 1:
         raise DGLError(
@@ -34,12 +44,13 @@ def check_indptr(indptr: Tensor, rows: int, edges: int, caller: str) -> None:
         raise DGLError(f"{caller}: indptr decreases after row {int(falls.nonzero()[0])}.")
 
 
+@fork_safe
 def check_edge_ids(edge_ids: Tensor, edges: int, caller: str) -> None:
     if len(edge_ids) != edges:
         raise DGLError(
             f"{caller}: there are {edges} edges, but their ids have length {len(edge_ids)}."
         )
-    check_range(edge_ids, edges, "edge", caller)
+    check_range(edge_ids, edges, "edge_ids", caller)
     missing = torch.ones_like(edge_ids, dtype=torch.bool).index_fill(0, edge_ids.long(), False)
     if missing.any():
         raise DGLError(

@@ -10,7 +10,6 @@ from typing import Any, TypeGuard
 import torch
 from torch import Tensor
 
-from edgewise._kernels.backend import FLOATS, core
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise.dataloading.lazy_features import REQUESTS, Columns, linked_columns
 from edgewise.dataloading.nested import map_nested
@@ -114,12 +113,10 @@ class Delivery:
         return cache.rows(source, ids, partial(self._fetch, source))
 
     def _fetch(self, source: Tensor, ids: Tensor) -> Tensor:
-        if not (_is_dense_on_host(source) and ids.is_cpu):
+        if not (self._pin and _is_dense_on_host(source) and ids.is_cpu):
             return self._move(gather_rows(source, ids))
         shape = (len(ids), *source.shape[1:])
-        staged = torch.empty(shape, dtype=source.dtype, device="cpu", pin_memory=self._pin)
-        if staged.dtype in FLOATS and staged.numel() and not self._pin:
-            core.advise_huge_pages(staged)  # Faults on fresh small pages cost more than the copy.
+        staged = torch.empty(shape, dtype=source.dtype, device="cpu", pin_memory=True)
         return self._move(torch.index_select(source, 0, ids, out=staged))
 
     def _move(self, tensor: Tensor) -> Tensor:

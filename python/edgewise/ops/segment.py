@@ -10,14 +10,14 @@ from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import check_choice, check_tensor
 from edgewise.ops.generalized import REDUCERS
-from edgewise.ops.integers import integer_vector
 from edgewise.ops.message import reduce_messages
 from edgewise.ops.softmax import edge_softmax
+from edgewise.structure.ids import as_ids
 
 
 def segments(lengths: Any, total: int, caller: str, device: torch.device | None = None) -> Layouts:
     """The relation from `total` rows, as both sources and edges, to runs of these lengths."""
-    lengths = integer_vector(lengths, "the segment lengths", caller)
+    lengths = as_ids(lengths, torch.int64, None, "seglen", caller)
     if lengths.is_cuda and not is_tracing() and torch.cuda.is_current_stream_capturing():
         # The lengths cannot be read during a capture, so they are made harmless instead.
         ends = lengths[:-1].clamp(0, total).cumsum(0).clamp(max=total)

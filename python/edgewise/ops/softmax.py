@@ -8,8 +8,6 @@ from torch import Tensor
 
 from edgewise._kernels import edge_softmax as kernel
 from edgewise._kernels.layouts import Layouts
-from edgewise._kernels.torch_private import is_tracing
-from edgewise._kernels.validate import check_range
 from edgewise.base import ALL, is_all
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import (
@@ -20,7 +18,7 @@ from edgewise.ops.arguments import (
     common_type,
     require_floats,
 )
-from edgewise.ops.integers import integer_vector
+from edgewise.structure.ids import as_ids, check_range
 
 _CALLER = "edge_softmax"
 
@@ -48,9 +46,8 @@ def _normalise(adjacency: Layouts, logits: Tensor, onto: str) -> Tensor:
 def _chosen_edges(adjacency: Layouts, eids: Any) -> Layouts:
     if is_all(eids):
         return adjacency
-    eids = integer_vector(eids, "eids", _CALLER).to(adjacency.device)
-    if not is_tracing():
-        check_range(eids, adjacency.num_edges, "edge", _CALLER)
+    eids = as_ids(eids, torch.int64, adjacency.device, "eids", _CALLER)
+    check_range(eids, adjacency.num_edges, "eids", _CALLER)
     src, dst = adjacency.coo()
     return Layouts("coo", src[eids], dst[eids], None, adjacency.num_src, adjacency.num_dst)
 

@@ -6,13 +6,11 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.layouts import Layouts
-from edgewise._kernels.torch_private import is_tracing
 from edgewise._kernels.typed_products import typed_mm
-from edgewise._kernels.validate import check_range
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import check_tensor, common_type
-from edgewise.ops.integers import integer_vector
 from edgewise.ops.segment import segments_of
+from edgewise.structure.ids import as_ids, check_range
 
 
 def segment_mm(a: Tensor, b: Tensor, seglen_a: Any) -> Tensor:
@@ -27,12 +25,11 @@ def segment_mm(a: Tensor, b: Tensor, seglen_a: Any) -> Tensor:
 def gather_mm(a: Tensor, b: Tensor, *, idx_b: Any) -> Tensor:
     """Multiplies row i of `a` (N, D1) by `b[idx_b[i]]` (D1, D2)."""
     a, b = _factors(a, b, "gather_mm")
-    types = integer_vector(idx_b, "idx_b", "gather_mm").to(a.device).contiguous()
+    types = as_ids(idx_b, torch.int64, a.device, "idx_b", "gather_mm")
     count = a.shape[0]
     if types.shape[0] != count:
         raise DGLError(f"gather_mm: a has {count} rows but idx_b has length {types.shape[0]}.")
-    if not is_tracing():
-        check_range(types, b.shape[0], "type", "gather_mm")
+    check_range(types, b.shape[0], "idx_b", "gather_mm")
     rows = torch.arange(count, device=a.device)
     return typed_mm(Layouts("coo", rows, types, None, count, b.shape[0]), a, b)
 

@@ -33,8 +33,8 @@ class Adjacency(Layouts):
     def from_formats(
         formats: dict[str, Any], num_src: int, num_dst: int, allowed: Sequence[str]
     ) -> Adjacency:
-        """Hold several formats of the same edges."""
-        layout = next(name for name in FORMATS if name in formats)
+        """Hold several formats of the same edges. The first is the one that copies must keep."""
+        layout = next(iter(formats))
         first, second = formats[layout][:2]
         edge_ids = None if layout == "coo" else formats[layout][2]
         adjacency = Adjacency(layout, first, second, edge_ids, num_src, num_dst, allowed)
@@ -44,9 +44,7 @@ class Adjacency(Layouts):
 
     def restricted(self, allowed: Sequence[str]) -> Adjacency:
         """The same edges in the allowed formats only."""
-        kept: dict[str, Any] = {
-            name: self.formats[name] for name in allowed if name in self.formats
-        }
+        kept = {name: tensors for name, tensors in self.formats.items() if name in allowed}
         if not kept:
             source = self.from_formats(self.formats, self.num_src, self.num_dst, (self.layout,))
             kept[allowed[0]] = getattr(source, allowed[0])()

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.torch_private import is_tracing
+from edgewise._kernels.validate import check_range as check_range
+from edgewise._kernels.validate import id_bound as id_bound
 from edgewise.errors import DGLError
 
 ID_LIMITS = {torch.int32: 2**31 - 1, torch.int64: 2**63 - 1}
@@ -59,25 +61,6 @@ def as_ids(
     if device is not None and ids.device != device:
         ids = ids.to(device)
     return ids.contiguous()
-
-
-def id_bound(ids: Tensor, name: str, caller: str) -> int:
-    """Return one more than the largest id, or 0 if there is none. Refuses negative ids."""
-    if ids.numel() == 0:
-        return 0
-    low, high = torch.aminmax(ids)
-    if int(low) < 0:
-        raise DGLError(f"{caller}: {name} holds the negative id {int(low)}.")
-    return int(high) + 1
-
-
-def check_range(ids: Tensor, count: int, name: str, caller: str) -> None:
-    """Refuse ids outside 0 to `count` - 1."""
-    if not is_tracing() and (bound := id_bound(ids, name, caller)) > count:
-        raise DGLError(
-            f"{caller}: {name} holds the id {bound - 1}, which is out of range: "
-            f"ids must be less than {count}."
-        )
 
 
 def pair_up(u: Tensor, v: Tensor, caller: str) -> tuple[Tensor, Tensor]:

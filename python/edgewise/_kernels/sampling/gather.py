@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor
 
-from edgewise._kernels.backend import context, core
+from edgewise._kernels.backend import FLOATS, context, core
 from edgewise._kernels.devices import has_native_kernels
-from edgewise._kernels.torch_private import is_plain
+from edgewise._kernels.torch_private import in_forward_mode, is_plain
+
+_LEAST_ELEMENTS = 1 << 20
 
 
 def gather_rows(source: Tensor, ids: Tensor) -> Tensor:
@@ -14,12 +16,17 @@ def gather_rows(source: Tensor, ids: Tensor) -> Tensor:
     A GPU reads the rows of a pinned tensor itself, in stream order and without a copy on the host.
     The caller keeps such a tensor alive and unchanged until the stream has got that far.
     """
+    tracked = source.requires_grad and torch.is_grad_enabled()
     if source.device == ids.device:
-        return source.index_select(0, ids)
+        if tracked or not _is_large_on_host(source, ids):
+            return source.index_select(0, ids)
+        out = source.new_empty((len(ids), *source.shape[1:]))
+        core.advise_huge_pages(out)  # Faults on fresh small pages cost more than the copy.
+        return torch.index_select(source, 0, ids, out=out)
     if (
         ids.is_cuda
         and is_plain(source, ids)
-        and not (source.requires_grad and torch.is_grad_enabled())
+        and not tracked
         and source.is_cpu
         and source.is_contiguous()
         and not source.is_conj()
@@ -28,6 +35,17 @@ def gather_rows(source: Tensor, ids: Tensor) -> Tensor:
     ):
         return gather_natively(source, ids)
     return source.index_select(0, ids.to(source.device)).to(ids.device)
+
+
+def _is_large_on_host(source: Tensor, ids: Tensor) -> bool:
+    return (
+        source.dtype in FLOATS
+        and is_plain(source, ids)
+        and source.is_cpu
+        and source.ndim == 2
+        and len(ids) * source.shape[1] >= _LEAST_ELEMENTS
+        and not in_forward_mode()
+    )
 
 
 def gather_natively(source: Tensor, ids: Tensor) -> Tensor:

@@ -94,7 +94,7 @@ def _native_rule(rule: Rule, device: torch.device) -> tuple[object, ...]:
 
 
 def _refuse(num_rows: int, seeds: Tensor, counts: Tensor, rule: Rule, caller: str) -> None:
-    check_range(seeds, num_rows, "node", caller)
+    check_range(seeds, num_rows, "nodes", caller)
     fault, at = map(int, counts.min(0))
     if fault == _BAD_TAGS:
         cause = "has tag offsets that do not end at its degree. Sort the graph by tag again"
