@@ -1,10 +1,11 @@
 """GAT, set up as in Veličković et al. (2018) for Cora and Citeseer."""
 
 import citation
-import dgl
 import torch
-from dgl.nn import GATConv
 from torch.nn import functional as F
+
+import dgl
+from dgl.nn import GATConv
 
 PATIENCE = 100
 

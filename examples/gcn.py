@@ -1,10 +1,11 @@
 """GCN, set up as in Kipf and Welling (2017)."""
 
 import citation
-import dgl
 import torch
-from dgl.nn import GraphConv
 from torch.nn import functional as F
+
+import dgl
+from dgl.nn import GraphConv
 
 
 class GCN(torch.nn.Module):

@@ -1,10 +1,11 @@
 """GraphSAGE (Hamilton et al. 2017) with the mean aggregator, on the whole graph."""
 
 import citation
-import dgl
 import torch
-from dgl.nn import SAGEConv
 from torch.nn import functional as F
+
+import dgl
+from dgl.nn import SAGEConv
 
 
 class SAGE(torch.nn.Module):
