@@ -51,9 +51,8 @@ def edge_lists():
     """Multigraphs with hubs, isolated nodes, or no edges or nodes at all."""
     nodes = st.sampled_from([5, 12, 40, 1, 2, 0])
     count = st.sampled_from([30, 150, 9, 1, 0])
-    return st.builds(
-        random_edges, nodes, nodes, count, st.integers(0, 999), st.sampled_from([1, 4])
-    )
+    # With seeds of 100 or more, hypothesis would draw constants from whatever code is imported.
+    return st.builds(random_edges, nodes, nodes, count, st.integers(0, 99), st.sampled_from([1, 4]))
 
 
 @st.composite

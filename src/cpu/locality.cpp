@@ -21,6 +21,7 @@ constexpr int64_t kMostMembers = 1 << 14;
 constexpr int64_t kLeastCommunities = 8;
 constexpr int kMostRounds = 5;
 constexpr int kMostVotes = 32;
+constexpr int64_t kSampledEdges = 1 << 16;
 // The share of edges that must become local to pay for writing the output out of order.
 constexpr double kLeastGain = 0.2;
 
@@ -35,7 +36,7 @@ void write(const View& ids, int64_t position, int64_t id) {
 /// The share of a sample of the edges for which local(row, neighbour) holds.
 template <class Local>
 double share_of_edges(const Neighbours& graph, Fault fault, const Local& local) {
-  const int64_t step = (graph.rows.edges >> 16) + 1;
+  const int64_t step = (graph.rows.edges / kSampledEdges) + 1;
   double hits = 0;
   double tried = 0;
   int64_t position = 0;

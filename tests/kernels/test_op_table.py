@@ -59,6 +59,8 @@ def test_matches_dense_torch(backend, case, dtype, data):
 @settings(max_examples=2)
 @given(data=st.data())
 def test_matches_dense_torch_with_hubs(backend, case, data):
-    """Large enough to be split among threads, and with rows that span several of a GPU's chunks."""
-    edges = random_edges(20, 6, 3000, skew=3)
-    compare(case, data.draw(case.calls), edges, edges.graph(None, device=backend), torch.float64)
+    """Rows that span several of the CPU's windows and of a GPU's chunks, in either format."""
+    call = data.draw(case.calls)
+    for sizes in ((1500, 2), (2, 1500)):
+        edges = random_edges(*sizes, 1500)
+        compare(case, call, edges, edges.graph(None, device=backend), torch.float64)
