@@ -29,6 +29,7 @@ test-cuda-shim: build
 build: $(VENV)/.installed
 	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=$(BUILD) \
 	  -Ccmake.define.CMAKE_CUDA_ARCHITECTURES='$(CUDAARCHS)' $(or $(TESTS),-Ccmake.define.EDGEWISE_TESTS=OFF)
+	$(BIN)/python -m compileall -q python
 
 $(VENV)/.installed: requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)

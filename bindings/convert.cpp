@@ -1,8 +1,11 @@
 #include "edgewise/convert.h"
 
+#include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "arguments.h"
+#include "edgewise/error.h"
 #include "edgewise/locality.h"
 
 namespace edgewise::bindings {
@@ -22,6 +25,31 @@ struct IdReader {
   }
 };
 
+/// Copies the pieces end to end into `whole`. Returns false if one of them does not fit it, or is
+/// not a tensor that can be viewed; the caller then leaves the work, or the error, to torch.
+bool concatenate_rows(const nb::list& pieces, nb::handle whole) try {
+  const View out = view_of(whole);
+  const std::int64_t row_bytes = out.width() * size_of(out.dtype);
+  std::int64_t done = 0;
+  for (const nb::handle tensor : pieces) {
+    const View piece = view_of(tensor);
+    const bool fits = piece.data != nullptr && piece.dtype == out.dtype &&
+                      piece.device == out.device && piece.ndim == out.ndim &&
+                      piece.rows() <= out.rows() - done &&
+                      std::equal(piece.shape.begin() + 1, piece.shape.end(), out.shape.begin() + 1);
+    if (!fits || out.device.is_cuda() || row_bytes == 0) return false;
+    std::memcpy(static_cast<char*>(out.data) + (done * row_bytes), piece.data,
+                piece.rows() * row_bytes);
+    done += piece.rows();
+  }
+  return done == out.rows();
+} catch (const Error&) {
+  return false;
+} catch (const nb::python_error& error) {
+  if (!error.matches(PyExc_Exception)) throw;
+  return false;
+}
+
 }  // namespace
 
 void bind_convert(nb::module_& module) {
@@ -38,6 +66,7 @@ void bind_convert(nb::module_& module) {
   module.def("reorder_rows", [](nb::handle context, nb::handle adjacency, nb::handle out) {
     unlocked(reorder_rows, context_of(context), adjacency_of(adjacency), adjacency_of(out));
   });
+  module.def("concatenate_rows", concatenate_rows);
   // Each part has (sources, destinations) in `coos` and (nodes, nodes, edges) in `sizes`.
   module.def("concatenate",
              [](nb::handle context, const nb::list& coos, const nb::list& sizes, nb::handle out) {

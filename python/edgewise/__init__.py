@@ -1,6 +1,5 @@
 """Graph neural networks on a C++ core. `import dgl` gives the same objects."""
 
-from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from edgewise import _startup
@@ -17,7 +16,7 @@ def _import_api() -> None:
     global _failure
     if _failure := _failure or _startup.import_foundations():
         raise _failure.error()
-    api = vars(_import_module("edgewise._api"))
+    api = vars(_startup.import_without_collecting("edgewise._api"))
     public = {name: value for name, value in api.items() if not name.startswith("_")}
     globals().update(public, __all__=sorted(public))
 

@@ -1,7 +1,10 @@
-"""Keeps the doctor within reach when torch or the extension does not import."""
+"""Imports the API quickly, and keeps the doctor within reach when that fails."""
 
+import gc
+import importlib
 import os
 import sys
+from types import ModuleType
 
 # What works without torch and the extension.
 STANDALONE = frozenset({"__main__", "_nvidia", "_startup", "_version", "cli", "doctor", "errors"})
@@ -45,3 +48,14 @@ def import_foundations() -> Failure | None:
             sys.meta_path.insert(0, failure)
             return failure
     return None
+
+
+def import_without_collecting(name: str) -> ModuleType:
+    """The new objects would set off a collection over all of torch's, which doubles the import."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -87,3 +87,23 @@ def test_merge_overlays_graphs(diamond):
     small.ndata["x"], small.edata["w"] = -torch.ones(2), torch.ones(1)
     g = dgl.merge([diamond, small])
     assert (g.ndata["x"].tolist(), g.edge_ids(1, 0), g.edata["w"][5]) == ([-1, -1, 4, 8], 5, 1)
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        torch.randn(3, 4),
+        torch.randn(4, 3).T,
+        torch.randn(3, 4, requires_grad=True),
+        torch._neg_view(torch.randn(3, 4)),
+    ],
+    ids=["plain", "strided", "learnt", "negated"],
+)
+def test_features_of_any_kind_are_joined(last):
+    features = [torch.randn(2, 4), last]
+    graphs = [dgl.graph(([0], [1]), num_nodes=len(x)) for x in features]
+    for g, x in zip(graphs, features, strict=True):
+        g.ndata["x"] = x
+    joined = dgl.batch(graphs).ndata["x"]
+    assert torch.equal(joined, torch.cat(features))
+    assert joined.requires_grad == last.requires_grad

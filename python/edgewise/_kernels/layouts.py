@@ -55,6 +55,7 @@ class Layouts:
         self.num_src = num_src
         self.num_dst = num_dst
         self.num_edges = second.shape[0]
+        self.sizes = (num_src, num_dst, self.num_edges)
         self.idtype = second.dtype
         self.device = second.device
         self.allowed = allowed

@@ -6,6 +6,7 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
+from edgewise._kernels.concatenate import concatenate_rows
 from edgewise.base import NID, NTYPE
 from edgewise.errors import DGLError
 from edgewise.graph.core import GraphCore
@@ -24,7 +25,8 @@ def stack_features(
         return columns if names is None else {k: columns[k] for k in names if k in columns}
     if names is None:
         names = filled[0] | max(filled, key=len)  # any other difference shows as a missing name
-    return {name: _stack_feature(name, filled, caller) for name in names}
+    rows = sum([frame.num_rows for frame in frames]) if names else 0
+    return {name: _stack_feature(name, filled, rows, caller) for name in names}
 
 
 def stack_frames(frames: Sequence[Frame], names: Iterable[str] | None, caller: str) -> Frame:
@@ -87,13 +89,15 @@ def stack_relations(
     )
 
 
-def _stack_feature(name: str, filled: list[dict[str, Tensor]], caller: str) -> Tensor:
+def _stack_feature(name: str, filled: list[dict[str, Tensor]], rows: int, caller: str) -> Tensor:
     values = [columns[name] for columns in filled if name in columns]
     if len(values) != len(filled):
         raise MissingFeatureError(
             f"{caller}: feature {name!r} is missing from {len(filled) - len(values)} of the "
             f"{len(filled)} graphs or types to join. Set it on all of them, or leave it out."
         )
+    if (joined := concatenate_rows(values, rows)) is not None:
+        return joined
     try:
         if len({value.dtype for value in values}) == 1:
             return torch.cat(values)
