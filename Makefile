@@ -20,7 +20,7 @@ test: TESTS = -Ccmake.define.EDGEWISE_TESTS=ON \
   -Ccmake.define.FETCHCONTENT_SOURCE_DIR_GOOGLETEST=$$(test ! -d $(GOOGLETEST) || echo $(GOOGLETEST))
 test: googletest build
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile
 
 # The CUDA kernels' source on the CPU. It needs GoogleTest from the system.
 test-cuda-shim: build

@@ -40,7 +40,7 @@ class Pickling(GraphCore):
         if version is None:
             raise DGLError(
                 "This graph was pickled by the original DGL, whose native format Edgewise does "
-                "not read. Store it there with dgl.save_graphs instead."
+                "not read. Save its edges and features there with torch.save instead."
             )
         if version > VERSION:
             raise DGLError(
