@@ -85,6 +85,7 @@ def cases(args, g):
 def serve(args):
     """Times each case that standard input names, so that the two libraries can take turns."""
     g = load(args.graphs[0], args.data)
+    print("ready", flush=True)
     for line in sys.stdin:
         op, shape = json.loads(line)
         print(best_ms(make_call(op, g, shape)), flush=True)
@@ -94,7 +95,9 @@ def start_peer(args, name):
     command = [args.peers / "dgl/bin/python", "-B", __file__, name, "--serve", "--data", args.data]
     environment = {**os.environ, "DGLBACKEND": "pytorch", "OMP_NUM_THREADS": str(args.threads[-1])}
     pipe = subprocess.PIPE
-    return subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True, bufsize=1)
+    peer = subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True, bufsize=1)
+    peer.stdout.readline()  # Its start-up would slow our first case.
+    return peer
 
 
 def floors_ms(op, g, shape, bytes_per_ms):
