@@ -2,6 +2,8 @@
 set(EDGEWISE_ISAS Baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND EDGEWISE_ISAS Avx2 Avx512)
+  # Few processors are left that need it, so here a short build counts for more.
+  set(flags_Baseline $<$<CONFIG:Release>:-O1>)
 endif()
 set(flags_Avx2 -mavx2 -mfma -mf16c -mtune=haswell)
 set(flags_Avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mtune=skylake-avx512)
@@ -12,8 +14,8 @@ foreach(isa ${EDGEWISE_ISAS})
   target_include_directories(edgewise_${isa} PRIVATE include src)
   target_compile_definitions(edgewise_${isa} PRIVATE EDGEWISE_ISA=k${isa})
   # The loops are vectorised by hand. -O3 only copies them, at three times the compile time.
-  target_compile_options(edgewise_${isa} PRIVATE ${flags_${isa}} ${EDGEWISE_WARNINGS}
-    -ffp-contract=fast -fno-exceptions $<$<CONFIG:Release>:-O2>)
+  target_compile_options(edgewise_${isa} PRIVATE ${EDGEWISE_WARNINGS} -ffp-contract=fast
+    -fno-exceptions $<$<CONFIG:Release>:-O2> ${flags_${isa}})
 endforeach()
 
 function(edgewise_add_cpu target)
