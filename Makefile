@@ -43,7 +43,8 @@ googletest:
 	   (apt-get download googletest || (apt-get update && apt-get download googletest)) && \
 	   dpkg --extract googletest_*.deb .) || echo "Debian's GoogleTest is not to be had."
 
-lint: $(VENV)/.installed
+# mypy reads the types of the packages that the build installs.
+lint: build
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
