@@ -3,6 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BUILD := build/dev
+PEERS ?= build/peers
 # One GPU architecture, where a wheel has several. It matters only where nvcc is found.
 CUDAARCHS ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo native || echo 90)
 BIN := $(abspath $(VENV))/bin
@@ -11,7 +12,7 @@ export PATH := $(BIN):$(PATH)
 CPP = $(shell find include src bindings tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 GOOGLETEST := $(abspath build/googletest/usr/src/googletest)
 
-.PHONY: demo test test-cuda-shim build googletest lint format clean
+.PHONY: demo test test-cuda-shim test-differential build googletest lint format clean
 
 demo: build
 	$(BIN)/edgewise train
@@ -25,6 +26,10 @@ test: googletest build
 # The CUDA kernels' source on the CPU. It needs GoogleTest from the system.
 test-cuda-shim: build
 	tests/cuda_shim/run
+
+# The same programs under the original DGL and under Edgewise. benchmarks/make-peers fills PEERS.
+test-differential: build
+	differential/run $(PEERS)
 
 build: $(VENV)/.installed
 	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=$(BUILD) \

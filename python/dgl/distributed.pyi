@@ -1,0 +1,1 @@
+from edgewise.distributed import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.geometry import *  # noqa: F403

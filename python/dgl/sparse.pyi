@@ -1,0 +1,1 @@
+from edgewise.sparse import *  # noqa: F403

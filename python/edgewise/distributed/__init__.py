@@ -1,0 +1,3 @@
+"""Training on a graph that is partitioned over several processes."""
+
+__all__: list[str] = []

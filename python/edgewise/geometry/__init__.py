@@ -1,0 +1,3 @@
+"""Neighbours and samples of point clouds."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Conversion to and from other graph libraries."""
+
+__all__: list[str] = []

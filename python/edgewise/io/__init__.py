@@ -1,0 +1,3 @@
+"""Graphs and tensors in files."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Statistics of labelled graphs."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Sparse matrices with differentiable operations."""
+
+__all__: list[str] = []
