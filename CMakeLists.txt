@@ -19,7 +19,7 @@ set(EDGEWISE_WARNINGS $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra>)
 
 include(cmake/cpu.cmake)
 
-file(GLOB op_sources CONFIGURE_DEPENDS src/ops/*.cpp)
+file(GLOB op_sources CONFIGURE_DEPENDS src/ops/*.cpp src/io/*.cpp)
 add_library(edgewise_core STATIC ${op_sources})
 add_library(edgewise::core ALIAS edgewise_core)
 target_include_directories(edgewise_core PUBLIC include PRIVATE src)

@@ -55,5 +55,7 @@ void bind_convert(nb::module_& module);
 void bind_messages(nb::module_& module);
 void bind_attention(nb::module_& module);
 void bind_sampling(nb::module_& module);
+void bind_traversal(nb::module_& module);
+void bind_files(nb::module_& module);
 
 }  // namespace edgewise::bindings

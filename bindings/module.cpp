@@ -23,4 +23,6 @@ NB_MODULE(_core, module) {
   edgewise::bindings::bind_messages(module);
   edgewise::bindings::bind_attention(module);
   edgewise::bindings::bind_sampling(module);
+  edgewise::bindings::bind_traversal(module);
+  edgewise::bindings::bind_files(module);
 }
