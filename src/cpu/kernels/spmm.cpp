@@ -26,6 +26,25 @@ struct Tile {
   int64_t size;
 };
 
+/// Whether to read the ids in the loop itself. For a few vectors that are already in the cache,
+/// the window and the prefetches would cost more than the sum.
+bool reads_ids(const Source& source) {
+  constexpr int64_t kCachedBytes = int64_t{1} << 20;
+  return !source.input.at_row && source.input.ids.data != nullptr &&
+         source.input.rows * source.row_bytes <= kCachedBytes;
+}
+
+/// `visit` for copies of such an operand.
+template <class T, int kVectors, class Id, class Take>
+EDGEWISE_INLINE void visit_ids(const Source source, int64_t column, Range edges, const Take& take) {
+  const auto* ids = static_cast<const Id*>(source.input.ids.data);
+#pragma GCC unroll 4
+  for (int64_t at = edges.begin; at < edges.end; ++at) {
+    const T* lhs = row_of<T>(source, ids[at]) + column;
+    unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { take(k, load(lhs + (k * kLanes<T>))); });
+  }
+}
+
 /// Calls take(k, vector k of the message's tile) for each edge of a row, and next() after each.
 template <class T, Form kForm, int kVectors, class Take, class Next>
 EDGEWISE_INLINE void visit(const Task& task, const Tile& tile, int64_t row, Range edges,
@@ -80,6 +99,39 @@ EDGEWISE_INLINE void store_tile(T* out, const Vec<T>* values, int64_t size) {
   store_first(out + (kLast * kLanes<T>), values[kLast], size - (kLast * kLanes<T>));
 }
 
+/// A narrow tile sums alternate edges apart, so that no addition waits for the one before it.
+template <class T, Form kForm, int kVectors>
+EDGEWISE_INLINE void add_row(const Task& task, const Tile& tile, int64_t row, Range edges,
+                             Vec<T>* sums) {
+  constexpr bool kAlternates = kVectors <= 2;
+  constexpr bool kMayReadIds = kVectors <= 3 && kForm == Form::kCopy;
+  Vec<T> others[kVectors];
+  unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] = others[k] = Vec<T>{}; });
+  const auto add = [&](int k, Vec<T> value) EDGEWISE_LAMBDA {
+    if constexpr (kAlternates) {
+      const Vec<T> sum = others[k] + value;
+      others[k] = sums[k];
+      sums[k] = sum;
+    } else {
+      sums[k] += value;
+    }
+  };
+  const Source& lhs = task.operands.lhs;
+  if (!kMayReadIds || !reads_ids(lhs)) {
+    visit<T, kForm, kVectors>(task, tile, row, edges, add, [] {});
+  } else if constexpr (kMayReadIds) {
+    const int64_t column = tile.start.lhs + tile.first;
+    if (lhs.input.ids.wide) {
+      visit_ids<T, kVectors, int64_t>(lhs, column, edges, add);
+    } else {
+      visit_ids<T, kVectors, std::int32_t>(lhs, column, edges, add);
+    }
+  }
+  if constexpr (kAlternates) {
+    unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] += others[k]; });
+  }
+}
+
 template <class T, Form kForm, int kVectors>
 __attribute__((noinline)) void sum_tile(const Task& task, const Tile& tile, Range rows) {
   const SpmmProblem& problem = task.problem;
@@ -90,9 +142,7 @@ __attribute__((noinline)) void sum_tile(const Task& task, const Tile& tile, Rang
     const int64_t node = node_of(problem.rows, row, task.operands.lhs.fault);
     fetch_later_row<T>(problem.rows, row, problem.out, width, tile.column, tile.size);
     Vec<T> sums[kVectors];
-    unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] = Vec<T>{}; });
-    const auto add = [&](int k, Vec<T> value) EDGEWISE_LAMBDA { sums[k] += value; };
-    visit<T, kForm, kVectors>(task, tile, row, edges, add, [] {});
+    add_row<T, kForm, kVectors>(task, tile, row, edges, sums);
     if (problem.reduce == Reduce::kMean && edges.end > edges.begin) {
       const auto count = static_cast<Real<T>>(edges.end - edges.begin);
       unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] /= count; });
