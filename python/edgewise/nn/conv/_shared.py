@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.structure_ops import require_in_edges
-from edgewise._kernels.torch_private import is_tracing
+from edgewise._kernels.torch_private import is_tracing, runs_forward_alone
 from edgewise.errors import DGLError
 from edgewise.nn.utils import Identity
 from edgewise.ops.arguments import adjacency_of, check_features
@@ -25,7 +25,7 @@ _GATHER_COST = 8
 class NeedsInEdges(nn.Module):
     """A layer whose output means nothing for a node without incoming edges."""
 
-    _allow_zero_in_degree: bool
+    _allow_zero_in_degree = False
 
     def set_allow_zero_in_degree(self, set_value: bool) -> None:
         """Whether to give such nodes the bias alone, rather than refuse the graph."""
@@ -38,8 +38,8 @@ class NeedsInEdges(nn.Module):
             adjacency,
             out,
             f"{type(self).__name__}: the graph has 0-in-degree nodes, whose output would ignore "
-            "their own features. Add self-loops with dgl.add_self_loop(g), or make the layer with "
-            "allow_zero_in_degree=True.",
+            "their own features. Add self-loops with dgl.add_self_loop(g), or accept that with "
+            "allow_zero_in_degree=True or layer.set_allow_zero_in_degree(True).",
         )
 
 
@@ -60,12 +60,30 @@ def layer_inputs(
 
 
 def check_input_size(
-    layer: nn.Module, features: Tensor, size: int, most_dims: float = math.inf
+    layer: nn.Module, features: Tensor, size: int, most_dims: float = math.inf, per: str = "node"
 ) -> None:
     if not 2 <= features.ndim <= most_dims or features.shape[-1] != size:
         raise DGLError(
-            f"{type(layer).__name__}: the layer takes {size} features per node, "
+            f"{type(layer).__name__}: the layer takes {size} features per {per}, "
             f"but its input has shape {tuple(features.shape)}."
+        )
+
+
+def check_rows(
+    layer: nn.Module, adjacency: Layouts, features: Any, target: str, size: int | None = None
+) -> None:
+    """One row for each source ("u"), destination ("v") or edge ("e"), of `size` if given."""
+    check_features(adjacency, features, target, type(layer).__name__)
+    if size is not None:
+        check_input_size(layer, features, size, per="edge" if target == "e" else "node")
+
+
+def check_one_node_set(layer: nn.Module, graph: Any) -> None:
+    """For a layer that needs of each source what a graph says of its destinations only."""
+    if graph.is_block or len(graph.ntypes) > 1:
+        raise DGLError(
+            f"{type(layer).__name__}: the sources and the destinations must be the same nodes. "
+            "Pass a homogeneous graph, such as a subgraph, rather than a block or bipartite graph."
         )
 
 
@@ -98,19 +116,31 @@ def transforms_first(
     return before <= after
 
 
+def is_plain_linear(module: Any) -> bool:
+    """Whether the module's weight says all that it does. Users replace and hook submodules."""
+    return type(module) is nn.Linear and not is_tracing() and runs_forward_alone(module)
+
+
 def residual_map(in_size: int, out_size: int, bias: bool) -> nn.Module:
     return Identity() if in_size == out_size else nn.Linear(in_size, out_size, bias=bias)
 
 
-def reset_for_attention(*parts: nn.Module | Tensor | None) -> None:
+def reset_for_relu(*parts: nn.Module | Tensor | None) -> None:
     """Glorot's normal distribution with the gain of ReLU for weights, and zeros for biases."""
     for part in parts:
         if isinstance(part, nn.Linear):
-            reset_for_attention(part.weight)
+            reset_for_relu(part.weight)
             if part.bias is not None:
                 nn.init.zeros_(part.bias)
         elif isinstance(part, Tensor):
             nn.init.xavier_normal_(part, gain=nn.init.calculate_gain("relu"))
+
+
+reset_for_attention = reset_for_relu
+
+
+def optional_bias(size: int, wanted: bool) -> nn.Parameter | None:
+    return nn.Parameter(torch.zeros(size)) if wanted else None
 
 
 def dropout_rate(module: nn.Module) -> float:

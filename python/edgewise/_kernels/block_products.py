@@ -1,0 +1,63 @@
+"""Products of rows with the block-diagonal matrix of their type, from the blocks alone.
+
+As in `typed_products`, the rows are a relation's edges and the types are its destinations.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.typed_products import _Bilinear, _rows_by_type
+
+
+class _BlockMm(_Bilinear):
+    """out[i, k] = a[i, k] @ b[type of i, k]"""
+
+    name = "block_mm"
+    schema = "Tensor a, Tensor b) -> Tensor"
+
+    def allocate(self, layouts: Layouts, a: Tensor, b: Tensor) -> Tensor:
+        return a.new_empty(*a.shape[:2], b.shape[3])
+
+    def portable(self, layouts: Layouts, a: Tensor, b: Tensor) -> Tensor:
+        out = self.allocate(layouts, a, b)
+        for kind, rows in _rows_by_type(layouts):
+            out[rows] = torch.bmm(a[rows].transpose(0, 1), b[kind]).transpose(0, 1).to(out.dtype)
+        return out
+
+    def vjp(self, ctx: Any, grad: Tensor) -> Sequence[Tensor | None]:
+        a, b = ctx.saved_tensors
+        return (
+            None if b is None else block_mm(ctx.layouts, grad, b.mT),
+            None if a is None else _block_outer(ctx.layouts, a, grad),
+        )
+
+
+class _BlockOuter(_Bilinear):
+    """out[t, k] = the sum of outer(a[i, k], b[i, k]) over the rows i of type t"""
+
+    name = "block_outer"
+    schema = "Tensor a, Tensor b) -> Tensor"
+
+    def allocate(self, layouts: Layouts, a: Tensor, b: Tensor) -> Tensor:
+        return a.new_empty(layouts.num_dst, *a.shape[1:], b.shape[2])
+
+    def portable(self, layouts: Layouts, a: Tensor, b: Tensor) -> Tensor:
+        out = self.allocate(layouts, a, b).zero_()
+        for kind, rows in _rows_by_type(layouts):
+            torch.bmm(a[rows].permute(1, 2, 0), b[rows].transpose(0, 1), out=out[kind])
+        return out
+
+    def vjp(self, ctx: Any, grad: Tensor) -> Sequence[Tensor | None]:
+        a, b = ctx.saved_tensors
+        return (
+            None if b is None else block_mm(ctx.layouts, b, grad.mT),
+            None if a is None else block_mm(ctx.layouts, a, grad),
+        )
+
+
+block_mm = _BlockMm()
+_block_outer = _BlockOuter()

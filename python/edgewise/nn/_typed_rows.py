@@ -1,0 +1,84 @@
+"""Rows that each have a type, and their products with one matrix for each type."""
+
+import weakref
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.block_products import block_mm
+from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.typed_products import typed_mm
+from edgewise.errors import DGLError
+from edgewise.ops.arguments import common_type
+from edgewise.ops.segment import segments
+from edgewise.structure.ids import as_ids, check_range
+
+
+def as_types(types: Any, rows: int, count: int, device: Any, name: str, caller: str) -> Tensor:
+    """A user's type ids: one below `count` for each of the rows."""
+    types = as_ids(types, torch.int64, device, name, caller)
+    if types.shape[0] != rows:
+        raise DGLError(f"{caller}: {name} must hold {rows} type ids, but holds {types.shape[0]}.")
+    check_range(types, count, name, caller)
+    return types
+
+
+def rows_to(ids: Tensor, count: int) -> Layouts:
+    """The relation in which edge i goes from row i to `ids[i]`."""
+    rows = torch.arange(ids.shape[0], device=ids.device)
+    return Layouts("coo", rows, ids, None, ids.shape[0], count)
+
+
+def typed_product(types: Layouts, x: Tensor, weight: Tensor, caller: str) -> Tensor:
+    """Each row of x times the matrix of its type.
+
+    `weight` is (types, in, out), or (types, blocks, in, out) for block-diagonal matrices.
+    """
+    dtype = common_type((weight, x), ("the layer", "the input"), caller)
+    if x.device != weight.device:
+        raise DGLError(f"{caller}: the input is on {x.device} but the layer on {weight.device}.")
+    if weight.ndim == 3:
+        return typed_mm(types, x.to(dtype), weight.to(dtype))
+    return block_mm(types, x.to(dtype).unflatten(1, weight.shape[1:3]), weight.to(dtype)).flatten(1)
+
+
+class TypedSources(NamedTuple):
+    """The distinct pairs of an edge's source and its type.
+
+    A typed message is the same on all the edges of a pair, so it is computed for the pair.
+    """
+
+    nodes: Layouts  # from each pair to its node
+    types: Layouts  # from each pair to its type
+    edges: Layouts  # the graph's edges, each starting at its pair
+
+
+# Every layer of a model asks for the same pairs, on every step.
+_latest: "weakref.WeakKeyDictionary[Layouts, tuple[Tensor, TypedSources]]"
+_latest = weakref.WeakKeyDictionary()
+
+
+def typed_sources(adjacency: Layouts, etypes: Any, count: int, caller: str) -> TypedSources:
+    types = as_types(etypes, adjacency.num_edges, count, adjacency.device, "etypes", caller)
+    if not adjacency.is_plain(types):  # A traced program cannot know how many pairs are distinct.
+        src, dst = (ids.long() for ids in adjacency.coo())
+        return TypedSources(
+            rows_to(src, adjacency.num_src), rows_to(types, count), rows_to(dst, adjacency.num_dst)
+        )
+    known = _latest.get(adjacency)
+    if known is None or known[1].types.num_dst != count or not torch.equal(known[0], types):
+        with torch.inference_mode(False):
+            known = _latest[adjacency] = types.clone(), _distinct(adjacency, types, count, caller)
+    return known[1]
+
+
+def _distinct(adjacency: Layouts, types: Tensor, count: int, caller: str) -> TypedSources:
+    src, dst = adjacency.coo()
+    nodes = max(adjacency.num_src, 1)
+    keys, pairs = torch.unique(types * nodes + src, return_inverse=True)
+    return TypedSources(
+        rows_to(keys % nodes, adjacency.num_src),
+        segments(torch.bincount(keys // nodes, minlength=count), len(keys), caller),
+        Layouts("coo", pairs.to(dst.dtype), dst, None, len(keys), adjacency.num_dst),
+    )

@@ -1,0 +1,57 @@
+"""Schütt et al., "SchNet: A continuous-filter convolutional neural network for modeling quantum
+interactions", 2017."""
+
+import math
+from typing import Any
+
+from torch import Tensor, nn
+
+from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._shared import Features, layer_inputs
+
+
+class ShiftedSoftplus(nn.Module):
+    """`log(1 + exp(beta * x)) / beta - log(shift)`, linear where `beta * x > threshold`.
+
+    >>> ShiftedSoftplus()(torch.zeros(1))
+    tensor([0.])
+    """
+
+    def __init__(self, beta: float = 1, shift: float = 2, threshold: float = 20) -> None:
+        super().__init__()
+        self.shift = shift
+        self.softplus = nn.Softplus(beta, threshold)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.softplus(inputs) - math.log(self.shift)
+
+
+class CFConv(nn.Module):
+    """The continuous-filter convolution, with edge features f:
+
+        h'[v] = project_out(sum over u -> v of project_node(h[u]) * project_edge(f[e]))
+
+    >>> conv = CFConv(10, 5, hidden_feats=8, out_feats=2)
+    >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.ones(2, 5)).shape
+    torch.Size([3, 2])
+    """
+
+    def __init__(
+        self, node_in_feats: int, edge_in_feats: int, hidden_feats: int, out_feats: int
+    ) -> None:
+        super().__init__()
+        self.project_edge = nn.Sequential(
+            *_dense(edge_in_feats, hidden_feats), *_dense(hidden_feats, hidden_feats)
+        )
+        self.project_node = nn.Linear(node_in_feats, hidden_feats)
+        self.project_out = nn.Sequential(*_dense(hidden_feats, out_feats))
+
+    def forward(self, g: Any, node_feats: Features, edge_feats: Tensor) -> Tensor:
+        """Maps (sources, node_in_feats), or a pair, to (destinations, out_feats)."""
+        adjacency, src, _ = layer_inputs(self, g, node_feats)
+        values, filters = self.project_node(src), self.project_edge(edge_feats)
+        return self.project_out(Messages(self, adjacency).reduce("sum", values, "u", filters))
+
+
+def _dense(in_size: int, out_size: int) -> tuple[nn.Module, nn.Module]:
+    return nn.Linear(in_size, out_size), ShiftedSoftplus()

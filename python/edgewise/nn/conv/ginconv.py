@@ -1,0 +1,70 @@
+"""Xu et al., "How Powerful are Graph Neural Networks?", 2019."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._kernels.layouts import Layouts
+from edgewise.errors import DGLError
+from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._shared import Activation, Features, check_rows, layer_inputs
+from edgewise.ops.arguments import check_choice
+
+
+class Isomorphism(nn.Module):
+    """The update `apply_func((1 + eps) * h[v] + n[v])` of GIN and its variants."""
+
+    eps: Tensor
+
+    def __init__(self, apply_func: Activation, init_eps: float, learn_eps: bool) -> None:
+        super().__init__()
+        self.apply_func = apply_func
+        eps = torch.tensor([float(init_eps)])
+        if learn_eps:
+            self.eps = nn.Parameter(eps)
+        else:
+            self.register_buffer("eps", eps)
+
+    def _update(self, adjacency: Layouts, own: Tensor, neighbours: Tensor) -> Tensor:
+        check_rows(self, adjacency, own, "v")
+        if own.ndim != neighbours.ndim or any(
+            a != b and 1 not in (a, b) for a, b in zip(own.shape, neighbours.shape, strict=True)
+        ):
+            raise DGLError(
+                f"{type(self).__name__}: messages of shape {tuple(neighbours.shape[1:])} cannot "
+                f"be added to the destinations' features of shape {tuple(own.shape[1:])}."
+            )
+        out = torch.addcmul(neighbours, own, 1 + self.eps)
+        return out if self.apply_func is None else self.apply_func(out)
+
+
+class GINConv(Isomorphism):
+    """The graph isomorphism layer, with the "sum", "mean" or "max" as its aggregator:
+
+        h'[v] = activation(apply_func((1 + eps) * h[v] + aggregate over u -> v of w[e] * h[u]))
+
+    >>> conv = GINConv(torch.nn.Linear(10, 2))
+    >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10)).shape
+    torch.Size([3, 2])
+    """
+
+    def __init__(
+        self,
+        apply_func: Activation = None,
+        aggregator_type: str = "sum",
+        init_eps: float = 0,
+        learn_eps: bool = False,
+        activation: Activation = None,
+    ) -> None:
+        super().__init__(apply_func, init_eps, learn_eps)
+        check_choice(aggregator_type, ("sum", "mean", "max"), "aggregator_type", "GINConv")
+        self._aggregator_type = aggregator_type
+        self.activation = activation
+
+    def forward(self, graph: Any, feat: Features, edge_weight: Tensor | None = None) -> Tensor:
+        """Maps (sources, *), or a pair, to what `apply_func` makes of (destinations, *)."""
+        adjacency, src, dst = layer_inputs(self, graph, feat)
+        neighbours = Messages(self, adjacency).reduce(self._aggregator_type, src, "u", edge_weight)
+        out = self._update(adjacency, dst, neighbours)
+        return out if self.activation is None else self.activation(out)

@@ -1,0 +1,84 @@
+"""Gilmer et al., "Neural Message Passing for Quantum Chemistry", 2017."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise import function as fn
+from edgewise.errors import DGLError
+from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._shared import (
+    Features,
+    Size,
+    check_input_size,
+    check_rows,
+    layer_inputs,
+    optional_bias,
+    reset_for_relu,
+    residual_map,
+)
+from edgewise.ops.arguments import check_choice
+from edgewise.utils import expand_as_pair
+
+
+class NNConv(nn.Module):
+    """A convolution in which `edge_func` makes a matrix M from each edge's features:
+
+        h'[v] = b + residual(h[v]) + sum over i of (aggregate over u -> v of h[u][i] * M[e][i])
+
+    For the aggregators "sum" and "mean" that is the sum or mean of `h[u] @ M[e]`. "max" is taken
+    for each input feature i on its own.
+
+    >>> conv = NNConv(10, 2, edge_func=torch.nn.Linear(5, 10 * 2))
+    >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.ones(2, 5)).shape
+    torch.Size([3, 2])
+    """
+
+    def __init__(
+        self,
+        in_feats: Size,
+        out_feats: int,
+        edge_func: Callable[[Tensor], Tensor],
+        aggregator_type: str = "mean",
+        residual: bool = False,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        check_choice(aggregator_type, ("sum", "mean", "max"), "aggregator_type", "NNConv")
+        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
+        self._out_feats = out_feats
+        self.edge_func = edge_func
+        self._aggre_type, self.reducer = aggregator_type, getattr(fn, aggregator_type)
+        self.res_fc = residual_map(self._in_dst_feats, out_feats, False) if residual else None
+        self.bias = optional_bias(out_feats, bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Glorot's normal distribution for the residual map, and zeros for the bias."""
+        reset_for_relu(self.res_fc)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(self, graph: Any, feat: Features, efeat: Tensor) -> Tensor:
+        """Maps (sources, in_feats), or a pair, to (destinations, out_feats)."""
+        adjacency, src, dst = layer_inputs(self, graph, feat)
+        check_input_size(self, src, self._in_src_feats, most_dims=2)
+        matrices = self.edge_func(efeat)
+        shape = (adjacency.num_edges, self._in_src_feats, self._out_feats)
+        if matrices.numel() != shape[0] * shape[1] * shape[2]:
+            raise DGLError(
+                f"NNConv: edge_func must give {shape[1]} x {shape[2]} numbers for each of the "
+                f"{shape[0]} edges, but its result has shape {tuple(matrices.shape)}."
+            )
+        edges, matrices = Messages(self, adjacency), matrices.reshape(shape)
+        if self._aggre_type == "max":
+            out = edges.reduce("max", src.unsqueeze(2), "u", matrices).sum(1)
+        else:
+            messages = torch.bmm(edges.gather(src, "u").unsqueeze(1), matrices).squeeze(1)
+            out = edges.reduce(self._aggre_type, messages, "e")
+        if self.res_fc is not None:
+            check_rows(self, adjacency, dst, "v", self._in_dst_feats)
+            out = out + self.res_fc(dst)
+        return out if self.bias is None else out + self.bias
