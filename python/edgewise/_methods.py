@@ -17,10 +17,13 @@ for _function in (
     transforms.in_subgraph,
     transforms.khop_in_subgraph,
     transforms.khop_out_subgraph,
+    transforms.line_graph,
     transforms.node_type_subgraph,
     transforms.out_subgraph,
     transforms.remove_self_loop,
+    transforms.reorder_graph,
     transforms.reverse,
+    transforms.to_simple,
 ):
     setattr(DGLGraph, _function.__name__, _function)
 DGLGraph.subgraph = transforms.node_subgraph

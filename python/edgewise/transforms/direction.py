@@ -1,8 +1,20 @@
 """Changes the direction of edges."""
 
+from typing import Any
+
+import torch
+
+from edgewise._kernels.coalesce import coalesce
+from edgewise._kernels.forks import fork_safe
+from edgewise.base import EID
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.frame import Frame
+from edgewise.graph.lazy import rows_of
 from edgewise.graph.schema import Schema
+from edgewise.structure.adjacency import Adjacency
+from edgewise.transforms.extraction import refuse_block
+from edgewise.transforms.rewiring import edges_like, rewired
 
 
 def reverse(
@@ -25,3 +37,71 @@ def reverse(
     if not (copy_edata if share_edata is None else share_edata):
         turned._edge_frames = [frame.blank() for frame in g._edge_frames]
     return turned
+
+
+@fork_safe
+def add_reverse_edges(
+    g: DGLGraph,
+    readonly: Any = None,
+    copy_ndata: bool = True,
+    copy_edata: bool = False,
+    ignore_bipartite: bool = False,
+    exclude_self: bool = True,
+) -> DGLGraph:
+    """Append the reverse of every edge or, with `exclude_self`, of every edge that is no loop.
+
+    With `copy_edata` an edge has the features of its original, whose id is in `EID`. Relations
+    between two node types are refused, unless `ignore_bipartite` leaves them as they are.
+    `readonly` has no effect.
+    """
+    caller = "add_reverse_edges"
+    _check_reversible(g, ignore_bipartite, caller)
+    adjacencies, frames = [], list[Frame]()
+    for old, features, (u, v) in zip(g._adjacencies, g._edge_frames, g._schema.ends, strict=True):
+        src, dst = old.coo()
+        turned = None
+        if u != v:
+            turned = src[:0].long()
+        elif exclude_self and bool((is_loop := src == dst).any()):
+            turned = is_loop.logical_not_().nonzero().squeeze(1)
+        ends = (src, dst) if turned is None else old.endpoints(turned)
+        adjacencies.append(with_reverses(old, caller, ends))
+        if copy_edata:
+            ids = torch.arange(old.num_edges, device=old.device)
+            frames.append(
+                rows_of(features, torch.cat([ids, ids if turned is None else turned]), EID)
+            )
+    return rewired(g, adjacencies, frames or None, copy_ndata)
+
+
+@fork_safe
+def to_bidirected(g: DGLGraph, copy_ndata: bool = False, readonly: Any = None) -> DGLGraph:
+    """One edge each way between any nodes that an edge joins, in ascending order of their ends.
+
+    Edge features are dropped. `readonly` has no effect.
+    """
+    caller = "to_bidirected"
+    _check_reversible(g, False, caller)
+    adjacencies = [
+        edges_like(old, *coalesce(with_reverses(old, caller))[:2], caller) for old in g._adjacencies
+    ]
+    return rewired(g, adjacencies, None, copy_ndata)
+
+
+def with_reverses(
+    old: Adjacency, caller: str, of: tuple[torch.Tensor, torch.Tensor] | None = None
+) -> Adjacency:
+    """These edges, followed by the reverses `of` some (sources, destinations), or of all."""
+    src, dst = old.coo()
+    back_dst, back_src = of or (src, dst)
+    return edges_like(old, torch.cat([src, back_src]), torch.cat([dst, back_dst]), caller)
+
+
+def _check_reversible(g: DGLGraph, ignore_bipartite: bool, caller: str) -> None:
+    refuse_block(g, caller)
+    for etype in g._schema.canonical_etypes:
+        if etype[0] != etype[2] and not ignore_bipartite:
+            raise DGLError(
+                f"{caller}: the relation {etype} is bipartite, so it cannot hold its own reverse "
+                "edges. dgl.AddReverse() gives them a relation of their own."
+            )

@@ -1,0 +1,60 @@
+"""Nearest neighbours among points."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+# Distances are made and searched this many at a time: few enough to stay in a CPU's cache.
+_CPU_BLOCK, _GPU_BLOCK = 1 << 19, 1 << 26
+_LEAST_ROWS = 128  # fewer would leave the matrix product waiting for memory
+
+
+def block_rows(points: Tensor, columns: int) -> int:
+    """How many rows of a distance matrix with this many columns to make at a time."""
+    return max((_CPU_BLOCK if points.is_cpu else _GPU_BLOCK) // max(columns, 1), _LEAST_ROWS)
+
+
+def squared_distances(x: Tensor, y: Tensor) -> Tensor:
+    """(sets, n, m) from (sets, n, size) and (sets, m, size), by a matrix product."""
+    return _squared_distances(x, y, y.square().sum(-1).unsqueeze(-2))
+
+
+def _squared_distances(x: Tensor, y: Tensor, y_norms: Tensor) -> Tensor:
+    return (x.square().sum(-1, keepdim=True) + y_norms).sub_(x @ y.mT, alpha=2)
+
+
+def nearest_by_product(
+    points: Tensor, sizes: Sequence[int], queries: Tensor, query_sizes: Sequence[int], k: int
+) -> Tensor:
+    """The ids of each query's `k` nearest points within its own set, the nearest first."""
+    if len({*sizes}) == len({*query_sizes}) == 1:
+        groups = [(points.unflatten(0, (len(sizes), -1)), queries.unflatten(0, (len(sizes), -1)))]
+    else:
+        sets = zip(points.split(list(sizes)), queries.split(list(query_sizes)), strict=True)
+        groups = [(own[None], asking[None]) for own, asking in sets]
+    found, first = [], 0
+    with torch.autocast(points.device.type, enabled=False):
+        for own, asking in groups:
+            count, size = own.shape[:2]
+            if asking.shape[1]:
+                ids = _nearest_in_sets(own, asking, k)
+                if count > 1:
+                    ids += torch.arange(0, count * size, size, device=ids.device).view(-1, 1, 1)
+                found.append((ids.add_(first) if first else ids).flatten(0, 1))
+            first += size
+    return found[0] if len(found) == 1 else torch.cat(found)
+
+
+def _nearest_in_sets(points: Tensor, queries: Tensor, k: int) -> Tensor:
+    count, asking = queries.shape[:2]
+    rows, norms = block_rows(points, points.shape[1]), points.square().sum(-1).unsqueeze(1)
+    if count * asking <= rows:
+        return _squared_distances(queries, points, norms).topk(k, largest=False).indices
+    ids = torch.empty(count, asking, k, dtype=torch.int64, device=points.device)
+    step = max(rows // asking, 1)
+    for sets in (slice(i, i + step) for i in range(0, count, step)):
+        for part in (slice(i, i + rows) for i in range(0, asking, rows)):
+            distances = _squared_distances(queries[sets, part], points[sets], norms[sets])
+            ids[sets, part] = distances.topk(k, largest=False).indices
+    return ids

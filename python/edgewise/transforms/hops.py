@@ -1,0 +1,106 @@
+"""Graphs whose edges stand for walks of several edges in another graph."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise._kernels.forks import fork_safe
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph, assemble
+from edgewise.graph.schema import HOMOGENEOUS, Etype
+from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.ids import as_count, check_fits
+from edgewise.structure.ranges import expand_ranges
+from edgewise.transforms.extraction import refuse_block
+from edgewise.transforms.rewiring import as_batch, edges_like, retyped, square_relation
+from edgewise.transforms.sparse_matrices import scipy_matrix
+
+
+@fork_safe
+def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> DGLGraph:
+    """A node for each edge, joined to every other edge that starts where it ends.
+
+    Without `backtracking`, an edge is not joined to those that lead straight back. With `shared`,
+    the nodes have the features of the edges.
+    """
+    old = square_relation(g, "line_graph")
+    (src, dst), (indptr, targets, ids) = old.coo(), old.csr()
+    starts = indptr.index_select(0, dst)
+    first, positions = expand_ranges(starts, indptr[1:].index_select(0, dst) - starts)
+    second = positions if ids is None else ids.index_select(0, positions)
+    # Only a loop follows itself, and that is a case of leading back.
+    if not backtracking or bool((src == dst).any()):
+        is_kept = (
+            first != second
+            if backtracking
+            else src.index_select(0, first) != targets.index_select(0, positions)
+        )
+        kept = is_kept.nonzero().squeeze(1)
+        first, second = first.index_select(0, kept), second.index_select(0, kept)
+    check_fits(first.shape[0], old.idtype, "edges", "line_graph")
+    sizes, frame = (old.num_edges, old.num_edges), g._edge_frames[0]
+    adjacency = Adjacency.from_edges(first.to(old.idtype), second.to(old.idtype), *sizes)
+    lines = assemble(HOMOGENEOUS, [adjacency], [frame.clone() if shared else frame.blank()])
+    return as_batch(lines, g._edge_partitions)
+
+
+def khop_adj(g: DGLGraph, k: int) -> Tensor:
+    """The dense float32 matrix whose entry (u, v) counts the walks of `k` edges from u to v."""
+    walks = _walk_counts(square_relation(g, "khop_adj"), k, "khop_adj")
+    return torch.from_numpy(walks.astype(np.float32).toarray()).to(g.device)
+
+
+@fork_safe
+def khop_graph(g: DGLGraph, k: int, copy_ndata: bool = True) -> DGLGraph:
+    """The graph with an edge from u to v for each walk of `k` edges from u to v."""
+    old = square_relation(g, "khop_graph")
+    walks = _walk_counts(old, k, "khop_graph").tocoo()
+    check_fits(walks.data.sum(), old.idtype, "edges", "khop_graph")
+    repeats = walks.data.astype(np.int64)
+    src, dst = (torch.from_numpy(ids.repeat(repeats)) for ids in (walks.row, walks.col))
+    frame = g._node_frames[0].clone() if copy_ndata else g._node_frames[0].blank()
+    result = assemble(HOMOGENEOUS, [edges_like(old, src, dst, "khop_graph")], [frame])
+    return as_batch(result, g._node_partitions)
+
+
+def metapath_reachable_graph(g: DGLGraph, metapath: Sequence[Etype]) -> DGLGraph:
+    """One edge from u to v wherever a walk along the edge types of `metapath` leads from u to v.
+
+    The result has the first and the last node type, with their features, and the edge type "_E".
+    """
+    u, adjacency, v = reachable(g, metapath, "metapath_reachable_graph")
+    return retyped(g, {(u, "_E", v): (adjacency, None)}, list({u, v}))
+
+
+@fork_safe
+def reachable(g: DGLGraph, metapath: Sequence[Etype], caller: str) -> tuple[str, Adjacency, str]:
+    """(first node type, the pairs that the metapath joins in ascending order, last node type)."""
+    refuse_block(g, caller)
+    if isinstance(metapath, str) or len(metapath) == 0:
+        raise DGLError(f"{caller}: give a list of one or more edge types, not {metapath!r}.")
+    etypes = [g.canonical_etypes[g.get_etype_id(etype)] for etype in metapath]
+    for before, after in pairwise(etypes):
+        if before[2] != after[0]:
+            raise DGLError(f"{caller}: {after} does not start at the type where {before} ends.")
+    # Transposing the product at the end sorts its rows, in linear time.
+    product = scipy_matrix(g._adjacency(etypes[0]).reversed(), bool).tocsr()
+    for etype in etypes[1:]:
+        product = scipy_matrix(g._adjacency(etype).reversed(), bool).tocsr() @ product
+    pairs = product.tocsc()
+    check_fits(pairs.nnz, g.idtype, "edges", caller)
+    indptr, dst = (
+        torch.from_numpy(a).to(g.device, g.idtype) for a in (pairs.indptr, pairs.indices)
+    )
+    src = torch.repeat_interleave(indptr.diff(), output_size=pairs.nnz)
+    return etypes[0][0], Adjacency.from_edges(src, dst, *pairs.shape[::-1]), etypes[-1][2]
+
+
+def _walk_counts(adjacency: Adjacency, k: int, caller: str) -> Any:
+    from scipy.sparse.linalg import matrix_power
+
+    # Counts in floats cannot wrap round.
+    return matrix_power(scipy_matrix(adjacency, np.float64), as_count(k, "k", caller))

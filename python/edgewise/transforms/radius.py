@@ -1,0 +1,105 @@
+"""The graph that joins points within some distance of each other."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.coalesce import coalesce
+from edgewise._kernels.forks import fork_safe
+from edgewise._kernels.points import block_rows
+from edgewise.errors import DGLError
+from edgewise.geometry.coordinates import as_coordinates
+from edgewise.graph.dglgraph import assemble
+from edgewise.graph.frame import Frame
+from edgewise.graph.schema import HOMOGENEOUS
+from edgewise.ops.arguments import check_choice
+from edgewise.structure.adjacency import Adjacency
+
+_MODES = (
+    "donot_use_mm_for_euclid_dist",
+    "use_mm_for_euclid_dist",
+    "use_mm_for_euclid_dist_if_necessary",
+)
+# A k-d tree beats comparing all pairs with this many points, so few dimensions, and so small a
+# share of the pairs within reach.
+_TREE_POINTS, _TREE_DIMENSIONS, _TREE_SHARE = 400, 8, 0.05
+_PROBES = 16
+_ROUNDING = 1 + 1e-5
+
+
+@fork_safe
+def radius_graph(
+    x: Tensor,
+    r: float,
+    p: float = 2,
+    self_loop: bool = False,
+    compute_mode: str = "donot_use_mm_for_euclid_dist",
+    get_distances: bool = False,
+) -> Any:
+    """Join the rows of `x` whose `p`-norm distance is at most `r`, in ascending order of the pairs.
+
+    `compute_mode` is as for `torch.cdist`. `get_distances` gives a pair, of the graph and a column
+    with each edge's length, which has gradients for `x`.
+    """
+    caller = "radius_graph"
+    points = as_coordinates(x, (2,), "x", caller)
+    check_choice(compute_mode, _MODES, "compute_mode", caller)
+    if not (r > 0 and p >= 0):
+        raise DGLError(f"{caller}: r must be positive and p not negative, but r={r} and p={p}.")
+    search = _by_tree if _suits_tree(points, r, p) else _by_comparison
+    src, dst, lengths = search(points, float(r), p, self_loop, compute_mode)
+    count = x.shape[0]
+    g = assemble(
+        HOMOGENEOUS, [Adjacency.from_edges(src, dst, count, count)], [Frame(count, x.device)]
+    )
+    if not get_distances:
+        return g
+    if x.requires_grad:
+        lengths = _lengths(x, src, dst, p)
+    return g, (lengths.to(x.dtype) if x.is_floating_point() else lengths).unsqueeze(1)
+
+
+def _lengths(x: Tensor, src: Tensor, dst: Tensor, p: float) -> Tensor:
+    lengths: Tensor = torch.linalg.vector_norm(
+        x.index_select(0, src) - x.index_select(0, dst), p, 1
+    )
+    return lengths
+
+
+def _suits_tree(points: Tensor, r: float, p: float) -> bool:
+    count, size = points.shape
+    if not (points.is_cpu and count >= _TREE_POINTS and 0 < size <= _TREE_DIMENSIONS and p >= 1):
+        return False
+    within = torch.cdist(points[:: count // _PROBES], points, p, _MODES[0]) <= r
+    return int(within.sum()) < _TREE_SHARE * within.numel()
+
+
+def _by_tree(points: Tensor, r: float, p: float, loops: bool, _: str) -> tuple[Tensor, ...]:
+    from scipy.spatial import KDTree
+
+    # The tree works in float64. The points' own type decides about those on the boundary.
+    pairs = KDTree(points.numpy()).query_pairs(r * _ROUNDING, p, output_type="ndarray")
+    low, high = torch.from_numpy(pairs).long().T
+    lengths = _lengths(points, low, high, p)
+    kept = (lengths <= r).nonzero().squeeze(1)
+    low, high, lengths = low[kept], high[kept], lengths[kept]
+    count = points.shape[0]
+    own = torch.arange(count if loops else 0)
+    edges = coalesce(
+        Adjacency.from_edges(torch.cat([low, high, own]), torch.cat([high, low, own]), count, count)
+    )
+    return edges.src, edges.dst, torch.cat([lengths, lengths, own * 0.0])[edges.order]
+
+
+def _by_comparison(
+    points: Tensor, r: float, p: float, loops: bool, mode: str
+) -> tuple[Tensor, ...]:
+    blocks, rows = [], block_rows(points, points.shape[0])
+    for first in range(0, max(points.shape[0], 1), rows):
+        distances = torch.cdist(points[first : first + rows], points, p, mode)
+        distances.diagonal(first).fill_(0 if loops else torch.nan)
+        src, dst = (distances <= r).nonzero().T.contiguous()
+        lengths = distances[src, dst]
+        blocks.append((src + first if first else src, dst, lengths))
+    return blocks[0] if len(blocks) == 1 else tuple(map(torch.cat, zip(*blocks, strict=True)))

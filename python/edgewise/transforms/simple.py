@@ -1,0 +1,82 @@
+"""Merges parallel edges."""
+
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.coalesce import Coalesced, coalesce
+from edgewise._kernels.forks import fork_safe
+from edgewise.base import EID
+from edgewise.errors import DGLError, DGLWarning
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.frame import Frame
+from edgewise.graph.lazy import rows_of
+from edgewise.ops.arguments import check_choice
+from edgewise.ops.message import reduce_messages
+from edgewise.structure.adjacency import Adjacency
+from edgewise.transforms.extraction import refuse_block
+from edgewise.transforms.rewiring import edges_like, rewired
+
+
+@fork_safe
+def to_simple(
+    g: DGLGraph,
+    return_counts: str | None = "count",
+    writeback_mapping: bool = False,
+    copy_ndata: bool = True,
+    copy_edata: bool = False,
+    aggregator: str = "arbitrary",
+) -> Any:
+    """Keep one edge for each pair of a source and a destination, in ascending order of the pairs.
+
+    The edge feature `return_counts` says how many edges each stands for. With `copy_edata`, the
+    features are the "sum" or the "mean" over those or, if "arbitrary", those of the first, whose id
+    is in `EID`. `writeback_mapping` gives a pair, of the graph and each old edge's new id.
+    """
+    caller = "to_simple"
+    refuse_block(g, caller)
+    if copy_edata:
+        check_choice(aggregator, ("arbitrary", "sum", "mean"), "aggregator", caller)
+    adjacencies, frames, mappings = [], [], []
+    for old, features in zip(g._adjacencies, g._edge_frames, strict=True):
+        merged = coalesce(old)
+        adjacencies.append(edges_like(old, merged.src, merged.dst, caller))
+        if not copy_edata:
+            frames.append(Frame(merged.src.shape[0], old.device))
+        elif aggregator == "arbitrary":
+            frames.append(rows_of(features, merged.order[merged.starts[:-1]].long(), EID))
+        else:
+            columns = {k: merge_rows(merged, v, aggregator, k) for k, v in features.items()}
+            frames.append(Frame(merged.src.shape[0], old.device, columns))
+        if return_counts is not None:
+            frames[-1][return_counts] = merged.starts.diff()
+        if writeback_mapping:
+            mappings.append(merged.new_ids())
+    simple = rewired(g, adjacencies, frames, copy_ndata)
+    if not writeback_mapping:
+        return simple
+    if len(mappings) == 1:
+        return simple, mappings[0]
+    return simple, dict(zip(g.canonical_etypes, mappings, strict=True))
+
+
+def to_simple_graph(g: DGLGraph) -> DGLGraph:
+    """The older name of `to_simple`."""
+    warnings.warn("to_simple_graph is now named to_simple.", DGLWarning, stacklevel=2)
+    simple: DGLGraph = to_simple(g)
+    return simple
+
+
+def merge_rows(merged: Coalesced, value: Tensor, reducer: str, name: str) -> Tensor:
+    """The "sum" or the "mean" of an edge feature over each group of parallel edges."""
+    if value.dtype == torch.bool or (reducer == "mean" and not value.is_floating_point()):
+        raise DGLError(
+            f"to_simple: the edge feature {name!r} is {value.dtype}, which has no {reducer}. "
+            "Convert it with .float(), or remove it."
+        )
+    groups = Adjacency("csc", merged.starts, merged.order, None, len(value), len(merged.src))
+    return reduce_messages(
+        groups, "copy", reducer, value, "u", caller="to_simple", names=(name, name)
+    )

@@ -1,0 +1,28 @@
+"""A relation as a matrix, for the transforms that scipy or LAPACK carry out."""
+
+from typing import Any
+
+import numpy as np
+
+from edgewise.structure.adjacency import Adjacency
+
+
+def numpy_edges(adjacency: Adjacency) -> tuple[np.ndarray, np.ndarray]:
+    """(sources, destinations). They may share the graph's memory, so they must not be changed."""
+    src, dst = adjacency.coo()
+    return src.numpy(force=True), dst.numpy(force=True)
+
+
+def scipy_matrix(adjacency: Adjacency, dtype: Any, values: np.ndarray | None = None) -> Any:
+    """A COO matrix with a row per source and an entry per edge: one of `values`, or 1."""
+    from scipy.sparse import coo_matrix
+
+    values = np.ones(adjacency.num_edges, dtype) if values is None else values
+    shape = adjacency.num_src, adjacency.num_dst
+    return coo_matrix((values, numpy_edges(adjacency)), shape, dtype, copy=True)
+
+
+def dense_matrix(src: np.ndarray, dst: np.ndarray, values: Any, count: int) -> np.ndarray:
+    """The square float64 matrix of these entries, or of ones. Repeated entries add up."""
+    cells = np.bincount(src.astype(np.int64) * count + dst, values, count * count)
+    return cells.astype(np.float64, copy=False).reshape(count, count)
