@@ -2,12 +2,23 @@
 
 import importlib
 import sys
+import warnings
 from types import ModuleType
 
 import edgewise
 
+OLD_TRANSFORM = "dgl.transform is deprecated. Use dgl.transforms."
+
 # DGL's further paths to a module of ours, and so to everything below it.
 _ALSO_AT = {
+    "dgl._sparse_ops": "edgewise.legacy.raw_ops",
+    "dgl.backend": "edgewise.legacy.backend",
+    "dgl.backend.pytorch": "edgewise.legacy.backend",
+    "dgl.global_config": "edgewise.legacy.settings",
+    "dgl.homophily": "edgewise.measures.homophily",
+    "dgl.label_informativeness": "edgewise.measures.informativeness",
+    "dgl.mpops": "edgewise.legacy.mpops",
+    "dgl.propagate": "edgewise.traversal",
     "dgl.nn.softmax": "dgl.nn.functional",
     "dgl.nn.pytorch": "dgl.nn",
     "dgl.dataloading.base": "edgewise.dataloading",
@@ -20,24 +31,44 @@ _ALSO_AT = {
     "dgl.ops.spmm": "edgewise.ops",
     "dgl.optim.pytorch": "dgl.optim",
     "dgl.transforms.functional": "dgl.transforms",
+    "dgl.transforms.module": "edgewise.transforms",
+    "dgl.partition": "edgewise.transforms",
+    "dgl.utils.checks": "edgewise.utils",
+    "dgl.utils.internal": "edgewise.utils",
 }
 
 
-def _alias(path: str, original: str) -> None:
-    for name, module in list(sys.modules.items()):
-        if name == original or name.startswith(f"{original}."):
-            sys.modules[path + name.removeprefix(original)] = module
+def import_on_use(name: str) -> ModuleType:
+    """The attributes of `dgl` that `import dgl` leaves alone, since their import warns or fails."""
+    if name == "transform":
+        warnings.warn(OLD_TRANSFORM, DeprecationWarning, stacklevel=2)
+        return sys.modules["dgl.transforms"]
+    if name not in ("graphbolt", "multiprocessing"):
+        raise AttributeError(f"module 'dgl' has no attribute {name!r}")
+    try:
+        return importlib.import_module(f"dgl.{name}")
+    except ImportError as error:  # hasattr must answer, not raise
+        raise AttributeError(str(error)) from error
+
+
+def _alias(modules: dict[str, ModuleType], path: str, original: str) -> None:
+    below = f"{original}."
+    for name in [name for name in modules if name == original or name.startswith(below)]:
+        modules.setdefault(path + name.removeprefix(original), modules[name])
 
 
 def _install() -> None:
     edgewise._import_api()
-    for name, value in vars(sys.modules["edgewise._api"]).items():
+    modules = {name: each for name, each in sys.modules.items() if name.startswith("edgewise.")}
+    for name, value in vars(modules["edgewise._api"]).items():
         if isinstance(value, ModuleType) and not name.startswith("_"):
-            _alias(f"dgl.{name}", f"edgewise.{name}")
+            _alias(modules, f"dgl.{name}", f"edgewise.{name}")
     for path, original in _ALSO_AT.items():
-        _alias(path, original)
+        _alias(modules, path, original)
+    sys.modules.update(modules)
+    for path in _ALSO_AT:
         parent, _, child = path.rpartition(".")
-        vars(sys.modules[parent]).setdefault(child, sys.modules[original])  # a function may have it
+        vars(sys.modules[parent]).setdefault(child, modules[path])  # a function may have the name
     # Python sets an attribute when it first imports a submodule. With that over before the
     # functions of the same names are bound, a later import cannot replace them.
     for name in ("batch", "heterograph", "merge"):

@@ -1,9 +1,10 @@
 """Helpers for those who write their own layers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from edgewise._kernels.devices import require_device
 from edgewise.base import EID, NID
@@ -14,12 +15,16 @@ from edgewise.graph.lazy import moved, rows_of
 from edgewise.structure.ids import as_count
 
 __all__ = [
+    "apply_each",
     "check_eq_shape",
     "expand_as_pair",
     "extract_edge_subframes",
     "extract_node_subframes",
     "get_num_threads",
     "prepare_tensor",
+    "prepare_tensor_dict",
+    "prepare_tensor_or_dict",
+    "recursive_apply",
     "set_new_frames",
     "set_num_threads",
 ]
@@ -49,9 +54,39 @@ def check_eq_shape(input_: Any) -> None:
         )
 
 
-def prepare_tensor(g: DGLGraph, data: Any, name: str) -> torch.Tensor:
+def prepare_tensor(g: DGLGraph, data: Any, name: str) -> Tensor:
     """Return ids as a vector of the graph's id type on its device. Errors call them `name`."""
     return g._ids(data, None, name, "prepare_tensor")
+
+
+def prepare_tensor_dict(g: DGLGraph, data: Mapping[Any, Any], name: str) -> dict[Any, Tensor]:
+    """`prepare_tensor` for the ids of each type."""
+    return {key: prepare_tensor(g, ids, f"{name}[{key!r}]") for key, ids in data.items()}
+
+
+def prepare_tensor_or_dict(g: DGLGraph, data: Any, name: str) -> Any:
+    """`prepare_tensor` for ids, or for a dict of them by type."""
+    return (prepare_tensor_dict if isinstance(data, Mapping) else prepare_tensor)(g, data, name)
+
+
+def apply_each(data: Any, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Call `fn(item, *args, **kwargs)` on each value of a dict or item of a sequence, or on `data`.
+
+    `apply_each(h, F.relu)` serves a heterograph's features and a plain tensor alike.
+    """
+    if isinstance(data, Mapping):
+        return {key: fn(item, *args, **kwargs) for key, item in data.items()}
+    if _is_sequence(data):
+        return [fn(item, *args, **kwargs) for item in data]
+    return fn(data, *args, **kwargs)
+
+
+def recursive_apply(data: Any, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Like `apply_each`, through any depth of dicts and sequences. Tuples stay tuples."""
+    if not (isinstance(data, Mapping) or _is_sequence(data)):
+        return fn(data, *args, **kwargs)
+    items = apply_each(data, lambda item: recursive_apply(item, fn, *args, **kwargs))
+    return tuple(items) if isinstance(data, tuple) else items
 
 
 def extract_node_subframes(
@@ -96,6 +131,10 @@ def set_num_threads(num_threads: int) -> None:
     if as_count(num_threads, "num_threads", "set_num_threads") == 0:
         raise DGLError("set_num_threads: num_threads must be at least 1.")
     torch.set_num_threads(num_threads)
+
+
+def _is_sequence(data: Any) -> bool:
+    return isinstance(data, Sequence) and not isinstance(data, (str, bytes))
 
 
 def _subframes(

@@ -1,0 +1,1 @@
+from edgewise.legacy.backend import *  # noqa: F403

@@ -1,0 +1,3 @@
+from edgewise.graph import rand_bipartite, rand_graph
+
+__all__ = ["rand_bipartite", "rand_graph"]

@@ -1,0 +1,1 @@
+from edgewise.legacy.multiprocessing import *  # noqa: F403

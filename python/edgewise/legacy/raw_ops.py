@@ -1,0 +1,48 @@
+"""Private functions of DGL on which packages build their own ops and samplers."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise.ops import gsddmm, gspmm
+from edgewise.sampling import pinsage
+
+__all__ = ["_gsddmm", "_gspmm"]
+
+
+@torch.no_grad()
+def _gsddmm(
+    gidx: Any, op: str, lhs: Any, rhs: Any, lhs_target: str = "u", rhs_target: str = "v"
+) -> Tensor:
+    """`gsddmm` without a gradient."""
+    return gsddmm(gidx, op, lhs, rhs, lhs_target, rhs_target)
+
+
+@torch.no_grad()
+def _gspmm(
+    gidx: Any, op: str, reduce_op: str, u: Any, e: Any
+) -> tuple[Tensor, tuple[Tensor | None, Tensor | None]]:
+    """`gspmm` without a gradient and, for max and min, the sources and edges that won, or 0."""
+    out = gspmm(gidx, op, reduce_op, u, e)
+    if reduce_op not in ("max", "min"):
+        return out, (None, None)
+    adjacency = gidx._adjacency()
+    (src, dst), count = adjacency.coo(), adjacency.num_edges
+    won = gsddmm(gidx, op, u, e, "u", "e") == out[dst]
+    ids = adjacency.all_edge_ids().view(-1, *[1] * (out.ndim - 1))
+    first = gspmm(gidx, "copy_rhs", "min", None, ids.where(won, count - 1))
+    reached = (adjacency.degrees("v") > 0).view(-1, *ids.shape[1:])
+    sources = src[first] * reached if count else first
+    return out, (None if op == "copy_rhs" else sources, None if op == "copy_lhs" else first)
+
+
+def _select_pinsage_neighbors(
+    src: Tensor, dst: Tensor, num_samples_per_node: int, k: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """(node, seed, visits) of the k commonest in each run of `src`, whose seed is in `dst`."""
+    visits = src.reshape(-1, num_samples_per_node)
+    return pinsage._most_visited(visits, dst[::num_samples_per_node], k)
+
+
+vars(pinsage).update(_select_pinsage_neighbors=_select_pinsage_neighbors)
