@@ -1,6 +1,7 @@
 #include "edgewise/system.h"
 
 #include "arguments.h"
+#include "edgewise/interrupt.h"
 
 namespace edgewise::bindings {
 namespace {
@@ -24,9 +25,15 @@ nb::dict describe_build() {
   return info;
 }
 
+void run_signal_handlers() {
+  const nb::gil_scoped_acquire lock;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 }  // namespace
 
 void bind_system(nb::module_& module) {
+  set_interrupt_check(run_signal_handlers);
   module.def("build_info", describe_build);
   module.def("isa", [] { return name_of(current_isa()); });
   module.def("set_isa", set_isa);

@@ -3,9 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <exception>
-#include <mutex>
 #include <thread>
+
+#include "edgewise/interrupt.h"
 
 namespace edgewise::cpu {
 namespace {
@@ -19,27 +22,55 @@ constexpr int64_t kEdgesPerRow = 2;
 // Enough to even out the threads; more would make them fault on the same output pages.
 constexpr int64_t kTasksPerThread = 8;
 
+// About a quarter of a second: an interrupt is noticed only between tasks.
+constexpr int64_t kMostTaskWork = int64_t{1} << 29;
+
 const pid_t kLoadingProcess = getpid();
+
+std::atomic<void (*)()> interrupt_check;
+
+/// Runs the interrupt check now and then, on the thread that made this.
+class Interrupts {
+ public:
+  void poll() {
+    if (std::this_thread::get_id() != thread_ || Clock::now() < due_) return;
+    if (auto* check = interrupt_check.load()) check();
+    due_ = Clock::now() + kInterval;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  // The check may have to wait for a lock, as Python's does.
+  static constexpr std::chrono::milliseconds kInterval{100};
+
+  std::thread::id thread_ = std::this_thread::get_id();
+  Clock::time_point due_ = Clock::now() + kInterval;
+};
 
 }  // namespace
 
 void parallel_for(int threads, int64_t count, const std::function<void(int64_t)>& task) {
-  if (threads <= 1 || count <= 1) {
-    for (int64_t index = 0; index < count; ++index) task(index);
+  if (count == 1) return task(0);
+  Interrupts interrupts;
+  const auto run_task = [&](int64_t index) {
+    interrupts.poll();
+    task(index);
+  };
+  if (threads <= 1 || count < 1) {
+    for (int64_t index = 0; index < count; ++index) run_task(index);
     return;
   }
   std::exception_ptr error;
-  std::mutex error_mutex;
+  std::atomic<bool> failed;
   const auto run_team = [&] {
 #ifdef _OPENMP
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
 #endif
     for (int64_t index = 0; index < count; ++index) {
       try {
-        task(index);
+        if (!failed) run_task(index);
       } catch (...) {
-        const std::scoped_lock lock(error_mutex);
-        error = std::current_exception();
+        if (!failed.exchange(true)) error = std::current_exception();
       }
     }
   };
@@ -90,9 +121,12 @@ int64_t work_in(const Rows& rows, int64_t width) {
 
 void for_row_ranges(const Context& context, const Rows& rows, int64_t width,
                     const std::function<void(Range)>& task) {
+  const int64_t work = work_in(rows, width);
   const int64_t limit = context.threads > 1 ? context.threads * kTasksPerThread : 1;
-  const int64_t count = task_count(work_in(rows, width), limit);
+  const int64_t count = task_count(work, std::max(limit, work / kMostTaskWork));
   parallel_for(context.threads, count, [&](int64_t index) { task(row_part(rows, index, count)); });
 }
 
 }  // namespace edgewise::cpu
+
+void edgewise::set_interrupt_check(void (*check)()) { cpu::interrupt_check = check; }

@@ -1,9 +1,12 @@
+import itertools
 import multiprocessing
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
+import dgl
 from dgl import ops
 from op_cases import CASES, make_inputs, random_edges
 
@@ -68,3 +71,27 @@ def test_python_threads_share_a_graph_while_its_formats_are_made():
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: ops.copy_u_mean(g, x), range(8)))
     assert all(torch.equal(result, want) for result in results)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_signal_ends_a_long_call(threads):
+    torch.set_num_threads(threads)
+    ids = torch.arange(2**22) % 512
+    g, x = dgl.graph((ids, ids)), torch.ones(512, 2**15)
+    g.create_formats_()
+    rings = itertools.count(1)
+
+    def ring(*_):
+        # Signals that wait for the call to end reach Python as one.
+        if next(rings) == 3:
+            raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGALRM, ring)
+    signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            ops.copy_u_sum(g, x)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    assert ops.copy_u_sum(g, x[:, :1]).eq(2**13).all()
