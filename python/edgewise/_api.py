@@ -27,8 +27,11 @@ from edgewise.doctor import doctor as doctor
 from edgewise.graph import *  # noqa: F403
 from edgewise.interop import *  # noqa: F403
 from edgewise.io import *  # noqa: F403
-from edgewise.legacy import *  # noqa: F403
 from edgewise.measures import *  # noqa: F403
 from edgewise.random import seed as seed
 from edgewise.transforms import *  # noqa: F403
 from edgewise.traversal import *  # noqa: F403
+
+# Last, since it wraps some of the functions above.
+# isort: split
+from edgewise.legacy import *  # noqa: F403

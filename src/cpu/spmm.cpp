@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 
 #include "cpu/backend.h"
 #include "cpu/call.h"
@@ -9,18 +8,6 @@
 
 namespace edgewise::cpu {
 namespace {
-
-/// A product with a scalar has its own loop, which looks for the scalar on the right.
-SpmmProblem with_scalar_on_the_right(SpmmProblem problem) {
-  Broadcast& broadcast = problem.messages.broadcast;
-  if (problem.messages.combine == Combine::kMul && broadcast.lhs_scalar) {
-    std::swap(problem.messages.lhs, problem.messages.rhs);
-    std::swap(problem.lhs_winners, problem.rhs_winners);
-    std::swap(broadcast.lhs_scalar, broadcast.rhs_scalar);
-    std::swap(broadcast.lhs_strides, broadcast.rhs_strides);
-  }
-  return problem;
-}
 
 /// If one row holds most of the edges, as in the readout of one graph, threads share its columns.
 int column_shares(const Context& context, const SpmmProblem& problem, Fault fault) {
@@ -45,13 +32,12 @@ bool is_spmv(const SpmmProblem& problem) {
 }  // namespace
 
 void run(const Context& context, const SpmmProblem& problem) {
-  const SpmmProblem ordered = with_scalar_on_the_right(problem);
-  const Messages& messages = ordered.messages;
-  const int64_t rows = ordered.rows.count;
+  const Messages& messages = problem.messages;
+  const int64_t rows = problem.rows.count;
   const int64_t width = message_width(messages);
-  advise_huge_pages(ordered.out, rows * width * size_of(messages.dtype));
-  for (void* winners : {ordered.lhs_winners, ordered.rhs_winners}) {
-    advise_huge_pages(winners, rows * width * (ordered.wide_winners ? 8 : 4));
+  advise_huge_pages(problem.out, rows * width * size_of(messages.dtype));
+  for (void* winners : {problem.lhs_winners, problem.rhs_winners}) {
+    advise_huge_pages(winners, rows * width * (problem.wide_winners ? 8 : 4));
   }
 
   Call call("spmm");
@@ -59,19 +45,19 @@ void run(const Context& context, const SpmmProblem& problem) {
   const Operands operands{call.source(messages.lhs, messages.dtype),
                           call.source(messages.rhs, messages.dtype), starts.data()};
   const Source addend =
-      call.source(ordered.addend, ordered.addend_stride != 0 ? rows : 1, width, messages.dtype);
+      call.source(problem.addend, problem.addend_stride != 0 ? rows : 1, width, messages.dtype);
   with_isa([&](auto isa) {
     const auto reduce = [&](Range range, Share share) {
-      spmm_rows<isa.value>(ordered, operands, addend, range, share);
+      spmm_rows<isa.value>(problem, operands, addend, range, share);
     };
-    if (is_spmv(ordered)) {
-      for_row_ranges(context, ordered.rows, width,
-                     [&](Range range) { spmv_rows<isa.value>(ordered, operands, range); });
-    } else if (const int shares = column_shares(context, ordered, call.fault()); shares > 1) {
+    if (is_spmv(problem)) {
+      for_row_ranges(context, problem.rows, width,
+                     [&](Range range) { spmv_rows<isa.value>(problem, operands, range); });
+    } else if (const int shares = column_shares(context, problem, call.fault()); shares > 1) {
       parallel_for(context.threads, shares,
                    [&](int64_t index) { reduce({0, rows}, {static_cast<int>(index), shares}); });
     } else {
-      for_row_ranges(context, ordered.rows, width, [&](Range range) { reduce(range, {0, 1}); });
+      for_row_ranges(context, problem.rows, width, [&](Range range) { reduce(range, {0, 1}); });
     }
   });
   call.finish();

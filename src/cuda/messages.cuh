@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <utility>
 
 #include "cuda/columns.cuh"
 #include "cuda/pieces.cuh"
@@ -181,17 +180,6 @@ class MessageReader {
   Array<Pack<T, kPerLane>, kBatch> left_{};
   Array<Pack<T, kRhsPerLane>, kBatch> right_{};
 };
-
-inline void swap_operands(Messages& messages) {
-  std::swap(messages.lhs, messages.rhs);
-  std::swap(messages.broadcast.lhs_scalar, messages.broadcast.rhs_scalar);
-  std::swap(messages.broadcast.lhs_strides, messages.broadcast.rhs_strides);
-}
-
-/// Moves the repeated factor of a product to the right, where Form::kScaled takes it.
-inline void put_factor_last(Messages& messages) {
-  if (messages.combine == Combine::kMul && messages.broadcast.lhs_scalar) swap_operands(messages);
-}
 
 /// Whether the runs of the operands, and the rows of the `others`, are whole aligned vectors.
 template <class T>

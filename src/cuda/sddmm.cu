@@ -1,5 +1,6 @@
 #include "cuda/messages.cuh"
 #include "cuda/warp.cuh"
+#include "ops/operands.h"
 
 namespace edgewise::cuda {
 namespace {

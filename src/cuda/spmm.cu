@@ -162,8 +162,7 @@ void reduce_rows(const Launcher& launcher, const Output& output) {
 }
 
 template <class T>
-void sum_rows(const Launcher& launcher, SpmmProblem problem) {
-  put_factor_last(problem.messages);
+void sum_rows(const Launcher& launcher, const SpmmProblem& problem) {
   const bool packs = can_pack<T>(problem.messages, {problem.out, problem.addend});
   with_reader<T>(problem.messages, packs, [&](auto reader) {
     reduce_rows<typename decltype(reader)::type>(launcher, SumOutput<T>{problem});

@@ -2,6 +2,7 @@
 
 #include "ops/backend.h"
 #include "ops/messages.h"
+#include "ops/operands.h"
 
 namespace edgewise {
 
@@ -37,6 +38,7 @@ void spmm(const Context& context, const Adjacency& adjacency, const Message& mes
                                            problem.messages.rhs.rows <= INT32_MAX),
                   "the winners do not fit in int32.");
   }
+  if (put_factor_last(problem.messages)) std::swap(problem.lhs_winners, problem.rhs_winners);
   if (rows > 0 && width > 0) run(check, problem);
 }
 

@@ -2,12 +2,12 @@ import pytest
 import torch
 from torch.testing import assert_close as close
 
-from edgewise._kernels import linear
+from edgewise._kernels import huge_pages, linear
 
 
 @pytest.fixture(autouse=True)
 def _everything_is_large(monkeypatch):
-    monkeypatch.setattr(linear, "_LEAST_ELEMENTS", 0)
+    monkeypatch.setattr(huge_pages, "_LEAST_ELEMENTS", 0)
 
 
 @pytest.mark.parametrize("addend", [[], [(2,)], [(4, 2)]])

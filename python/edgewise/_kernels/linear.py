@@ -1,18 +1,12 @@
-"""Torch's matrix product, into memory with huge pages.
-
-Each large CPU tensor is fresh from the system, and faulting in its small pages takes about as long
-as a layer's product does.
-"""
+"""Torch's matrix product, into memory with huge pages."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from edgewise._kernels.backend import FLOATS, core
-from edgewise._kernels.torch_private import in_forward_mode, is_plain, runs_forward_alone
-
-_LEAST_ELEMENTS = 1 << 21
+from edgewise._kernels.huge_pages import huge_empty, is_worth_huge_pages
+from edgewise._kernels.torch_private import is_plain, runs_forward_alone
 
 
 def linear(x: Tensor, weight: Tensor, addend: Tensor | None = None) -> Tensor:
@@ -40,11 +34,8 @@ def _is_large_and_plain(x: Tensor, weight: Tensor, addend: Tensor | None) -> boo
     return (
         is_plain(x, weight, addend)
         and x.ndim == weight.ndim == 2
-        and x.shape[0] * max(weight.shape) >= _LEAST_ELEMENTS
-        and x.is_cpu
-        and x.dtype in FLOATS
+        and is_worth_huge_pages(x, x.shape[0] * max(weight.shape))
         and (addend is None or addend.dtype == x.dtype)
-        and not in_forward_mode()
         and not torch.is_autocast_enabled("cpu")
     )
 
@@ -55,8 +46,7 @@ class _Linear(torch.autograd.Function):
         ctx.addend_shape = None if addend is None else addend.shape
         needs = ctx.needs_input_grad
         ctx.save_for_backward(x if needs[1] else None, weight if needs[0] else None)
-        out = x.new_empty(len(x), len(weight))
-        core.advise_huge_pages(out)
+        out = huge_empty(x, len(x), len(weight))
         if addend is None:
             return torch.mm(x, weight.T, out=out)
         return torch.addmm(addend, x, weight.T, out=out)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.torch_private import is_plain
+from edgewise.ops.segment import runs_relation
 
 
 class Partition:
@@ -80,9 +81,7 @@ class Partition:
 
     def _new_relation(self) -> Layouts:
         counts = self.counts
+        if self.scattered is None:
+            return runs_relation(counts, self.total)
         rows = torch.arange(self.total, dtype=counts.dtype, device=counts.device)
-        if self.scattered is not None:
-            return Layouts("coo", rows, self.scattered, None, self.total, counts.shape[0])
-        # The counts were checked when they were set, so a GPU need not be waited for here.
-        indptr = torch.constant_pad_nd(counts.cumsum(0, dtype=counts.dtype), (1, 0))
-        return Layouts("csc", indptr, rows, None, self.total, counts.shape[0])
+        return Layouts("coo", rows, self.scattered, None, self.total, counts.shape[0])

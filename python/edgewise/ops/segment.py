@@ -31,8 +31,13 @@ def segments(lengths: Any, total: int, caller: str, device: torch.device | None 
                 f"{caller}: the segment lengths add up to {sum(lengths.tolist())}, "
                 f"but there are {total} rows."
             )
-    indptr = torch.nn.functional.pad(lengths.cumsum(0), (1, 0)).to(device)
-    rows = torch.arange(total, device=indptr.device)
+    return runs_relation(lengths.to(device), total)
+
+
+def runs_relation(lengths: Tensor, total: int) -> Layouts:
+    """`segments` for lengths that have been checked, so that a GPU need not be waited for."""
+    indptr = torch.constant_pad_nd(lengths.cumsum(0, dtype=lengths.dtype), (1, 0))
+    rows = torch.arange(total, dtype=lengths.dtype, device=lengths.device)
     return Layouts("csc", indptr, rows, None, total, lengths.shape[0])
 
 

@@ -3,11 +3,10 @@
 import torch
 from torch import Tensor
 
-from edgewise._kernels.backend import FLOATS, context, core
+from edgewise._kernels.backend import context, core
 from edgewise._kernels.devices import has_native_kernels
-from edgewise._kernels.torch_private import in_forward_mode, is_plain
-
-_LEAST_ELEMENTS = 1 << 20
+from edgewise._kernels.huge_pages import huge_empty, is_worth_huge_pages
+from edgewise._kernels.torch_private import is_plain
 
 
 def gather_rows(source: Tensor, ids: Tensor) -> Tensor:
@@ -20,9 +19,7 @@ def gather_rows(source: Tensor, ids: Tensor) -> Tensor:
     if source.device == ids.device:
         if tracked or not _is_large_on_host(source, ids):
             return source.index_select(0, ids)
-        out = source.new_empty((len(ids), *source.shape[1:]))
-        core.advise_huge_pages(out)  # Faults on fresh small pages cost more than the copy.
-        return torch.index_select(source, 0, ids, out=out)
+        return torch.index_select(source, 0, ids, out=huge_empty(source, len(ids), source.shape[1]))
     if (
         ids.is_cuda
         and is_plain(source, ids)
@@ -39,12 +36,9 @@ def gather_rows(source: Tensor, ids: Tensor) -> Tensor:
 
 def _is_large_on_host(source: Tensor, ids: Tensor) -> bool:
     return (
-        source.dtype in FLOATS
-        and is_plain(source, ids)
-        and source.is_cpu
+        is_plain(source, ids)
         and source.ndim == 2
-        and len(ids) * source.shape[1] >= _LEAST_ELEMENTS
-        and not in_forward_mode()
+        and is_worth_huge_pages(source, len(ids) * source.shape[1])
     )
 
 
