@@ -1,3 +1,6 @@
 """Graphs and tensors in files."""
 
-__all__: list[str] = []
+from edgewise.io.graph_files import load_graphs, load_labels, save_graphs
+from edgewise.io.tensor_files import load_tensors, save_tensors
+
+__all__ = ["load_graphs", "load_labels", "load_tensors", "save_graphs", "save_tensors"]

@@ -1,0 +1,96 @@
+"""The extension's reader and writer of files, over tensors and plain tuples."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.backend import FORMATS, core
+from edgewise.errors import DGLError
+
+_T = TypeVar("_T")
+
+FileName = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+# (type name, count, features, rows of each graph of a batch, graph of each row)
+RowsRecord = tuple[str, int, dict[str, Tensor], Tensor | None, Tensor | None]
+# (format's number, sources or indptr, destinations or indices, edge ids)
+LayoutRecord = tuple[int, Tensor, Tensor, Tensor | None]
+# (edges, source type, destination type, layouts, a bit for each allowed format)
+RelationRecord = tuple[RowsRecord, int, int, list[LayoutRecord], int]
+# (node types, relations, number of source types in a block)
+GraphRecord = tuple[list[RowsRecord], list[RelationRecord], int | None]
+
+FORMAT_NAMES = tuple(FORMATS)
+
+# In the order of the C++ enumerators. An older torch lacks the last.
+_ELEMENT_NAMES = (
+    "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+    "float16", "bfloat16", "float32", "float64", "complex32", "complex64", "complex128",
+    "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu",
+)  # fmt: skip
+_DTYPES = [getattr(torch, name, None) for name in _ELEMENT_NAMES]
+_ELEMENTS = {dtype: number for number, dtype in enumerate(_DTYPES)}
+_CPU = torch.device("cpu")
+
+
+def read_graphs(
+    path: FileName, choose: Callable[[int], Iterable[int]], build: Callable[[GraphRecord], _T]
+) -> tuple[list[_T], dict[str, Tensor]]:
+    """`build` of the graphs that `choose(number of graphs)` lists, and the labels."""
+    return _read(core.read_graphs, path, choose, build)
+
+
+def read_tensors(path: FileName) -> dict[str, Tensor]:
+    return _read(core.read_tensors, path)
+
+
+def write_graphs(
+    path: FileName, count: int, graphs: Iterable[GraphRecord], labels: Mapping[str, Tensor]
+) -> None:
+    core.write_graphs(os.fsencode(path), count, graphs, dict(labels), _describe)
+
+
+def write_tensors(path: FileName, tensors: Mapping[str, Tensor]) -> None:
+    core.write_tensors(os.fsencode(path), dict(tensors), _describe)
+
+
+def read_pickled_structure(
+    data: bytes, version: int
+) -> tuple[list[int], list[tuple[int, int, int]]]:
+    """The node counts, and (source type, destination type, format's number) of each relation."""
+    return core.read_pickled_structure(data, version)
+
+
+def _read(reader: Callable[..., Any], path: FileName, *arguments: Any) -> Any:
+    try:
+        return reader(os.fsencode(path), *arguments, _allocate, torch.get_num_threads())
+    except UnicodeDecodeError as error:
+        raise DGLError(f"{os.fsdecode(path)} is corrupt: a name in it is not UTF-8.") from error
+
+
+def _allocate(element: int, shape: list[int]) -> Tensor:
+    if (dtype := _DTYPES[element]) is None:
+        raise DGLError(f"The file holds {_ELEMENT_NAMES[element]}, which needs a newer torch.")
+    return torch.empty(shape, dtype=dtype, device=_CPU)
+
+
+def _describe(value: Any, name: Any) -> tuple[int, int, tuple[int, ...], Tensor]:
+    """(address, element type, shape, owner) of the values, as they must lie for writing."""
+    if not isinstance(name, str):
+        raise DGLError(f"Cannot save the tensor {name!r}: its name must be a string.")
+    if not isinstance(value, Tensor):
+        raise DGLError(
+            f"Cannot save {name!r}: it is a {type(value).__name__}, and must be a tensor. "
+            "Convert it with torch.as_tensor."
+        )
+    element = _ELEMENTS.get(value.dtype)
+    if element is None or value.layout is not torch.strided or value.is_nested or value.is_meta:
+        raise DGLError(
+            f"Cannot save {name!r} ({value.dtype}, {value.layout}, on {value.device}): the format "
+            "holds dense tensors of numbers or booleans. Convert it, or use torch.save."
+        )
+    if not (value.is_cpu and value.is_contiguous()) or value.is_conj() or value.is_neg():
+        value = value.detach().cpu().resolve_conj().resolve_neg().contiguous()
+    return value.data_ptr(), element, value.shape, value

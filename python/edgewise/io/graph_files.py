@@ -1,0 +1,74 @@
+"""Graphs and their labels in DGL's file format."""
+
+import operator
+import os
+from collections.abc import Iterable, Mapping, Sequence
+
+from torch import Tensor
+
+from edgewise._kernels.files import FORMAT_NAMES, FileName, read_graphs, write_graphs
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.io.records import GraphBuilder, record_of
+
+
+def save_graphs(
+    filename: FileName,
+    g_list: DGLGraph | Iterable[DGLGraph],
+    labels: Mapping[str, Tensor] | None = None,
+    formats: str | Sequence[str] | None = None,
+) -> None:
+    """Write graphs, their features and a dict of further tensors to a file that DGL reads too.
+
+    `formats` names the sparse formats to store; by default it is the one that each graph was made
+    in. An existing file is replaced only once the new one is whole.
+    """
+    is_many = isinstance(g_list, Iterable) and not isinstance(g_list, DGLGraph)
+    graphs = list(g_list) if is_many else [g_list]  # type: ignore[arg-type]
+    for graph in graphs:
+        if not isinstance(graph, DGLGraph):
+            raise DGLError(
+                f"save_graphs: g_list must be a DGLGraph or a list of them, "
+                f"but holds a {type(graph).__name__}."
+            )
+    if not (labels is None or isinstance(labels, Mapping)):
+        raise DGLError(
+            f"save_graphs: labels must be a dict of tensors, not a {type(labels).__name__}."
+        )
+    wanted = list(dict.fromkeys([formats] if isinstance(formats, str) else formats or ()))
+    if any(name not in FORMAT_NAMES for name in wanted):
+        raise DGLError(f"save_graphs: formats must be among {FORMAT_NAMES}, not {formats!r}.")
+    write_graphs(filename, len(graphs), (record_of(g, wanted) for g in graphs), labels or {})
+
+
+def load_graphs(
+    filename: FileName, idx_list: Iterable[int] | None = None
+) -> tuple[list[DGLGraph], dict[str, Tensor]]:
+    """Read the graphs and the labels of a file, onto the CPU.
+
+    `idx_list` picks graphs by position, and the others are not read; as in DGL, an empty list picks
+    all. The labels are always whole.
+    """
+    try:
+        indices = [] if idx_list is None else [operator.index(i) for i in idx_list]
+    except TypeError:
+        raise DGLError(
+            f"load_graphs: idx_list must be a list of integers, not {idx_list!r:.60}."
+        ) from None
+    name = os.fsdecode(filename)
+
+    def choose(count: int) -> Iterable[int]:
+        for index in indices:
+            if not 0 <= index < count:
+                raise DGLError(
+                    f"load_graphs: {index} in idx_list is out of bounds. "
+                    f"The number of graphs in {name} is {count}."
+                )
+        return indices or range(count)
+
+    return read_graphs(filename, choose, GraphBuilder(name))
+
+
+def load_labels(filename: FileName) -> dict[str, Tensor]:
+    """Read the labels of a file that `save_graphs` wrote, and none of its graphs."""
+    return read_graphs(filename, lambda count: (), lambda record: None)[1]
