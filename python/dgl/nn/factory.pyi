@@ -1,0 +1,1 @@
+from edgewise.nn.factory import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.nn.glob import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.nn.linear import *  # noqa: F403

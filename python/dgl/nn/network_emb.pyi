@@ -1,0 +1,1 @@
+from edgewise.nn.network_emb import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.nn.explain import *  # noqa: F403

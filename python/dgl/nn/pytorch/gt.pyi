@@ -1,0 +1,1 @@
+from edgewise.nn.gt import *  # noqa: F403

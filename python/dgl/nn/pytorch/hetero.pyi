@@ -1,0 +1,1 @@
+from edgewise.nn.hetero import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.nn.link import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.nn.functional import *  # noqa: F403

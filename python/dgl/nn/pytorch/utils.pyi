@@ -1,0 +1,1 @@
+from edgewise.nn.utils import *  # noqa: F403

@@ -1,0 +1,259 @@
+"""Luo et al., "Parameterized Explainer for Graph Neural Network", 2020."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.base import NID
+from edgewise.errors import DGLError
+from edgewise.graph.batching import batch
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.homogeneous import to_homogeneous
+from edgewise.nn.explain._shared import mean_entropy, random_edge_logits
+from edgewise.structure.ids import as_ids
+from edgewise.transforms.subgraphs import khop_in_subgraph
+
+_HIDDEN = 64
+
+
+class PGExplainer(nn.Module):
+    """Trains one network to give the edge masks that explain many predictions.
+
+        M[u -> v] = sigmoid(MLP(z[u] || z[v])), averaged with the mask of v -> u
+        loss = -log P(the model's own prediction | M)
+               + coff_budget * relu(sum(M) - coff_budget) + coff_connect * entropy(M)
+
+    To explain a node, made with `explain_graph=False`, the network also sees that node's z.
+    `model(graph, feat, edge_weight=M)` gives logits, and `model(graph, feat, embed=True)` gives z,
+    of `num_features` for each node.
+
+    >>> class Model(torch.nn.Linear):
+    ...     def forward(self, g, feat, embed=False, edge_weight=None):
+    ...         weight = torch.ones(g.num_edges()) if edge_weight is None else edge_weight
+    ...         h = dgl.ops.u_mul_e_sum(g, feat, weight)
+    ...         return h if embed else super().forward(h.mean(0, keepdim=True))
+    >>> explainer = PGExplainer(Model(4, 2), num_features=4)
+    >>> g, feat = dgl.graph(([0, 1, 1, 2], [1, 0, 2, 1])), torch.rand(3, 4)
+    >>> explainer.train_step(g, feat, temperature=5.0).backward()
+    >>> probabilities, edge_mask = explainer.explain_graph(g, feat)
+    >>> probabilities.shape, edge_mask.shape
+    (torch.Size([1, 2]), torch.Size([4]))
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        num_features: int,
+        num_hops: int | None = None,
+        explain_graph: bool = True,
+        coff_budget: float = 0.01,
+        coff_connect: float = 5e-4,
+        sample_bias: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.model, self.num_hops, self.graph_explanation = model, num_hops, explain_graph
+        self.num_features = num_features * (2 if explain_graph else 3)
+        self.coff_budget, self.coff_connect = coff_budget, coff_connect
+        self.sample_bias, self.init_bias = sample_bias, 0.0
+        self.elayers = nn.Sequential(
+            nn.Linear(self.num_features, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, 1)
+        )
+
+    def parameters(self, recurse: bool = True) -> Iterator[nn.Parameter]:
+        """Those of the explaining network alone, so that training leaves the model as it is."""
+        return self.elayers.parameters(recurse)
+
+    def set_masks(self, graph: DGLGraph, edge_mask: Tensor | None = None) -> None:
+        """Sets the `edge_mask` that `loss` judges: by default, a random one."""
+        if edge_mask is None:
+            logits = random_edge_logits(graph.num_edges(), 2 * graph.num_nodes(), graph.device)
+            edge_mask = logits + self.init_bias
+        self.edge_mask: Any = edge_mask.to(graph.device)
+
+    def clear_masks(self) -> None:
+        """Forgets `edge_mask`."""
+        self.edge_mask = None
+
+    def concrete_sample(self, w: Tensor, beta: float = 1.0, training: bool = True) -> Tensor:
+        """`sigmoid((w + logistic noise) / beta)` in training, and otherwise `sigmoid(w)`."""
+        if not training:
+            return w.sigmoid()
+        uniform = self.sample_bias + (1 - 2 * self.sample_bias) * torch.rand(w.shape).to(w.device)
+        return ((uniform.logit().to(w.dtype) + w) / beta).sigmoid()
+
+    def loss(self, prob: Tensor, ori_pred: Tensor) -> Tensor:
+        """The loss of the last training mask, from the probabilities under it and the classes."""
+        fit = -(prob.gather(-1, ori_pred.unsqueeze(-1)) + 1e-6).log().mean()
+        size = self.sparse_mask_values.sum()
+        if self.coff_budget > 0:
+            size = (size - self.coff_budget).relu()
+        # Keeping the chances within [0.01, 0.99] keeps the entropy's gradient finite.
+        entropy = mean_entropy(0.01 + 0.98 * self.edge_mask)
+        return fit + self.coff_budget * size + self.coff_connect * entropy
+
+    def train_step(self, graph: DGLGraph, feat: Any, temperature: float, **kwargs: Any) -> Tensor:
+        """The loss for a batch of graphs. The caller takes the optimiser's step."""
+        probabilities, _ = self.explain_graph(graph, feat, temperature, True, **kwargs)
+        with torch.no_grad():
+            classes = self.model(graph, feat, embed=False, **kwargs).argmax(-1)
+        return self.loss(probabilities, classes)
+
+    def train_step_node(
+        self, nodes: Any, graph: DGLGraph, feat: Any, temperature: float, **kwargs: Any
+    ) -> Tensor:
+        """The loss for these nodes. The caller takes the optimiser's step."""
+        probs, _, parts, centres = self.explain_node(
+            nodes, graph, feat, temperature, True, **kwargs
+        )
+        with torch.no_grad():
+            logits = self.model(parts, self._features(parts), embed=False, **kwargs)
+        centres = self._by_type(parts, centres)
+        probs, logits = (
+            torch.cat([self._by_type(parts, rows)[ntype][ids] for ntype, ids in centres.items()])
+            for rows in (probs, logits)
+        )
+        return self.loss(probs, logits.argmax(-1))
+
+    def explain_graph(
+        self,
+        graph: DGLGraph,
+        feat: Any,
+        temperature: float = 1.0,
+        training: bool = False,
+        **kwargs: Any,
+    ) -> tuple[Tensor, Any]:
+        """(The probabilities of the classes under the mask, the mask of each edge)."""
+        self._require(True)
+        return self._explain(graph, feat, None, temperature, training, kwargs)
+
+    def explain_node(
+        self,
+        nodes: Any,
+        graph: DGLGraph,
+        feat: Any,
+        temperature: float = 1.0,
+        training: bool = False,
+        **kwargs: Any,
+    ) -> tuple[Any, Any, DGLGraph, Any]:
+        """(Probabilities, mask, the batch of the nodes' subgraphs that both refer to, new ids)."""
+        self._require(False)
+        parts, centres = self._neighbourhoods(graph, nodes, feat)
+        found = self._explain(parts, self._features(parts), centres, temperature, training, kwargs)
+        return *found, parts, self._for_user(centres)
+
+    def _by_type(self, graph: DGLGraph, value: Any) -> Mapping[Any, Any]:
+        return {graph.ntypes[0]: value}
+
+    def _for_user(self, by_type: dict[Any, Tensor]) -> Any:
+        (only,) = by_type.values()
+        return only
+
+    def _features(self, parts: DGLGraph) -> Any:
+        frames = {ntype: parts.nodes[ntype].data for ntype in parts.ntypes}
+        return self._for_user({t: data["feat"] for t, data in frames.items() if "feat" in data})
+
+    def _require(self, for_graphs: bool) -> None:
+        name = type(self).__name__
+        if self.graph_explanation != for_graphs:
+            raise DGLError(f"{name}: this call needs an explainer with explain_graph={for_graphs}.")
+        if not for_graphs and self.num_hops is None:
+            raise DGLError(f"{name}: to explain nodes, give num_hops when making the explainer.")
+
+    def _neighbourhoods(
+        self, graph: DGLGraph, nodes: Any, feat: Any
+    ) -> tuple[DGLGraph, dict[str, Tensor]]:
+        """A batch with the subgraph of each node, and where those nodes are in it."""
+        assert self.num_hops is not None
+        subgraphs: list[DGLGraph] = []
+        centres: dict[str, Tensor] = {}
+        for ntype, given in self._by_type(graph, nodes).items():
+            first = sum(subgraph.num_nodes(ntype) for subgraph in subgraphs)
+            places = []
+            for node in as_ids(given, graph.idtype, graph.device, "nodes", type(self).__name__):
+                subgraph, centre = khop_in_subgraph(graph, {ntype: node}, self.num_hops)
+                places.append(first + int(centre[ntype]))
+                first += subgraph.num_nodes(ntype)
+                subgraphs.append(subgraph)
+            centres[ntype] = torch.tensor(places, dtype=torch.int64, device=graph.device)
+        if not subgraphs:
+            raise DGLError(f"{type(self).__name__}: there are no nodes to explain.")
+        parts = batch(subgraphs)
+        for ntype, x in self._by_type(graph, feat).items():
+            parts.nodes[ntype].data["feat"] = x[parts.nodes[ntype].data[NID]]
+        return parts, centres
+
+    def _explain(
+        self,
+        graph: DGLGraph,
+        feat: Any,
+        centres: dict[str, Tensor] | None,
+        temperature: float,
+        training: bool,
+        kwargs: dict[str, Any],
+    ) -> tuple[Any, Any]:
+        self.to(graph.device)
+        with torch.no_grad():
+            z = self._by_type(graph, self.model(graph, feat, embed=True, **kwargs))
+        logits = self.elayers(_edge_inputs(graph, z, centres)).squeeze(1)
+        self.sparse_mask_values = self.concrete_sample(logits, temperature, training)
+        self.set_masks(graph, _symmetric(to_homogeneous(graph), self.sparse_mask_values))
+
+        etypes = graph.canonical_etypes
+        masks = self.edge_mask.split([graph.num_edges(etype) for etype in etypes])
+        mask = self._for_user(dict(zip(etypes, masks, strict=True)))
+        if not training:
+            self.clear_masks()
+        out = self.model(graph, feat, edge_weight=mask, **kwargs)
+        if isinstance(out, Mapping):
+            return {ntype: rows.softmax(-1) for ntype, rows in out.items()}, mask
+        return out.softmax(-1), mask
+
+
+class HeteroPGExplainer(PGExplainer):
+    """`PGExplainer` in which features, embeddings, masks and nodes are dicts by type.
+
+    >>> class Model(torch.nn.Linear):
+    ...     def forward(self, g, feat, embed=False, edge_weight=None):
+    ...         weight = torch.ones(2) if edge_weight is None else edge_weight["a", "r", "b"]
+    ...         h = dgl.ops.u_mul_e_sum(g, feat["a"], weight)
+    ...         return {"a": feat["a"], "b": h} if embed else super().forward(h)
+    >>> g = dgl.heterograph({("a", "r", "b"): ([0, 1], [0, 0])})
+    >>> _, masks = HeteroPGExplainer(Model(4, 2), 4).explain_graph(g, {"a": torch.rand(2, 4)})
+    >>> masks["a", "r", "b"].shape
+    torch.Size([2])
+    """
+
+    def _by_type(self, graph: DGLGraph, value: Any) -> Mapping[Any, Any]:
+        return value
+
+    def _for_user(self, by_type: dict[Any, Tensor]) -> Any:
+        return by_type
+
+
+def _edge_inputs(
+    graph: DGLGraph, z: Mapping[str, Tensor], centres: dict[str, Tensor] | None
+) -> Tensor:
+    """For each edge, type by type: z of its two ends, and of the centre of its subgraph."""
+    of_centres = centres and torch.cat([z[t][ids] for t, ids in centres.items() if len(ids)])
+    # A model need not embed a type that no edge touches, so such relations are passed over.
+    rows = []
+    for etype in filter(graph.num_edges, graph.canonical_etypes):
+        u, v = graph.edges(etype=etype)
+        columns = [z[etype[0]][u], z[etype[2]][v]]
+        if isinstance(of_centres, Tensor):
+            columns.append(of_centres.repeat_interleave(graph.batch_num_edges(etype), 0))
+        rows.append(torch.cat(columns, 1))
+    if rows:
+        return torch.cat(rows)
+    return next(iter(z.values()))[:0].repeat(1, 2 if centres is None else 3)
+
+
+def _symmetric(graph: DGLGraph, values: Tensor) -> Tensor:
+    """Each edge's value, averaged with that of its reverse edge if it has one."""
+    u, v = graph.edges()
+    mutual = graph.has_edges_between(v, u).bool()
+    partners = torch.arange(len(u), device=u.device)
+    partners[mutual] = graph.edge_ids(v[mutual], u[mutual]).long()
+    return (values + values[partners]) / 2

@@ -1,0 +1,77 @@
+"""Modules that make a graph from points. They are the functions of the same names, with settings."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.transforms import knn_graph, radius_graph, segmented_knn_graph
+
+__all__ = ["KNNGraph", "RadiusGraph", "SegmentedKNNGraph"]
+
+
+class KNNGraph(nn.Module):
+    """An edge to each point from each of its k nearest points, as in `dgl.knn_graph`.
+
+    >>> KNNGraph(k=2)(torch.rand(5, 3)).num_edges()
+    10
+    """
+
+    def __init__(self, k: int) -> None:
+        super().__init__()
+        self.k = k
+
+    def forward(
+        self,
+        x: Tensor,
+        algorithm: str = "bruteforce-blas",
+        dist: str = "euclidean",
+        exclude_self: bool = False,
+    ) -> DGLGraph:
+        """Maps (points, D) to a graph, or (sets, points, D) to a batch."""
+        return knn_graph(x, self.k, algorithm, dist, exclude_self)
+
+
+class SegmentedKNNGraph(nn.Module):
+    """`KNNGraph` for sets of different sizes, as in `dgl.segmented_knn_graph`.
+
+    >>> SegmentedKNNGraph(k=2)(torch.rand(7, 3), [3, 4]).batch_num_edges()
+    tensor([6, 8])
+    """
+
+    def __init__(self, k: int) -> None:
+        super().__init__()
+        self.k = k
+
+    def forward(
+        self,
+        x: Tensor,
+        segs: Any,
+        algorithm: str = "bruteforce-blas",
+        dist: str = "euclidean",
+        exclude_self: bool = False,
+    ) -> DGLGraph:
+        """Maps (points, D) to a batch in which graph i has the next `segs[i]` points."""
+        return segmented_knn_graph(x, self.k, segs, algorithm, dist, exclude_self)
+
+
+class RadiusGraph(nn.Module):
+    """An edge between points that are at most r apart in the p-norm, as in `dgl.radius_graph`.
+
+    >>> RadiusGraph(r=1.5)(torch.tensor([[0.0], [1.0], [5.0]])).edges()
+    (tensor([0, 1]), tensor([1, 0]))
+    """
+
+    def __init__(
+        self,
+        r: float,
+        p: float = 2,
+        self_loop: bool = False,
+        compute_mode: str = "donot_use_mm_for_euclid_dist",
+    ) -> None:
+        super().__init__()
+        self.r, self.p, self.self_loop, self.compute_mode = r, p, self_loop, compute_mode
+
+    def forward(self, x: Tensor, get_distances: bool = False) -> Any:
+        """Maps (points, D) to a graph. `get_distances` adds each edge's length, (edges, 1)."""
+        return radius_graph(x, self.r, self.p, self.self_loop, self.compute_mode, get_distances)

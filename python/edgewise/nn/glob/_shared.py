@@ -1,0 +1,19 @@
+"""What the pooling layers have in common."""
+
+from torch import Tensor, nn
+
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.partition import Partition
+from edgewise.graph.readout import node_rows
+from edgewise.ops.arguments import check_features
+
+
+def node_partition(layer: nn.Module, graph: DGLGraph, feat: Tensor) -> Partition:
+    """The graph of the batch that each row of `feat` belongs to."""
+    caller = type(layer).__name__
+    if not isinstance(graph, DGLGraph):
+        raise DGLError(f"{caller}: expected a graph, but got {type(graph).__name__}.")
+    _, partition = node_rows(graph, None)
+    check_features(partition.relation(), feat, "u", caller)
+    return partition

@@ -1,0 +1,50 @@
+"""Pooling without parameters. A graph without nodes gets 0."""
+
+from torch import Tensor, nn
+
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.nn.glob._shared import node_partition
+from edgewise.ops.message import reduce_messages
+
+
+class _Reduction(nn.Module):
+    _reducer: str
+
+    def forward(self, graph: DGLGraph, feat: Tensor) -> Tensor:
+        """Maps (nodes, *) to (graphs, *)."""
+        members = node_partition(self, graph, feat).relation()
+        caller = type(self).__name__
+        return reduce_messages(members, "copy", self._reducer, feat, "e", caller=caller)
+
+
+class SumPooling(_Reduction):
+    """`r[i] = sum of x[v] over the nodes v of graph i`
+
+    >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
+    >>> SumPooling()(batch, torch.arange(5.0))
+    tensor([1., 9.])
+    """
+
+    _reducer = "sum"
+
+
+class AvgPooling(_Reduction):
+    """`r[i] = mean of x[v] over the nodes v of graph i`
+
+    >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
+    >>> AvgPooling()(batch, torch.arange(5.0))
+    tensor([0.5000, 3.0000])
+    """
+
+    _reducer = "mean"
+
+
+class MaxPooling(_Reduction):
+    """`r[i] = maximum of x[v] over the nodes v of graph i`
+
+    >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
+    >>> MaxPooling()(batch, torch.arange(5.0))
+    tensor([1., 4.])
+    """
+
+    _reducer = "max"

@@ -1,0 +1,48 @@
+"""Vinyals et al., "Order Matters: Sequence to Sequence for Sets", 2016."""
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.nn.conv._shared import check_input_size
+from edgewise.nn.glob._shared import node_partition
+from edgewise.ops.fused import attention
+
+
+class Set2Set(nn.Module):
+    """Reads each graph `n_iters` times, starting from `out = 0`:
+
+        q = LSTM(out)
+        r = sum of softmax(x . q)[v] * x[v] over the graph's nodes v
+        out = q || r
+
+    >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
+    >>> Set2Set(4, n_iters=2, n_layers=1)(batch, torch.ones(5, 4)).shape
+    torch.Size([2, 8])
+    """
+
+    def __init__(self, input_dim: int, n_iters: int, n_layers: int) -> None:
+        super().__init__()
+        self.input_dim, self.output_dim = input_dim, 2 * input_dim
+        self.n_iters, self.n_layers = n_iters, n_layers
+        self.lstm = nn.LSTM(self.output_dim, input_dim, n_layers)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Torch's default for an LSTM."""
+        self.lstm.reset_parameters()
+
+    def forward(self, graph: DGLGraph, feat: Tensor) -> Tensor:
+        """Maps (nodes, input_dim) to (graphs, 2 x input_dim)."""
+        members = node_partition(self, graph, feat).relation()
+        check_input_size(self, feat, self.input_dim, most_dims=2)
+        memory, state = feat.unsqueeze(1), None
+        out = feat.new_zeros(members.num_dst, self.output_dim)
+        for _ in range(self.n_iters):
+            query, state = self.lstm(out.unsqueeze(0), state)
+            read = attention(members, query.transpose(0, 1), memory, scale=1.0)
+            out = torch.cat([query.squeeze(0), read.squeeze(1)], 1)
+        return out
+
+    def extra_repr(self) -> str:
+        return f"n_iters={self.n_iters}"

@@ -1,0 +1,157 @@
+"""The blocks of Lee et al., "Set Transformer", 2019. A set is a run of consecutive rows."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+Lengths = Sequence[int] | Tensor
+
+
+class MultiHeadAttention(nn.Module):
+    """Each row of a set in `x` attends to the rows of the same set in `mem`:
+
+    h = LayerNorm(x + attention(x, mem, mem))
+    MAB(x, mem) = LayerNorm(h + ffn(h))
+    """
+
+    def __init__(
+        self,
+        d_model: int,
+        num_heads: int,
+        d_head: int,
+        d_ff: int,
+        dropouth: float = 0.0,
+        dropouta: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.d_model, self.num_heads, self.d_head, self.d_ff = d_model, num_heads, d_head, d_ff
+        width = num_heads * d_head
+        self.proj_q = nn.Linear(d_model, width, bias=False)
+        self.proj_k = nn.Linear(d_model, width, bias=False)
+        self.proj_v = nn.Linear(d_model, width, bias=False)
+        self.proj_o = nn.Linear(width, d_model, bias=False)
+        self.ffn = _feed_forward(d_model, d_ff, dropouth)
+        self.droph = nn.Dropout(dropouth)
+        self.dropa = nn.Dropout(dropouta)
+        self.norm_in = nn.LayerNorm(d_model)
+        self.norm_inter = nn.LayerNorm(d_model)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Glorot's uniform distribution for the matrices."""
+        for parameter in self.parameters():
+            if parameter.ndim > 1:
+                nn.init.xavier_uniform_(parameter)
+
+    def forward(self, x: Tensor, mem: Tensor, lengths_x: Lengths, lengths_mem: Lengths) -> Tensor:
+        """The result has the shape of `x`, (rows, d_model)."""
+        in_x, in_mem = _occupied(lengths_x, x.device), _occupied(lengths_mem, x.device)
+        query = self._padded(self.proj_q(x) * self.d_head**-0.5, in_x)
+        key, value = self._padded(self.proj_k(mem), in_mem), self._padded(self.proj_v(mem), in_mem)
+        scores = query @ key.mT
+        # A finite filler lets an empty set read its zero padding, where -inf would give NaN.
+        scores = scores.masked_fill(~in_mem[:, None, None], torch.finfo(scores.dtype).min)
+        read = (self.dropa(scores.softmax(-1)) @ value).transpose(1, 2)[in_x]
+        h = self.norm_in(x + self.proj_o(read.flatten(1)))
+        return self.norm_inter(h + self.ffn(h))
+
+    def _padded(self, rows: Tensor, occupied: Tensor) -> Tensor:
+        """The rows as (sets, heads, slots, d_head)."""
+        slots = rows.new_zeros(*occupied.shape, rows.shape[1]).index_put((occupied,), rows)
+        return slots.unflatten(2, (self.num_heads, self.d_head)).transpose(1, 2)
+
+
+class SetAttentionBlock(nn.Module):
+    """`SAB(x) = MAB(x, x)`"""
+
+    def __init__(
+        self,
+        d_model: int,
+        num_heads: int,
+        d_head: int,
+        d_ff: int,
+        dropouth: float = 0.0,
+        dropouta: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.mha = MultiHeadAttention(d_model, num_heads, d_head, d_ff, dropouth, dropouta)
+
+    def forward(self, feat: Tensor, lengths: Lengths) -> Tensor:
+        """Keeps the shape (rows, d_model)."""
+        return self.mha(feat, feat, lengths, lengths)
+
+
+class InducedSetAttentionBlock(nn.Module):
+    """`ISAB(x) = MAB(x, MAB(I, x))` with m learnt rows I, whose cost is linear in a set's size."""
+
+    def __init__(
+        self,
+        m: int,
+        d_model: int,
+        num_heads: int,
+        d_head: int,
+        d_ff: int,
+        dropouth: float = 0.0,
+        dropouta: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.m, self.d_model = m, d_model
+        self.inducing_points = nn.Parameter(torch.empty(m, d_model))
+        self.mha = nn.ModuleList(
+            MultiHeadAttention(d_model, num_heads, d_head, d_ff, dropouth, dropouta)
+            for _ in range(2)
+        )
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Glorot's uniform distribution for I."""
+        nn.init.xavier_uniform_(self.inducing_points)
+
+    def forward(self, feat: Tensor, lengths: Lengths) -> Tensor:
+        """Keeps the shape (rows, d_model)."""
+        induced = [self.m] * len(lengths)
+        summary = self.mha[0](self.inducing_points.repeat(len(lengths), 1), feat, induced, lengths)
+        return self.mha[1](feat, summary, lengths, induced)
+
+
+class PMALayer(nn.Module):
+    """Pooling by attention: `PMA(x) = MAB(S, ffn(x))` with k learnt rows S."""
+
+    def __init__(
+        self,
+        k: int,
+        d_model: int,
+        num_heads: int,
+        d_head: int,
+        d_ff: int,
+        dropouth: float = 0.0,
+        dropouta: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.k, self.d_model = k, d_model
+        self.seed_vectors = nn.Parameter(torch.empty(k, d_model))
+        self.mha = MultiHeadAttention(d_model, num_heads, d_head, d_ff, dropouth, dropouta)
+        self.ffn = _feed_forward(d_model, d_ff, dropouth)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Glorot's uniform distribution for S."""
+        nn.init.xavier_uniform_(self.seed_vectors)
+
+    def forward(self, feat: Tensor, lengths: Lengths) -> Tensor:
+        """Maps (rows, d_model) to (sets x k, d_model)."""
+        seeds = self.seed_vectors.repeat(len(lengths), 1)
+        return self.mha(seeds, self.ffn(feat), [self.k] * len(lengths), lengths)
+
+
+def _feed_forward(size: int, hidden: int, dropout: float) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(size, hidden), nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, size)
+    )
+
+
+def _occupied(lengths: Lengths, device: torch.device) -> Tensor:
+    """Which of (sets, slots) hold a row, when each set is padded to the longest."""
+    counts = torch.as_tensor(lengths, device=device)
+    return torch.arange(max(counts.tolist(), default=0), device=device) < counts[:, None]

@@ -1,0 +1,89 @@
+"""Lee et al., "Set Transformer", 2019. The nodes of each graph are one set."""
+
+from torch import Tensor, nn
+
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.nn.glob._shared import node_partition
+from edgewise.nn.glob.set_attention import InducedSetAttentionBlock, PMALayer, SetAttentionBlock
+from edgewise.ops.arguments import check_choice
+
+
+class SetTransformerEncoder(nn.Module):
+    """`n_layers` blocks of attention among the nodes of each graph, whatever its edges.
+
+    A block is `MAB(x, x)` for "sab", and `MAB(x, MAB(I, x))` with m learnt rows I for "isab".
+
+    >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
+    >>> SetTransformerEncoder(6, n_heads=2, d_head=4, d_ff=8)(batch, torch.ones(5, 6)).shape
+    torch.Size([5, 6])
+    """
+
+    def __init__(
+        self,
+        d_model: int,
+        n_heads: int,
+        d_head: int,
+        d_ff: int,
+        n_layers: int = 1,
+        block_type: str = "sab",
+        m: int | None = None,
+        dropouth: float = 0.0,
+        dropouta: float = 0.0,
+    ) -> None:
+        super().__init__()
+        check_choice(block_type, ("sab", "isab"), "block_type", "SetTransformerEncoder")
+        self.n_layers, self.block_type, self.m = n_layers, block_type, m
+        sizes = (d_model, n_heads, d_head, d_ff, dropouth, dropouta)
+        if block_type == "sab":
+            self.layers = nn.ModuleList(SetAttentionBlock(*sizes) for _ in range(n_layers))
+        elif m is None:
+            raise DGLError("SetTransformerEncoder: 'isab' needs m, the number of inducing points.")
+        else:
+            self.layers = nn.ModuleList(
+                InducedSetAttentionBlock(m, *sizes) for _ in range(n_layers)
+            )
+
+    def forward(self, graph: DGLGraph, feat: Tensor) -> Tensor:
+        """Keeps the shape (nodes, d_model)."""
+        partition = node_partition(self, graph, feat)
+        order = partition.order()
+        h = feat if order is None else feat[order]
+        for layer in self.layers:
+            h = layer(h, partition.counts)
+        return h if order is None else h[order.argsort()]
+
+
+class SetTransformerDecoder(nn.Module):
+    """Pools each graph to k rows, `MAB(S, ffn(x))`, followed by `n_layers` of self-attention.
+
+    >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
+    >>> SetTransformerDecoder(6, 2, 4, 8, n_layers=1, k=3)(batch, torch.ones(5, 6)).shape
+    torch.Size([2, 18])
+    """
+
+    def __init__(
+        self,
+        d_model: int,
+        num_heads: int,
+        d_head: int,
+        d_ff: int,
+        n_layers: int,
+        k: int,
+        dropouth: float = 0.0,
+        dropouta: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.n_layers, self.k, self.d_model = n_layers, k, d_model
+        sizes = (d_model, num_heads, d_head, d_ff, dropouth, dropouta)
+        self.pma = PMALayer(k, *sizes)
+        self.layers = nn.ModuleList(SetAttentionBlock(*sizes) for _ in range(n_layers))
+
+    def forward(self, graph: DGLGraph, feat: Tensor) -> Tensor:
+        """Maps (nodes, d_model) to (graphs, k x d_model)."""
+        partition = node_partition(self, graph, feat)
+        order, num_graphs = partition.order(), len(partition.counts)
+        h = self.pma(feat if order is None else feat[order], partition.counts)
+        for layer in self.layers:
+            h = layer(h, [self.k] * num_graphs)
+        return h.view(num_graphs, self.k * self.d_model)

@@ -1,0 +1,66 @@
+"""The attention of Ying et al., "Do Transformers Really Perform Bad for Graph Representation?"."""
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.nn.gt._shared import head_size
+from edgewise.ops.arguments import check_choice
+
+
+class BiasedMHA(nn.Module):
+    """Dense self-attention, `softmax(Q K^T / sqrt(d) o b) V`, where `o` is "add" or "mul".
+
+    >>> BiasedMHA(8, num_heads=2)(torch.ones(3, 5, 8), torch.zeros(3, 5, 5, 2)).shape
+    torch.Size([3, 5, 8])
+    """
+
+    def __init__(
+        self,
+        feat_size: int,
+        num_heads: int,
+        bias: bool = True,
+        attn_bias_type: str = "add",
+        attn_drop: float = 0.1,
+    ) -> None:
+        super().__init__()
+        check_choice(attn_bias_type, ("add", "mul"), "attn_bias_type", "BiasedMHA")
+        self.feat_size, self.num_heads = feat_size, num_heads
+        self.head_dim = head_size(self, feat_size, num_heads)
+        self.scaling = self.head_dim**-0.5
+        self.attn_bias_type = attn_bias_type
+        self.q_proj = nn.Linear(feat_size, feat_size, bias=bias)
+        self.k_proj = nn.Linear(feat_size, feat_size, bias=bias)
+        self.v_proj = nn.Linear(feat_size, feat_size, bias=bias)
+        self.out_proj = nn.Linear(feat_size, feat_size, bias=bias)
+        self.dropout = nn.Dropout(attn_drop)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Glorot's uniform distribution, with half the variance for Q, K and V."""
+        for projection in (self.q_proj, self.k_proj, self.v_proj):
+            nn.init.xavier_uniform_(projection.weight, gain=2**-0.5)
+        nn.init.xavier_uniform_(self.out_proj.weight)
+        if self.out_proj.bias is not None:
+            nn.init.zeros_(self.out_proj.bias)
+
+    def forward(
+        self, ndata: Tensor, attn_bias: Tensor | None = None, attn_mask: Tensor | None = None
+    ) -> Tensor:
+        """Keeps the shape (graphs, N, feat_size). `attn_bias` is (graphs, N, N, num_heads).
+
+        `attn_mask` is (graphs, N, N), and True where a node may not look. A row of it that is
+        True throughout gives NaN.
+        """
+        query, key, value = (
+            projection(ndata).unflatten(2, (self.num_heads, self.head_dim)).transpose(1, 2)
+            for projection in (self.q_proj, self.k_proj, self.v_proj)
+        )
+        scores = (query * self.scaling) @ key.mT
+        if attn_bias is not None:
+            combine = torch.add if self.attn_bias_type == "add" else torch.mul
+            bias = attn_bias.expand(*ndata.shape[:2], ndata.shape[1], self.num_heads)
+            scores = combine(scores, bias.movedim(3, 1))
+        if attn_mask is not None:
+            scores = scores.masked_fill(attn_mask.bool().unsqueeze(1), -torch.inf)
+        read = self.dropout(scores.softmax(-1).to(value.dtype)) @ value
+        return self.out_proj(read.transpose(1, 2).flatten(2))

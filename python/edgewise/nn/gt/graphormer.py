@@ -1,0 +1,54 @@
+"""Ying et al., "Do Transformers Really Perform Bad for Graph Representation?", 2021."""
+
+from torch import Tensor, nn
+
+from edgewise.nn.gt.biased_mha import BiasedMHA
+
+_RELU = nn.ReLU()
+
+
+class GraphormerLayer(nn.Module):
+    """A transformer layer around `BiasedMHA`. For f the attention and then a two-layer network:
+
+        h = LayerNorm(h + f(h)), or with `norm_first`, h = h + f(LayerNorm(h))
+
+    >>> GraphormerLayer(8, 16, num_heads=2)(torch.ones(3, 5, 8), torch.zeros(3, 5, 5, 2)).shape
+    torch.Size([3, 5, 8])
+    """
+
+    def __init__(
+        self,
+        feat_size: int,
+        hidden_size: int,
+        num_heads: int,
+        attn_bias_type: str = "add",
+        norm_first: bool = False,
+        dropout: float = 0.1,
+        attn_dropout: float = 0.1,
+        activation: nn.Module = _RELU,
+    ) -> None:
+        super().__init__()
+        self.norm_first = norm_first
+        self.attn = BiasedMHA(
+            feat_size, num_heads, attn_bias_type=attn_bias_type, attn_drop=attn_dropout
+        )
+        self.ffn = nn.Sequential(
+            nn.Linear(feat_size, hidden_size),
+            activation,
+            nn.Dropout(dropout),
+            nn.Linear(hidden_size, feat_size),
+            nn.Dropout(dropout),
+        )
+        self.dropout = nn.Dropout(dropout)
+        self.attn_layer_norm = nn.LayerNorm(feat_size)
+        self.ffn_layer_norm = nn.LayerNorm(feat_size)
+
+    def forward(
+        self, nfeat: Tensor, attn_bias: Tensor | None = None, attn_mask: Tensor | None = None
+    ) -> Tensor:
+        """Keeps the shape (graphs, N, feat_size). The other arguments are those of `BiasedMHA`."""
+        if self.norm_first:
+            h = nfeat + self.dropout(self.attn(self.attn_layer_norm(nfeat), attn_bias, attn_mask))
+            return h + self.ffn(self.ffn_layer_norm(h))
+        h = self.attn_layer_norm(nfeat + self.dropout(self.attn(nfeat, attn_bias, attn_mask)))
+        return self.ffn_layer_norm(h + self.ffn(h))

@@ -1,0 +1,67 @@
+"""The encoder of Kreuzer et al., "Rethinking Graph Transformers with Spectral Attention", 2021."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.ops.arguments import check_choice
+
+
+class LapPosEncoder(nn.Module):
+    """`post_mlp(sum over the k eigenpairs of encoder(W [eigenvector's entry, eigenvalue]))`
+
+    The encoder is a "Transformer" over a node's k pairs, or for "DeepSet" a network on each pair.
+    A NaN eigenvalue marks a pair that the graph is too small to have.
+
+    >>> LapPosEncoder("DeepSet", num_layer=2, k=3, dim=8)(torch.ones(5, 3), torch.ones(5, 3)).shape
+    torch.Size([5, 8])
+    """
+
+    def __init__(
+        self,
+        model_type: str,
+        num_layer: int,
+        k: int,
+        dim: int,
+        n_head: int = 1,
+        batch_norm: bool = False,
+        num_post_layer: int = 0,
+    ) -> None:
+        super().__init__()
+        check_choice(model_type, ("Transformer", "DeepSet"), "model_type", "LapPosEncoder")
+        self.model_type = model_type
+        self.linear = nn.Linear(2, dim)
+        self.pe_encoder: nn.Module
+        if model_type == "Transformer":
+            layer = nn.TransformerEncoderLayer(dim, n_head, batch_first=True)
+            self.pe_encoder = nn.TransformerEncoder(layer, num_layer, enable_nested_tensor=False)
+        elif num_layer == 1:
+            self.pe_encoder = nn.Sequential(nn.ReLU())
+        else:
+            # The narrow map above has still been drawn, so that a seed gives DGL's weights.
+            self.linear, *rest = _perceptron(2, dim, num_layer)
+            self.pe_encoder = nn.Sequential(*rest)
+        self.raw_norm = nn.BatchNorm1d(k) if batch_norm else None
+        self.post_mlp = (
+            nn.Sequential(*_perceptron(dim, dim, num_post_layer)) if num_post_layer > 0 else None
+        )
+
+    def forward(self, eigvals: Tensor, eigvecs: Tensor) -> Tensor:
+        """Maps two tensors of (nodes, k) to (nodes, dim)."""
+        absent = eigvals.isnan()
+        pairs = torch.stack([eigvecs, eigvals], 2).to(self.linear.weight.dtype)
+        pairs = pairs.masked_fill(pairs.isnan(), 0)
+        h = self.linear(pairs if self.raw_norm is None else self.raw_norm(pairs))
+        if self.model_type == "DeepSet":
+            h = self.pe_encoder(h)
+        elif len(h):  # Torch's attention cannot reshape the mask of an empty batch.
+            h = self.pe_encoder(h, src_key_padding_mask=absent)
+        h = h.masked_fill(absent.unsqueeze(2), 0).sum(1)
+        return h if self.post_mlp is None else self.post_mlp(h)
+
+
+def _perceptron(in_size: int, dim: int, depth: int) -> list:
+    """Linear maps with a ReLU after each. The last gives `dim` features, the others twice that."""
+    sizes = [in_size, *[2 * dim] * (depth - 1), dim]
+    return [part for pair in pairwise(sizes) for part in (nn.Linear(*pair), nn.ReLU())]

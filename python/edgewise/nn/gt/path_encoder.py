@@ -1,0 +1,29 @@
+"""The edge encoding of Graphormer (Ying et al., 2021)."""
+
+import torch
+from torch import Tensor, nn
+
+
+class PathEncoder(nn.Module):
+    """An attention bias: `b[i, j] = mean of w[n] . x[e_n]` over the shortest path e_1, e_2, ...
+
+    Each head has its own w, and only the first `max_len` edges count.
+
+    >>> dist = torch.ones(3, 5, 5, dtype=torch.int64)
+    >>> PathEncoder(max_len=2, feat_dim=4, num_heads=8)(dist, torch.ones(3, 5, 5, 2, 4)).shape
+    torch.Size([3, 5, 5, 8])
+    """
+
+    def __init__(self, max_len: int, feat_dim: int, num_heads: int = 1) -> None:
+        super().__init__()
+        self.max_len, self.feat_dim, self.num_heads = max_len, feat_dim, num_heads
+        self.embedding_table = nn.Embedding(max_len * num_heads, feat_dim)
+
+    def forward(self, dist: Tensor, path_data: Tensor) -> Tensor:
+        """Maps (graphs, N, N) and (graphs, N, N, max_len, feat_dim) to (graphs, N, N, num_heads).
+
+        `path_data` is zero beyond the end of a path.
+        """
+        weight = self.embedding_table.weight.unflatten(0, (self.max_len, self.num_heads))
+        total = torch.einsum("bijnd,nhd->bijh", path_data, weight)
+        return total / dist.clamp(1, self.max_len).unsqueeze(-1)

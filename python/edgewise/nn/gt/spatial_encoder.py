@@ -1,0 +1,71 @@
+"""Attention biases from distances: along the graph, and in space."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+# Trained models assume these: the kernels' normalisation with a short pi, and their least width.
+_ROOT_TWO_PI = math.sqrt(2 * 3.14159)
+_LEAST_STD = 0.01
+
+
+class SpatialEncoder(nn.Module):
+    """`b[i, j] = z[length of the shortest path from i to j]`, as in Graphormer (Ying et al., 2021).
+
+    Lengths above `max_dist` count as that. The length -1, for no path or padding, gives zeros.
+
+    >>> SpatialEncoder(max_dist=2, num_heads=8)(torch.ones(3, 5, 5, dtype=torch.int64)).shape
+    torch.Size([3, 5, 5, 8])
+    """
+
+    def __init__(self, max_dist: int, num_heads: int = 1) -> None:
+        super().__init__()
+        self.max_dist, self.num_heads = max_dist, num_heads
+        self.embedding_table = nn.Embedding(max_dist + 2, num_heads, padding_idx=0)
+
+    def forward(self, dist: Tensor) -> Tensor:
+        """Maps (graphs, N, N) to (graphs, N, N, num_heads)."""
+        return self.embedding_table(dist.clamp(-1, self.max_dist) + 1)
+
+
+class SpatialEncoder3d(nn.Module):
+    """The bias of Luo et al., "One Transformer Can Understand Both 2D & 3D Molecular Data", 2023.
+
+        d[i, j] = gamma * ||r[i] - r[j]|| + beta, with gamma and beta learnt from the two types
+        psi[k] = the density at d of a normal distribution with a learnt mean and deviation
+        b = W2 gelu(W1 psi)
+
+    >>> SpatialEncoder3d(num_kernels=4, num_heads=8)(torch.rand(3, 5, 3)).shape
+    torch.Size([3, 5, 5, 8])
+    """
+
+    def __init__(self, num_kernels: int, num_heads: int = 1, max_node_type: int = 100) -> None:
+        super().__init__()
+        self.num_kernels, self.num_heads, self.max_node_type = num_kernels, num_heads, max_node_type
+        self.means = nn.Parameter(torch.empty(num_kernels))
+        self.stds = nn.Parameter(torch.empty(num_kernels))
+        self.linear_layer_1 = nn.Linear(num_kernels, num_kernels)
+        self.linear_layer_2 = nn.Linear(num_kernels, num_heads)
+        # Row 0 is for nodes without types. Then come the types of i, and then those of j.
+        self.gamma = nn.Embedding(2 * max_node_type + 3, 1, padding_idx=0)
+        self.beta = nn.Embedding(2 * max_node_type + 3, 1, padding_idx=0)
+        nn.init.uniform_(self.means, 0, 3)
+        nn.init.uniform_(self.stds, 0, 3)
+        nn.init.ones_(self.gamma.weight)
+        nn.init.zeros_(self.beta.weight)
+
+    def forward(self, coord: Tensor, node_type: Tensor | None = None) -> Tensor:
+        """Maps (graphs, N, 3) and the types, (graphs, N), to (graphs, N, N, num_heads)."""
+        if node_type is None:
+            rows = columns = coord.new_zeros(coord.shape[:2], dtype=torch.int64)
+        else:
+            rows, columns = node_type + 2, node_type + self.max_node_type + 3
+        gamma, beta = (
+            table(rows).unsqueeze(2) + table(columns).unsqueeze(1)
+            for table in (self.gamma, self.beta)
+        )
+        distance = gamma * torch.cdist(coord, coord).unsqueeze(-1) + beta
+        std = self.stds.abs() + _LEAST_STD
+        density = torch.exp(-0.5 * ((distance - self.means) / std).square()) / (_ROOT_TWO_PI * std)
+        return self.linear_layer_2(nn.functional.gelu(self.linear_layer_1(density)))

@@ -1,0 +1,45 @@
+"""The usual ways to turn the features of two nodes into a score."""
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.ops.arguments import check_choice
+
+_COMBINE = {
+    "dot": lambda src, dst: (src * dst).sum(-1, keepdim=True),
+    "cos": lambda src, dst: torch.cosine_similarity(src, dst, -1).unsqueeze(-1),
+    "ele": torch.mul,
+    "cat": lambda src, dst: torch.cat([src, dst], -1),
+}
+
+
+class EdgePredictor(nn.Module):
+    """`op(h_src, h_dst)`, followed by a linear map if both sizes are given.
+
+    `op` is the product "dot", the cosine "cos", the elementwise product "ele", or "cat".
+
+    >>> EdgePredictor("dot")(torch.ones(2, 3), torch.ones(2, 3))
+    tensor([[3.],
+            [3.]])
+    """
+
+    def __init__(
+        self, op: str, in_feats: int | None = None, out_feats: int | None = None, bias: bool = False
+    ) -> None:
+        super().__init__()
+        check_choice(op, tuple(_COMBINE), "op", "EdgePredictor")
+        self.op = op
+        self.linear: nn.Linear | None = None
+        if in_feats is not None and out_feats is not None:
+            width = {"ele": in_feats, "cat": 2 * in_feats}.get(op, 1)
+            self.linear = nn.Linear(width, out_feats, bias=bias)
+
+    def reset_parameters(self) -> None:
+        """Torch's default for a linear map."""
+        if self.linear is not None:
+            self.linear.reset_parameters()
+
+    def forward(self, h_src: Tensor, h_dst: Tensor) -> Tensor:
+        """Maps two tensors of (pairs, in_feats) to one row for each pair."""
+        combined = _COMBINE[self.op](h_src, h_dst)
+        return combined if self.linear is None else self.linear(combined)

@@ -1,0 +1,33 @@
+"""Lin et al., "Learning Entity and Relation Embeddings for Knowledge Graph Completion", 2015."""
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.ops.typed import gather_mm
+
+
+class TransR(nn.Module):
+    """`score = -||head M + r - tail M||` in the p-norm, with a learnt M and r for each relation.
+
+    >>> scorer = TransR(num_rels=3, rfeats=2, nfeats=4)
+    >>> scorer(torch.ones(2, 4), torch.ones(2, 4), torch.tensor([0, 2])).shape
+    torch.Size([2])
+    """
+
+    def __init__(self, num_rels: int, rfeats: int, nfeats: int, p: float = 1) -> None:
+        super().__init__()
+        self.rel_emb = nn.Embedding(num_rels, rfeats)
+        self.rel_project = nn.Embedding(num_rels, nfeats * rfeats)
+        self.rfeats, self.nfeats, self.p = rfeats, nfeats, p
+
+    def reset_parameters(self) -> None:
+        """The standard normal distribution."""
+        self.rel_emb.reset_parameters()
+        self.rel_project.reset_parameters()
+
+    def forward(self, h_head: Tensor, h_tail: Tensor, rels: Tensor) -> Tensor:
+        """Maps two tensors of (triples, nfeats) and the relation of each triple to (triples,)."""
+        gaps = h_head - h_tail
+        matrices = self.rel_project.weight.unflatten(1, (self.nfeats, self.rfeats))
+        projected = gather_mm(gaps, matrices, idx_b=rels.expand(gaps.shape[0]))
+        return -torch.linalg.vector_norm(projected + self.rel_emb(rels), self.p, dim=-1)

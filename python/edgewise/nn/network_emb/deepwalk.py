@@ -1,0 +1,93 @@
+"""Perozzi et al., "DeepWalk: Online Learning of Social Representations", 2014."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.layouts import Layouts
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.nn.network_emb.skip_gram import (
+    SkipGram,
+    draw_nodes,
+    noise_distribution,
+    pair_loss,
+    window_pairs,
+)
+from edgewise.ops.message import edge_messages
+from edgewise.sampling.randomwalks import random_walk
+
+_SCORE_LIMIT = 6
+
+
+class DeepWalk(SkipGram):
+    """Embeds nodes by their company on random walks. For u and v within `window_size` steps:
+
+        loss = -log sigmoid(z[u] . c[v]) - neg_weight * sum of log sigmoid(-z[v] . c[n])
+
+    The `negative_size` nodes n come from the batch with `fast_neg`, and otherwise from the whole
+    graph by `out-degree ** 0.75`. The embeddings z are `node_embed.weight`.
+
+    >>> model = DeepWalk(dgl.graph(([0, 1, 2], [1, 2, 0])), emb_dim=8, walk_length=6)
+    >>> model(model.sample([0, 1]))
+    tensor(4.1589, grad_fn=<DivBackward0>)
+    """
+
+    def __init__(
+        self,
+        g: DGLGraph,
+        emb_dim: int = 128,
+        walk_length: int = 40,
+        window_size: int = 5,
+        neg_weight: float = 1,
+        negative_size: int = 5,
+        fast_neg: bool = True,
+        sparse: bool = True,
+    ) -> None:
+        if walk_length <= window_size:
+            raise DGLError(
+                f"DeepWalk: walk_length ({walk_length}) must exceed window_size ({window_size})."
+            )
+        super().__init__(g.num_nodes(), emb_dim, negative_size, sparse)
+        self.g, self.walk_length, self.window_size = g, walk_length, window_size
+        self.neg_weight, self.fast_neg = neg_weight, fast_neg
+        if not fast_neg:
+            self.neg_prob = noise_distribution(g.out_degrees())
+        self.idx_list_src, self.idx_list_dst = window_pairs(walk_length, window_size)
+
+    def sample(self, indices: Any) -> Tensor:
+        """One walk from each node, as (walks, walk_length). It serves as a loader's `collate_fn`."""
+        return random_walk(self.g, indices, length=self.walk_length - 1)[0]
+
+    def forward(self, batch_walk: Tensor) -> Tensor:
+        """The mean loss over the pairs of these walks. The -1 after a dead end is left out."""
+        if batch_walk.ndim != 2 or batch_walk.shape[1] != self.walk_length:
+            raise DGLError(
+                f"DeepWalk: the walks must have the shape (walks, {self.walk_length}), "
+                f"but have {tuple(batch_walk.shape)}."
+            )
+        device, walked = batch_walk.device, batch_walk >= 0
+        nodes = batch_walk[walked]
+        places = torch.where(walked, walked.flatten().cumsum(0).view_as(walked) - 1, -1)
+        u, v = places[:, self.idx_list_src.to(device)], places[:, self.idx_list_dst.to(device)]
+        paired = (u >= 0) & (v >= 0)
+        u, v = u[paired], v[paired]
+
+        own, context = self.node_embed(nodes), self.context_embed(nodes)
+        anchors = v.repeat_interleave(self.negative_size)
+        if self.fast_neg:
+            noise, others = context, torch.randint_like(anchors, max(len(nodes), 1))
+        else:
+            drawn = draw_nodes(self.neg_prob, len(anchors)).to(device)
+            distinct, others = drawn.unique(return_inverse=True)
+            noise = self.context_embed(distinct)
+        positive = pair_loss(_products(own, u, context, v), _SCORE_LIMIT)
+        negative = pair_loss(-_products(own, anchors, noise, others), _SCORE_LIMIT)
+        return (positive + self.neg_weight * negative) / max(len(u), 1)
+
+
+def _products(left: Tensor, i: Tensor, right: Tensor, j: Tensor) -> Tensor:
+    """`left[i] . right[j]`, without a copy of the rows for each pair."""
+    pairs = Layouts("coo", i, j, None, len(left), len(right))
+    return edge_messages(pairs, "dot", left, "u", right, "v", "DeepWalk")

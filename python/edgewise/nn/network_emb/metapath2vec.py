@@ -1,0 +1,89 @@
+"""Dong et al., "metapath2vec: Scalable Representation Learning for Heterogeneous Networks"."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.schema import Etype
+from edgewise.nn.network_emb.skip_gram import (
+    SkipGram,
+    draw_nodes,
+    noise_distribution,
+    pair_loss,
+    window_pairs,
+)
+from edgewise.sampling.randomwalks import random_walk
+
+_SCORE_LIMIT = 10
+
+
+class MetaPath2Vec(SkipGram):
+    """Embeds nodes by their company on walks along `metapath`. For u and v within the window:
+
+        loss = -log sigmoid(z[u] . c[v]) - sum of log sigmoid(-z[u] . c[n])
+
+    The `negative_size` nodes n are drawn by `visits ** 0.75`. Node i of type t has the row
+    `local_to_global_nid[t][i]` of z, which is `node_embed.weight`.
+
+    >>> g = dgl.heterograph({("a", "ab", "b"): ([0, 1], [0, 0]), ("b", "ba", "a"): ([0], [1])})
+    >>> model = MetaPath2Vec(g, ["ab", "ba"], window_size=1, emb_dim=8)
+    >>> model(*model.sample([0, 1]))
+    tensor(4.1589, grad_fn=<DivBackward0>)
+    """
+
+    def __init__(
+        self,
+        g: DGLGraph,
+        metapath: Sequence[Etype],
+        window_size: int,
+        emb_dim: int = 128,
+        negative_size: int = 5,
+        sparse: bool = True,
+    ) -> None:
+        if not 0 < window_size <= len(metapath) + 1 or not metapath:
+            raise DGLError(
+                f"MetaPath2Vec: a metapath of {len(metapath)} edge types does not fit the "
+                f"window_size {window_size}."
+            )
+        super().__init__(g.num_nodes(), emb_dim, negative_size, sparse)
+        self.hg, self.metapath, self.window_size = g, metapath, window_size
+        steps = [g.to_canonical_etype(etype) for etype in metapath]
+        self.node_metapath = [steps[0][0], *(step[2] for step in steps)]
+        counts = [g.num_nodes(ntype) for ntype in g.ntypes]
+        self.local_to_global_nid = {
+            ntype: list(range(end - count, end))
+            for ntype, count, end in zip(g.ntypes, counts, accumulate(counts), strict=True)
+        }
+        walks = self._walks(g.nodes(self.node_metapath[0]))
+        self.neg_prob = noise_distribution(walks[walks >= 0].bincount(minlength=g.num_nodes()))
+
+    def sample(self, indices: Any) -> tuple[Tensor, Tensor, Tensor]:
+        """The arguments of `forward`, from one walk for each node of the metapath's first type.
+
+        It serves as a loader's `collate_fn`.
+        """
+        walks = self._walks(indices)
+        contexts, centres = window_pairs(walks.shape[1], self.window_size)
+        u, v = walks[:, centres], walks[:, contexts]
+        paired = (u >= 0) & (v >= 0)
+        u, v = u[paired], v[paired]
+        negatives = draw_nodes(self.neg_prob, len(u) * self.negative_size)
+        return u, v, negatives.view(len(u), self.negative_size)
+
+    def forward(self, pos_u: Tensor, pos_v: Tensor, neg_v: Tensor) -> Tensor:
+        """The mean loss of the nodes and their contexts, (pairs,), and (pairs, negative_size)."""
+        contexts = self.context_embed(torch.cat([pos_v.unsqueeze(1), neg_v], 1))
+        scores = (contexts @ self.node_embed(pos_u).unsqueeze(2)).squeeze(2)
+        total = pair_loss(scores[:, 0], _SCORE_LIMIT) + pair_loss(-scores[:, 1:], _SCORE_LIMIT)
+        return total / max(len(pos_u), 1)
+
+    def _walks(self, starts: Any) -> Tensor:
+        """Walks in the rows of the embedding, with -1 after a dead end."""
+        walks = random_walk(self.hg, starts, metapath=self.metapath)[0].long().cpu()
+        firsts = [next(iter(self.local_to_global_nid[ntype]), 0) for ntype in self.node_metapath]
+        return torch.where(walks < 0, -1, walks + torch.tensor(firsts))

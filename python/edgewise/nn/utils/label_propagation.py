@@ -1,0 +1,72 @@
+"""Zhu and Ghahramani, "Learning from Labeled and Unlabeled Data with Label Propagation", 2002."""
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.errors import DGLError
+from edgewise.ops.arguments import Graph, adjacency_of, check_choice, check_features
+from edgewise.ops.fused import aggregate
+
+# The powers of a source's out-degree and of a destination's in-degree.
+_POWERS = {"sym": (-0.5, -0.5), "row": (0.0, -1.0)}
+
+
+class LabelPropagation(nn.Module):
+    """`k` steps of `Y = alpha * A Y + (1 - alpha) * Y0`, where Y0 is 0 for unlabelled nodes.
+
+    A is the adjacency matrix, normalised as "sym" or "row". After each step, `clamp` limits Y to
+    [0, 1], `normalize` scales its rows to sum to 1, and `reset` restores the known labels.
+
+    >>> g = dgl.graph(([0], [1]))
+    >>> LabelPropagation(k=1, alpha=0.5)(g, torch.tensor([1, 0]), torch.tensor([True, False]))
+    tensor([[0.0000, 0.5000],
+            [0.0000, 0.5000]])
+    """
+
+    def __init__(
+        self,
+        k: int,
+        alpha: float,
+        norm_type: str = "sym",
+        clamp: bool = True,
+        normalize: bool = False,
+        reset: bool = False,
+    ) -> None:
+        super().__init__()
+        check_choice(norm_type, tuple(_POWERS), "norm_type", "LabelPropagation")
+        self.k, self.alpha, self.norm_type = k, alpha, norm_type
+        self.clamp, self.normalize, self.reset = clamp, normalize, reset
+
+    def forward(self, g: Graph, labels: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Maps classes, (nodes,) or (nodes, 1), or scores, (nodes, C), to (nodes, C) in float32.
+
+        `mask` selects the nodes whose labels are known: by default, all of them.
+        """
+        caller = "LabelPropagation"
+        adjacency = adjacency_of(g, caller)
+        check_features(adjacency, labels, "u", caller, "labels")
+        known = torch.zeros(len(labels), 1, dtype=torch.bool, device=labels.device)
+        known[slice(None) if mask is None else mask] = True
+        y = start = torch.where(known, _as_scores(labels, known), 0)
+        kept = (1 - self.alpha) * start
+        src_power, dst_power = _POWERS[self.norm_type]
+        for _ in range(self.k):
+            spread = aggregate(adjacency, y, caller, src_power=src_power, dst_power=dst_power)
+            y = kept.add(spread, alpha=self.alpha)
+            if self.clamp:
+                y = y.clamp(0, 1)
+            if self.normalize:
+                y = nn.functional.normalize(y, p=1)
+            if self.reset:
+                y = torch.where(known, start, y)
+        return y
+
+
+def _as_scores(labels: Tensor, known: Tensor) -> Tensor:
+    if labels.ndim > 1 and labels.shape[1] > 1:
+        return labels.float()
+    classes = labels.reshape(-1, 1)
+    if classes.is_floating_point() or (classes[known] < 0).any():
+        raise DGLError("LabelPropagation: the known classes must be integers from 0 up.")
+    count = int(classes.max()) + 1 if len(classes) else 0
+    return (classes == torch.arange(count, device=labels.device)).float()

@@ -1,0 +1,28 @@
+"""Matrix products in which a vector of ids stands for one-hot rows."""
+
+import torch
+from torch import Tensor
+
+from edgewise.ops.typed import gather_mm
+
+
+def matmul_maybe_select(A: Tensor, B: Tensor) -> Tensor:
+    """`A @ B`, or `B[A]` if `A` is a vector of int64.
+
+    >>> matmul_maybe_select(torch.tensor([1]), torch.eye(2))
+    tensor([[0., 1.]])
+    """
+    return B.index_select(0, A) if _holds_ids(A) else A @ B
+
+
+def bmm_maybe_select(A: Tensor, B: Tensor, index: Tensor) -> Tensor:
+    """Row i is `A[i] @ B[index[i]]`, or `B[index[i], A[i]]` if `A` is a vector of int64.
+
+    >>> bmm_maybe_select(torch.ones(5, 2), torch.ones(3, 2, 4), torch.arange(5) % 3).shape
+    torch.Size([5, 4])
+    """
+    return B[index, A] if _holds_ids(A) else gather_mm(A, B, idx_b=index)
+
+
+def _holds_ids(x: Tensor) -> bool:
+    return x.dtype == torch.int64 and x.ndim == 1
