@@ -26,9 +26,9 @@ inline constexpr int64_t kHeaderBytes = 4096;
 /// With this bit a word holds a set of formats. Without it, one format counted from 1.
 inline constexpr uint64_t kIsFormatSet = uint64_t{1} << 32U;
 
-/// The node types whose sizes begin a matrix. A compressed one gives its columns before its rows.
+/// The node types whose sizes begin a matrix: that of its columns, then that of its rows.
 constexpr std::array<int64_t, 2> types_in_stored_order(const Relation& relation, Format format) {
-  if (format == Format::kCsr) return {relation.dst_type, relation.src_type};
+  if (format != Format::kCsc) return {relation.dst_type, relation.src_type};
   return {relation.src_type, relation.dst_type};
 }
 
