@@ -78,6 +78,14 @@ def check_rows(
         check_input_size(layer, features, size, per="edge" if target == "e" else "node")
 
 
+def edge_inputs(layer: nn.Module, adjacency: Layouts, features: Any, size: int) -> list[Tensor]:
+    """The edge features of a layer that was made for `size` of them, which may be none."""
+    if not size:
+        return []
+    check_rows(layer, adjacency, features, "e", size)
+    return [features]
+
+
 def check_one_node_set(layer: nn.Module, graph: Any) -> None:
     """For a layer that needs of each source what a graph says of its destinations only."""
     if graph.is_block or len(graph.ntypes) > 1:
@@ -134,9 +142,6 @@ def reset_for_relu(*parts: nn.Module | Tensor | None) -> None:
                 nn.init.zeros_(part.bias)
         elif isinstance(part, Tensor):
             nn.init.xavier_normal_(part, gain=nn.init.calculate_gain("relu"))
-
-
-reset_for_attention = reset_for_relu
 
 
 def optional_bias(size: int, wanted: bool) -> nn.Parameter | None:

@@ -2,15 +2,12 @@
 
 from typing import Any
 
-from torch import nn
-
-from edgewise._kernels.linear import apply_linear
-from edgewise.nn.conv._shared import Features, NeedsInEdges, Size, check_matrices, layer_inputs
+from edgewise.nn.conv._heads import MultiHead
+from edgewise.nn.conv._shared import Features, Size, check_matrices, layer_inputs
 from edgewise.ops.fused import attention
-from edgewise.utils import expand_as_pair
 
 
-class DotGatConv(NeedsInEdges):
+class DotGatConv(MultiHead):
     """Dot-product graph attention. For each head, with `z = W h`:
 
         a[e] = softmax over u -> v of z[u] . z[v] / sqrt(out_feats)
@@ -26,16 +23,8 @@ class DotGatConv(NeedsInEdges):
     def __init__(
         self, in_feats: Size, out_feats: int, num_heads: int, allow_zero_in_degree: bool = False
     ) -> None:
-        super().__init__()
-        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
-        self._out_feats, self._num_heads = out_feats, num_heads
-        self._allow_zero_in_degree = allow_zero_in_degree
-        width = num_heads * out_feats
-        if isinstance(in_feats, tuple):
-            self.fc_src = nn.Linear(self._in_src_feats, width, bias=False)
-            self.fc_dst = nn.Linear(self._in_dst_feats, width, bias=False)
-        else:
-            self.fc = nn.Linear(in_feats, width, bias=False)
+        super().__init__(in_feats, out_feats, num_heads, allow_zero_in_degree)
+        self._add_maps(in_feats)
 
     def forward(self, graph: Any, feat: Features, get_attention: bool = False) -> Any:
         """Maps (sources, in_feats), or a pair, to (destinations, num_heads, out_feats).
@@ -44,13 +33,7 @@ class DotGatConv(NeedsInEdges):
         """
         adjacency, src, dst = layer_inputs(self, graph, feat)
         check_matrices(self, adjacency, src, dst)
-        heads = (self._num_heads, self._out_feats)
-        shared = hasattr(self, "fc")
-        key = apply_linear(self.fc if shared else self.fc_src, src).unflatten(1, heads)
-        if shared and not isinstance(feat, tuple):
-            query = key[: adjacency.num_dst] if graph.is_block else key
-        else:
-            query = apply_linear(self.fc if shared else self.fc_dst, dst).unflatten(1, heads)
+        key, query = self._ends(self._maps(), src, dst, isinstance(feat, tuple))
         result = attention(adjacency, query, key, get_attention=get_attention)
         if get_attention:
             return self._checked(adjacency, result[0]), result[1]

@@ -6,23 +6,22 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.linear import apply_linear, linear
+from edgewise.nn.conv._heads import MultiHead
 from edgewise.nn.conv._shared import (
     Activation,
     Features,
-    NeedsInEdges,
     Size,
     check_input_size,
     dropout_rate,
     layer_inputs,
-    reset_for_attention,
+    reset_for_relu,
     residual_map,
 )
 from edgewise.ops.arguments import check_features
 from edgewise.ops.fused import attention
-from edgewise.utils import expand_as_pair
 
 
-class GATConv(NeedsInEdges):
+class GATConv(MultiHead):
     """Graph attention. For each head, with `z = W h`:
 
         a[e] = w[e] * dropout(softmax over u -> v of leaky_relu(attn_l . z[u] + attn_r . z[v]))
@@ -48,21 +47,11 @@ class GATConv(NeedsInEdges):
         allow_zero_in_degree: bool = False,
         bias: bool = True,
     ) -> None:
-        super().__init__()
-        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
-        self._out_feats, self._num_heads = out_feats, num_heads
-        self._allow_zero_in_degree = allow_zero_in_degree
+        super().__init__(in_feats, out_feats, num_heads, allow_zero_in_degree)
+        self._add_maps(in_feats)
+        self.attn_l, self.attn_r = self._vector(), self._vector()
+        self._add_elementwise(feat_drop, attn_drop, negative_slope)
         width = num_heads * out_feats
-        if isinstance(in_feats, tuple):
-            self.fc_src = nn.Linear(self._in_src_feats, width, bias=False)
-            self.fc_dst = nn.Linear(self._in_dst_feats, width, bias=False)
-        else:
-            self.fc = nn.Linear(in_feats, width, bias=False)
-        self.attn_l = nn.Parameter(torch.empty(1, num_heads, out_feats))
-        self.attn_r = nn.Parameter(torch.empty(1, num_heads, out_feats))
-        self.feat_drop = nn.Dropout(feat_drop)
-        self.attn_drop = nn.Dropout(attn_drop)
-        self.leaky_relu = nn.LeakyReLU(negative_slope)
         self.res_fc = residual_map(self._in_dst_feats, width, bias) if residual else None
         self.has_linear_res = isinstance(self.res_fc, nn.Linear)
         self.has_explicit_bias = bias and not self.has_linear_res
@@ -72,8 +61,7 @@ class GATConv(NeedsInEdges):
 
     def reset_parameters(self) -> None:
         """Glorot's normal distribution with the gain of ReLU for weights, and zeros for biases."""
-        maps = (self.fc,) if hasattr(self, "fc") else (self.fc_src, self.fc_dst)
-        reset_for_attention(*maps, self.attn_l, self.attn_r, self.res_fc)
+        reset_for_relu(*self._maps(), self.attn_l, self.attn_r, self.res_fc)
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
@@ -92,14 +80,14 @@ class GATConv(NeedsInEdges):
         check_features(adjacency, dst, "v", "GATConv")
         check_input_size(self, src, self._in_src_feats)
         check_input_size(self, dst, self._in_dst_feats)
-        shared = hasattr(self, "fc")
-        z = apply_linear(self.fc if shared else self.fc_src, src)
-        if shared and not isinstance(feat, tuple):
+        maps = self._maps()
+        z = apply_linear(maps[0], src)
+        if len(maps) == 1 and not isinstance(feat, tuple):
             key, query = _scores(z, self.attn_l, self.attn_r)
             query = query[: adjacency.num_dst]
         else:
             (key,) = _scores(z, self.attn_l)
-            (query,) = _scores(apply_linear(self.fc if shared else self.fc_dst, dst), self.attn_r)
+            (query,) = _scores(apply_linear(maps[-1], dst), self.attn_r)
 
         # Dimensions between the first and the last act as more heads.
         copies = src.shape[1:-1].numel()
@@ -121,12 +109,7 @@ class GATConv(NeedsInEdges):
         shape = (*src.shape[1:-1], self._num_heads)
         if src.ndim > 2:
             out = out.unflatten(1, shape)
-        if self.res_fc is not None:
-            out = out + apply_linear(self.res_fc, dst).unflatten(
-                -1, (self._num_heads, self._out_feats)
-            )
-        if self.activation is not None:
-            out = self.activation(out)
+        out = self._finish(out, dst, self.res_fc, self.activation)
         return (out, result[1].unflatten(1, shape)) if get_attention else out
 
 

@@ -2,29 +2,24 @@
 
 from typing import Any
 
-import torch
-from torch import nn
-
-from edgewise._kernels.linear import apply_linear
 from edgewise.errors import DGLError
+from edgewise.nn.conv._heads import MultiHead
 from edgewise.nn.conv._shared import (
     Activation,
     Features,
-    NeedsInEdges,
     Size,
     check_matrices,
     dropout_rate,
     layer_inputs,
-    reset_for_attention,
+    reset_for_relu,
     residual_map,
 )
 from edgewise.ops.fused import attention
-from edgewise.utils import expand_as_pair
 
 __all__ = ["DGLError", "GATv2Conv"]  # Programs import the error from here too.
 
 
-class GATv2Conv(NeedsInEdges):
+class GATv2Conv(MultiHead):
     """Graph attention whose ranking of neighbours depends on the destination. For each head:
 
         a[e] = dropout(softmax over u -> v of attn . leaky_relu(fc_src(h[u]) + fc_dst(h[v])))
@@ -51,18 +46,13 @@ class GATv2Conv(NeedsInEdges):
         bias: bool = True,
         share_weights: bool = False,
     ) -> None:
-        super().__init__()
-        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
-        self._out_feats, self._num_heads = out_feats, num_heads
-        self._allow_zero_in_degree = allow_zero_in_degree
-        width = num_heads * out_feats
-        self.fc_src = nn.Linear(self._in_src_feats, width, bias=bias)
+        super().__init__(in_feats, out_feats, num_heads, allow_zero_in_degree)
+        self.fc_src = self._map(self._in_src_feats, bias)
         one_map = share_weights and not isinstance(in_feats, tuple)
-        self.fc_dst = self.fc_src if one_map else nn.Linear(self._in_dst_feats, width, bias=bias)
-        self.attn = nn.Parameter(torch.empty(1, num_heads, out_feats))
-        self.feat_drop = nn.Dropout(feat_drop)
-        self.attn_drop = nn.Dropout(attn_drop)
-        self.leaky_relu = nn.LeakyReLU(negative_slope)
+        self.fc_dst = self.fc_src if one_map else self._map(self._in_dst_feats, bias)
+        self.attn = self._vector()
+        self._add_elementwise(feat_drop, attn_drop, negative_slope)
+        width = num_heads * out_feats
         self.res_fc = residual_map(self._in_dst_feats, width, bias) if residual else None
         self.activation = activation
         self.share_weights = share_weights
@@ -72,7 +62,7 @@ class GATv2Conv(NeedsInEdges):
     def reset_parameters(self) -> None:
         """Glorot's normal distribution with the gain of ReLU for weights, and zeros for biases."""
         fc_dst = None if self.share_weights else self.fc_dst
-        reset_for_attention(self.fc_src, fc_dst, self.attn, self.res_fc)
+        reset_for_relu(self.fc_src, fc_dst, self.attn, self.res_fc)
 
     def forward(self, graph: Any, feat: Features, get_attention: bool = False) -> Any:
         """Maps (sources, in_feats), or a pair, to (destinations, num_heads, out_feats).
@@ -81,12 +71,9 @@ class GATv2Conv(NeedsInEdges):
         """
         adjacency, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
         check_matrices(self, adjacency, src, dst)
-        heads = (self._num_heads, self._out_feats)
-        key = apply_linear(self.fc_src, src).unflatten(1, heads)
-        if self.share_weights and not isinstance(feat, tuple):
-            query = key[: adjacency.num_dst] if graph.is_block else key
-        else:
-            query = apply_linear(self.fc_dst, dst).unflatten(1, heads)
+        paired = isinstance(feat, tuple)
+        maps = [self.fc_src] if self.share_weights and not paired else self._maps()
+        key, query = self._ends(maps, src, dst, paired)
         result = attention(
             adjacency,
             query,
@@ -98,8 +85,5 @@ class GATv2Conv(NeedsInEdges):
             get_attention=get_attention,
         )
         out = self._checked(adjacency, result[0] if get_attention else result)
-        if self.res_fc is not None:
-            out = out + apply_linear(self.res_fc, dst).unflatten(1, heads)
-        if self.activation is not None:
-            out = self.activation(out)
+        out = self._finish(out, dst, self.res_fc, self.activation)
         return (out, result[1]) if get_attention else out

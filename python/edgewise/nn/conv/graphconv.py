@@ -16,11 +16,19 @@ from edgewise.nn.conv._shared import (
     layer_inputs,
     transforms_first,
 )
+from edgewise.nn.conv.edgeweightnorm import EdgeWeightNorm
 from edgewise.ops.arguments import check_choice
 from edgewise.ops.fused import aggregate
 
+__all__ = ["EdgeWeightNorm", "GraphConv"]  # DGL and its pickles have both here.
+
 # The powers of the source's out-degree and of the destination's in-degree.
-_POWERS = {"both": (-0.5, -0.5), "left": (-1.0, 0.0), "right": (0.0, -1.0), "none": (0.0, 0.0)}
+DEGREE_POWERS = {
+    "both": (-0.5, -0.5),
+    "left": (-1.0, 0.0),
+    "right": (0.0, -1.0),
+    "none": (0.0, 0.0),
+}
 
 
 class GraphConv(NeedsInEdges):
@@ -48,7 +56,7 @@ class GraphConv(NeedsInEdges):
         allow_zero_in_degree: bool = False,
     ) -> None:
         super().__init__()
-        check_choice(norm, tuple(_POWERS), "norm", "GraphConv")
+        check_choice(norm, tuple(DEGREE_POWERS), "norm", "GraphConv")
         self._in_feats, self._out_feats = in_feats, out_feats
         self._norm = norm
         self._allow_zero_in_degree = allow_zero_in_degree
@@ -98,7 +106,7 @@ class GraphConv(NeedsInEdges):
     def _propagate(
         self, adjacency: Layouts, h: Tensor, edge_weight: Tensor | None, bias: Tensor | None
     ) -> Tensor:
-        src_power, dst_power = _POWERS[self._norm]
+        src_power, dst_power = DEGREE_POWERS[self._norm]
         options: dict[str, Any] = {"edge_weight": edge_weight, "addend": bias}
         return aggregate(
             adjacency, h, "GraphConv", src_power=src_power, dst_power=dst_power, **options

@@ -1,0 +1,58 @@
+"""What the layers with several attention heads have in common."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._kernels.linear import apply_linear
+from edgewise.nn.conv._shared import Activation, NeedsInEdges, Size
+from edgewise.utils import expand_as_pair
+
+
+class MultiHead(NeedsInEdges):
+    """Constructors add their parts in DGL's order, which seeds and optimizers' states rely on."""
+
+    def __init__(
+        self, in_feats: Size, out_feats: int, num_heads: int, allow_zero_in_degree: bool
+    ) -> None:
+        super().__init__()
+        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
+        self._out_feats, self._num_heads = out_feats, num_heads
+        self._allow_zero_in_degree = allow_zero_in_degree
+
+    def _map(self, in_size: int, bias: bool = False) -> nn.Linear:
+        return nn.Linear(in_size, self._num_heads * self._out_feats, bias=bias)
+
+    def _vector(self) -> nn.Parameter:
+        return nn.Parameter(torch.empty(1, self._num_heads, self._out_feats))
+
+    def _add_maps(self, in_feats: Size) -> None:
+        """`fc`, or for a pair of sizes `fc_src` and `fc_dst`."""
+        if isinstance(in_feats, tuple):
+            self.fc_src, self.fc_dst = self._map(in_feats[0]), self._map(in_feats[1])
+        else:
+            self.fc = self._map(in_feats)
+
+    def _add_elementwise(self, feat_drop: float, attn_drop: float, negative_slope: float) -> None:
+        self.feat_drop = nn.Dropout(feat_drop)
+        self.attn_drop = nn.Dropout(attn_drop)
+        self.leaky_relu = nn.LeakyReLU(negative_slope)
+
+    def _maps(self) -> list[nn.Linear]:
+        return [self.fc] if hasattr(self, "fc") else [self.fc_src, self.fc_dst]
+
+    def _by_head(self, module: nn.Module, x: Tensor) -> Tensor:
+        return apply_linear(module, x).unflatten(-1, (self._num_heads, self._out_feats))
+
+    def _ends(self, maps: Any, src: Tensor, dst: Tensor, paired: bool) -> tuple[Tensor, Tensor]:
+        """Sources by the first map and destinations by the last, once if the two are the same."""
+        z = self._by_head(maps[0], src)
+        if paired or len(maps) > 1:
+            return z, self._by_head(maps[-1], dst)
+        return z, z if dst is src else z[: dst.shape[0]]
+
+    def _finish(self, out: Tensor, dst: Tensor, res_fc: Any, activation: Activation) -> Tensor:
+        if res_fc is not None:
+            out = out + self._by_head(res_fc, dst)
+        return out if activation is None else activation(out)

@@ -1,0 +1,78 @@
+"""Defferrard, Bresson and Vandergheynst, "Convolutional Neural Networks on Graphs with Fast
+Localized Spectral Filtering", 2016."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._kernels.linear import apply_linear
+from edgewise.errors import DGLError
+from edgewise.nn.conv._diffusion import Diffusion
+from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._shared import Activation
+
+
+class ChebConv(nn.Module):
+    """A filter of the first k Chebyshev polynomials T of the rescaled Laplacian:
+
+        L = 2 * (I - S) / lambda_max - I
+        h' = activation(b + sum over i < k of T[i](L) @ h @ W[i])
+
+    S is the adjacency matrix over the root of both ends' in-degrees.
+
+    >>> ChebConv(10, 2, k=3)(dgl.graph(([0, 1], [1, 0])), torch.ones(2, 10), [2.0]).shape
+    torch.Size([2, 2])
+    """
+
+    def __init__(
+        self,
+        in_feats: int,
+        out_feats: int,
+        k: int,
+        activation: Activation = nn.functional.relu,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self._in_feats, self._out_feats, self._k = in_feats, out_feats, k
+        self.activation = activation
+        self.linear = nn.Linear(k * in_feats, out_feats, bias=bias)
+
+    def forward(self, graph: Any, feat: Tensor, lambda_max: Any = None) -> Tensor:
+        """Maps (nodes, *, in_feats) to (nodes, *, out_feats).
+
+        `lambda_max` is the largest eigenvalue of I - S, for each graph of a batch or for all. It
+        defaults to its upper bound, 2.
+        """
+        step = Diffusion(self, graph, feat, self._in_feats)
+        weight, diagonal = -step.weight, None
+        if lambda_max is not None:
+            scale = 2 / _for_each_node(graph, lambda_max, feat)
+            weight = Messages(self, step.adjacency).combine(weight, "e", "mul", scale, "v")
+            diagonal = (scale - 1).view(-1, *[1] * (feat.ndim - 1))
+
+        def laplacian(x: Tensor) -> Tensor:
+            return step(x, None if diagonal is None else diagonal * x, weight)
+
+        out = apply_linear(self.linear, torch.cat(chebyshev(laplacian, feat, self._k), -1))
+        return out if self.activation is None else self.activation(out)
+
+
+def chebyshev(apply: Callable[[Tensor], Tensor], x: Tensor, count: int) -> list[Tensor]:
+    """The first Chebyshev polynomials of a linear map, applied to x."""
+    terms = [x, apply(x)] if count > 1 else [x]
+    while len(terms) < count:
+        terms.append(2 * apply(terms[-1]) - terms[-2])
+    return terms
+
+
+def _for_each_node(graph: Any, lambda_max: Any, feat: Tensor) -> Tensor:
+    values = torch.as_tensor(lambda_max, dtype=feat.dtype, device=feat.device).flatten()
+    if values.shape[0] == 1:
+        return values.expand(feat.shape[0])
+    if values.shape[0] != graph.batch_size:
+        raise DGLError(
+            f"ChebConv: lambda_max has {values.shape[0]} values for {graph.batch_size} graphs."
+        )
+    return values.repeat_interleave(graph.batch_num_nodes(), output_size=feat.shape[0])

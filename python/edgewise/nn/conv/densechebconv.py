@@ -1,0 +1,52 @@
+"""`ChebConv` on a dense adjacency matrix."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._kernels.backend import accumulator
+from edgewise.nn.conv._dense import dense_adjacency
+from edgewise.nn.conv._shared import optional_bias, reset_for_relu
+from edgewise.nn.conv.chebconv import chebyshev
+
+
+class DenseChebConv(nn.Module):
+    """`h' = b + sum over i < k of T[i](L) @ h @ W[i]`, with T and L as in `ChebConv`.
+
+    >>> DenseChebConv(10, 2, k=3)(1 - torch.eye(3), torch.ones(3, 10)).shape
+    torch.Size([3, 2])
+    """
+
+    def __init__(self, in_feats: int, out_feats: int, k: int, bias: bool = True) -> None:
+        super().__init__()
+        self._in_feats, self._out_feats, self._k = in_feats, out_feats, k
+        self.W = nn.Parameter(torch.empty(k, in_feats, out_feats))
+        self.bias = optional_bias(out_feats, bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Glorot's normal distribution, with the gain of ReLU, and zeros for the bias."""
+        reset_for_relu(*self.W.detach())
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(self, adj: Tensor, feat: Tensor, lambda_max: Any = None) -> Tensor:
+        """Maps (nodes, nodes) and (nodes, in_feats) to (nodes, out_feats).
+
+        `lambda_max`, the Laplacian's largest eigenvalue, is computed unless it is given.
+        """
+        adj = dense_adjacency(self, adj, feat, feat, self._in_feats)
+        scale = adj.sum(1).clamp(min=1).rsqrt()
+        identity = torch.eye(adj.shape[0], dtype=adj.dtype, device=adj.device)
+        laplacian = identity - scale.unsqueeze(1) * adj * scale
+        if lambda_max is None:
+            spectrum = torch.linalg.eigvals(laplacian.to(accumulator(adj.dtype))).real
+            # A graph of loops alone has the Laplacian 0, which any scale leaves as it is.
+            lambda_max = torch.cat([spectrum, spectrum.new_full((1,), 1e-3)]).max()
+        rescaled = (
+            2 * laplacian / torch.as_tensor(lambda_max, dtype=adj.dtype, device=adj.device)
+            - identity
+        )
+        out = torch.cat(chebyshev(rescaled.matmul, feat, self._k), 1) @ self.W.flatten(0, 1)
+        return out if self.bias is None else out + self.bias

@@ -1,0 +1,52 @@
+"""`GraphConv` on a dense adjacency matrix."""
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.nn.conv._dense import dense_adjacency
+from edgewise.nn.conv._shared import Activation, optional_bias
+from edgewise.nn.conv.graphconv import DEGREE_POWERS
+from edgewise.ops.arguments import check_choice
+
+
+class DenseGraphConv(nn.Module):
+    """`h' = activation(b + (adj / c) @ h @ W)`, where `adj[v, u]` is the weight of u -> v.
+
+    `norm` chooses c as in `GraphConv`, from sums of adj that count as at least 1.
+
+    >>> DenseGraphConv(10, 2)(torch.eye(3), torch.ones(3, 10)).shape
+    torch.Size([3, 2])
+    """
+
+    def __init__(
+        self,
+        in_feats: int,
+        out_feats: int,
+        norm: str = "both",
+        bias: bool = True,
+        activation: Activation = None,
+    ) -> None:
+        super().__init__()
+        check_choice(norm, tuple(DEGREE_POWERS), "norm", "DenseGraphConv")
+        self._in_feats, self._out_feats, self._norm = in_feats, out_feats, norm
+        self.weight = nn.Parameter(torch.empty(in_feats, out_feats))
+        self.bias = optional_bias(out_feats, bias)
+        self.reset_parameters()
+        self._activation = activation
+
+    def reset_parameters(self) -> None:
+        """Glorot's uniform distribution for the weight, and zeros for the bias."""
+        nn.init.xavier_uniform_(self.weight)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(self, adj: Tensor, feat: Tensor) -> Tensor:
+        """Maps (destinations, sources) and (sources, in_feats) to (destinations, out_feats)."""
+        adj = dense_adjacency(self, adj, feat, None, self._in_feats)
+        src_power, dst_power = DEGREE_POWERS[self._norm]
+        h = feat * adj.sum(0).clamp(min=1).pow(src_power).unsqueeze(1)
+        narrows = self._in_feats > self._out_feats
+        out = adj @ (h @ self.weight) if narrows else adj @ h @ self.weight
+        out = out * adj.sum(1, keepdim=True).clamp(min=1).pow(dst_power)
+        out = out if self.bias is None else out + self.bias
+        return out if self._activation is None else self._activation(out)

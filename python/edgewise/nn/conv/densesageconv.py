@@ -1,0 +1,47 @@
+"""`SAGEConv` with the aggregator "gcn", on a dense adjacency matrix."""
+
+from torch import Tensor, nn
+
+from edgewise.nn.conv._dense import dense_adjacency
+from edgewise.nn.conv._shared import Activation, Features
+
+
+class DenseSAGEConv(nn.Module):
+    """`h' = norm(activation(fc((adj @ h + h) / (row sums of adj + 1))))`.
+
+    >>> DenseSAGEConv(10, 2)(torch.eye(3), torch.ones(3, 10)).shape
+    torch.Size([3, 2])
+    """
+
+    def __init__(
+        self,
+        in_feats: int,
+        out_feats: int,
+        feat_drop: float = 0.0,
+        bias: bool = True,
+        norm: Activation = None,
+        activation: Activation = None,
+    ) -> None:
+        super().__init__()
+        self._in_feats, self._out_feats = in_feats, out_feats
+        self._norm = norm
+        self.feat_drop = nn.Dropout(feat_drop)
+        self.activation = activation
+        self.fc = nn.Linear(in_feats, out_feats, bias=bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Glorot's uniform distribution, with the gain of ReLU, for the weight."""
+        nn.init.xavier_uniform_(self.fc.weight, nn.init.calculate_gain("relu"))
+
+    def forward(self, adj: Tensor, feat: Features) -> Tensor:
+        """Maps (destinations, sources) and features, or a pair, to (destinations, out_feats)."""
+        if isinstance(feat, tuple):
+            src, dst = map(self.feat_drop, feat)
+        else:
+            src = dst = self.feat_drop(feat)
+        adj = dense_adjacency(self, adj, src, dst, self._in_feats)
+        out = self.fc((adj @ src + dst) / (adj.sum(1, keepdim=True) + 1))
+        if self.activation is not None:
+            out = self.activation(out)
+        return out if self._norm is None else self._norm(out)

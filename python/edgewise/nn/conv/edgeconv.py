@@ -1,0 +1,59 @@
+"""Wang et al., "Dynamic Graph CNN for Learning on Point Clouds", 2019."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._kernels.linear import apply_linear, linear
+from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._shared import (
+    Features,
+    NeedsInEdges,
+    check_rows,
+    is_plain_linear,
+    layer_inputs,
+)
+
+
+class EdgeConv(NeedsInEdges):
+    """`h'[v] = max over u -> v of bn(theta(h[v] - h[u]) + phi(h[v]))`.
+
+    `bn` normalises over the edges, and is there only with `batch_norm`.
+
+    >>> EdgeConv(10, 2)(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
+    torch.Size([3, 2])
+    """
+
+    def __init__(
+        self,
+        in_feat: int,
+        out_feat: int,
+        batch_norm: bool = False,
+        allow_zero_in_degree: bool = False,
+    ) -> None:
+        super().__init__()
+        self.batch_norm, self._allow_zero_in_degree = batch_norm, allow_zero_in_degree
+        self.theta = nn.Linear(in_feat, out_feat)
+        self.phi = nn.Linear(in_feat, out_feat)
+        if batch_norm:
+            self.bn = nn.BatchNorm1d(out_feat)
+
+    def forward(self, g: Any, feat: Features) -> Tensor:
+        """Maps (sources, in_feat), or a pair, to (destinations, out_feat)."""
+        adjacency, src, dst = layer_inputs(self, g, feat)
+        size = getattr(self.theta, "in_features", None)
+        check_rows(self, adjacency, src, "u", size)
+        check_rows(self, adjacency, dst, "v", size)
+        edges, own = Messages(self, adjacency), apply_linear(self.phi, dst)
+        if is_plain_linear(self.theta):
+            values, at = linear(src, -self.theta.weight), "u"
+            own = own - (values if dst is src else linear(dst, -self.theta.weight))
+            own = own if self.theta.bias is None else own + self.theta.bias
+        else:
+            values, at = self.theta(edges.combine(dst, "v", "sub", src, "u")), "e"
+        if self.batch_norm:
+            out = edges.reduce("max", self.bn(edges.combine(values, at, "add", own, "v")), "e")
+        else:
+            out = torch.where(edges.reached(own.ndim), edges.reduce("max", values, at) + own, 0)
+        return self._checked(adjacency, out)

@@ -1,0 +1,90 @@
+"""Monninger et al., "SCENE: Reasoning about Traffic Scenes using Heterogeneous Graph Neural
+Networks", 2023."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from edgewise.nn.conv._heads import MultiHead
+from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._shared import (
+    Activation,
+    Features,
+    Size,
+    check_rows,
+    layer_inputs,
+    optional_bias,
+    reset_for_relu,
+)
+from edgewise.ops.softmax import edge_softmax
+
+
+class EdgeGATConv(MultiHead):
+    """Graph attention with edge features f. For each head, with `z = W h` and `y = fc_edge(f)`:
+
+        s[e] = leaky_relu(attn_l . z[u] + attn_r . z[v] + attn_edge . y[e])
+        a[e] = dropout(softmax over u -> v of s[e])
+        h'[v] = activation(b + res_fc(h[v]) + sum over u -> v of a[e] * (z[u] + y[e]))
+
+    >>> conv = EdgeGATConv(10, edge_feats=5, out_feats=4, num_heads=2)
+    >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10), torch.ones(3, 5)).shape
+    torch.Size([3, 2, 4])
+    """
+
+    def __init__(
+        self,
+        in_feats: Size,
+        edge_feats: int,
+        out_feats: int,
+        num_heads: int,
+        feat_drop: float = 0.0,
+        attn_drop: float = 0.0,
+        negative_slope: float = 0.2,
+        residual: bool = True,
+        activation: Activation = None,
+        allow_zero_in_degree: bool = False,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(in_feats, out_feats, num_heads, allow_zero_in_degree)
+        self._add_maps(in_feats)
+        self.attn_l, self.attn_r = self._vector(), self._vector()
+        self._add_elementwise(feat_drop, attn_drop, negative_slope)
+        self.bias = optional_bias(num_heads * out_feats, bias)
+        self.res_fc = self._map(self._in_dst_feats) if residual else None
+        self._edge_feats = edge_feats
+        self.fc_edge, self.attn_edge = self._map(edge_feats), self._vector()
+        self.reset_parameters()
+        self.activation = activation
+
+    def reset_parameters(self) -> None:
+        """Glorot's normal distribution with the gain of ReLU for weights, and zeros for biases."""
+        reset_for_relu(*self._maps(), self.attn_l, self.attn_r)
+        reset_for_relu(self.fc_edge, self.attn_edge, self.res_fc)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(
+        self, graph: Any, feat: Features, edge_feat: Tensor, get_attention: bool = False
+    ) -> Any:
+        """Maps (sources, *, in_feats), or a pair, to (destinations, *, num_heads, out_feats).
+
+        With `get_attention`, also returns a as (edges, *, num_heads, 1).
+        """
+        adjacency, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
+        check_rows(self, adjacency, src, "u", self._in_src_feats)
+        check_rows(self, adjacency, dst, "v", self._in_dst_feats)
+        check_rows(self, adjacency, edge_feat, "e", self._edge_feats)
+        edges = Messages(self, adjacency)
+        z, z_dst = self._ends(self._maps(), src, dst, isinstance(feat, tuple))
+        y = self._by_head(self.fc_edge, edge_feat)
+        left, right, own = (
+            (x * vector).sum(-1, keepdim=True)
+            for x, vector in ((z, self.attn_l), (z_dst, self.attn_r), (y, self.attn_edge))
+        )
+        scores = edges.combine(edges.combine(left, "u", "add", right, "v"), "e", "add", own, "e")
+        a = self.attn_drop(edge_softmax(adjacency, self.leaky_relu(scores)))
+        out = edges.reduce("sum", z, "u", a) + edges.reduce("sum", y, "e", a)
+        if self.bias is not None:
+            out = out + self.bias.view(self._num_heads, self._out_feats)
+        out = self._finish(self._checked(adjacency, out), dst, self.res_fc, self.activation)
+        return (out, a) if get_attention else out

@@ -1,0 +1,59 @@
+"""Edge weights, normalised by the weighted degrees of their ends."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.messages import sddmm, spmm
+from edgewise._kernels.torch_private import is_plain
+from edgewise.errors import DGLError
+from edgewise.ops.arguments import adjacency_of, check_choice, check_features
+
+
+class EdgeWeightNorm(nn.Module):
+    """Divides the weight of each edge u -> v by c, for use with `GraphConv(norm="none")`.
+
+    With out[u] and in[v] the total weights that leave u and reach v, each plus `eps`, c is
+    sqrt(out[u] * in[v]) for "both", in[v] for "right", and 1 for "none".
+
+    >>> EdgeWeightNorm("right")(dgl.graph(([0, 1], [2, 2])), torch.tensor([1.0, 3.0]))
+    tensor([0.2500, 0.7500])
+    """
+
+    def __init__(self, norm: str = "both", eps: float = 0.0) -> None:
+        super().__init__()
+        check_choice(norm, ("both", "right", "none"), "norm", "EdgeWeightNorm")
+        self._norm, self._eps = norm, eps
+
+    def forward(self, graph: Any, edge_weight: Tensor) -> Tensor:
+        """Maps (edges,) to (edges,). For "both", the weights must be positive."""
+        adjacency = adjacency_of(graph, "EdgeWeightNorm")
+        return normalise(adjacency, edge_weight, "EdgeWeightNorm", self._norm, self._eps)
+
+
+def normalise(
+    adjacency: Layouts, weight: Tensor, caller: str, norm: str = "both", eps: float = 0.0
+) -> Tensor:
+    check_features(adjacency, weight, "e", caller, "edge_weight")
+    if weight.shape[1:].numel() != 1:
+        raise DGLError(
+            f"{caller}: only one weight for each edge can be normalised, "
+            f"but edge_weight has shape {tuple(weight.shape)}."
+        )
+    if norm == "both" and is_plain(weight) and (weight <= 0).any():
+        raise DGLError(
+            f"{caller}: the weights must be positive, since their sums' roots are taken."
+        )
+    if not weight.is_floating_point():
+        weight = weight.to(torch.get_default_dtype())
+
+    def total(end: str) -> Tensor:
+        # On the edges, so that no derivative meets the zero of a node that has none.
+        sums = spmm(adjacency, weight, None, "copy", "e", "e", "sum", end)
+        return sddmm(adjacency, sums + eps, None, "copy", end, end)
+
+    if norm == "both":
+        return weight * total("u").rsqrt() * total("v").rsqrt()
+    return weight / total("v") if norm == "right" else weight

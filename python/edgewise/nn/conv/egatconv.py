@@ -1,0 +1,90 @@
+"""Kamiński et al., "Rossmann-toolbox: a deep learning-based protocol for the prediction and design
+of cofactor specificity in Rossmann fold proteins", 2022."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._kernels.linear import apply_linear
+from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._shared import (
+    Features,
+    NeedsInEdges,
+    Size,
+    check_rows,
+    layer_inputs,
+    optional_bias,
+    reset_for_relu,
+)
+from edgewise.ops.softmax import edge_softmax
+from edgewise.utils import expand_as_pair
+
+
+class EGATConv(NeedsInEdges):
+    """Graph attention that also updates the edge features f. For each head:
+
+        f'[e] = leaky_relu(fc_ni(h[u]) + fc_fij(f[e]) + fc_nj(h[v]) + b)
+        a[e] = w[e] * softmax over u -> v of attn . f'[e]
+        h'[v] = sum over u -> v of a[e] * fc_node_src(h[u])
+
+    >>> conv = EGATConv(10, 5, out_node_feats=4, out_edge_feats=6, num_heads=2)
+    >>> h, f = conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10), torch.ones(3, 5))
+    >>> h.shape, f.shape
+    (torch.Size([3, 2, 4]), torch.Size([3, 2, 6]))
+    """
+
+    def __init__(
+        self,
+        in_node_feats: Size,
+        in_edge_feats: int,
+        out_node_feats: int,
+        out_edge_feats: int,
+        num_heads: int,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self._num_heads = num_heads
+        self._in_src_node_feats, self._in_dst_node_feats = expand_as_pair(in_node_feats)
+        self._out_node_feats, self._out_edge_feats = out_node_feats, out_edge_feats
+        width = num_heads * out_edge_feats
+        self.fc_node_src = nn.Linear(self._in_src_node_feats, num_heads * out_node_feats, False)
+        self.fc_ni = nn.Linear(self._in_src_node_feats, width, bias=False)
+        self.fc_nj = nn.Linear(self._in_dst_node_feats, width, bias=False)
+        self.fc_fij = nn.Linear(in_edge_feats, width, bias=False)
+        self.attn = nn.Parameter(torch.empty(1, num_heads, out_edge_feats))
+        self.bias = optional_bias(width, bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Glorot's normal distribution with the gain of ReLU for weights, and zeros for biases."""
+        reset_for_relu(self.fc_node_src, self.fc_ni, self.fc_fij, self.fc_nj, self.attn)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(
+        self,
+        graph: Any,
+        nfeats: Features,
+        efeats: Tensor,
+        edge_weight: Tensor | None = None,
+        get_attention: bool = False,
+    ) -> tuple[Tensor, ...]:
+        """Returns h' as (destinations, heads, size) and f' as (edges, heads, size).
+
+        With `get_attention`, also returns a as (edges, heads, 1).
+        """
+        adjacency, src, dst = layer_inputs(self, graph, nfeats)
+        check_rows(self, adjacency, src, "u", self._in_src_node_feats)
+        check_rows(self, adjacency, dst, "v", self._in_dst_node_feats)
+        check_rows(self, adjacency, efeats, "e", getattr(self.fc_fij, "in_features", None))
+        edges, heads = Messages(self, adjacency), self._num_heads
+        own = self.fc_nj(dst) if self.bias is None else self.fc_nj(dst) + self.bias
+        f = apply_linear(self.fc_fij, efeats, edges.combine(self.fc_ni(src), "u", "add", own, "v"))
+        f = nn.functional.leaky_relu(f).unflatten(-1, (heads, self._out_edge_feats))
+        a = edge_softmax(adjacency, (f * self.attn).sum(-1, keepdim=True))
+        if edge_weight is not None:
+            a = edges.combine(a, "e", "mul", edge_weight, "e")
+        z = self.fc_node_src(src).unflatten(-1, (heads, self._out_node_feats))
+        out = self._checked(adjacency, edges.reduce("sum", z, "u", a))
+        return (out, f, a) if get_attention else (out, f)

@@ -1,0 +1,64 @@
+"""Bresson and Laurent, "Residual Gated Graph ConvNets", 2017, with the edge features of Dwivedi et
+al., "Benchmarking Graph Neural Networks", 2020."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._shared import Activation, Features, check_rows, layer_inputs
+
+
+class GatedGCNConv(nn.Module):
+    """Updates node features h and edge features f, which gate the messages:
+
+        y[e] = D(h[u]) + E(h[v]) + C(f[e])
+        n[v] = sum over u -> v of sigmoid(y[e]) * B(h[u]) / (1e-6 + the sum of sigmoid(y[e]))
+        h'[v] = dropout(h[v] + activation(bn_node(A(h[v]) + n[v])))
+        f'[e] = dropout(f[e] + activation(bn_edge(y[e])))
+
+    The residual terms h[v] and f[e] are there only if all three sizes are equal.
+
+    >>> conv = GatedGCNConv(10, edge_feats=5, output_feats=4)
+    >>> h, f = conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.ones(2, 5))
+    >>> h.shape, f.shape
+    (torch.Size([3, 4]), torch.Size([2, 4]))
+    """
+
+    def __init__(
+        self,
+        input_feats: int,
+        edge_feats: int,
+        output_feats: int,
+        dropout: float = 0,
+        batch_norm: bool = True,
+        residual: bool = True,
+        activation: Activation = nn.functional.relu,
+    ) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        self.batch_norm = batch_norm
+        self.residual = residual and input_feats == edge_feats == output_feats
+        self.A, self.B, self.D, self.E = (nn.Linear(input_feats, output_feats) for _ in range(4))
+        self.C = nn.Linear(edge_feats, output_feats)
+        self.bn_node, self.bn_edge = nn.BatchNorm1d(output_feats), nn.BatchNorm1d(output_feats)
+        self.activation = activation
+
+    def forward(self, graph: Any, feat: Features, edge_feat: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns h' as (destinations, output_feats) and f' as (edges, output_feats)."""
+        adjacency, src, dst = layer_inputs(self, graph, feat)
+        for x, target, module in ((src, "u", self.B), (dst, "v", self.A), (edge_feat, "e", self.C)):
+            check_rows(self, adjacency, x, target, getattr(module, "in_features", None))
+        edges = Messages(self, adjacency)
+        y = edges.combine(self.D(src), "u", "add", self.E(dst), "v") + self.C(edge_feat)
+        gate = y.sigmoid()
+        total = edges.reduce("sum", self.B(src), "u", gate)
+        h = self.A(dst) + total / (edges.reduce("sum", gate, "e") + 1e-6)
+        return self._finish(h, self.bn_node, dst), self._finish(y, self.bn_edge, edge_feat)
+
+    def _finish(self, x: Tensor, norm: nn.Module, before: Tensor) -> Tensor:
+        if self.batch_norm:
+            x = norm(x)
+        if self.activation is not None:
+            x = self.activation(x)
+        return self.dropout(before + x if self.residual else x)

@@ -1,0 +1,77 @@
+"""Chen et al., "Simple and Deep Graph Convolutional Networks", 2020."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._kernels.linear import linear
+from edgewise.nn.conv._diffusion import Diffusion
+from edgewise.nn.conv._shared import Activation, NeedsInEdges, check_rows, optional_bias
+
+
+class GCN2Conv(NeedsInEdges):
+    """GCNII, with `beta = log(lambda_ / layer + 1)` and h0 the first layer's input:
+
+        h' = activation(b + ((1 - alpha) * S @ h + alpha * h0) @ ((1 - beta) * I + beta * W1))
+
+    Without `project_initial_features`, h0 has a matrix W2 of its own. S is the adjacency matrix
+    over the root of both ends' in-degrees, or the weights as `EdgeWeightNorm` leaves them.
+
+    >>> h = torch.ones(3, 10)
+    >>> GCN2Conv(10, layer=1)(dgl.graph(([0, 1, 2], [1, 2, 0])), h, h).shape
+    torch.Size([3, 10])
+    """
+
+    def __init__(
+        self,
+        in_feats: int,
+        layer: int,
+        alpha: float = 0.1,
+        lambda_: float = 1,
+        project_initial_features: bool = True,
+        allow_zero_in_degree: bool = False,
+        bias: bool = True,
+        activation: Activation = None,
+    ) -> None:
+        super().__init__()
+        self._in_feats, self._project_initial_features = in_feats, project_initial_features
+        self.alpha, self.beta = alpha, math.log(lambda_ / layer + 1)
+        self._bias, self._activation = bias, activation
+        self._allow_zero_in_degree = allow_zero_in_degree
+        shape = (in_feats, in_feats)
+        self.weight1 = nn.Parameter(torch.empty(shape))
+        self.weight2 = None if project_initial_features else nn.Parameter(torch.empty(shape))
+        self.bias = optional_bias(in_feats, bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """The standard normal distribution for the weights, and zeros for the bias."""
+        nn.init.normal_(self.weight1)
+        if self.weight2 is not None:
+            nn.init.normal_(self.weight2)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(
+        self, graph: Any, feat: Tensor, feat_0: Tensor, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        """Maps (nodes, *, in_feats) to the same shape. Further rows of `feat_0` are ignored."""
+        step = Diffusion(self, graph, feat, self._in_feats, edge_weight)
+        weight, start = (1 - self.alpha) * step.weight, self.alpha * feat_0[: feat.shape[0]]
+        check_rows(self, step.adjacency, start, "v", self._in_feats)
+        if self.weight2 is None:
+            out = self._mix(step(feat, start, weight), self.weight1, self.bias)
+        else:
+            out = self._mix(start, self.weight2, self.bias)
+            out = self._mix(step(feat, None, weight), self.weight1, out)
+        out = self._checked(step.adjacency, out)
+        return out if self._activation is None else self._activation(out)
+
+    def _mix(self, h: Tensor, weight: Tensor, addend: Tensor | None) -> Tensor:
+        identity = torch.eye(self._in_feats, dtype=weight.dtype, device=weight.device)
+        return linear(h, ((1 - self.beta) * identity + self.beta * weight).T, addend)
+
+    def extra_repr(self) -> str:
+        return f"in={self._in_feats}, alpha={self.alpha}, beta={self.beta}"

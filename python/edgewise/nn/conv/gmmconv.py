@@ -1,0 +1,88 @@
+"""Monti et al., "Geometric Deep Learning on Graphs and Manifolds using Mixture Model CNNs",
+2017."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise import function as fn
+from edgewise._kernels.linear import apply_linear
+from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._shared import (
+    Features,
+    NeedsInEdges,
+    Size,
+    check_input_size,
+    check_rows,
+    layer_inputs,
+    optional_bias,
+    reset_for_relu,
+    residual_map,
+)
+from edgewise.ops.arguments import check_choice
+from edgewise.utils import expand_as_pair
+
+
+class GMMConv(NeedsInEdges):
+    """MoNet: learnt Gaussians k over each edge's `dim` pseudo-coordinates p weigh the neighbours.
+
+        w[e][k] = exp(-|(p[e] - mu[k]) * inv_sigma[k]| ** 2 / 2)
+        h'[v] = b + residual(h[v]) + sum over k of (aggregate over u -> v of w[e][k] * h[u] @ W[k])
+
+    The aggregator is "sum", "mean" or "max".
+
+    >>> conv = GMMConv(10, 2, dim=5, n_kernels=4)
+    >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10), torch.ones(3, 5)).shape
+    torch.Size([3, 2])
+    """
+
+    def __init__(
+        self,
+        in_feats: Size,
+        out_feats: int,
+        dim: int,
+        n_kernels: int,
+        aggregator_type: str = "sum",
+        residual: bool = False,
+        bias: bool = True,
+        allow_zero_in_degree: bool = False,
+    ) -> None:
+        super().__init__()
+        check_choice(aggregator_type, ("sum", "mean", "max"), "aggregator_type", "GMMConv")
+        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
+        self._out_feats, self._dim, self._n_kernels = out_feats, dim, n_kernels
+        self._allow_zero_in_degree = allow_zero_in_degree
+        self._reducer = getattr(fn, aggregator_type)
+        self.mu = nn.Parameter(torch.empty(n_kernels, dim))
+        self.inv_sigma = nn.Parameter(torch.empty(n_kernels, dim))
+        self.fc = nn.Linear(self._in_src_feats, n_kernels * out_feats, bias=False)
+        self.res_fc = residual_map(self._in_dst_feats, out_feats, False) if residual else None
+        self.bias = optional_bias(out_feats, bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Glorot's normal distribution for the maps, and unit Gaussians with means near 0."""
+        reset_for_relu(self.fc, self.res_fc)
+        nn.init.normal_(self.mu, std=0.1)
+        nn.init.ones_(self.inv_sigma)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(self, graph: Any, feat: Features, pseudo: Tensor) -> Tensor:
+        """Maps (sources, in_feats), or a pair, and (edges, dim) to (destinations, out_feats)."""
+        adjacency, src, dst = layer_inputs(self, graph, feat)
+        check_input_size(self, src, self._in_src_feats, most_dims=2)
+        check_rows(self, adjacency, pseudo, "e")
+        pseudo = pseudo.unsqueeze(-1).flatten(1)
+        check_input_size(self, pseudo, self._dim, per="edge")
+        distance = ((pseudo.unsqueeze(1) - self.mu) * self.inv_sigma).square().sum(2, keepdim=True)
+        z = apply_linear(self.fc, src).unflatten(1, (self._n_kernels, self._out_feats))
+        out = Messages(self, adjacency).reduce(
+            self._reducer.__name__, z, "u", (-distance / 2).exp()
+        )
+        out = self._checked(adjacency, out.sum(1))
+        if self.res_fc is not None:
+            check_rows(self, adjacency, dst, "v", self._in_dst_feats)
+            out = out + self.res_fc(dst)
+        return out if self.bias is None else out + self.bias

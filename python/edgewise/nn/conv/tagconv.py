@@ -1,0 +1,56 @@
+"""Du et al., "Topology Adaptive Graph Convolutional Networks", 2017."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._kernels.linear import apply_linear, linear
+from edgewise.nn.conv._diffusion import Diffusion
+from edgewise.nn.conv._shared import Activation, is_plain_linear
+
+
+class TAGConv(nn.Module):
+    """A polynomial filter: `activation(b + sum over i from 0 to k of S ** i @ h @ W[i])`.
+
+    S is the adjacency matrix over the root of both ends' in-degrees, or the weights as
+    `EdgeWeightNorm` leaves them.
+
+    >>> TAGConv(10, 2, k=2)(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10)).shape
+    torch.Size([3, 2])
+    """
+
+    def __init__(
+        self,
+        in_feats: int,
+        out_feats: int,
+        k: int = 2,
+        bias: bool = True,
+        activation: Activation = None,
+    ) -> None:
+        super().__init__()
+        self._in_feats, self._out_feats, self._k = in_feats, out_feats, k
+        self._activation = activation
+        self.lin = nn.Linear(in_feats * (k + 1), out_feats, bias=bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Glorot's normal distribution, with the gain of ReLU, for the weight."""
+        nn.init.xavier_normal_(self.lin.weight, nn.init.calculate_gain("relu"))
+
+    def forward(self, graph: Any, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        """Maps (nodes, *, in_feats) to (nodes, *, out_feats)."""
+        step = Diffusion(self, graph, feat, self._in_feats, edge_weight)
+        if self._out_feats <= self._in_feats and is_plain_linear(self.lin):
+            # Horner's rule moves the narrower outputs along the edges.
+            *lower, highest = self.lin.weight.split(self._in_feats, 1)
+            out = linear(feat, highest)
+            for weight in reversed(lower):
+                out = step(out, linear(feat, weight))
+            out = out if self.lin.bias is None else out + self.lin.bias
+        else:
+            powers = [feat]
+            for _ in range(self._k):
+                powers.append(step(powers[-1]))
+            out = apply_linear(self.lin, torch.cat(powers, -1))
+        return out if self._activation is None else self._activation(out)

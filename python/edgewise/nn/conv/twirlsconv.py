@@ -1,0 +1,149 @@
+"""Yang et al., "Graph Neural Networks Inspired by Classical Iterative Algorithms", 2021."""
+
+import itertools
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._kernels.torch_private import is_plain
+from edgewise.nn.conv._shared import check_input_size, layer_inputs
+from edgewise.nn.conv._unfolding import (
+    Attention,
+    Propagate,
+    PropagateNoPrecond,
+    TWIRLSUnfoldingAndAttention,
+)
+from edgewise.ops.arguments import check_choice
+
+# DGL and its pickles have all of these here.
+__all__ = [
+    "MLP",
+    "Attention",
+    "Propagate",
+    "PropagateNoPrecond",
+    "TWIRLSConv",
+    "TWIRLSUnfoldingAndAttention",
+]
+
+
+class MLP(nn.Module):
+    """Linear maps with norm, ReLU and dropout between them, and first too if `init_activate`."""
+
+    def __init__(
+        self,
+        input_d: int,
+        hidden_d: int,
+        output_d: int,
+        num_layers: int,
+        dropout: float,
+        norm: str,
+        init_activate: bool,
+    ) -> None:
+        super().__init__()
+        check_choice(norm, ("none", "batch", "layer"), "norm", "TWIRLSConv")
+        self.init_activate, self.norm, self.dropout = init_activate, norm, dropout
+        sizes = [input_d, *[hidden_d] * (num_layers - 1), output_d] if num_layers else []
+        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in itertools.pairwise(sizes))
+        self.norm_cnt = num_layers - 1 + init_activate
+        if norm != "none":
+            kind = nn.BatchNorm1d if norm == "batch" else nn.LayerNorm
+            self.norms = nn.ModuleList(kind(hidden_d) for _ in range(self.norm_cnt))
+        self.reset_params()
+
+    def reset_params(self) -> None:
+        """Glorot's normal distribution for the weights, and zeros for the biases."""
+        for name, parameter in self.layers.named_parameters():
+            (nn.init.zeros_ if name.endswith("bias") else nn.init.xavier_normal_)(parameter)
+
+    def forward(self, x: Tensor) -> Tensor:
+        for i, layer in enumerate(self.layers, 0 if self.init_activate else -1):
+            if i >= 0:
+                x = x if self.norm == "none" else self.norms[i](x)
+                x = nn.functional.dropout(x.relu(), self.dropout, self.training)
+            x = layer(x)
+        return x
+
+
+class TWIRLSConv(nn.Module):
+    """`h' = mlp_aft(unfolding(mlp_bef(dropout(h))))`, with a `TWIRLSUnfoldingAndAttention`.
+
+    `attention` reweights the edges halfway through the steps, and `attn_bef` before them. Where
+    nothing before `mlp_aft` is learnt or random, its input is kept while the graph and the
+    features stay the same.
+
+    >>> conv = TWIRLSConv(10, 2, hidden_d=8, prop_step=4, attention=True)
+    >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.rand(3, 10)).shape
+    torch.Size([3, 2])
+    """
+
+    _cached_inputs: tuple[Tensor, ...] = ()
+
+    def __init__(
+        self,
+        input_d: int,
+        output_d: int,
+        hidden_d: int,
+        prop_step: int,
+        num_mlp_before: int = 1,
+        num_mlp_after: int = 1,
+        norm: str = "none",
+        precond: bool = True,
+        alp: float = 0,
+        lam: float = 1,
+        attention: bool = False,
+        tau: float = 0.2,
+        T: float = -1,
+        p: float = 1,
+        use_eta: bool = False,
+        attn_bef: bool = False,
+        dropout: float = 0.0,
+        attn_dropout: float = 0.0,
+        inp_dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.input_d, self.output_d, self.hidden_d = input_d, output_d, hidden_d
+        self.num_mlp_before, self.num_mlp_after, self.norm = num_mlp_before, num_mlp_after, norm
+        self.prop_step, self.precond, self.alp, self.lam = prop_step, precond, alp, lam
+        self.attention, self.init_att, self.use_eta = attention, attn_bef, use_eta
+        self.tau, self.T, self.p = tau, T, p
+        self.dropout, self.attn_dropout, self.inp_dropout = dropout, attn_dropout, inp_dropout
+        self.attn_aft = prop_step // 2 if attention else -1
+        self.cacheable = not attention and num_mlp_before == 0 and inp_dropout <= 0
+        if self.cacheable:
+            self.cached_unfolding: Tensor | None = None
+        self.size_bef_unf = hidden_d if num_mlp_after else output_d
+        self.size_aft_unf = hidden_d if num_mlp_before else input_d
+        self.mlp_bef = MLP(
+            input_d, hidden_d, self.size_bef_unf, num_mlp_before, dropout, norm, False
+        )
+        width = self.size_bef_unf if num_mlp_before else input_d
+        d = width if use_eta and (attention or attn_bef) else hidden_d  # DGL's, where unused
+        reweighting = (self.attn_aft, tau, T, p, use_eta, attn_bef, attn_dropout)
+        self.unfolding = TWIRLSUnfoldingAndAttention(
+            d, alp, lam, prop_step, *reweighting, precond
+        )
+        between = num_mlp_before > 0 and num_mlp_after > 0
+        self.mlp_aft = MLP(
+            self.size_aft_unf, hidden_d, output_d, num_mlp_after, dropout, norm, between
+        )
+
+    def forward(self, graph: Any, feat: Tensor) -> Tensor:
+        """Maps (nodes, input_d) to (nodes, output_d)."""
+        adjacency, x, _ = layer_inputs(self, graph, feat)
+        check_input_size(self, x, self.input_d, most_dims=2)
+        if self.cacheable and not (self.init_att or x.requires_grad) and is_plain(x):
+            return self.mlp_aft(self._kept(graph, (x, *adjacency.coo())))
+        x = nn.functional.dropout(x, self.inp_dropout, self.training)
+        return self.mlp_aft(self.unfolding(graph, self.mlp_bef(x)))
+
+    def _kept(self, graph: Any, inputs: tuple[Tensor, ...]) -> Tensor | None:
+        if not self._cached_inputs or not all(
+            (old.dtype, old.device) == (new.dtype, new.device) and torch.equal(old, new)
+            for old, new in zip(self._cached_inputs, inputs, strict=True)
+        ):
+            with torch.inference_mode(False):
+                copies = tuple(tensor.clone() for tensor in inputs)
+                self.cached_unfolding = self.unfolding(graph, copies[0])
+            self._cached_inputs = copies
+        return self.cached_unfolding
