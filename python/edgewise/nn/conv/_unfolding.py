@@ -63,7 +63,7 @@ class TWIRLSUnfoldingAndAttention(nn.Module):
         |y - x| ** 2 + lam * sum over u -> v of w[e] * |y[u] - y[v]| ** 2
 
     The weights w start as 1. `Attention` sets them from y before the first step if `init_att`,
-    and after step number `attn_aft`, counted from 0. With `use_eta` it learns a scale for each of
+    and after `attn_aft` steps if that is positive. With `use_eta` it learns a scale for each of
     the d features. An `alp` of 0 stands for `1 / (lam + 1)`.
 
     >>> unfold = TWIRLSUnfoldingAndAttention(10, alp=0, lam=1, prop_step=4, attn_aft=2)
@@ -103,7 +103,7 @@ class TWIRLSUnfoldingAndAttention(nn.Module):
         edges, y = Messages(self, adjacency), x
         weight, degrees = 1, adjacency.degrees("v").to(x.dtype).unsqueeze(1)
         for i, layer in enumerate(self.prop_layers):
-            if i in (0, self.attn_aft + 1):
+            if i in (0, self.attn_aft):
                 attention = self.attn_layer if i else self.init_attn
                 if attention is not None:
                     weight, degrees = attention(edges, y, self.etas)

@@ -35,6 +35,7 @@ class ChebConv(nn.Module):
         bias: bool = True,
     ) -> None:
         super().__init__()
+        check_terms(self, k)
         self._in_feats, self._out_feats, self._k = in_feats, out_feats, k
         self.activation = activation
         self.linear = nn.Linear(k * in_feats, out_feats, bias=bias)
@@ -57,6 +58,11 @@ class ChebConv(nn.Module):
 
         out = apply_linear(self.linear, torch.cat(chebyshev(laplacian, feat, self._k), -1))
         return out if self.activation is None else self.activation(out)
+
+
+def check_terms(layer: nn.Module, k: int) -> None:
+    if k < 1:
+        raise DGLError(f"{type(layer).__name__}: k must be at least 1, but is {k}.")
 
 
 def chebyshev(apply: Callable[[Tensor], Tensor], x: Tensor, count: int) -> list[Tensor]:

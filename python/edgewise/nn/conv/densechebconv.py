@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from edgewise._kernels.backend import accumulator
 from edgewise.nn.conv._dense import dense_adjacency
 from edgewise.nn.conv._shared import optional_bias, reset_for_relu
-from edgewise.nn.conv.chebconv import chebyshev
+from edgewise.nn.conv.chebconv import chebyshev, check_terms
 
 
 class DenseChebConv(nn.Module):
@@ -20,6 +20,7 @@ class DenseChebConv(nn.Module):
 
     def __init__(self, in_feats: int, out_feats: int, k: int, bias: bool = True) -> None:
         super().__init__()
+        check_terms(self, k)
         self._in_feats, self._out_feats, self._k = in_feats, out_feats, k
         self.W = nn.Parameter(torch.empty(k, in_feats, out_feats))
         self.bias = optional_bias(out_feats, bias)

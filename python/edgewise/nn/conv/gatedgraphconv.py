@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from edgewise._kernels.layouts import Layouts
 from edgewise.errors import DGLError
-from edgewise.nn._typed_rows import typed_product, typed_sources
+from edgewise.nn._typed_rows import as_types, typed_product, typed_sources
 from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._shared import (
     NeedsInEdges,
@@ -70,6 +70,8 @@ class GatedGraphConv(NeedsInEdges):
     ) -> tuple[Messages, Callable[[Tensor], Tensor]]:
         """A relation, and what makes its sources' messages from the nodes' states."""
         if self._n_etypes == 1:
+            if etypes is not None:
+                as_types(etypes, adjacency.num_edges, 1, None, "etypes", "GatedGraphConv")
             return Messages(self, adjacency), self.linears[0]
         if etypes is None:
             raise DGLError(f"GatedGraphConv: {self._n_etypes} edge types need etypes.")

@@ -10,6 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 from edgewise._kernels.torch_private import is_transformed
 from edgewise.errors import DGLError
+from edgewise.nn.conv._shared import check_one_node_set
 
 
 class GroupRevRes(nn.Module):
@@ -36,6 +37,8 @@ class GroupRevRes(nn.Module):
 
     def forward(self, g: Any, x: Tensor, *args: Tensor) -> Tensor:
         """Maps (nodes, size) to the same shape. `args` are split like x, and passed on."""
+        if getattr(g, "is_block", False):
+            check_one_node_set(self, g)
         for tensor in (x, *args):
             if tensor.shape[-1] % self.groups:
                 raise DGLError(

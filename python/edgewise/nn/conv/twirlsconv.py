@@ -120,9 +120,7 @@ class TWIRLSConv(nn.Module):
         width = self.size_bef_unf if num_mlp_before else input_d
         d = width if use_eta and (attention or attn_bef) else hidden_d  # DGL's, where unused
         reweighting = (self.attn_aft, tau, T, p, use_eta, attn_bef, attn_dropout)
-        self.unfolding = TWIRLSUnfoldingAndAttention(
-            d, alp, lam, prop_step, *reweighting, precond
-        )
+        self.unfolding = TWIRLSUnfoldingAndAttention(d, alp, lam, prop_step, *reweighting, precond)
         between = num_mlp_before > 0 and num_mlp_after > 0
         self.mlp_aft = MLP(
             self.size_aft_unf, hidden_d, output_d, num_mlp_after, dropout, norm, between

@@ -1,0 +1,150 @@
+"""What is particular to one layer."""
+
+import pytest
+import torch
+from torch.nn import Linear
+from torch.testing import assert_close as close
+
+import dgl
+from conv_cases import CASES, inputs, typed
+from dgl import nn
+
+RING = dgl.graph(([0, 1, 2], [1, 2, 0]))
+X = torch.ones(3, 2)
+
+
+def saved_sizes(run):
+    """The number of elements in each tensor that is kept for the backward pass."""
+    sizes = []
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda tensor: sizes.append(tensor.numel()) or tensor, lambda tensor: tensor
+    ):
+        run()
+    return sizes
+
+
+@pytest.mark.parametrize("name", ["rgcn-None", "rgcn-basis", "rgcn-bdd", "hgt"])
+def test_typed_layers_keep_nothing_for_each_edge(name):
+    s = inputs("graph")
+    s.g, s.etypes, s.column = dgl.rand_graph(9, 81), torch.randint(3, (810,)), None
+    s.g = dgl.graph(tuple(ids.repeat(10) for ids in s.g.edges()))
+    assert max(saved_sizes(lambda: CASES[name].run(CASES[name].randomised(), s))) < 810
+
+
+def test_edge_types_may_change_between_calls_on_one_graph():
+    case, s = CASES["rgcn-bdd"], inputs("graph")
+    layer = case.randomised()
+    with torch.inference_mode():
+        case.run(layer, s)
+    case.run(layer, s).sum().backward()
+    s.etypes[::2] = 3
+    close(case.run(layer, s), case.reference(layer, s))
+
+
+@pytest.mark.parametrize("name", ["rgcn-basis", "rgcn-bdd", "hgt", "gin-sum", "tag-2"])
+def test_forward_mode_transforms(name):
+    case, s = CASES[name], inputs("graph")
+    layer, x = case.randomised(), s.x
+
+    def run(x):
+        s.x = x
+        return case.run(layer, s)
+
+    close(torch.func.jvp(run, (x,), (s.x0,)), torch.autograd.functional.jvp(run, x, s.x0))
+
+
+@pytest.mark.parametrize("regularizer", [None, "basis", "bdd"])
+def test_typed_linear(regularizer):
+    layer = nn.TypedLinear(6, 4, 5, regularizer, 2)
+    x, types = torch.randn(20, 6), torch.randint(4, (20,))
+    for order in (types, types.sort().values, types.int()):
+        close(layer(x, order), typed(layer, x, order))
+
+
+@pytest.mark.parametrize(
+    ("layer", "extra"),
+    [
+        (nn.ChebConv(2, 3, 3), lambda i: ([1.5, 1.8][i],)),
+        (nn.PNAConv(2, 3, ["mean", "moment3"], ["identity"], 1).eval(), lambda i: ()),
+    ],
+)
+def test_each_graph_of_a_batch_has_its_own_scale(layer, extra):
+    graphs, x = [RING, dgl.rand_graph(5, 20)], torch.randn(8, 2)
+    parts = [
+        layer(graphs[i], part, *extra(slice(i, i + 1))) for i, part in enumerate(x.split([3, 5]))
+    ]
+    close(layer(dgl.batch(graphs), x, *extra(slice(2))), torch.cat(parts))
+
+
+def test_egnn_turns_and_moves_with_its_input():
+    layer, s = CASES["egnn"].randomised(), inputs("graph")
+    turn, shift = torch.linalg.qr(torch.randn(6, 6).double()).Q, torch.randn(6)
+    h, p = layer(s.g, s.x, s.p, s.f)
+    close(layer(s.g, s.x, s.p @ turn + shift, s.f), (h, p @ turn + shift))
+
+
+def test_appnp_drops_edges_in_training_alone():
+    layer = nn.APPNPConv(1, 0.25, edge_drop=1.0)
+    close(layer(RING, X), X / 4)
+    close(layer.eval()(RING, X), X)
+
+
+def test_sgconv_keeps_its_first_input_if_asked():
+    layer = nn.SGConv(2, 1, cached=True)
+    close(layer(RING, X), layer(RING, 2 * X))
+
+
+def test_twirls_notices_new_features_and_graphs():
+    layer, x = nn.TWIRLSConv(2, 3, 4, 2, num_mlp_before=0), torch.randn(3, 2)
+    for g in (RING, RING, dgl.reverse(RING)):
+        for change in (1, 1, 2):
+            x *= change
+            close(layer(g, x), layer.mlp_aft(layer.unfolding(g, x)))
+
+
+def test_group_rev_res_recomputes_with_the_same_dropout():
+    layer = nn.GroupRevRes(nn.SAGEConv(3, 3, "mean", feat_drop=0.5))
+    g, x = dgl.rand_graph(9, 30), torch.randn(9, 6, requires_grad=True)
+    grads = []
+    for run in (layer, layer._forward):
+        torch.manual_seed(1)
+        grads.append(torch.autograd.grad(run(g, x).sin().sum(), [x, *layer.parameters()]))
+    close(*grads)
+    assert sum(saved_sizes(lambda: layer(g, x))) <= x.numel()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: nn.GINConv(None, "min"), "aggregator_type must be one of"),
+        (lambda: nn.GINConv()(RING, (X, torch.ones(3, 5))), "cannot be added"),
+        (lambda: nn.NNConv(2, 2, Linear(2, 3))(RING, X, X), "2 x 2 numbers"),
+        (lambda: nn.RelGraphConv(2, 2, 2)(RING, X, [0, 1, 2]), "id 2, which is out of range"),
+        (lambda: nn.HGTConv(2, 2, 1, 1, 1)(RING, X, [0, 0, -1], [0] * 3), "negative id"),
+        (lambda: nn.TypedLinear(3, 2, 2)(X, [0] * 3), r"shape \(rows, 3\)"),
+        (lambda: nn.TypedLinear(2, 2, 2)(X.double(), [0] * 3), "float64"),
+        (lambda: nn.EdgeWeightNorm()(RING, torch.zeros(3)), "must be positive"),
+        (lambda: nn.EdgeWeightNorm()(RING, X), "one weight for each edge"),
+        (lambda: nn.ChebConv(2, 2, 2)(RING, X, [2, 2]), "2 values for 1 graphs"),
+        (lambda: nn.ChebConv(2, 2, 0), "k must be at least 1"),
+        (lambda: nn.SGConv(2, 2)(dgl.graph(([0], [2])), X), "0-in-degree"),
+        (lambda: nn.DenseGraphConv(2, 2)(RING, X), "adj must be a tensor"),
+        (lambda: nn.GatedGraphConv(3, 2, 1, 1), "exceeds"),
+        (lambda: nn.GatedGraphConv(2, 2, 1, 2)(RING, X), "need etypes"),
+        (lambda: nn.GatedGraphConv(2, 2, 1, 1)(RING, X, [0, 1, 0]), "out of range"),
+        (lambda: nn.GroupRevRes(nn.GINConv(), 3)(RING, X), "do not divide"),
+        (lambda: nn.PNAConv(2, 2, ["dir1-av"], ["identity"], 1), "an aggregator"),
+        (lambda: nn.PNAConv(2, 3, ["mean"], ["identity"], 1, num_towers=2), "must divide"),
+        (lambda: nn.DGNConv(2, 2, ["dir3-av"], ["identity"], 1)(RING, X, None, X), "3 columns"),
+        (lambda: nn.EGNNConv(2, 2, 2, 1)(RING, X, X), "edge feature must be a torch tensor"),
+    ],
+)
+def test_bad_input_is_refused(call, message):
+    with pytest.raises(dgl.DGLError, match=message):
+        call()
+
+
+@pytest.mark.parametrize("options", [("bdd", 4), ("basis", None), ("other", 2)])
+def test_typed_linear_refuses_a_bad_regularizer(options):
+    with pytest.raises(ValueError, match=r"num_bases|regularizer"):
+        nn.TypedLinear(6, 4, 2, *options)
