@@ -35,7 +35,7 @@ def test_files_are_downloaded_once(publisher, tmp_path):
 
 def test_a_broken_download_leaves_no_half_file_and_resumes(publisher, tmp_path):
     publisher.breaks_off = "/ind.cora.tx"
-    with pytest.raises(DGLError, match=r"Get ind\.cora\.tx, "):
+    with pytest.raises(DGLError, match=r"save \S+ as ind\.cora\.tx, "):
         CoraGraphDataset()
     assert {file.name for file in (tmp_path / "default/cora").iterdir()} == {
         "ind.cora.x",
@@ -53,7 +53,7 @@ def test_offline_the_error_says_which_files_go_where(publisher, write_planetoid,
     publisher.server_close()
     with pytest.raises(DGLError) as caught:
         CoraGraphDataset(raw_dir=folder.parent)
-    advice = f"Get ind.cora.graph from {citation_graph._PUBLISHER} and put them in {folder}."
+    advice = f"In {folder}, save {citation_graph._PUBLISHER}ind.cora.graph as ind.cora.graph."
     assert advice in str(caught.value)
 
 

@@ -1,29 +1,28 @@
 """Reads the pickles that data sets are published in, without running code from them."""
 
+import io
 import pickle
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
-from edgewise.errors import DGLError
+from edgewise.data._files import checked, reading
 
 
-class _CsrMatrix:
+class _Matrix:
     """Takes the fields of a pickled scipy matrix, to be checked before scipy indexes with them."""
 
-    _shape: tuple[int, int]
-    data: np.ndarray
-    indices: np.ndarray
-    indptr: np.ndarray
-
     def checked(self) -> Any:
-        from scipy.sparse import csr_matrix
+        from scipy.sparse import coo_matrix, csr_matrix
 
-        matrix = csr_matrix((self.data, self.indices, self.indptr), shape=self._shape)
-        matrix.check_format(full_check=True)
-        return matrix
+        fields = vars(self)
+        data, shape = fields["data"], fields["_shape"]
+        if "indptr" in fields:
+            return checked(csr_matrix((data, fields["indices"], fields["indptr"]), shape=shape))
+        return coo_matrix((data, fields.get("coords") or (fields["row"], fields["col"])), shape)
 
 
 def _number_type(code: str, *_: object) -> np.dtype:
@@ -33,8 +32,15 @@ def _number_type(code: str, *_: object) -> np.dtype:
     return np.dtype(code, copy=True)
 
 
+def _tensor(storage: Any, offset: int, shape: Any, strides: Any, *_: object) -> torch.Tensor:
+    # Unlike torch's own function, this refuses a view that reaches beyond its data.
+    whole = torch.empty(0, dtype=storage.dtype).set_(storage._untyped_storage)
+    return whole.as_strided(shape, strides, offset)
+
+
 _ALLOWED: dict[str, object] = {
     "builtins.list": list,
+    "collections.OrderedDict": OrderedDict,
     "collections.defaultdict": defaultdict,
     "_codecs.encode": lambda text, _: text.encode("latin1"),
     "numpy.dtype": _number_type,
@@ -43,9 +49,15 @@ _ALLOWED: dict[str, object] = {
     "numpy.core.numeric._frombuffer": lambda data, dtype, shape, order: np.frombuffer(
         data, dtype
     ).reshape(shape, order=order),
-    "scipy.sparse.csr.csr_matrix": _CsrMatrix,
+    "numpy.core.multiarray.scalar": lambda dtype, data: np.frombuffer(data, dtype)[0],
+    "scipy.sparse.coo.coo_matrix": _Matrix,
+    "scipy.sparse.csr.csr_matrix": _Matrix,
+    "torch._utils._rebuild_tensor_v2": _tensor,
+    "torch.storage._load_from_bytes": lambda data: torch.load(
+        io.BytesIO(data), "cpu", weights_only=True
+    ),
 }
-_RENAMED = {"__builtin__": "builtins", "numpy._core": "numpy.core", "sparse._csr": "sparse.csr"}
+_RENAMED = {"__builtin__": "builtins", "numpy._core": "numpy.core", "sparse._": "sparse."}
 
 
 class _Unpickler(pickle.Unpickler):
@@ -59,11 +71,11 @@ class _Unpickler(pickle.Unpickler):
 
 
 def read_pickle(path: Path) -> Any:
-    """Built-in containers, numeric arrays or a CSR matrix, as Python 2 or 3 pickled them."""
-    try:
-        with path.open("rb") as file:
-            value = _Unpickler(file, encoding="latin1").load()
-        return value.checked() if isinstance(value, _CsrMatrix) else value
-    except Exception as error:  # a damaged pickle can raise anything
-        cause = str(error).partition("\n")[0] or type(error).__name__
-        raise DGLError(f"{path} cannot be read: {cause}. Replace it with a fresh copy.") from error
+    """Containers, numbers, arrays and tensors, or sparse matrices, as Python 2 or 3 wrote them."""
+    with reading(path), path.open("rb") as file:
+        value = _Unpickler(file, encoding="latin1").load()
+        return [_finished(item) for item in value] if type(value) is list else _finished(value)
+
+
+def _finished(value: Any) -> Any:
+    return value.checked() if isinstance(value, _Matrix) else value

@@ -1,27 +1,70 @@
-"""What the built-in data sets with one graph and node classes share."""
+"""What the built-in data sets with one graph share."""
 
-from edgewise.data.dgl_dataset import DGLDataset
+from typing import Any
+
+from edgewise.data._builtin import BuiltinDataset, Fields
+from edgewise.data.dgl_dataset import Folder, Transform
+from edgewise.data.utils import _get_dgl_url
 from edgewise.graph import DGLGraph
 
 
-class SingleGraphDataset(DGLDataset):
-    """`process` sets `_g` and `_num_classes`."""
+class SingleGraphDataset(BuiltinDataset):
+    """One graph, at index 0."""
 
-    _g: DGLGraph
-    _num_classes: int
+    _num_classes: int  # counted from the labels, unless the class states it
 
-    def _download(self) -> None:
-        # Built-in sets look for their own files, and make no folder that they do not need.
-        self.download()
+    @property
+    def _g(self) -> DGLGraph:
+        return self._graphs[0]
+
+    @_g.setter
+    def _g(self, g: DGLGraph) -> None:
+        self._graphs = [g]
+
+    _graph = _g  # programs reach for the graph under both of DGL's names
 
     @property
     def num_classes(self) -> int:
+        """The number of node classes."""
         return self._num_classes
 
-    def __getitem__(self, idx: int) -> DGLGraph:
+    def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
+        self._graphs, labels = graphs, graphs[0].ndata["label"]
+        counted = labels.shape[1] if labels.dim() == 2 else int(labels.max()) + 1
+        self._num_classes = getattr(self, "_num_classes", counted)
+
+    def __getitem__(self, idx: Any) -> Any:
         if idx not in (0, -1):
             raise IndexError(f"{self.name} has one graph, at index 0; there is none at {idx!r}.")
-        return self._g if self._transform is None else self._transform(self._g)
+        return self._transformed(self._g)
 
-    def __len__(self) -> int:
-        return 1
+
+class NamedDataset(SingleGraphDataset):
+    """One whose class says all that there is to say about it."""
+
+    _NAME: str
+
+    def __init__(
+        self,
+        raw_dir: Folder | None = None,
+        force_reload: bool = False,
+        verbose: bool = False,
+        transform: Transform | None = None,
+    ) -> None:
+        super().__init__(self._NAME, self._address(), raw_dir, (), force_reload, verbose, transform)
+
+    def _address(self) -> str:
+        return _get_dgl_url(f"dataset/{self._NAME}.zip")
+
+
+class VerboseNamedDataset(NamedDataset):
+    """The same with DGL's other default for `verbose`."""
+
+    def __init__(
+        self,
+        raw_dir: Folder | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        transform: Transform | None = None,
+    ) -> None:
+        super().__init__(raw_dir, force_reload, verbose, transform)

@@ -5,14 +5,24 @@ from pathlib import Path
 import torch
 
 from edgewise.data import _planetoid
-from edgewise.data._download import download_missing
+from edgewise.data._cache import Stored
+from edgewise.data._cora_binary import CoraBinary
+from edgewise.data._graphs import make
 from edgewise.data._single_graph import SingleGraphDataset
 from edgewise.data.dgl_dataset import Folder, Transform
 from edgewise.data.utils import _get_dgl_url
 from edgewise.errors import DGLError
-from edgewise.graph import graph
 
-__all__ = ["CitationGraphDataset", "CiteseerGraphDataset", "CoraGraphDataset", "PubmedGraphDataset"]
+__all__ = [
+    "CitationGraphDataset",
+    "CiteseerGraphDataset",
+    "CoraBinary",
+    "CoraGraphDataset",
+    "PubmedGraphDataset",
+    "load_citeseer",
+    "load_cora",
+    "load_pubmed",
+]
 
 _PUBLISHER = "https://github.com/kimiyoung/planetoid/raw/master/data/"
 _DGL_NAMES = {"cora": "cora_v2", "citeseer": "citeseer", "pubmed": "pubmed"}
@@ -45,28 +55,33 @@ class CitationGraphDataset(SingleGraphDataset):
         self._reverse_edge, self._reorder = reverse_edge, reorder
         name = _DGL_NAMES[self._published_name]
         url = _get_dgl_url(f"dataset/{name}.zip")
-        super().__init__(name, url, raw_dir, None, (), force_reload, verbose, transform)
+        super().__init__(name, url, raw_dir, (), force_reload, verbose, transform)
 
-    def _find(self) -> tuple[Path, str] | None:
-        names, root = (self.name, self._published_name), Path(self.raw_dir)
-        for folder in (Path(self.raw_path), *(root / name for name in names), root):
-            for name in names:
-                if all((folder / file).is_file() for file in _planetoid.file_names(name)):
-                    return folder, name
-        return None
+    def _files(self) -> list[str]:
+        return _planetoid.file_names(self._published_name)
 
-    def download(self) -> None:
-        if self._find() is None:
-            name = self._published_name
-            download_missing(
-                name, _PUBLISHER, _planetoid.file_names(name), Path(self.raw_dir, name)
-            )
+    def _name_in(self, folder: Path) -> str:
+        return self.name if (folder / f"ind.{self.name}.x").is_file() else self._published_name
 
-    def process(self) -> None:
-        found = self._find()
-        if found is None:
-            raise DGLError(f"{self.name}: the files ind.* are not under {self.raw_dir}.")
-        src, dst, ndata, self._num_classes = _planetoid.read(*found)
+    def _files_in(self, folder: Path) -> list[str]:
+        return _planetoid.file_names(self._name_in(folder))
+
+    def _own_folder(self) -> Path:
+        return Path(self.raw_dir, self._published_name)
+
+    def _places(self) -> list[Path]:
+        root = Path(self.raw_dir)
+        return [self._dgl_folder(), root / self.name, self._own_folder(), root]
+
+    def _published(self) -> dict[str, str]:
+        return {name: _PUBLISHER + name for name in self._files()}
+
+    def _dgl_cache(self) -> Path | None:
+        as_usual = self._reverse_edge and not self._reorder
+        return Path(self.save_path, f"{self.save_name}.bin") if as_usual else None
+
+    def _read(self, folder: Path) -> Stored:
+        src, dst, ndata, self._num_classes = _planetoid.read(folder, self._name_in(folder))
         if not self._reverse_edge:
             src, dst = src[src <= dst], dst[src <= dst]
         count, edata = len(ndata["label"]), {}
@@ -76,15 +91,13 @@ class CitationGraphDataset(SingleGraphDataset):
             dst, edata["__orig__"] = new_ids[dst].sort(stable=True)
             src = new_ids[src][edata["__orig__"]]
             ndata = {key: value[nodes] for key, value in ndata.items()}
-        self._g = graph((src, dst), num_nodes=count)
-        self._g.ndata.update(ndata)
-        self._g.edata.update(edata)
         if self.verbose:
             split = "/".join(str(int(ndata[f"{s}_mask"].sum())) for s in ("train", "val", "test"))
             print(
                 f"{self._published_name}: {count} nodes, {len(src)} edges, "
                 f"{ndata['feat'].shape[1]} features, {self.num_classes} classes, split {split}"
             )
+        return [make(src, dst, count, ndata, edata)], {}
 
     @property
     def num_labels(self) -> int:
@@ -139,3 +152,6 @@ class PubmedGraphDataset(_NamedCitationGraph):
     """19,717 papers, 88,651 edges, 500 features, 3 classes. See `CitationGraphDataset`."""
 
     _NAME = "pubmed"
+
+
+load_cora, load_citeseer, load_pubmed = CoraGraphDataset, CiteseerGraphDataset, PubmedGraphDataset

@@ -1,4 +1,4 @@
-"""The base class of data sets."""
+"""The base classes of data sets."""
 
 import hashlib
 import os
@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from edgewise.data.utils import _default_dir
+from edgewise.data.utils import _default_dir, download, extract_archive
 from edgewise.errors import DGLWarning
 
 Folder = str | os.PathLike[str]
@@ -37,7 +37,7 @@ class DGLDataset:
         self._raw_dir = _default_dir() if raw_dir is None else os.path.expanduser(raw_dir)
         self._save_dir = self._raw_dir if save_dir is None else os.path.expanduser(save_dir)
         self._hash_key = hash_key
-        self._hash = _digest(str(hash_key))
+        self._hash = digest(str(hash_key))
         self._force_reload = force_reload
         self._verbose = verbose
         self._transform = transform
@@ -65,8 +65,7 @@ class DGLDataset:
                 self.load()
                 return
             except Exception as error:  # whatever is wrong with a cache, it can be made again
-                message = f"{self.name}: the cache cannot be read ({error!r}), so it is made again."
-                warnings.warn(message, DGLWarning, stacklevel=3)
+                warn_of_cache(self.name, error)
         self._download()
         self.process()
         self.save()
@@ -76,8 +75,11 @@ class DGLDataset:
             os.makedirs(self.raw_dir or ".", exist_ok=True)
             self.download()
 
+    def _transformed(self, g: Any) -> Any:
+        return g if self._transform is None else self._transform(g)
+
     def _folder_name(self) -> str:
-        return self.name if self._url is None else f"{self.name}_{_digest(self._url)}"
+        return self.name if self._url is None else f"{self.name}_{digest(self._url)}"
 
     @property
     def name(self) -> str:
@@ -126,5 +128,32 @@ class DGLDataset:
         return f'Dataset("{self.name}", num_graphs={len(self)}, save_path={self.save_path})'
 
 
-def _digest(text: str) -> str:
+class DGLBuiltinDataset(DGLDataset):
+    """A data set whose raw files are in the zip archive at `url`. Caches go in `raw_dir` too."""
+
+    def __init__(
+        self,
+        name: str,
+        url: str | None,
+        raw_dir: Folder | None = None,
+        hash_key: tuple[Any, ...] = (),
+        force_reload: bool = False,
+        verbose: bool = False,
+        transform: Transform | None = None,
+    ) -> None:
+        super().__init__(name, url, raw_dir, None, hash_key, force_reload, verbose, transform)
+
+    def download(self) -> None:
+        """Fetch the archive to `raw_dir/NAME.zip`, and unpack it into `raw_path`."""
+        if self.url is not None:
+            archive = download(self.url, os.path.join(self.raw_dir, f"{self.name}.zip"))
+            extract_archive(archive, self.raw_path)
+
+
+def warn_of_cache(name: str, error: Exception) -> None:
+    message = f"{name}: the cache cannot be used ({error!r}), so it is made again."
+    warnings.warn(message, DGLWarning, stacklevel=4)
+
+
+def digest(text: str) -> str:
     return hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest()[:8]

@@ -6,6 +6,8 @@ from edgewise.data._single_graph import SingleGraphDataset
 from edgewise.data.dgl_dataset import Transform
 from edgewise.graph import from_networkx
 
+__all__ = ["KarateClub", "KarateClubDataset"]
+
 
 class KarateClubDataset(SingleGraphDataset):
     """The 34 members of a club that split in two, and their 78 ties, in both directions.
@@ -14,8 +16,10 @@ class KarateClubDataset(SingleGraphDataset):
     comes with networkx, so nothing is downloaded. (Zachary 1977)
     """
 
+    _num_classes = 2
+
     def __init__(self, transform: Transform | None = None) -> None:
-        super().__init__("karate_club", transform=transform)
+        super().__init__("karate_club", None, transform=transform)
 
     def process(self) -> None:
         import networkx
@@ -24,4 +28,6 @@ class KarateClubDataset(SingleGraphDataset):
         self._g = from_networkx(club)
         labels = [side != "Mr. Hi" for _, side in club.nodes(data="club")]
         self._g.ndata["label"] = torch.tensor(labels, dtype=torch.int64)
-        self._num_classes = 2
+
+
+KarateClub = KarateClubDataset

@@ -1,0 +1,1 @@
+from edgewise.data.actor import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.adapter import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.bitcoinotc import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.citation_graph import *  # noqa: F403

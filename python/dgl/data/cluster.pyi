@@ -1,0 +1,1 @@
+from edgewise.data.cluster import *  # noqa: F403

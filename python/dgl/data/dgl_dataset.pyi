@@ -1,0 +1,1 @@
+from edgewise.data.dgl_dataset import *  # noqa: F403

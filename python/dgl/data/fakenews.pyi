@@ -1,0 +1,1 @@
+from edgewise.data.fakenews import *  # noqa: F403

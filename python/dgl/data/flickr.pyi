@@ -1,0 +1,1 @@
+from edgewise.data.flickr import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.fraud import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.gdelt import *  # noqa: F403

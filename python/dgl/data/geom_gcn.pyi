@@ -1,0 +1,1 @@
+from edgewise.data.geom_gcn import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.gindt import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.gnn_benchmark import *  # noqa: F403

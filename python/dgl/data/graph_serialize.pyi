@@ -1,0 +1,1 @@
+from edgewise.data.graph_serialize import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.heterophilous_graphs import *  # noqa: F403

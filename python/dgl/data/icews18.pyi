@@ -1,0 +1,1 @@
+from edgewise.data.icews18 import *  # noqa: F403

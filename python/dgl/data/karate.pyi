@@ -1,0 +1,1 @@
+from edgewise.data.karate import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.knowledge_graph import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.lrgb import *  # noqa: F403

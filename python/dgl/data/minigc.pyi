@@ -1,0 +1,1 @@
+from edgewise.data.minigc import *  # noqa: F403

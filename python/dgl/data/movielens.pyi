@@ -1,0 +1,1 @@
+from edgewise.data.movielens import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.pattern import *  # noqa: F403

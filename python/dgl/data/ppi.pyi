@@ -1,0 +1,1 @@
+from edgewise.data.ppi import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.qm7b import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.qm9 import *  # noqa: F403

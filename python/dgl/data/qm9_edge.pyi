@@ -1,0 +1,1 @@
+from edgewise.data.qm9_edge import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.rdf import *  # noqa: F403

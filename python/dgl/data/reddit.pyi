@@ -1,0 +1,1 @@
+from edgewise.data.reddit import *  # noqa: F403

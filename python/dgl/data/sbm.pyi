@@ -1,0 +1,1 @@
+from edgewise.data.sbm import *  # noqa: F403

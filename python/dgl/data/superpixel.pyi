@@ -1,0 +1,1 @@
+from edgewise.data.superpixel import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.synthetic import *  # noqa: F403

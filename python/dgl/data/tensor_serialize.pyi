@@ -1,0 +1,1 @@
+from edgewise.data.tensor_serialize import *  # noqa: F403

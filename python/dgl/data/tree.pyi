@@ -1,0 +1,1 @@
+from edgewise.data.tree import *  # noqa: F403

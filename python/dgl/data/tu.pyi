@@ -1,0 +1,1 @@
+from edgewise.data.tu import *  # noqa: F403

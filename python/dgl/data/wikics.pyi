@@ -1,0 +1,1 @@
+from edgewise.data.wikics import *  # noqa: F403

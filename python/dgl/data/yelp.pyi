@@ -1,0 +1,1 @@
+from edgewise.data.yelp import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.data.zinc import *  # noqa: F403

@@ -1,0 +1,59 @@
+"""Unpacks archives."""
+
+import gzip
+import os
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from edgewise.data._download import FilePath
+from edgewise.errors import DGLError
+
+_TAR = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+ARCHIVES = (*_TAR, ".zip", ".gz")
+
+
+def extract_archive(file: FilePath, target_dir: FilePath, overwrite: bool = True) -> None:
+    """Unpack a zip, tar or gzip file into `target_dir`, and nowhere else.
+
+    Without `overwrite`, nothing happens if that folder exists. A damaged archive changes nothing.
+    """
+    archive, target = Path(file), Path(target_dir)
+    if target.exists() and not overwrite:
+        return
+    if not archive.name.endswith(ARCHIVES):
+        raise DGLError(f"extract_archive: {archive} does not end in one of {', '.join(ARCHIVES)}.")
+    # DGL takes a data set's folder for complete once it exists, so it appears last.
+    nearby = target if target.exists() else target.parent
+    nearby.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=nearby) as scratch:
+        (staged := Path(scratch, "files")).mkdir()
+        try:
+            _unpack(archive, staged)
+        except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as e:
+            raise DGLError(f"{archive} cannot be unpacked: {e}. Get a fresh copy.") from e
+        _move_into(staged, target)
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    if archive.name.endswith(_TAR):
+        with tarfile.open(archive) as tar:
+            tar.extractall(folder, filter="data")
+    elif archive.suffix == ".zip":
+        with zipfile.ZipFile(archive) as zipped:
+            zipped.extractall(folder)  # drops ".." and a leading "/" from names, and makes no links
+    else:
+        with gzip.open(archive) as source, (folder / archive.stem).open("wb") as plain:
+            shutil.copyfileobj(source, plain)
+
+
+def _move_into(source: Path, target: Path) -> None:
+    """Rename a file or folder. An existing folder keeps the files that `source` lacks."""
+    if source.is_dir() and target.is_dir():
+        for child in list(source.iterdir()):
+            _move_into(child, target / child.name)
+    else:
+        os.replace(source, target)

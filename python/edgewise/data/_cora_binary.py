@@ -1,0 +1,64 @@
+"""Pairs of Cora's classes, for community detection (Chen, Li, Bruna 2019)."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgewise.data._builtin import BuiltinDataset
+from edgewise.data._cache import Stored
+from edgewise.data._files import read_lines, reading
+from edgewise.data._graphs import make
+from edgewise.data._pickles import read_pickle
+from edgewise.data.dgl_dataset import Folder, Transform
+from edgewise.data.utils import _get_dgl_url
+from edgewise.graph import DGLGraph, batch
+
+
+class CoraBinary(BuiltinDataset):
+    """Triples of a graph, its incidence matrix (scipy) and its nodes' labels (numpy)."""
+
+    def __init__(
+        self,
+        raw_dir: Folder | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        transform: Transform | None = None,
+    ) -> None:
+        url = _get_dgl_url("dataset/cora_binary.zip")
+        super().__init__("cora_binary", url, raw_dir, (), force_reload, verbose, transform)
+
+    def _files(self) -> list[str]:
+        return ["graphs.txt", "labels.txt", "pmpds.pkl"]
+
+    def _read(self, folder: Path) -> Stored:
+        graph_file, label_file, matrix_file = (folder / name for name in self._files())
+        self.graphs = [make(ends[:, 0], ends[:, 1], None) for ends in _read_sections(graph_file)]
+        self.labels = [labels[:, 0] for labels in _read_sections(label_file)]
+        self.pmpds = read_pickle(matrix_file)
+        if not len(self.graphs) == len(self.labels) == len(self.pmpds):
+            raise ValueError("its files differ in their number of graphs")
+        return self.graphs, {}
+
+    def __getitem__(self, i: Any) -> Any:
+        return super().__getitem__(i), self.pmpds[i], self.labels[i]
+
+    @staticmethod
+    def collate_fn(cur: Any) -> tuple[DGLGraph, Any, np.ndarray]:
+        """Join a list of items into one."""
+        from scipy.sparse import block_diag
+
+        graphs, matrices, labels = zip(*cur, strict=True)
+        return batch(graphs), block_diag(matrices), np.concatenate(labels)
+
+
+def _read_sections(path: Path) -> list[np.ndarray]:
+    """Tables of whole numbers, each below a line that starts with "graph"."""
+    sections: list[list[str]] = [[]]
+    for line in read_lines(path):
+        if line.startswith("graph"):
+            sections.append([])
+        else:
+            sections[-1].append(line)
+    with reading(path):
+        return [np.loadtxt(lines, np.int64, ndmin=2) for lines in sections if lines]

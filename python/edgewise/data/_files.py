@@ -1,0 +1,106 @@
+"""Reads the plain formats of raw files. Every failure names the file."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise.errors import DGLError
+
+
+@contextlib.contextmanager
+def reading(what: object) -> Iterator[None]:
+    """Report a failure in the block as a fault of the file `what`."""
+    try:
+        yield
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # a damaged file can make a parser raise anything
+        if isinstance(error, UnreadableError):
+            raise
+        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        if isinstance(error, KeyError):
+            cause = f"{cause} is not known"
+        raise UnreadableError(f"{what} cannot be read: {cause}. Get a fresh copy.") from error
+
+
+class UnreadableError(DGLError):
+    """A fault whose file has been named."""
+
+
+def read_lines(path: Path, encoding: str = "utf-8-sig") -> list[str]:
+    """The lines that are not blank, without the space around them."""
+    with reading(path), path.open(encoding=encoding) as file:
+        return list(filter(None, map(str.strip, file)))
+
+
+def read_numbers(
+    path: Path,
+    dtype: Any = np.int64,
+    delimiter: str | None = ",",
+    columns: int | None = None,
+    header: bool = False,
+) -> np.ndarray:
+    """A matrix with a row for each line that is not blank. No delimiter means any space."""
+    lines = read_lines(path)
+    if header and lines and not lines[0][0].isdigit():
+        del lines[0]
+    if not lines:
+        return np.empty((0, columns or 1), dtype)
+    with reading(path):
+        table = np.loadtxt(lines, dtype, delimiter=delimiter, ndmin=2)
+        if columns not in (None, table.shape[1]):
+            raise ValueError(f"it has {table.shape[1]} columns, not {columns}")
+    return table
+
+
+def read_json(path: Path) -> Any:
+    with reading(path):
+        return json.loads(path.read_bytes())
+
+
+def read_array(path: Path) -> np.ndarray:
+    with reading(path):
+        return np.load(path)
+
+
+def read_arrays(path: Path, *names: str) -> list[np.ndarray]:
+    """The named members of an .npz file."""
+    with reading(path), np.load(path) as archive:
+        return [archive[name] for name in names]
+
+
+def read_sparse(path: Path) -> Any:
+    """A matrix that scipy's `save_npz` wrote."""
+    from scipy.sparse import load_npz
+
+    with reading(path):
+        return checked(load_npz(path))
+
+
+def read_matlab(path: Path, *names: str) -> list[Any]:
+    from scipy.io import loadmat
+
+    with reading(path):
+        variables = loadmat(path, variable_names=names)
+        return [checked(variables[name]) for name in names]
+
+
+def checked(matrix: Any) -> Any:
+    """scipy's compressed matrices index memory with whatever ids they were given."""
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)
+    return matrix
+
+
+def floats(values: Any) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(values, dtype=np.float32))
+
+
+def longs(values: Any) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(values, dtype=np.int64))

@@ -1,0 +1,64 @@
+"""Node splits with a structural distribution shift (Bazhenov et al. 2023)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from edgewise.data._splits import check_fractions, masks_of
+from edgewise.errors import DGLError
+from edgewise.graph import DGLGraph, to_networkx
+
+_PARTS = ("in_train_mask", "in_valid_mask", "in_test_mask", "out_valid_mask", "out_test_mask")
+_PROPERTIES = ("popularity", "locality", "density")
+
+
+def mask_nodes_by_property(
+    property_values: Any, part_ratios: Sequence[float], random_seed: int | None = None
+) -> dict[str, Tensor]:
+    """Five masks of the sizes `part_ratios`. Ties are broken at random.
+
+    The nodes with the lowest values are shared at random among "in_train_mask", "in_valid_mask"
+    and "in_test_mask". The next are in "out_valid_mask", and the highest in "out_test_mask".
+    """
+    check_fractions(part_ratios, 5, "mask_nodes_by_property")
+    values, random = np.asarray(property_values), np.random.RandomState(random_seed)
+    shuffled = random.permutation(len(values))
+    order = shuffled[np.argsort(values[shuffled])]
+    sizes = np.round(np.multiply(part_ratios[:4], len(values))).astype(int)
+    inside = sizes[:3].sum()
+    order[:inside] = random.permutation(order[:inside])
+    return masks_of(np.split(order, sizes.cumsum()), len(values), _PARTS)
+
+
+def add_node_property_split(
+    dataset: Any,
+    part_ratios: Sequence[float],
+    property_name: str,
+    ascending: bool = True,
+    random_seed: int | None = None,
+) -> None:
+    """Give each graph's nodes the masks of `mask_nodes_by_property`.
+
+    "popularity" is PageRank, "locality" is PageRank restarted at the most popular node, and
+    "density" is the clustering coefficient. With `ascending`, the lowest are out of distribution.
+    """
+    if property_name not in _PROPERTIES:
+        raise DGLError(f"add_node_property_split: {property_name!r} is not one of {_PROPERTIES}.")
+    check_fractions(part_ratios, 5, "add_node_property_split")
+    for i in range(len(dataset)):
+        g = dataset[i]
+        values = _measure(g, property_name) * (-1 if ascending else 1)
+        for name, mask in mask_nodes_by_property(values, part_ratios, random_seed).items():
+            g.ndata[name] = mask.to(g.device)
+
+
+def _measure(g: DGLGraph, name: str) -> np.ndarray:
+    import networkx
+
+    plain = networkx.Graph(to_networkx(g.cpu()))
+    values = networkx.clustering(plain) if name == "density" else networkx.pagerank(plain)
+    if name == "locality":
+        values = networkx.pagerank(plain, personalization={max(values, key=values.get): 1})
+    return np.array([values[node] for node in range(g.num_nodes())])

@@ -1,0 +1,36 @@
+"""Actors who share a Wikipedia page (Tang et al. 2009)."""
+
+from pathlib import Path
+
+import torch
+
+from edgewise.data._files import longs
+from edgewise.data.geom_gcn import GeomGCNDataset
+
+__all__ = ["ActorDataset"]
+
+_MOST_WORDS = 2**16  # a damaged number must not fill the memory
+
+
+class ActorDataset(GeomGCNDataset):
+    """7,600 actors with 932 keywords, in 5 classes. Its authors call it "film"."""
+
+    _NAME = "actor"
+
+    def _published_name(self) -> str:
+        return "film"
+
+    def _files_in(self, folder: Path) -> list[str]:
+        as_published = self._split_files("film")
+        ours = self._files()
+        return ours[:2] + as_published if (folder / as_published[0]).is_file() else ours
+
+    def _features(self, cells: list[str]) -> torch.Tensor:
+        """This file lists the columns that hold a 1."""
+        pairs = [(node, int(word)) for node, cell in enumerate(cells) for word in cell.split(",")]
+        nodes, words = longs(pairs).T
+        if not 0 <= words.min() <= words.max() < _MOST_WORDS:
+            raise ValueError(f"its keywords must be numbered from 0 to below {_MOST_WORDS}")
+        features = torch.zeros(len(cells), int(words.max()) + 1, dtype=torch.float32)
+        features[nodes, words] = 1
+        return features

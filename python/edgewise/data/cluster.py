@@ -1,0 +1,15 @@
+"""The CLUSTER benchmark of Dwivedi et al. (2020)."""
+
+from edgewise.data._builtin import ModeDataset
+
+__all__ = ["CLUSTERDataset"]
+
+
+class CLUSTERDataset(ModeDataset):
+    """Random graphs with "feat", whose nodes have their community as "label"."""
+
+    _NAME, _ARCHIVE = "cluster", "SBM_CLUSTER.zip"
+    num_classes = 6
+
+    def _files(self) -> list[str]:
+        return [f"CLUSTER_{self.mode}.bin"]

@@ -1,0 +1,19 @@
+"""World events from GDELT, as in Jin et al. (2019)."""
+
+from typing import Any
+
+from edgewise.data._events import EventDataset
+
+__all__ = ["GDELT", "GDELTDataset"]
+
+
+class GDELTDataset(EventDataset):
+    """A graph for every 15 minutes, of all events so far. Each is made when it is asked for."""
+
+    _NAME, _ARCHIVE, _STEP = "GDELT", "gdelt.zip", 15
+
+    def __getitem__(self, t: Any) -> Any:
+        return self._transformed(self._snapshot(t))
+
+
+GDELT = GDELTDataset

@@ -1,0 +1,152 @@
+"""The graph classification sets of the GIN paper (Xu et al. 2019)."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from edgewise.data._builtin import Fields, LabelledGraphs
+from edgewise.data._cache import Stored, read_graphs
+from edgewise.data._files import floats, longs, read_lines, reading
+from edgewise.data._graphs import make
+from edgewise.data._pickles import read_pickle
+from edgewise.data.dgl_dataset import Folder, Transform
+from edgewise.graph import DGLGraph
+
+__all__ = ["GINDataset"]
+
+_URL = "https://raw.githubusercontent.com/weihua916/powerful-gnns/master/dataset.zip"
+_NUMBERINGS = ("glabel_dict", "nlabel_dict", "elabel_dict", "ndegree_dict")
+
+
+class GINDataset(LabelledGraphs):
+    """Pairs of a graph and its class.
+
+    `name` is one of MUTAG, COLLAB, IMDBBINARY, IMDBMULTI, NCI1, PROTEINS, PTC, REDDITBINARY and
+    REDDITMULTI5K. `ndata` holds "label" and "attr", which is the label one-hot unless the file has
+    attributes. With `degree_as_nlabel` the label is the in-degree.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        self_loop: bool,
+        degree_as_nlabel: bool = False,
+        raw_dir: Folder | None = None,
+        force_reload: bool = False,
+        verbose: bool = False,
+        transform: Transform | None = None,
+    ) -> None:
+        self.self_loop, self.degree_as_nlabel = self_loop, degree_as_nlabel
+        self.glabel_dict: dict[int, int] = {}
+        self.nlabel_dict: dict[int, int] = {}
+        self.elabel_dict: dict[int, int] = {}
+        self.ndegree_dict: dict[int, int] = {}
+        self.nattrs_flag = False
+        key = name, self_loop, degree_as_nlabel
+        super().__init__(name, _URL, raw_dir, key, force_reload, verbose, transform)
+
+    @property
+    def raw_path(self) -> str:
+        return str(Path(self.raw_dir, "GINDataset"))
+
+    def _archive_name(self) -> str:
+        return "GINDataset.zip"
+
+    def _files(self) -> list[str]:
+        return [f"{self.name}.txt"]
+
+    def _dgl_folder(self) -> Path:
+        return Path(self.raw_path, "dataset", self.name)
+
+    def _dgl_cache(self) -> Path:
+        return Path(self.save_path, f"gin_{self.name}_{self.hash}.bin")
+
+    def _read_dgl_cache(self, path: Path) -> Stored:
+        info = read_pickle(path.with_suffix(".pkl"))
+        vars(self).update({name: info[name] for name in _NUMBERINGS})
+        return read_graphs(path)
+
+    def _read(self, folder: Path) -> Stored:
+        path = folder / self._files()[0]
+        with reading(path):
+            entries = list(_parse(read_lines(path), self.self_loop))
+        graphs = [entry.graph for entry in entries]
+        self.glabel_dict = _numbering(entry.label for entry in entries)
+        self.nlabel_dict = _numbering(x for g in graphs for x in g.ndata["label"].tolist())
+        self.nattrs_flag = any("attr" in g.ndata for g in graphs)
+        if not self.nattrs_flag:
+            self._encode_labels(graphs)
+        return graphs, {"labels": longs([self.glabel_dict[entry.label] for entry in entries])}
+
+    def _encode_labels(self, graphs: list[DGLGraph]) -> None:
+        # Stored models depend on the order of the columns, which in DGL is that of this set.
+        seen: set[int] = set()
+        for g in graphs:
+            if self.degree_as_nlabel:
+                g.ndata["label"] = g.in_degrees()
+            seen = seen | set(g.ndata["label"].tolist())
+        columns = _numbering(seen)
+        if self.degree_as_nlabel:
+            self.ndegree_dict = columns
+        else:
+            self.nlabel_dict = columns
+        rows = torch.eye(len(columns))
+        for g in graphs:
+            g.ndata["attr"] = rows[longs([columns[x] for x in g.ndata["label"].tolist()])]
+
+    def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
+        super()._adopt(graphs, fields)
+        self.N = len(graphs)
+        self.n = sum(g.num_nodes() for g in graphs)
+        self.m = sum(g.num_edges() for g in graphs)
+        self.gclasses, self.nclasses, self.eclasses = (
+            len(self.glabel_dict),
+            len(self.nlabel_dict),
+            0,
+        )
+        self.dim_nfeats = graphs[0].ndata["attr"].shape[1]
+        self.nlabels_flag = self.nclasses > 1
+
+    @property
+    def num_classes(self) -> int:
+        return self.gclasses
+
+
+class _Entry(NamedTuple):
+    graph: DGLGraph
+    label: int
+
+
+def _numbering(values: Any) -> dict[int, int]:
+    return {value: i for i, value in enumerate(dict.fromkeys(values))}
+
+
+def _parse(lines: list[str], self_loop: bool) -> Iterator[_Entry]:
+    """The file has the number of graphs, then for each a line "NODES LABEL" and a line per node.
+
+    That line is "LABEL DEGREE NEIGHBOUR... ATTRIBUTE...".
+    """
+    at = 1
+    for number in range(int(lines[0]) if lines else 1):
+        if at >= len(lines):
+            raise ValueError(f"it ends before graph {number}")
+        count, label = map(int, lines[at].split())
+        rows = [line.split() for line in lines[at + 1 : at + 1 + count]]
+        if len(rows) != count:
+            raise ValueError(f"graph {number} has {len(rows)} lines for {count} nodes")
+        at += 1 + count
+        src, dst, attributes = [], [], []
+        for node, (_, degree, *rest) in enumerate(rows):
+            if not 0 <= int(degree) <= len(rest):
+                raise ValueError(f"node {node} of graph {number} lacks its {degree} neighbours")
+            neighbours = [*map(int, rest[: int(degree)]), *[node] * bool(self_loop)]
+            src += [node] * len(neighbours)
+            dst += neighbours
+            attributes.append(rest[int(degree) :])
+        g = make(src, dst, count, {"attr": floats(attributes)} if any(attributes) else {})
+        g.ndata["label"] = longs([int(row[0]) for row in rows])
+        yield _Entry(g, label)
+    if at != len(lines):
+        raise ValueError(f"more follows its {lines[0]} graphs")

@@ -1,0 +1,108 @@
+"""The node classification sets of Shchur et al. (2018)."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgewise.data._cache import Stored
+from edgewise.data._files import checked, floats, longs, reading
+from edgewise.data._graphs import both_ways, from_matrix, reordered
+from edgewise.data._single_graph import NamedDataset
+from edgewise.errors import DGLError
+
+__all__ = [
+    "AmazonCoBuy",
+    "AmazonCoBuyComputerDataset",
+    "AmazonCoBuyPhotoDataset",
+    "Coauthor",
+    "CoauthorCSDataset",
+    "CoauthorPhysicsDataset",
+    "CoraFull",
+    "CoraFullDataset",
+    "GNNBenchmarkDataset",
+]
+
+_PUBLISHER = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz/"
+
+
+class GNNBenchmarkDataset(NamedDataset):
+    """An undirected graph with "feat" and "label", and no split."""
+
+    _PUBLISHED_NAME: str | None = None
+
+    def _files(self) -> list[str]:
+        return [f"{self.name}.npz"]
+
+    def _published(self) -> dict[str, str]:
+        name = self._PUBLISHED_NAME
+        return {} if name is None else {self._files()[0]: f"{_PUBLISHER}{name}.npz"}
+
+    def _dgl_cache(self) -> Path:
+        return Path(self.save_path, "dgl_graph_v1.bin")
+
+    def _read(self, folder: Path) -> Stored:
+        path = folder / self._files()[0]
+        with reading(path), np.load(path) as archive:
+            sparse = "attr_data" in archive
+            features = _matrix(archive, "attr").toarray() if sparse else archive["attr_matrix"]
+            ndata = {"feat": floats(features), "label": longs(archive["labels"])}
+            g = from_matrix(_matrix(archive, "adj"), ndata)
+        return [reordered(both_ways(g))], {}
+
+
+def _matrix(archive: Any, name: str) -> Any:
+    from scipy.sparse import csr_matrix
+
+    parts = tuple(archive[f"{name}_{part}"] for part in ("data", "indices", "indptr"))
+    return checked(csr_matrix(parts, shape=archive[f"{name}_shape"]))
+
+
+class CoraFullDataset(GNNBenchmarkDataset):
+    """The whole Cora citation graph, in 70 classes (Bojchevski, Günnemann 2018)."""
+
+    _NAME, _num_classes = "cora_full", 70
+
+
+class CoauthorCSDataset(GNNBenchmarkDataset):
+    """Co-authors in computer science, in 15 fields."""
+
+    _NAME, _PUBLISHED_NAME, _num_classes = "coauthor_cs", "ms_academic_cs", 15
+
+
+class CoauthorPhysicsDataset(GNNBenchmarkDataset):
+    """Co-authors in physics, in 5 fields."""
+
+    _NAME, _PUBLISHED_NAME, _num_classes = "coauthor_physics", "ms_academic_phy", 5
+
+
+class AmazonCoBuyComputerDataset(GNNBenchmarkDataset):
+    """Computer products that are bought together, in 10 categories."""
+
+    _NAME, _num_classes = "amazon_co_buy_computer", 10
+    _PUBLISHED_NAME = "amazon_electronics_computers"
+
+
+class AmazonCoBuyPhotoDataset(GNNBenchmarkDataset):
+    """Photography products that are bought together, in 8 categories."""
+
+    _NAME, _PUBLISHED_NAME, _num_classes = "amazon_co_buy_photo", "amazon_electronics_photo", 8
+
+
+CoraFull = CoraFullDataset
+
+
+def AmazonCoBuy(name: str) -> GNNBenchmarkDataset:
+    """The older way to ask for the set "computers" or "photo"."""
+    return _by_name(name, computers=AmazonCoBuyComputerDataset, photo=AmazonCoBuyPhotoDataset)
+
+
+def Coauthor(name: str) -> GNNBenchmarkDataset:
+    """The older way to ask for the set "cs" or "physics"."""
+    return _by_name(name, cs=CoauthorCSDataset, physics=CoauthorPhysicsDataset)
+
+
+def _by_name(name: str, **kinds: type[GNNBenchmarkDataset]) -> GNNBenchmarkDataset:
+    if name not in kinds:
+        raise DGLError(f"The data set {name!r} is not one of {', '.join(kinds)}.")
+    return kinds[name]()

@@ -1,0 +1,67 @@
+"""The heterophilous benchmark of Platonov et al. (2023)."""
+
+from pathlib import Path
+
+from edgewise.data._cache import Stored
+from edgewise.data._files import floats, longs, read_arrays
+from edgewise.data._graphs import both_ways, make
+from edgewise.data._single_graph import VerboseNamedDataset
+from edgewise.data._splits import MASKS
+
+__all__ = [
+    "AmazonRatingsDataset",
+    "HeterophilousGraphDataset",
+    "MinesweeperDataset",
+    "QuestionsDataset",
+    "RomanEmpireDataset",
+    "TolokersDataset",
+]
+
+_PUBLISHER = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data/"
+
+
+class HeterophilousGraphDataset(VerboseNamedDataset):
+    """An undirected graph with "feat", "label" and three masks, each with a column per split."""
+
+    def _address(self) -> str:
+        return f"{_PUBLISHER}{self._NAME}.npz"
+
+    def _files(self) -> list[str]:
+        return [f"{self.name}.npz"]
+
+    def _read(self, folder: Path) -> Stored:
+        names = "edges", "node_features", "node_labels", *(f"{name}s" for name in MASKS)
+        edges, features, labels, *masks = read_arrays(folder / self._files()[0], *names)
+        ndata = {"feat": floats(features), "label": longs(labels)}
+        ndata |= {name: longs(mask.T).bool() for name, mask in zip(MASKS, masks, strict=True)}
+        return [both_ways(make(edges[:, 0], edges[:, 1], len(features), ndata))], {}
+
+
+class RomanEmpireDataset(HeterophilousGraphDataset):
+    """The words of a Wikipedia article, classed by their syntactic role."""
+
+    _NAME = "roman_empire"
+
+
+class AmazonRatingsDataset(HeterophilousGraphDataset):
+    """Products that are bought together, classed by their rating."""
+
+    _NAME = "amazon_ratings"
+
+
+class MinesweeperDataset(HeterophilousGraphDataset):
+    """A grid of cells, some of which are mines."""
+
+    _NAME = "minesweeper"
+
+
+class TolokersDataset(HeterophilousGraphDataset):
+    """Crowd workers who shared a task, some of whom were banned."""
+
+    _NAME = "tolokers"
+
+
+class QuestionsDataset(HeterophilousGraphDataset):
+    """Users who answered each other's questions, some of whom stayed active."""
+
+    _NAME = "questions"

@@ -1,0 +1,128 @@
+"""Users' ratings of films (Harper, Konstan 2015)."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise.data._archives import extract_archive
+from edgewise.data._builtin import Fields, one_of
+from edgewise.data._cache import Stored
+from edgewise.data._files import floats, longs, read_lines, reading
+from edgewise.data._pickles import read_pickle
+from edgewise.data._single_graph import SingleGraphDataset
+from edgewise.data._splits import check_fractions, cut, masks_of
+from edgewise.data.dgl_dataset import Folder, Transform
+from edgewise.data.utils import _get_dgl_url
+from edgewise.errors import DGLError
+from edgewise.graph import DGLGraph, heterograph
+
+__all__ = ["MovieLensDataset"]
+
+_MASKS = ("train_mask", "valid_mask", "test_mask")
+_FILES = {  # films, users, ratings
+    "ml-100k": ("u.item", "u.user", "u1.base", "u1.test"),
+    "ml-1m": ("movies.dat", "users.dat", "ratings.dat"),
+    "ml-10m": ("movies.dat", "ratings.dat", "ratings.dat"),
+}
+
+
+class MovieLensDataset(SingleGraphDataset):
+    """A graph of "user" and "movie" nodes with "feat", from "ml-100k", "ml-1m" or "ml-10m".
+
+    The edges "user-movie" and "movie-user" have "rate", "train_mask", "valid_mask" and
+    "test_mask". "ml-100k" has a test set of its own, and takes no `test_ratio`.
+    """
+
+    graph = SingleGraphDataset._g
+    _SLOW = True
+
+    def __init__(
+        self,
+        name: str,
+        valid_ratio: float,
+        test_ratio: float | None = None,
+        raw_dir: Folder | None = None,
+        force_reload: bool | None = None,
+        verbose: bool | None = None,
+        transform: Transform | None = None,
+        random_state: int = 0,
+    ) -> None:
+        name = one_of(str(name).lower(), _FILES, "name", self)
+        if name != "ml-100k" and test_ratio is None:
+            raise DGLError(f"MovieLensDataset: {name} needs a test_ratio.")
+        self.valid_ratio, self.test_ratio, self.random_state = valid_ratio, test_ratio, random_state
+        held_out = [valid_ratio, 0 if name == "ml-100k" else test_ratio or 0]
+        check_fractions(held_out, 2, "MovieLensDataset", whole=False)
+        self._fractions = [1 - held_out[0] - held_out[1], *held_out]
+        url = _get_dgl_url(f"dataset/{name}.zip")
+        super().__init__(name, url, raw_dir, (), bool(force_reload), bool(verbose), transform)
+
+    @property
+    def raw_path(self) -> str:
+        return str(self._own_folder())
+
+    def _files(self) -> list[str]:
+        return ["movie_feat.pkl", *dict.fromkeys(_FILES[self.name])]
+
+    def _unpack(self, archive: Path) -> None:
+        extract_archive(archive, self.raw_dir)
+
+    def _settings(self) -> tuple[Any, ...]:
+        return self._fractions, self.random_state
+
+    def _read(self, folder: Path) -> Stored:
+        film_file, user_file, *rating_files = (folder / name for name in _FILES[self.name])
+        tables = [self._read_ratings(path) for path in rating_files]
+        order = np.random.RandomState(self.random_state).permutation(len(tables[0]))
+        train, valid, test = cut(order, self._fractions)
+        ratings = np.concatenate(tables)
+        if self.name == "ml-100k":
+            valid, test = np.append(valid, test), np.arange(len(order), len(ratings))
+        raters, rated = longs(ratings[:, :2].T).numpy()
+        if self.name == "ml-10m":  # which says nothing of its users
+            users = np.unique(raters, return_inverse=True)[1]
+            user_features = torch.zeros(users.max() + 1, 1)
+        else:
+            users, rows = self._number(raters, user_file)
+            user_features = self._describe(rows)
+        films, rows = self._number(rated, film_file)
+        g = heterograph(
+            {
+                ("user", "user-movie", "movie"): (longs(users), longs(films)),
+                ("movie", "movie-user", "user"): (longs(films), longs(users)),
+            }
+        )
+        g.nodes["user"].data["feat"] = user_features
+        g.nodes["movie"].data["feat"] = floats(read_pickle(folder / "movie_feat.pkl"))
+        masks = masks_of([train, valid, test], len(ratings), _MASKS)
+        for etype in g.etypes:
+            g.edges[etype].data.update({"rate": floats(ratings[:, 2]), **masks})
+        return [g], {}
+
+    def _read_ratings(self, path: Path) -> np.ndarray:
+        with reading(path):
+            lines = (line.replace("::", " ") for line in read_lines(path))
+            return np.loadtxt(lines, usecols=(0, 1, 2), ndmin=2)
+
+    def _number(self, ids: np.ndarray, path: Path) -> tuple[np.ndarray, list[list[str]]]:
+        """The file's rows whose id occurs in `ids`, and the position of each id among them."""
+        separator, used = "|" if self.name == "ml-100k" else "::", set(ids.tolist())
+        with reading(path):
+            rows = [line.split(separator) for line in read_lines(path, "latin-1")]
+            rows = [row for row in rows if int(row[0]) in used]
+            position = {int(row[0]): i for i, row in enumerate(rows)}
+            return np.array([position[each] for each in ids.tolist()]), rows
+
+    def _describe(self, users: list[list[str]]) -> Tensor:
+        """Age / 50, whether female, and the occupation one-hot."""
+        _, ages, genders, jobs, _ = map(np.array, zip(*users, strict=True))
+        if self.name == "ml-1m":
+            ages, genders, jobs = genders, ages, jobs.astype(int)
+        kinds = np.unique(jobs)
+        return floats(np.c_[ages.astype(float) / 50, genders == "F", jobs[:, None] == kinds])
+
+    def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
+        self._graphs = graphs

@@ -1,0 +1,15 @@
+"""The PATTERN benchmark of Dwivedi et al. (2020)."""
+
+from edgewise.data._builtin import ModeDataset
+
+__all__ = ["PATTERNDataset"]
+
+
+class PATTERNDataset(ModeDataset):
+    """Random graphs with "feat", whose nodes have the "label" 1 inside a planted pattern."""
+
+    _NAME, _ARCHIVE = "pattern", "SBM_PATTERN.zip"
+    num_classes = 2
+
+    def _files(self) -> list[str]:
+        return [f"SBM_PATTERN_{self.mode}.bin"]

@@ -1,0 +1,70 @@
+"""Protein interactions in 24 human tissues (Zitnik, Leskovec 2017)."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgewise.data._builtin import Fields, ModeDataset
+from edgewise.data._cache import Stored, read_graphs
+from edgewise.data._files import floats, longs, read_array, read_json, reading
+from edgewise.graph import DGLGraph, from_networkx
+from edgewise.transforms import node_subgraph
+
+__all__ = ["LegacyPPIDataset", "PPIDataset"]
+
+
+class PPIDataset(ModeDataset):
+    """The 20 "train", 2 "valid" or 2 "test" graphs, with "feat" and 121 binary "label"s per node.
+
+    `graph` is all of them as one.
+    """
+
+    _NAME, _ARCHIVE, _SLOW = "ppi", "ppi.zip", True
+    num_classes = num_labels = 121
+
+    def _files(self) -> list[str]:
+        parts = "graph.json", "feats.npy", "labels.npy", "graph_id.npy"
+        return [f"{self.mode}_{part}" for part in parts]
+
+    def _dgl_cache(self) -> Path:
+        return Path(self.save_path, f"{self.mode}_dgl_graph_list.bin")
+
+    def _read_dgl_cache(self, path: Path) -> Stored:
+        whole = read_graphs(path.with_name(f"{self.mode}_dgl_graph.bin"))[0]
+        return whole + read_graphs(path)[0], {}
+
+    def _read(self, folder: Path) -> Stored:
+        import networkx
+
+        graph_file, *array_files = (folder / name for name in self._files())
+        features, labels, owners = map(read_array, array_files)
+        with reading(graph_file):
+            data = read_json(graph_file)
+            links = networkx.DiGraph() if data.get("directed") else networkx.Graph()
+            links.add_nodes_from(node["id"] for node in data["nodes"])
+            links.add_edges_from((link["source"], link["target"]) for link in data["links"])
+        whole = from_networkx(networkx.DiGraph(links))
+        if not whole.num_nodes() == len(features) == len(labels) == len(owners):
+            raise ValueError("its files differ in their number of nodes")
+        graphs = [whole]
+        for owner in np.unique(owners):
+            nodes = np.flatnonzero(owners == owner)
+            graphs.append(g := node_subgraph(whole, longs(nodes)))
+            g.ndata.update({"feat": floats(features[nodes]), "label": floats(labels[nodes])})
+        return graphs, {}
+
+    def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
+        self.graph, *self.graphs = graphs
+        self._graphs = self.graphs
+
+    def __getitem__(self, item: Any) -> Any:
+        return super().__getitem__(item)
+
+
+class LegacyPPIDataset(PPIDataset):
+    """`PPIDataset` whose items are (graph, features, labels)."""
+
+    def __getitem__(self, item: Any) -> Any:
+        g = super().__getitem__(item)
+        return g, g.ndata["feat"], g.ndata["label"]

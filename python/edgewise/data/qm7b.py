@@ -1,0 +1,50 @@
+"""Small molecules with 14 computed properties (Montavon et al. 2013)."""
+
+from pathlib import Path
+
+from edgewise.data._builtin import Fields, LabelledGraphs
+from edgewise.data._cache import Stored
+from edgewise.data._files import floats, read_matlab
+from edgewise.data._graphs import make
+from edgewise.data.dgl_dataset import Folder, Transform
+from edgewise.graph import DGLGraph
+
+__all__ = ["QM7b", "QM7bDataset"]
+
+
+class QM7bDataset(LabelledGraphs):
+    """Pairs of a molecule and its properties. `edata["h"]` holds the Coulomb matrix's entries."""
+
+    _url = "http://deepchem.io.s3-website-us-west-1.amazonaws.com/datasets/qm7b.mat"
+    _DIGEST = "sha1:4102c744bb9d6fd7b40ac67a300e49cd87e28392"
+    num_tasks = num_labels = num_classes = 14
+
+    def __init__(
+        self,
+        raw_dir: Folder | None = None,
+        force_reload: bool = False,
+        verbose: bool = False,
+        transform: Transform | None = None,
+    ) -> None:
+        super().__init__("qm7b", self._url, raw_dir, (), force_reload, verbose, transform)
+
+    def _files(self) -> list[str]:
+        return ["qm7b.mat"]
+
+    def _dgl_cache(self) -> Path:
+        return Path(self.save_path, "dgl_graph.bin")
+
+    def _read(self, folder: Path) -> Stored:
+        matrices, targets = read_matlab(folder / "qm7b.mat", "X", "T")
+        graphs = [
+            make(*matrix.nonzero(), None, edata={"h": floats(matrix[matrix != 0, None])})
+            for matrix in matrices
+        ]
+        return graphs, {"labels": floats(targets)}
+
+    def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
+        super()._adopt(graphs, fields)
+        self.label = self.labels
+
+
+QM7b = QM7bDataset

@@ -1,0 +1,81 @@
+"""Small molecules with their geometry and computed properties (Ramakrishnan et al. 2014)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from edgewise.data._builtin import BuiltinDataset, one_of
+from edgewise.data._cache import Stored
+from edgewise.data._files import read_arrays
+from edgewise.data._graphs import make, starts_of
+from edgewise.data.dgl_dataset import Folder, Transform
+from edgewise.data.utils import _get_dgl_url
+
+__all__ = ["QM9", "QM9Dataset"]
+
+
+class QM9Dataset(BuiltinDataset):
+    """Pairs of a molecule and the properties `label_keys`, made when they are asked for.
+
+    Edges join atoms within `cutoff` ångström. `ndata` holds the positions "R" and the atomic
+    numbers "Z". The keys are mu, alpha, homo, lumo, gap, r2, zpve, U0, U, H, G and Cv.
+    """
+
+    def __init__(
+        self,
+        label_keys: Sequence[str],
+        cutoff: float = 5.0,
+        raw_dir: Folder | None = None,
+        force_reload: bool = False,
+        verbose: bool = False,
+        transform: Transform | None = None,
+    ) -> None:
+        self.label_keys, self.cutoff = label_keys, cutoff
+        url = _get_dgl_url("dataset/qm9_eV.npz")
+        super().__init__("qm9", url, raw_dir, (), force_reload, verbose, transform)
+
+    def _files(self) -> list[str]:
+        return ["qm9_eV.npz"]
+
+    def process(self) -> None:
+        super().process()
+        for key in self.label_keys:
+            one_of(key, self._properties, "label key", self)
+        self.label = np.stack([self._properties[key] for key in self.label_keys], axis=1)
+
+    def _read(self, folder: Path) -> Stored:
+        path = folder / self._files()[0]
+        self.N, self.R, self.Z = read_arrays(path, "N", "R", "Z")
+        self.N_cumsum = starts_of(self.N, self.R, self.Z)
+        with np.load(path) as archive:
+            names = [name for name in archive if name not in ("N", "R", "Z", "id")]
+            self._properties = {n: archive[n] if n in self.label_keys else None for n in names}
+        return [], {}
+
+    @property
+    def num_tasks(self) -> int:
+        return self.label.shape[1]
+
+    num_labels = num_classes = num_tasks
+
+    def __getitem__(self, idx: Any) -> Any:
+        idx = range(len(self))[idx]
+        atoms = slice(*self.N_cumsum[idx : idx + 2])
+        positions = self.R[atoms]
+        near = np.linalg.norm(positions[:, None] - positions, axis=2) <= self.cutoff
+        np.fill_diagonal(near, False)
+        ndata = {
+            "R": torch.tensor(positions, dtype=torch.float32),
+            "Z": torch.tensor(self.Z[atoms], dtype=torch.int64),
+        }
+        g = make(*near.nonzero(), len(near), ndata)
+        return self._transformed(g), torch.tensor(self.label[idx], dtype=torch.float32)
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+
+QM9 = QM9Dataset

@@ -1,0 +1,147 @@
+"""The entity classification sets of Ristoski, de Vries and Paulheim (2016).
+
+Each says how its addresses become node and edge types. The predicates that give the label away
+are left out.
+"""
+
+import re
+from typing import Any
+
+from edgewise.data._rdf_graph import Entity, RDFGraphDataset, Relation
+from edgewise.data.dgl_dataset import Folder, Transform
+from edgewise.data.utils import _get_dgl_url
+
+__all__ = [
+    "AIFBDataset",
+    "AMDataset",
+    "BGSDataset",
+    "Entity",
+    "MUTAGDataset",
+    "RDFGraphDataset",
+    "Relation",
+]
+
+
+class _Named(RDFGraphDataset):
+    _NAME: str
+    _CATEGORY: str
+    _TELLING: tuple[str, ...]  # the predicates that hold the label
+    _UNNAMED: str | None = None  # rdflib's kind of term, other than addresses, that makes nodes
+    _ADDRESS_COLUMN = 0
+    entity_prefix: str
+    relation_prefix: str
+
+    def __init__(
+        self,
+        print_every: int = 10000,
+        insert_reverse: bool = True,
+        raw_dir: Folder | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        transform: Transform | None = None,
+    ) -> None:
+        url = _get_dgl_url(f"dataset/rdf/{self._NAME}.zip")
+        options = print_every, insert_reverse, raw_dir, force_reload, verbose, transform
+        super().__init__(self._NAME, url, self._CATEGORY, *options)
+
+    def parse_entity(self, term: Any) -> Entity | None:
+        if (kind := type(term).__name__) in ("Literal", "BNode"):
+            return Entity(str(term), f"_{kind}") if kind == self._UNNAMED else None
+        address = str(term)
+        return self._entity(address) if address.startswith(self.entity_prefix) else None
+
+    def parse_relation(self, term: Any) -> Relation | None:
+        address = str(term)
+        name = None if address in self._TELLING else self._relation(address)
+        return None if name is None else Relation(name)
+
+    def process_idx_file_line(self, line: str) -> tuple[str, str]:
+        *columns, label = line.split("\t")
+        return columns[self._ADDRESS_COLUMN], label
+
+    def _entity(self, address: str) -> Entity | None:
+        raise NotImplementedError
+
+    def _relation(self, address: str) -> str | None:
+        raise NotImplementedError
+
+
+class AIFBDataset(_Named):
+    """A research institute. Predict the group of its "Personen". See `RDFGraphDataset`."""
+
+    _NAME, _CATEGORY, _UNNAMED = "aifb-hetero", "Personen", "Literal"
+    entity_prefix = "http://www.aifb.uni-karlsruhe.de/"
+    relation_prefix = "http://swrc.ontoware.org/"
+    _TELLING = f"{relation_prefix}ontology#employs", f"{relation_prefix}ontology#affiliation"
+
+    def _entity(self, address: str) -> Entity:
+        steps = address.split("/")
+        return Entity(steps[5], steps[3])
+
+    def _relation(self, address: str) -> str:
+        return address.split("/")[3 if address.startswith(self.relation_prefix) else -1]
+
+
+class MUTAGDataset(_Named):
+    """Molecules. Predict whether each "d" is mutagenic. See `RDFGraphDataset`."""
+
+    _NAME, _CATEGORY, _UNNAMED = "mutag-hetero", "d", "Literal"
+    entity_prefix = relation_prefix = "http://dl-learner.org/carcinogenesis#"
+    _TELLING = (f"{relation_prefix}isMutagenic",)
+
+    def _entity(self, address: str) -> Entity:
+        name = address.removeprefix(self.entity_prefix)
+        numbered = re.match("(d|bond)[0-9]", name)
+        return Entity(name, numbered and numbered[1])
+
+    def _relation(self, address: str) -> str:
+        return address.removeprefix(self.relation_prefix).split("/")[-1]
+
+    def process_tuple(self, raw_tuple: Any, sbj: Any, rel: Any, obj: Any) -> Any:
+        """An entity whose name does not tell its type takes one from its place in the triple."""
+        if None in (sbj, rel, obj):
+            return None
+        sbj.cls = sbj.cls or "SCHEMA"
+        obj.cls = (
+            (obj.cls or rel.cls) if raw_tuple[1].startswith(self.relation_prefix) else "SCHEMA"
+        )
+        return sbj, rel, obj
+
+
+class BGSDataset(_Named):
+    """British geology. Predict how each "Lexicon/NamedRockUnit" formed. See `RDFGraphDataset`."""
+
+    _NAME, _CATEGORY, _ADDRESS_COLUMN = "bgs-hetero", "Lexicon/NamedRockUnit", 1
+    entity_prefix = "http://data.bgs.ac.uk/"
+    relation_prefix = "http://data.bgs.ac.uk/ref"
+    status_prefix = "http://data.bgs.ac.uk/ref/CurrentStatus"
+    _TELLING = (f"{relation_prefix}/Lexicon/hasLithogenesis",)
+
+    def _entity(self, address: str) -> Entity | None:
+        steps = address.split("/")[4:]
+        if len(steps) != 3 or address.startswith(self.status_prefix):
+            return None
+        return Entity(steps[2], "/".join(steps[:2]))
+
+    def _relation(self, address: str) -> str | None:
+        if not address.startswith(self.relation_prefix):
+            return address.replace(".", "_")
+        steps = address.split("/")[4:]
+        return "/".join(steps) if len(steps) > 1 else None
+
+
+class AMDataset(_Named):
+    """The Amsterdam Museum. Predict the category of each "proxy". See `RDFGraphDataset`."""
+
+    _NAME, _CATEGORY, _UNNAMED = "am-hetero", "proxy", "BNode"
+    entity_prefix = relation_prefix = "http://purl.org/collections/nl/am/"
+    _TELLING = f"{relation_prefix}objectCategory", f"{relation_prefix}material"
+
+    def _entity(self, address: str) -> Entity:
+        name = address.removeprefix(self.entity_prefix)
+        kind, _, number = name.partition("-")
+        return Entity(number, kind) if name.count("-") == 1 else Entity(name, "TYPE")
+
+    def _relation(self, address: str) -> str:
+        own = address.startswith(self.relation_prefix)
+        return address.removeprefix(self.relation_prefix) if own else address.replace(".", "_")

@@ -1,0 +1,89 @@
+"""Stochastic block models with their line graphs (Chen, Li, Bruna 2019)."""
+
+from typing import Any
+
+import numpy as np
+
+from edgewise.data._graphs import from_matrix
+from edgewise.data.dgl_dataset import DGLDataset
+from edgewise.errors import DGLError
+from edgewise.graph import batch
+from edgewise.transforms import line_graph
+
+__all__ = ["SBMMixture", "SBMMixtureDataset", "sbm"]
+
+
+def sbm(n_blocks: int, block_size: int, p: float, q: float, rng: Any = None) -> Any:
+    """A symmetric scipy matrix of n nodes, with density p / n in a block and q / n between two."""
+    from scipy import sparse
+
+    count, rng = n_blocks * block_size, np.random.RandomState() if rng is None else rng
+    blocks = np.full((n_blocks, n_blocks), None)
+    for i, j in zip(*np.triu_indices(n_blocks), strict=True):
+        density = (p if i == j else q) / count
+        blocks[i, j] = sparse.random(
+            block_size, block_size, density, random_state=rng, data_rvs=np.ones
+        )
+    upper = sparse.triu(sparse.bmat(blocks))
+    return (upper + sparse.triu(upper, 1).T).tocsr()
+
+
+class SBMMixtureDataset(DGLDataset):
+    """Items (graph, line graph, the in-degrees of each as a column, each edge's source).
+
+    Nodes are numbered community by community. `pq` lists (p, q) for each graph; by default they
+    are drawn as in the paper's appendix C, from `k` and `avg_deg`.
+    """
+
+    def __init__(
+        self,
+        n_graphs: int,
+        n_nodes: int,
+        n_communities: int,
+        k: int = 2,
+        avg_deg: float = 3,
+        pq: Any = "Appendix_C",
+        rng: Any = None,
+    ) -> None:
+        if n_nodes % n_communities:
+            raise DGLError(
+                f"SBMMixtureDataset: {n_nodes} nodes make no {n_communities} equal parts."
+            )
+        if pq == "Appendix_C":
+            pq = [_draw_densities(k, avg_deg, rng or np.random) for _ in range(n_graphs)]
+        if isinstance(pq, str) or len(pq) != n_graphs:
+            raise DGLError(f'SBMMixtureDataset: pq must be "Appendix_C" or {n_graphs} pairs.')
+        self._n_nodes, self._n_communities, self._pq, self._rng = n_nodes, n_communities, pq, rng
+        super().__init__("sbmmixture")
+
+    def _download(self) -> None:
+        """There is nothing to fetch, and no folder to make."""
+
+    def process(self) -> None:
+        blocks, self._items = self._n_communities, []
+        for p, q in self._pq:
+            g = from_matrix(sbm(blocks, self._n_nodes // blocks, p, q, self._rng))
+            lines = line_graph(g, backtracking=False)
+            degrees = (each.in_degrees().float().unsqueeze(1) for each in (g, lines))
+            self._items.append((g, lines, *degrees, g.edges()[0]))
+
+    def __getitem__(self, idx: Any) -> Any:
+        return self._items[idx]
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def collate_fn(self, x: Any) -> tuple[Any, ...]:
+        """Join a list of items into one, with arrays in the place of tensors."""
+        graphs, lines, *degrees, sources = zip(*x, strict=True)
+        shifted = [ids + i * self._n_nodes for i, ids in enumerate(sources)]
+        return batch(graphs), batch(lines), *map(np.concatenate, (*degrees, shifted))
+
+
+def _draw_densities(k: int, avg_deg: float, random: Any) -> tuple[float, float]:
+    q = random.uniform(0, avg_deg - avg_deg**0.5)
+    p = k * avg_deg - q
+    return (p, q) if random.uniform() < 0.5 else (q, p)
+
+
+SBMMixture = SBMMixtureDataset

@@ -1,0 +1,24 @@
+"""12,000 molecules from ZINC, as in Dwivedi et al. (2020)."""
+
+from typing import Any
+
+from edgewise.data._builtin import Fields, ModeDataset
+from edgewise.graph import DGLGraph
+
+__all__ = ["ZINCDataset"]
+
+
+class ZINCDataset(ModeDataset):
+    """Pairs of a molecule and its constrained solubility. "feat" holds atom and bond types."""
+
+    _NAME, _ARCHIVE = "zinc", "ZINC12k.zip"
+    num_atom_types, num_bond_types = 28, 4
+
+    def _files(self) -> list[str]:
+        return [f"ZincDGL_{self.mode}.bin"]
+
+    def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
+        self._graphs, self._labels = graphs, fields["g_label"]
+
+    def __getitem__(self, idx: Any) -> Any:
+        return super().__getitem__(idx), self._labels[idx]
