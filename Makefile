@@ -8,6 +8,8 @@ PEERS ?= build/peers
 CUDAARCHS ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo native || echo 90)
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
+# Python compiles the few modules that are used, once, sooner than pip compiles them all.
+unexport PYTHONDONTWRITEBYTECODE
 
 CPP = $(shell find include src bindings tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 GOOGLETEST := $(abspath build/googletest/usr/src/googletest)
@@ -34,11 +36,10 @@ test-differential: build
 build: $(VENV)/.installed
 	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=$(BUILD) \
 	  -Ccmake.define.CMAKE_CUDA_ARCHITECTURES='$(CUDAARCHS)' $(or $(TESTS),-Ccmake.define.EDGEWISE_TESTS=OFF)
-	$(BIN)/python -m compileall -q python
 
 $(VENV)/.installed: requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --upgrade 'pip>=23.1' --requirement $<
+	$(BIN)/pip install --quiet --no-compile --upgrade 'pip>=23.1' --requirement $<
 	touch $@
 
 # The system's copy, else Debian's source package unpacked here. CMake's last resort is GitHub.

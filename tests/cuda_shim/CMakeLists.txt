@@ -26,18 +26,16 @@ target_compile_options(kernels PRIVATE -Og ${sanitizers} -fno-sanitize-address-u
 target_link_libraries(kernels PUBLIC shim)
 
 # The rest of the core, without the CPU's files that have a namesake among the kernels.
-file(GLOB core_sources CONFIGURE_DEPENDS ${root}/src/ops/*.cpp ${root}/src/cpu/*.cpp)
+file(GLOB core_sources CONFIGURE_DEPENDS ${root}/src/ops/*.cpp ${root}/src/io/*.cpp ${root}/src/cpu/*.cpp)
 list(TRANSFORM kernel_sources REPLACE "/cuda/([a-z_]+)\\.cu$" "/cpu/\\1.cpp" OUTPUT_VARIABLE replaced)
 list(REMOVE_ITEM core_sources ${replaced})
 add_library(core STATIC backend.cpp ${core_sources})
 target_link_libraries(core PUBLIC kernels)
+target_precompile_headers(core PRIVATE <algorithm> <functional> <sstream> <vector>)
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
-  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(nanobind CONFIG REQUIRED)
-file(GLOB binding_sources CONFIGURE_DEPENDS ${root}/bindings/*.cpp)
-nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN edgewise ${binding_sources})
+include(${root}/cmake/bindings.cmake)
+edgewise_add_bindings(NOMINSIZE)
 set_target_properties(_core PROPERTIES SUFFIX .so)
 target_link_libraries(_core PRIVATE core)
 

@@ -66,7 +66,9 @@ struct Run {
 /// Calls `body` with the kVectors to use for runs of `size` elements, as a constant.
 template <class T, class Body>
 EDGEWISE_INLINE void with_run_length(int64_t size, const Body& body) {
-  if constexpr (kVectorBytes == 16) {  // Runs of one or two such vectors are rare.
+  // Each constant length lengthens the build, so rare ones are left to run time: runs of one or
+  // two 16-byte vectors, and the types in which a CPU seldom trains.
+  if constexpr (kVectorBytes == 16 || std::is_same_v<T, double> || std::is_same_v<T, Half>) {
     body(std::integral_constant<int, 0>{});
   } else if (size <= kLanes<T>) {
     body(std::integral_constant<int, 1>{});
