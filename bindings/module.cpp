@@ -9,7 +9,9 @@ void raise_as_dgl_error(const std::exception_ptr& thrown, void* python_type) {
   try {
     std::rethrow_exception(thrown);
   } catch (const edgewise::Error& error) {
-    PyErr_SetString(static_cast<PyObject*>(python_type), error.what());
+    // The message may name a file whose name is not UTF-8.
+    const nb::object text = nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
+    PyErr_SetObject(static_cast<PyObject*>(python_type), text.ptr());
   }
 }
 
