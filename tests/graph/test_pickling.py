@@ -85,7 +85,9 @@ def test_format_version_1_opens():
     ("damage", "cause"),
     [
         (lambda state: state.update(edgewise_version=2), "Upgrade"),
-        (lambda state: state.pop("edgewise_version"), "original DGL"),
+        (lambda state: state.pop("edgewise_version"), "before 0.5"),
+        (lambda state: state.pop("edges"), "corrupt"),
+        (lambda state: state["relations"][0]["formats"]["coo"][1].unsqueeze_(0), "vectors"),
         (lambda state: state["relations"][0]["formats"]["coo"][1].fill_(2**40), "unpickling"),
         (lambda state: state["nodes"][0].update(count=3), "number of rows"),
         (lambda state: state["nodes"][0].update(batch_counts=torch.tensor([1, 5])), "add up"),

@@ -8,9 +8,11 @@ from torch import Tensor
 from edgewise.errors import DGLError
 from edgewise.graph.batch_sizes import check_counts
 from edgewise.graph.core import GraphCore
+from edgewise.graph.dgl_pickles import restore_from_dgl
 from edgewise.graph.frame import Frame
 from edgewise.graph.partition import Partition
 from edgewise.graph.schema import HOMOGENEOUS, Schema
+from edgewise.graph.stored import ORIGIN, check_idtypes, stored_adjacency
 from edgewise.structure.adjacency import Adjacency
 from edgewise.structure.ids import check_range
 
@@ -30,30 +32,42 @@ class Pickling(GraphCore):
             "relations": [_relation_state(adjacency) for adjacency in self._adjacencies],
             "nodes": _row_states(self._node_frames, self._node_partitions),
             "edges": _row_states(self._edge_frames, self._edge_partitions),
-            "attributes": {
-                k: v for k, v in vars(self).items() if k not in GraphCore.__annotations__
-            },
+            "attributes": _users_own(vars(self)),
         }
 
     def __setstate__(self, state: Any) -> None:
-        version = state.get("edgewise_version") if isinstance(state, dict) else None
-        if version is None:
+        if not isinstance(state, dict) or state.keys().isdisjoint(("edgewise_version", "_graph")):
             raise DGLError(
-                "This graph was pickled by the original DGL, whose native format Edgewise does "
-                "not read. Save its edges and features there with torch.save instead."
+                f"{ORIGIN} is corrupt, or from a DGL before 0.5. "
+                "Write it there with save_graphs, whose files of any age open."
             )
-        if version > VERSION:
+        try:
+            if "edgewise_version" in state:
+                attributes = self._restore(state)
+            else:
+                is_block = any(each.__name__ == "DGLBlock" for each in type(self).__mro__)
+                attributes = restore_from_dgl(self, state, is_block)
+            self.__dict__.update(_users_own(attributes))
+        except DGLError:
+            raise
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise DGLError(f"{ORIGIN} is corrupt: {error!r}.") from error
+
+    def _restore(self, state: dict[str, Any]) -> dict[str, Any]:
+        """Fill this graph from a state of ours. Returns the user's attributes."""
+        if (version := state["edgewise_version"]) > VERSION:
             raise DGLError(
                 f"This graph was pickled in format {version}, but this Edgewise reads formats up "
                 f"to {VERSION}. Upgrade Edgewise."
             )
         schema = Schema(state["ntypes"], state["canonical_etypes"], state["num_srctypes"])
         schema = HOMOGENEOUS if schema.same_types(HOMOGENEOUS) else schema
-        counts = [rows["count"] for rows in state["nodes"]]
+        counts = [rows["count"] for _, rows in zip(schema.ntypes, state["nodes"], strict=True)]
         adjacencies = [
-            _read_relation(relation, counts[u], counts[v])
+            stored_adjacency(relation["formats"], counts[u], counts[v], relation["allowed"])
             for relation, (u, v) in zip(state["relations"], schema.ends, strict=True)
         ]
+        check_idtypes(adjacencies)
         device = adjacencies[0].device
         node_frames = [_read_frame(rows, rows["count"], device) for rows in state["nodes"]]
         edge_frames = [
@@ -61,9 +75,13 @@ class Pickling(GraphCore):
             for rows, adjacency in zip(state["edges"], adjacencies, strict=True)
         ]
         self._fill(schema, adjacencies, node_frames, edge_frames)
-        self._node_partitions = _read_partitions(state["nodes"])
-        self._edge_partitions = _read_partitions(state["edges"])
-        self.__dict__.update(state["attributes"])
+        self._node_partitions = _read_partitions(state["nodes"], node_frames)
+        self._edge_partitions = _read_partitions(state["edges"], edge_frames)
+        return state["attributes"]
+
+
+def _users_own(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in attributes.items() if k not in GraphCore.__annotations__}
 
 
 def _compact(tensor: Any) -> Any:
@@ -82,16 +100,6 @@ def _relation_state(adjacency: Adjacency) -> dict[str, Any]:
         if name == adjacency.layout or (tensors[0].is_cpu and tensors[0].is_shared())
     }
     return {"formats": formats, "allowed": adjacency.allowed}
-
-
-def _read_relation(state: dict[str, Any], num_src: int, num_dst: int) -> Adjacency:
-    formats = {
-        name: [None if tensor is None else tensor.contiguous() for tensor in tensors]
-        for name, tensors in state["formats"].items()
-    }
-    for name, tensors in formats.items():
-        Adjacency.from_formats({name: tensors}, num_src, num_dst, (name,)).validate("unpickling")
-    return Adjacency.from_formats(formats, num_src, num_dst, tuple(state["allowed"]))
 
 
 def _row_states(frames: list[Frame], partitions: dict[int, Partition]) -> list[dict[str, Any]]:
@@ -113,13 +121,15 @@ def _read_frame(rows: dict[str, Any], count: int, device: torch.device) -> Frame
     return frame
 
 
-def _read_partitions(states: list[dict[str, Any]]) -> dict[int, Partition]:
+def _read_partitions(states: list[dict[str, Any]], frames: list[Frame]) -> dict[int, Partition]:
     partitions = {}
-    for i, rows in enumerate(states):
+    for i, (rows, frame) in enumerate(zip(states, frames, strict=True)):
         counts, owners = rows["batch_counts"], rows["batch_owners"]
         if counts is not None:
-            check_counts(counts, rows["count"], "unpickling")
+            check_counts(counts, frame.num_rows, "unpickling")
             if owners is not None:
                 check_range(owners, len(counts), "the batch", "unpickling")
-            partitions[i] = Partition(counts, rows["count"], owners)
+                if not Partition.from_owners(owners, len(counts)).counts.equal(counts):
+                    raise DGLError(f"{ORIGIN} is corrupt: its batch's rows and sizes disagree.")
+            partitions[i] = Partition(counts, frame.num_rows, owners)
     return partitions

@@ -15,7 +15,7 @@ from edgewise.graph.dglgraph import DGLGraph, assemble
 from edgewise.graph.frame import Frame
 from edgewise.graph.partition import Partition
 from edgewise.graph.schema import Schema
-from edgewise.graph.stored_types import stored_schema
+from edgewise.graph.stored import stored_schema
 from edgewise.structure.adjacency import Adjacency
 
 _ALLOWED = [tuple(name for name, i in FORMATS.items() if bits >> i & 1) for bits in range(8)]
