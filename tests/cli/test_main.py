@@ -17,8 +17,12 @@ def test_the_version_is_the_package_s(run):
 def test_no_arguments_show_the_commands(run):
     status, out, _ = run()
     assert status == 0
-    assert "train" in out
-    assert "doctor" in out
+    assert all(command in out for command in ("train", "predict", "info", "doctor"))
+
+
+def test_the_cmake_package_is_beside_the_extension(run):
+    folder = Path(edgewise._core.__file__).parent / "share" / "cmake" / "edgewise"
+    assert run("--cmake-dir") == (0, f"{folder}\n", "")
 
 
 @pytest.mark.parametrize(
@@ -34,6 +38,12 @@ def test_no_arguments_show_the_commands(run):
         (["train", "--device", "gpu"], "'gpu' is not a device"),
         (["train", "--device", "cuda:99"], "edgewise doctor"),
         (["train", "--device", "meta"], "no data"),
+        (["train", "--edges", "e.csv"], "all of --edges, --nodes and --label"),
+        (["train", "--directed", "--dataset", "cora"], "not both"),
+        (["info", "no such file"], "does not exist"),
+        (["info", __file__, "--separator", "::"], "--separator"),
+        (["info", __file__, "--encoding", "hex"], "--encoding"),
+        (["predict", __file__, "--edges", "e.csv"], "not from `edgewise train`"),
         (["doctor", "--explain", "no such file"], "No such file"),
         (["doctor", "--binary", __file__], "not a Linux program"),
         (["doctor", "--timeout", "nan"], "timeout"),

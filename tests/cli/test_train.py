@@ -2,6 +2,7 @@ import re
 
 import pytest
 import torch
+from torch.nn.functional import cross_entropy
 
 from edgewise import _core
 from edgewise.cli import tasks
@@ -10,6 +11,11 @@ from edgewise.cli.training import Training
 
 def accuracy(output):
     return float(re.search(r"Test accuracy: ([\d.]+)%", output)[1])
+
+
+def training_loss(training):
+    mask = training._g.ndata["train_mask"]
+    return cross_entropy(training._logits(training._x)[mask], training._labels[mask]).item()
 
 
 def test_the_default_needs_no_arguments(run):
@@ -24,15 +30,15 @@ def test_the_default_needs_no_arguments(run):
 @pytest.mark.parametrize("kind", ["gcn", "sage", "gat"])
 def test_every_model_learns_in_every_type(kind, dtype):
     torch.manual_seed(0)
-    training = Training(tasks.load("karate", None), kind, torch.device("cpu"), dtype)
+    training = Training(tasks.built_in("karate", None).g, kind, torch.device("cpu"), dtype)
     types = set()
     for layer in training._model.children():
         layer.register_forward_hook(lambda layer, inputs, output: types.add(output.dtype))
-    before = training._loss(training._x, "train_mask").item()
+    before = training_loss(training)
     for _ in range(60):
         training.run_epoch()
-    assert training._loss(training._x, "train_mask").item() < before / 2
-    assert training.test_accuracy() > 0.8
+    assert training_loss(training) < before / 2
+    assert training.accuracy(training.best_logits(), "test") > 0.8
     assert types == {dtype}
 
 
@@ -42,7 +48,9 @@ def test_a_fanout_trains_on_sampled_blocks(run, kind):
     assert status == 0
     assert accuracy(out) > 80
 
-    training = Training(tasks.load("karate", None), kind, torch.device("cpu"), torch.float32, 3)
+    training = Training(
+        tasks.built_in("karate", None).g, kind, torch.device("cpu"), torch.float32, 3
+    )
     graphs = []
     training._model.first.register_forward_hook(lambda layer, args, _: graphs.append(args[0]))
     training.run_epoch()

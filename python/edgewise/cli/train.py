@@ -1,12 +1,18 @@
 """`edgewise train`: its options and what it prints."""
 
+import contextlib
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import edgewise
+from edgewise.cli import options
+from edgewise.errors import DGLError
+
+if TYPE_CHECKING:
+    from edgewise.cli.training import Training
 
 
 class Dataset(str, Enum):
@@ -29,8 +35,39 @@ class Dtype(str, Enum):
     bfloat16 = "bfloat16"
 
 
+def _table_option(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=options.TABLES)
+
+
 def train(
-    dataset: Annotated[Dataset, typer.Option(help="The graph to learn from.")] = Dataset.karate,
+    edges: Annotated[Path | None, _table_option("A table with a row for each edge.")] = None,
+    nodes: Annotated[Path | None, _table_option("A table of ids, labels and features.")] = None,
+    label: Annotated[str | None, _table_option("What to predict.", metavar="COLUMN")] = None,
+    id_column: options.NodeId = None,
+    src: options.Source = None,
+    dst: options.Destination = None,
+    ignore: Annotated[
+        list[str] | None, _table_option("Is no feature. May be repeated.", metavar="COLUMN")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, _table_option("Holds codes. May be repeated.", metavar="COLUMN")
+    ] = None,
+    unlabelled: Annotated[
+        list[str] | None, _table_option("Stands for no label. May be repeated.", metavar="TEXT")
+    ] = None,
+    directed: Annotated[bool, _table_option("Follow edges one way only.", "--directed")] = False,
+    add_nodes: options.AddNodes = False,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(file_okay=False, help="A folder for the model, metrics and predictions."),
+    ] = None,
+    dataset: Annotated[
+        Dataset | None,
+        typer.Option(show_default="karate", help="A graph to learn from in place of tables."),
+    ] = None,
     data_dir: Annotated[
         Path | None,
         typer.Option(
@@ -39,12 +76,18 @@ def train(
             help="Where the data set's files are, or are downloaded to.",
         ),
     ] = None,
-    model: Annotated[Model, typer.Option(help="The kind of network.")] = Model.gcn,
-    epochs: Annotated[int, typer.Option(min=1, help="Passes over the graph.")] = 200,
+    model: Annotated[
+        Model | None,
+        typer.Option(show_default="sage for tables, else gcn", help="The kind of network."),
+    ] = None,
+    epochs: Annotated[int, typer.Option(min=1, help="The most passes over the graph.")] = 200,
+    patience: Annotated[
+        int, typer.Option(min=1, help="Stop after so many epochs without a lower validation loss.")
+    ] = 50,
     seed: Annotated[
-        int, typer.Option(min=0, max=2**32 - 1, help="Seeds the weights, dropout and sampling.")
+        int, typer.Option(min=0, max=2**32 - 1, help="Seeds the split, weights and sampling.")
     ] = 0,
-    device: Annotated[str, typer.Option(help="cpu, cuda, cuda:1 and so on.")] = "cpu",
+    device: options.Device = "cpu",
     dtype: Annotated[Dtype, typer.Option(help="The type that it computes in.")] = Dtype.float32,
     fanout: Annotated[
         int | None,
@@ -56,31 +99,68 @@ def train(
         ),
     ] = None,
 ) -> None:
-    """Train a node classifier, and print its test accuracy and the kernels that it ran on."""
+    """Train a node classifier on your tables or on a data set, and print its test accuracy."""
+    details = (id_column, src, dst, ignore, categorical, unlabelled, directed, add_nodes)
+    if any((edges, nodes, label, *details, separator, decimal, encoding)):
+        if dataset or data_dir:
+            raise DGLError("train: give either tables or --dataset and --data-dir, not both.")
+        if not (edges and nodes and label):
+            raise DGLError("train: tables need all of --edges, --nodes and --label.")
+
     edgewise._import_api()
     import torch
+
+    from edgewise.cli import results, tasks
+    from edgewise.cli.training import Training, TrainingOnLabels
+
+    where = options.device(device, "train")
+    with results.whole_folder(out) if out else contextlib.nullcontext() as folder:
+        if edges and nodes and label:
+            task = tasks.from_tables(
+                edges,
+                nodes,
+                options.dialect(separator, decimal, encoding),
+                label=label,
+                id_column=id_column,
+                ends=[src, dst],
+                ignore=ignore or (),
+                categorical=categorical or (),
+                unlabelled=unlabelled or (),
+                directed=directed,
+                add_nodes=add_nodes,
+                seed=seed,
+            )
+        else:
+            task = tasks.built_in((dataset or Dataset.karate).value, data_dir)
+        kind = (model or (Model.sage if edges else Model.gcn)).value
+        print(*task.notes, f"Model: {kind}, {dtype.value} on {where}", sep="\n")
+
+        torch.manual_seed(seed)
+        edgewise.seed(seed)
+        method = TrainingOnLabels if task.model.known_labels else Training
+        training = method(task.g, kind, where, getattr(torch, dtype.value), fanout)
+        _run(training, epochs, patience)
+        with edgewise.trace() as trace:
+            logits = training.best_logits()
+        paths = {f"cpu ({r.isa})" if r.kernel == "cpu" else r.kernel for r in trace.records}
+        print(f"Kernel path: {', '.join(sorted(paths))}")
+        print(f"Test accuracy: {training.accuracy(logits, 'test'):.1%}")
+
+        if folder:
+            settings = {"model": kind, "dtype": dtype.value, "fanout": fanout, "seed": seed}
+            results.write_results(folder, task, training, logits, settings)
+    if out:
+        print(f"Wrote {', '.join(sorted(file.name for file in out.iterdir()))} in {out}")
+
+
+def _run(training: "Training", epochs: int, patience: int) -> None:
     from rich.console import Console
-    from rich.progress import track
+    from rich.progress import Progress
 
-    from edgewise._kernels.devices import require_device
-    from edgewise.cli import tasks
-    from edgewise.cli.training import Training
-
-    where = require_device(device, "train")
-    if where.type == "meta":
-        raise typer.BadParameter("meta tensors hold no data to train on.", param_hint="'--device'")
-    g = tasks.load(dataset.value, data_dir)
-    print(f"Data: {dataset.value}, {g.num_nodes():,} nodes, {g.num_edges():,} edges")
-    print(f"Model: {model.value}, {dtype.value} on {where}")
-
-    torch.manual_seed(seed)
-    edgewise.seed(seed)
-    training = Training(g, model.value, where, getattr(torch, dtype.value), fanout)
-    for _ in track(range(epochs), "Training", console=Console(stderr=True)):
-        training.run_epoch()
-    with edgewise.trace() as trace:
-        accuracy = training.test_accuracy()
-
-    paths = {f"cpu ({r.isa})" if r.kernel == "cpu" else r.kernel for r in trace.records}
-    print(f"Kernel path: {', '.join(sorted(paths))}")
-    print(f"Test accuracy: {accuracy:.1%}")
+    with Progress(console=Console(stderr=True), redirect_stdout=False) as progress:
+        bar = progress.add_task("Training", total=epochs)
+        while (done := len(training.history)) < min(epochs, training.best_epoch + patience):
+            training.run_epoch()
+            progress.advance(bar)
+        progress.update(bar, total=done)
+    print(f"Epochs: {done}{', stopped early' * (done < epochs)}; kept epoch {training.best_epoch}")

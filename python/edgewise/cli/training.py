@@ -1,38 +1,25 @@
-"""Training of a two-layer node classifier, on the whole graph or on sampled blocks."""
+"""Training of a node classifier, on the whole graph or on sampled blocks."""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
+from torch import Tensor
 from torch.nn import functional as F
 
+from edgewise.cli.network import Classifier, as_seen_by, with_surroundings
 from edgewise.dataloading import DataLoader, NeighborSampler
 from edgewise.errors import DGLError
 from edgewise.graph import DGLGraph
-from edgewise.nn import GATConv, GraphConv, SAGEConv
-from edgewise.transforms import add_self_loop, remove_self_loop
 
 _BATCH_SIZE = 256
 
 
-class _Classifier(torch.nn.Module):
-    def __init__(self, kind: str, features: int, classes: int) -> None:
-        super().__init__()
-        self.first: torch.nn.Module
-        self.second: torch.nn.Module
-        if kind == "gcn":
-            self.first = GraphConv(features, 16, activation=F.relu)
-            self.second = GraphConv(16, classes)
-        elif kind == "sage":
-            self.first = SAGEConv(features, 16, "mean", activation=F.relu)
-            self.second = SAGEConv(16, classes, "mean")
-        else:
-            self.first = GATConv(features, 8, 8, attn_drop=0.6, activation=F.elu)
-            self.second = GATConv(64, classes, 1, attn_drop=0.6)
-
-    def forward(self, graphs: Sequence[DGLGraph], x: torch.Tensor) -> torch.Tensor:
-        hidden = F.dropout(self.first(graphs[0], x).flatten(1), 0.5, self.training)
-        return self.second(graphs[1], hidden).flatten(1)
+class Epoch(NamedTuple):
+    train_loss: float
+    val_loss: float
+    val_accuracy: float
 
 
 class Training:
@@ -40,6 +27,8 @@ class Training:
 
     With a `fanout` it trains on sampled blocks. It always evaluates on the whole graph.
     """
+
+    hidden = 16
 
     def __init__(
         self,
@@ -49,64 +38,109 @@ class Training:
         dtype: torch.dtype,
         fanout: int | None = None,
     ) -> None:
-        self._g = (g if kind == "sage" else add_self_loop(remove_self_loop(g))).to(device)
-        self._x = self._g.ndata["feat"].to(dtype)
+        self._g = as_seen_by(kind, g).to(device)
         self._labels = self._g.ndata["label"]
-        # Dropout leaves zeros as they are, and nearly all of a bag of words is zeros.
-        self._nonzero = self._x.nonzero(as_tuple=True)
-        self._dropped = torch.zeros_like(self._x)
-        self._loader = None
-        if fanout is not None:
-            seeds = self._g.ndata["train_mask"].nonzero().squeeze(1)
-            sampler = NeighborSampler([fanout, fanout])
-            self._loader = DataLoader(self._g, seeds, sampler, batch_size=_BATCH_SIZE, shuffle=True)
+        self._classes = int(self._labels.max()) + 1
+        self._x = self._inputs(self._g.ndata["feat"].to(dtype))
+        self._sampler = None if fanout is None else NeighborSampler([fanout, fanout])
 
         # The layers compute in `dtype`, but 16 bits cannot hold Adam's small steps, so the
         # weights are stored wider. Float16 gradients would underflow without scaling.
         self._wide = torch.promote_types(dtype, torch.float32)
-        classes = int(self._labels.max()) + 1
-        self._model = _Classifier(kind, self._x.shape[1], classes).to(device, self._wide)
+        self._model = Classifier(kind, self._x.shape[1], self.hidden, self._classes)
+        self._model.to(device, self._wide)
         self._optimizer = torch.optim.Adam(self._model.parameters(), lr=0.01, weight_decay=5e-4)
         self._scaler = torch.GradScaler(device.type, 2.0**10, enabled=dtype == torch.float16)
         self._least_loss = math.inf
-        self._best: dict[str, torch.Tensor] = {}
+        self.weights: dict[str, Tensor] = {}
+        self.history: list[Epoch] = []
+        self.best_epoch = 0  # counted from 1
 
     def run_epoch(self) -> None:
         self._model.train()
-        self._dropped[self._nonzero] = F.dropout(self._x[self._nonzero], 0.5)
-        if self._loader is None:
-            self._step(self._loss(self._dropped, "train_mask"))
+        x, mask = self._draw()
+        if self._sampler is None:
+            losses = [self._step(self._logits(x)[mask], self._labels[mask])]
         else:
-            for inputs, seeds, blocks in self._loader:
-                logits = self._logits(self._dropped[inputs], blocks)
-                self._step(F.cross_entropy(logits, self._labels[seeds]))
+            seeds = mask.nonzero().squeeze(1)
+            loader = DataLoader(self._g, seeds, self._sampler, batch_size=_BATCH_SIZE, shuffle=True)
+            losses = [
+                self._step(self._logits(x[inputs], blocks), self._labels[outputs])
+                for inputs, outputs, blocks in loader
+            ]
 
-        self._model.eval()
-        with torch.no_grad():
-            loss = float(self._loss(self._x, "val_mask"))
+        logits, mask = self._evaluate(self._x), self._g.ndata["val_mask"]
+        loss = float(F.cross_entropy(logits[mask], self._labels[mask]))
+        self.history.append(Epoch(sum(losses) / len(losses), loss, self.accuracy(logits, "val")))
         if loss < self._least_loss:
-            self._least_loss = loss
-            self._best = {name: w.clone() for name, w in self._model.state_dict().items()}
+            self._least_loss, self.best_epoch = loss, len(self.history)
+            self.weights = {name: w.clone() for name, w in self._model.state_dict().items()}
 
-    def test_accuracy(self) -> float:
-        if not self._best:
+    def best_logits(self) -> Tensor:
+        if not self.weights:
             raise DGLError("train: the validation loss was never finite. Check the features.")
-        self._model.load_state_dict(self._best)
-        with torch.no_grad():
-            right = self._logits(self._x).argmax(1) == self._labels
-        return float(right[self._g.ndata["test_mask"]].float().mean())
+        self._model.load_state_dict(self.weights)
+        return self._evaluate(self._x)
 
-    def _step(self, loss: torch.Tensor) -> None:
+    def accuracy(self, logits: Tensor, split: str) -> float:
+        right = (logits.argmax(1) == self._labels)[self._g.ndata[f"{split}_mask"]]
+        return int(right.sum()) / len(right)
+
+    def _inputs(self, features: Tensor) -> Tensor:
+        """What the network is given when it is evaluated."""
+        # Dropout leaves zeros as they are, and nearly all of a bag of words is zeros.
+        self._nonzero = features.nonzero(as_tuple=True)
+        self._dropped = torch.zeros_like(features)
+        return features
+
+    def _draw(self) -> tuple[Tensor, Tensor]:
+        """One epoch's inputs, and the mask of the nodes to learn from."""
+        self._dropped[self._nonzero] = F.dropout(self._x[self._nonzero], 0.5)
+        return self._dropped, self._g.ndata["train_mask"]
+
+    def _step(self, logits: Tensor, labels: Tensor) -> float:
+        loss = F.cross_entropy(logits, labels)
         self._optimizer.zero_grad()
         self._scaler.scale(loss).backward()
         self._scaler.step(self._optimizer)
         self._scaler.update()
+        return loss.item()
 
-    def _logits(self, x: torch.Tensor, blocks: Sequence[DGLGraph] = ()) -> torch.Tensor:
+    def _evaluate(self, x: Tensor) -> Tensor:
+        self._model.eval()
+        with torch.no_grad():
+            return self._logits(x)
+
+    def _logits(self, x: Tensor, blocks: Sequence[DGLGraph] = ()) -> Tensor:
         graphs = blocks or (self._g, self._g)
         weights = {name: w.to(x.dtype) for name, w in self._model.named_parameters()}
         return torch.func.functional_call(self._model, weights, (graphs, x)).to(self._wide)
 
-    def _loss(self, x: torch.Tensor, split: str) -> torch.Tensor:
-        mask = self._g.ndata[split]
-        return F.cross_entropy(self._logits(x)[mask], self._labels[mask])
+
+class TrainingOnLabels(Training):
+    """Also gives the network the training labels around each node.
+
+    Each epoch hides some of them and learns to tell those, so no node is told its own answer.
+    """
+
+    hidden = 64
+
+    def accuracy_without_labels(self) -> float:
+        """On the validation nodes: what to expect on a graph where no label is known."""
+        return self.accuracy(self._evaluate(self._showing(self._train & False)), "val")
+
+    def _inputs(self, features: Tensor) -> Tensor:
+        self._features, self._train = features, self._g.ndata["train_mask"]
+        return self._showing(self._train)
+
+    def _draw(self) -> tuple[Tensor, Tensor]:
+        nodes = self._train.nonzero().squeeze(1)
+        shown = torch.zeros_like(self._train)
+        # Now and then all are hidden, so that the model can do without them on another graph.
+        if len(self.history) % 4 != 3 or not self._features.shape[1]:
+            shown[nodes[torch.randperm(len(nodes))[: len(nodes) // 2]]] = True
+        return self._showing(shown), self._train & ~shown
+
+    def _showing(self, shown: Tensor) -> Tensor:
+        known = self._labels.where(shown, -1)
+        return with_surroundings(self._g, self._features, known, self._classes)

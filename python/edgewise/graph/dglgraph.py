@@ -19,6 +19,7 @@ from edgewise.graph.pickling import Pickling
 from edgewise.graph.placement import Placement
 from edgewise.graph.schema import HOMOGENEOUS, Schema
 from edgewise.graph.slicing import Slicing
+from edgewise.graph.summary import as_html, counted
 from edgewise.structure.adjacency import Adjacency
 
 _Features = Sequence[Mapping[str, Tensor] | None] | None
@@ -39,9 +40,11 @@ class DGLGraph(Placement, Messaging, Mutation, Slicing, Matrices, BatchSizes, Pi
         in_subgraph: Callable[..., DGLGraph]
         khop_in_subgraph: Callable[..., Any]
         khop_out_subgraph: Callable[..., Any]
+        line_graph: Callable[..., DGLGraph]
         node_type_subgraph: Callable[..., DGLGraph]
         out_subgraph: Callable[..., DGLGraph]
         remove_self_loop: Callable[..., DGLGraph]
+        reorder_graph: Callable[..., DGLGraph]
         reverse: Callable[..., DGLGraph]
         sample_labors: Callable[..., tuple[DGLGraph, list[Tensor]]]
         sample_neighbors: Callable[..., DGLGraph]
@@ -49,6 +52,7 @@ class DGLGraph(Placement, Messaging, Mutation, Slicing, Matrices, BatchSizes, Pi
         select_topk: Callable[..., DGLGraph]
         subgraph: Callable[..., DGLGraph]
         to_networkx: Callable[..., Any]
+        to_simple: Callable[..., Any]
 
     def __init__(
         self,
@@ -85,6 +89,12 @@ class DGLGraph(Placement, Messaging, Mutation, Slicing, Matrices, BatchSizes, Pi
             )
         nodes = {ntype: self.num_nodes(ntype) for ntype in self.ntypes}
         return f"Graph(num_nodes={nodes},\n{self._describe_edges()})"
+
+    def _repr_html_(self) -> str:
+        title = "Block" if self.is_block else "Graph"
+        if self.batch_size != 1:
+            title = f"Batch of {counted(self.batch_size, title.lower())}"
+        return as_html(title, self)
 
     def _describe_edges(self) -> str:
         edges = {etype: each.num_edges for etype, each in self._relations().items()}

@@ -1,3 +1,5 @@
 """Conversion to and from other graph libraries."""
 
-__all__: list[str] = []
+from edgewise.interop.pyg import from_pyg, to_pyg
+
+__all__ = ["from_pyg", "to_pyg"]

@@ -1,0 +1,105 @@
+"""A user's table of edges."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from edgewise.data._tables import Dialect, Table, cells
+from edgewise.data._tables.numbering import positions
+from edgewise.data._tables.table import is_unnamed
+from edgewise.errors import DGLError
+from edgewise.graph import DGLGraph, graph
+
+_USUAL_NAMES = [
+    *(
+        (start + tail, end + tail)
+        for start, end in (("src", "dst"), ("source", "target"), ("source", "destination"))
+        for tail in ("_id", "", "_node")
+    ),
+    *((f"from{tail}", f"to{tail}") for tail in ("", "_id", "_node", "_node_id")),
+    *((f"{stem}1", f"{stem}2") for stem in ("id", "node")),
+]
+
+
+@dataclass
+class KnownNodes:
+    ids: pd.Index
+    home: str  # says where they come from
+    may_add: bool
+
+
+@dataclass
+class EdgeTable:
+    g: DGLGraph
+    ids: pd.Index  # of the graph's nodes
+    columns: list[str]
+    note: str
+
+
+def read_edges(
+    path: Path,
+    dialect: Dialect,
+    src: str | None,
+    dst: str | None,
+    nodes: KnownNodes | None = None,
+) -> EdgeTable:
+    """The edges as they are listed. Without `nodes`, their ends are the nodes."""
+    named = {name for name in (src, dst) if name is not None and not name.isdigit()}
+    table = Table(path, dialect, named or sum(_USUAL_NAMES, ()), len(named) or 2)
+    columns = _ends(table, src, dst)
+    # A first row that names nodes is an edge. SNAP's lists, among many, have no header.
+    doubtful = [] if table.recognised else [table.header[table.columns.index(c)] for c in columns]
+    rows = None
+    if not any(map(cells.marks, doubtful)) and not (nodes and nodes.ids.isin(doubtful).any()):
+        rows = table.read(columns)
+    if headless := rows is None or rows.ids.isin(doubtful).any():
+        places = [table.columns.index(column) for column in columns]
+        table.drop_header()
+        columns = [table.columns[place] for place in places]
+    if rows is None or headless:
+        rows = table.read(columns)
+
+    ids, ends = rows.ids, [rows.codes[column] for column in columns]
+    if nodes is not None:
+        found = positions(nodes.ids, rows.ids)
+        new = found < 0
+        if new.any() and not nodes.may_add:
+            first = min((0, 1), key=lambda i: (not new[ends[i]].any(), new[ends[i]].argmax()))
+            problem = f"is not in {nodes.home}. To add such nodes, give --add-nodes."
+            raise rows.error(new[ends[first]], columns[first], problem)
+        found[new] = range(len(nodes.ids), len(nodes.ids) + new.sum())
+        ids, ends = nodes.ids.append(rows.ids[new]), [found[end] for end in ends]
+    g = graph(tuple(torch.from_numpy(end).long() for end in ends), num_nodes=len(ids))
+
+    note = "from column {} to column {}".format(*(columns if headless else map(repr, columns)))
+    if headless:
+        note += "; there is no header"
+    elif table.header_row > 1:
+        note += f"; the header is row {table.header_row}"
+    if unused := [repr(c) for c in table.columns if c not in columns and not is_unnamed(c)]:
+        note += f"; not used: {', '.join(unused)}"
+    return EdgeTable(g, ids, columns, note)
+
+
+def _ends(table: Table, src: str | None, dst: str | None) -> list[str]:
+    if src is None and dst is None:
+        for pair in _USUAL_NAMES:
+            if len(found := [column for name in pair if (column := table.find(name))]) == 2:
+                return found
+    given = [None if name is None else _column(table, name) for name in (src, dst)]
+    free = [column for column in table.columns if column not in given and not is_unnamed(column)]
+    ends = [column or (free.pop(0) if free else "") for column in given]
+    if not all(ends) or ends[0] == ends[1]:
+        raise DGLError(
+            f"{table.source}: edges need two columns, one for each end. Row {table.header_row} was "
+            f"taken for the header: {', '.join(map(cells.shown, table.columns[:20]))}."
+        )
+    return ends
+
+
+def _column(table: Table, name: str) -> str:
+    """A column by its place, counted from 1, or by its name."""
+    places = {str(i + 1): column for i, column in enumerate(table.columns)}
+    return places.get(name) or table.require(name)

@@ -1,0 +1,106 @@
+"""One file of a CSV data set: its ids, and its features as a parser makes them."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from edgewise.data._csv_meta import Graphs, Meta
+from edgewise.data._tables import Dialect, Table, cells
+from edgewise.data.csv_dataset_base import DefaultDataParser
+from edgewise.errors import DGLError, DGLWarning
+
+Parser = Callable[[Any], Mapping[str, Any]]
+
+_SETTING = "`{}: {}` in meta.yaml"
+
+
+class File:
+    """`ids` are the columns for `id_fields`. `graph_column` is None if the file has none."""
+
+    def __init__(
+        self,
+        folder: Path,
+        meta: Meta,
+        entry: Graphs,
+        id_fields: Sequence[str],
+        parser: Parser | None,
+    ) -> None:
+        self._meta = meta
+        self._table = table = _open(folder / entry.file_name, meta, id_fields)
+        self.ids = [table.require(field) for field in id_fields]
+        self.graph_column = table.find(entry.graph_id_field)
+        keys = [c for c in table.columns if c in self.ids or c == self.graph_column]
+        others = [column for column in table.columns if column not in keys]
+        self.rows = table.read(keys, others, na_is_missing=True)
+        self.features = self._parse(parser)
+
+    def _parse(self, parser: Parser | None) -> dict[str, Tensor]:
+        frame, source = self.rows.values, self.rows.source
+        # A parser that was written for DGL expects the text of a file that DGL can read.
+        if parser is None or self._meta.decimal or self._table.separator != self._meta.separator:
+            columns = {name: self._numbers(column) for name, column in frame.items()}
+            frame = pd.DataFrame(columns, index=frame.index)
+        if parser is None:
+            frame.attrs["source"] = source
+            parsed: Any = DefaultDataParser()(frame)
+        else:
+            parsed = parser(frame.reset_index(drop=True))
+        if not isinstance(parsed, Mapping):
+            raise DGLError(f"{source}: the parser must return a dict, not {type(parsed).__name__}.")
+        return {name: self._tensor(name, value) for name, value in parsed.items()}
+
+    def _numbers(self, column: pd.Series) -> pd.Series:
+        """Text that spells numbers becomes them. To DGL "1,5" is a vector, so that stays text."""
+        if not cells.is_text(column):
+            return column
+        separator, decimal = self._table.separator, self._meta.decimal
+        text = cells.filled(column)
+        whole = r"-?(?:0|[1-9]\d*)"
+        commas = text.iloc[0].count(",") if len(text) else 0
+        if (
+            commas
+            and decimal != ","
+            and text.str.fullmatch(rf"{whole}(?:,{whole}){{{commas}}}").all()
+        ):
+            if commas == 1 and separator != "," and decimal is None:
+                problem = (
+                    "may be a number or two. Write "
+                    + _SETTING.format("decimal", '","')
+                    + ' for one number, or "." for a vector.'
+                )
+                doubt = cells.bad_cell(self.rows.source, column, text.index[0], problem)
+                if separator != self._meta.separator:
+                    raise doubt
+                warnings.warn(f"{doubt} It is read as a vector.", DGLWarning, stacklevel=2)
+            return column
+        numbers = self._table.numbers(column)
+        return column if numbers is None else numbers
+
+    def _tensor(self, name: str, value: Any) -> Tensor:
+        source = self.rows.source
+        try:
+            tensor = value if isinstance(value, Tensor) else torch.from_numpy(np.array(value))
+        except (TypeError, ValueError) as error:
+            raise DGLError(f"{source}: the feature {name!r} is not an array of numbers.") from error
+        if tensor.shape[:1] != (len(self.rows),):
+            raise DGLError(
+                f"{source} has {len(self.rows)} rows, but the parser's {name!r} has the shape "
+                f"{tuple(tensor.shape)}."
+            )
+        return tensor.float() if tensor.dtype == torch.float64 else tensor
+
+
+def _open(path: Path, meta: Meta, id_fields: Sequence[str]) -> Table:
+    """A spreadsheet may have saved the file with another separator than meta.yaml names."""
+    needed = len(set(id_fields))
+    if len(meta.separator) == 1:
+        as_named = Dialect(meta.separator, meta.decimal or ".", meta.encoding, _SETTING)
+        if (table := Table(path, as_named, id_fields, needed)).recognised:
+            return table
+    return Table(path, Dialect(None, meta.decimal, meta.encoding, _SETTING), id_fields, needed)

@@ -1,0 +1,170 @@
+"""Joins the files of a CSV data set into graphs."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from edgewise.data._csv_files import File
+from edgewise.data._csv_meta import Meta
+from edgewise.data._tables.numbering import positions
+from edgewise.errors import DGLError
+from edgewise.graph import DGLGraph, heterograph
+
+
+def read_graphs(
+    folder: Path,
+    meta: Meta,
+    node_parser: Any = None,
+    edge_parser: Any = None,
+    graph_parser: Any = None,
+) -> tuple[list[DGLGraph], dict[str, Tensor]]:
+    """The graphs, and their own features with a row for each."""
+    node_files = {
+        e.ntype: File(folder, meta, e, [e.node_id_field], _for_type(node_parser, e.ntype))
+        for e in meta.node_data
+    }
+    data = {}
+    if entry := meta.graph_data:
+        listed = File(folder, meta, entry, [entry.graph_id_field], graph_parser)
+        rows, [column] = listed.rows, listed.ids
+        if not len(rows):
+            raise DGLError(f"{rows.source} lists no graphs.")
+        if (repeated := pd.Index(rows.codes[column]).duplicated()).any():
+            raise rows.error(repeated, column, "is the id of a graph above.")
+        graph_ids = _Ids(rows.ids[rows.codes[column]], entry.file_name)
+        data = {k: v.unsqueeze(-1).flatten(1) for k, v in listed.features.items()}
+    else:
+        used = {i for f in node_files.values() if f.graph_column for i in _used(f, f.graph_column)}
+        graph_ids = _Ids(pd.Index(sorted(used) or ["0"], dtype=object), "the node files", sort=True)
+
+    nodes = {ntype: _Nodes(file, graph_ids) for ntype, file in node_files.items()}
+    edges = {}
+    for e in meta.edge_data:
+        fields = [e.src_id_field, e.dst_id_field]
+        file = File(folder, meta, e, fields, _for_type(edge_parser, e.etype))
+        graph = graph_ids.of_rows(file)
+        ends = [nodes[t].find(file, c, graph) for t, c in zip(e.etype[::2], file.ids, strict=True)]
+        order = np.argsort(graph, kind="stable") if len(graph_ids) > 1 else None
+        sizes = np.bincount(graph, minlength=len(graph_ids))
+        edges[e.etype] = _Parts(order, sizes.tolist()), ends, file.features
+
+    counts = {ntype: each.parts.sizes for ntype, each in nodes.items()}
+    pairs = {
+        etype: list(zip(*(parts.split(torch.from_numpy(end)) for end in ends), strict=True))
+        for etype, (parts, ends, _) in edges.items()
+    }
+    graphs = [
+        heterograph({e: p[i] for e, p in pairs.items()}, {n: int(c[i]) for n, c in counts.items()})
+        for i in range(len(graph_ids))
+    ]
+    for ntype, file in node_files.items():
+        nodes[ntype].parts.deal(file.features, [g.nodes[ntype].data for g in graphs])
+    for etype, (parts, _, features) in edges.items():
+        parts.deal(features, [g.edges[etype].data for g in graphs])
+    return graphs, data
+
+
+@dataclass
+class _Parts:
+    """How the rows of a file are shared out among the graphs."""
+
+    order: np.ndarray | None
+    sizes: list[int]
+
+    def split(self, tensor: Tensor) -> list[Tensor]:
+        if self.order is None:
+            return [tensor]
+        # A view would take all graphs' rows along when one graph is pickled.
+        parts = tensor[torch.from_numpy(self.order)].split(self.sizes)
+        return [part.clone() for part in parts] if len(parts) > 1 else list(parts)
+
+    def deal(self, features: dict[str, Tensor], frames: list[Any]) -> None:
+        for name, tensor in features.items():
+            for frame, part in zip(frames, self.split(tensor), strict=True):
+                frame[name] = part
+
+
+class _Ids:
+    """Distinct ids. If they are distinct numbers they sort and match as numbers, as in DGL."""
+
+    def __init__(self, typed: pd.Index, home: str, sort: bool = False) -> None:
+        self.home = home
+        numbers = None
+        with contextlib.suppress(ValueError, TypeError):
+            numbers = pd.to_numeric(typed)
+        if sort:
+            if numbers is None:
+                typed = pd.Index(sorted(typed.tolist()), dtype=object)
+            else:
+                order = numbers.argsort(kind="stable")
+                typed, numbers = typed[order], numbers[order]
+        self._typed = typed
+        self._numbers = numbers if numbers is not None and numbers.is_unique else None
+
+    def __len__(self) -> int:
+        return len(self._typed)
+
+    def find(self, typed: pd.Index) -> np.ndarray:
+        """The position of each, or -1."""
+        found = positions(self._typed, typed)
+        if self._numbers is not None and (lost := found < 0).any():
+            numbers = pd.to_numeric(typed[lost], errors="coerce")
+            exact = abs(numbers) < 2**53  # beyond that, different ids can be the same float
+            found[lost] = np.where(exact, self._numbers.get_indexer(numbers), -1)
+        return found
+
+    def of_rows(self, file: File) -> np.ndarray:
+        """The position of each row's graph, where these are the ids of graphs."""
+        if (column := file.graph_column) is None:
+            [graph] = [0] if len(self) == 1 else self.find(pd.Index(["0"], dtype=object))
+            if graph < 0:
+                raise DGLError(f"{file.rows.source} needs a column that names each row's graph.")
+            return np.broadcast_to(np.int64(graph), len(file.rows))
+        found = self.find(file.rows.ids)[file.rows.codes[column]]
+        if (unknown := found < 0).any():
+            raise file.rows.error(unknown, column, f"is not the id of a graph in {self.home}.")
+        return found
+
+
+class _Nodes:
+    """The nodes of one type, numbered within each graph in the order of their ids."""
+
+    def __init__(self, file: File, graph_ids: _Ids) -> None:
+        rows, [column] = file.rows, file.ids
+        self._ids = _Ids(_used(file, column), Path(rows.source).name, sort=True)
+        self._several = len(graph_ids) > 1
+        graph = graph_ids.of_rows(file)
+        keys = graph * len(self._ids) + self._ids.find(rows.ids)[rows.codes[column]]
+        if (repeated := pd.Index(keys).duplicated()).any():
+            raise rows.error(repeated, column, "is the id of a node above. Ids must be unique.")
+        order = np.argsort(keys)
+        sizes = np.bincount(graph, minlength=len(graph_ids))
+        self._keys, self._starts = pd.Index(keys[order]), sizes.cumsum() - sizes
+        self.parts = _Parts(order, sizes.tolist())
+
+    def find(self, edges: File, column: str, graph: np.ndarray) -> np.ndarray:
+        """The number of the node in each row of `column`."""
+        found = self._ids.find(edges.rows.ids)[edges.rows.codes[column]]
+        if self._several:
+            within = self._keys.get_indexer(graph * len(self._ids) + found) - self._starts[graph]
+            found = np.where(found < 0, -1, within)
+        if (unknown := found < 0).any():
+            whose = " of that row's graph" if self._several else ""
+            problem = f"is not the id of a node{whose} in {self._ids.home}."
+            raise edges.rows.error(unknown, column, problem)
+        return found
+
+
+def _used(file: File, column: str) -> pd.Index:
+    return file.rows.ids[pd.unique(file.rows.codes[column])]
+
+
+def _for_type(parser: Any, key: Any) -> Any:
+    return parser.get(key) if isinstance(parser, Mapping) else parser

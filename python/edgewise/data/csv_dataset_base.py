@@ -1,0 +1,35 @@
+"""The parser that CSVDataset applies where it is given none."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from edgewise.errors import DGLError, DGLWarning
+
+__all__ = ["DefaultDataParser"]
+
+
+class DefaultDataParser:
+    """Makes an array of each named column of a DataFrame. Text is read as lists of numbers."""
+
+    def __call__(self, df: Any) -> dict[str, np.ndarray]:
+        from edgewise.data._tables import cells
+        from edgewise.data._tables.table import is_unnamed
+
+        source = df.attrs.get("source", "CSVDataset")
+        arrays = {}
+        for name, column in df.items():
+            if is_unnamed(name):
+                if column.notna().any():
+                    message = f"{source}: a column without a name is ignored."
+                    warnings.warn(message, DGLWarning, stacklevel=2)
+            elif not cells.is_text(column):
+                arrays[name] = column.to_numpy()
+            else:
+                try:
+                    arrays[name] = cells.vectors(source, column.fillna(""))
+                except DGLError as error:
+                    advice = "Correct it, or convert the column in a parser such as ndata_parser."
+                    raise DGLError(f"{error} {advice}") from None
+        return arrays

@@ -1,0 +1,69 @@
+import pytest
+import torch
+
+import dgl
+
+
+@pytest.fixture
+def info(run):
+    """The lines that the command prints, with single spaces."""
+
+    def lines(*arguments):
+        status, out, err = run("info", *arguments)
+        assert status == 0, err
+        return [" ".join(line.split()) for line in out.splitlines()]
+
+    return lines
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("src,dst\n7,007\n7,8\n7,8\n", []),
+        ("Weight;Target;Source\n0,5;007;7\n1,5;8;7\n2;8;7\n", []),
+        ("Exported today\n\n,left,right\n0,a,b\n1,a,c\n2,a,c\n", []),
+        ("w,b,a\n1,x,y\n2,z,y\n3,z,y\n", ["--src=a", "--dst=B"]),
+        ("# Nodes: 3, Edges: 3\n# FromNodeId\tToNodeId\n0\t1\n0\t2\n0\t2\n", []),
+        ("% made from a to b\n0 1\n0 2\n0 2\n", []),
+        ("a,b\na,c\na,c", []),
+        ("b,likes,a\nc,likes,a\nc,likes,a\n", ["--src=3", "--dst=1"]),
+    ],
+)
+def test_tables_of_edges(info, tmp_path, text, options):
+    (tmp_path / "edges.txt").write_text(text)
+    lines = info(tmp_path / "edges.txt", *options)
+    assert lines[1] == "3 nodes, 3 edges; int64 ids; stored as coo on cpu; 48 bytes"
+    assert {"in 0 1 1.00 2", "out 0 0 1.00 3"} < {*lines}
+    assert [line.replace("#", "").split()[-2:] for line in lines[-3:]] == [
+        ["1", "2"],
+        ["1", "0"],
+        ["1", "1"],
+    ]
+
+
+def test_a_graph_file(info, tmp_path):
+    g = dgl.heterograph({("a", "x\x1b[2J", "b"): ([0, 1], [0, 0])}, idtype=torch.int32)
+    g.nodes["a"].data["h"] = torch.ones(2, 5)
+    dgl.save_graphs(tmp_path / "g", [g.formats("csc"), g.formats("csc")], {"y": torch.ones(2, 3)})
+    lines = info(tmp_path / "g")
+    assert lines[0] == "Graph file of 2 graphs"
+    assert lines[1].startswith("6 nodes, 4 edges; int32 ids; stored as csc on cpu")
+    expected = {"a 4", r"a 'x\x1b[2J' b 4", "h nodes a (5,) float32", "y (2, 3) float32"}
+    assert expected | {"feature ndata['h'] cpu 80", "in 0 0 0.67 2", "out 0 1 0.67 1"} < {*lines}
+
+
+def test_nodes_without_edges_take_no_memory(info, tmp_path):
+    dgl.save_graphs(tmp_path / "g", [dgl.graph(([], []), num_nodes=10**11), dgl.graph(([], []))])
+    assert info(tmp_path / "g")[-1].startswith("0 100,000,000,000 #")
+    dgl.save_graphs(tmp_path / "g", [])
+    assert info(tmp_path / "g") == ["Graph file of 0 graphs"]
+
+
+def test_a_csv_data_set_is_left_as_it_is(info, tmp_path):
+    meta = "dataset_name: d\nnode_data: [file_name: n.csv]\nedge_data: [file_name: e.csv]\n"
+    files = {"meta.yaml": meta, "n.csv": "node_id,x\na,1\n", "e.csv": "src_id,dst_id\na,a\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert info(tmp_path) == info(tmp_path / "meta.yaml")
+    assert {"CSV data set of 1 graph", "x nodes _V () int64"} < {*info(tmp_path)}
+    assert {path.name for path in tmp_path.iterdir()} == files.keys()

@@ -1,0 +1,193 @@
+import pickle
+
+import pytest
+import torch
+from dgl.data.csv_dataset import CSVDataset
+from dgl.data.csv_dataset_base import DefaultDataParser
+
+import dgl
+from dgl import DGLError, DGLWarning
+
+META = "dataset_name: d\nnode_data:\n- file_name: nodes.csv\nedge_data:\n- file_name: edges.csv\n"
+WITH_GRAPHS = META + "graph_data:\n  file_name: graphs.csv\n"
+SEVERAL = {
+    "meta": WITH_GRAPHS,
+    "nodes": "graph_id,node_id,a\nx,1,1\ny,0,3\nx,0,2\ny,2,4\n",
+    "edges": "graph_id,src_id,dst_id,w\nx,0,1,5\nx,1,1,6\n",
+    "graphs": "graph_id,label\ny,7\nx,8\nempty,9\n",
+}
+
+
+@pytest.fixture
+def load(tmp_path):
+    def dataset(meta=META, options=None, **tables):
+        (tmp_path / "meta.yaml").write_text(meta)
+        for name, text in (
+            {"nodes": "node_id\n0\n1\n", "edges": "src_id,dst_id\n"} | tables
+        ).items():
+            (tmp_path / f"{name}.csv").write_text(text, "utf-8")
+        return CSVDataset(tmp_path, **{"force_reload": True} | (options or {}))
+
+    return dataset
+
+
+def pairs(g, etype=None):
+    return torch.stack(g.edges(etype=etype), 1).tolist()
+
+
+@pytest.mark.parametrize(
+    ("ids", "edge", "order", "pair"),
+    [
+        (["10", "2", "7"], "10,2", [1, 2, 0], [2, 0]),
+        (["7", "hub", "10"], "7,hub", [2, 0, 1], [1, 2]),
+        (["b", "NA", "7"], "7,7", [2, 1, 0], [0, 0]),
+        (["007", "7", "1"], "7,007", [2, 0, 1], [2, 1]),
+        (["\u00e9", "u\u0308", "a"], "e\u0301,\u00fc", [2, 1, 0], [2, 1]),
+        (["010", "7", "8"], "10,7.0", [1, 2, 0], [2, 0]),
+        ([str(2**62 + i) for i in (2, 1, 0)], f"{2**62 + 1},{2**62}", [2, 1, 0], [1, 0]),
+    ],
+)
+def test_nodes_are_in_the_order_of_their_ids(load, ids, edge, order, pair):
+    nodes = "node_id,row\n" + "".join(f"{name},{i}\n" for i, name in enumerate(ids))
+    [g] = load(nodes=nodes, edges=f"src_id,dst_id\n{edge}\n")
+    assert (g.ndata["row"].tolist(), pairs(g), g.ntypes) == (order, [pair], ["_V"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1", "2"], [1, 2]),
+        (["1.5", ""], [1.5, float("nan")]),
+        (["True", "FALSE"], [True, False]),
+        (["1,2", "3,4"], [[1, 2], [3, 4]]),
+        (["100,200,300", "1,100,100"], [[100, 200, 300], [1, 100, 100]]),
+        (["1,2", "3.5, 4"], [[1, 2], [3.5, 4]]),
+        (["[1]", "[2]"], [[1], [2]]),
+        (["[1. 2.\n 3.]", "[4. 5. nan]"], [[1, 2, 3], [4, 5, float("nan")]]),
+        (["[[1,2]]", "[[3,4]]"], [[[1, 2]], [[3, 4]]]),
+        (["True,False", "True,True"], [[True, False], [True, True]]),
+        (["0,05", "2"], [0.05, 2]),
+        (["1,2"], [[1, 2]]),
+        (["3"], [3]),
+    ],
+)
+def test_cells_become_tensors(load, cells, expected):
+    [g] = load(nodes="node_id,x\n" + "".join(f'{i},"{cell}"\n' for i, cell in enumerate(cells)))
+    torch.testing.assert_close(g.ndata["x"], torch.tensor(expected), equal_nan=True)
+
+
+def test_several_graphs_with_and_without_edges(load):
+    graphs, labels = zip(*load(**SEVERAL), strict=True)
+    assert [label.tolist() for label in labels] == [[7], [8], [9]]
+    assert [g.ndata["a"].tolist() for g in graphs] == [[3, 4], [2, 1], []]
+    assert [pairs(g) for g in graphs] == [[], [[0, 1], [1, 1]], []]
+    assert dgl.batch(graphs).edata["w"].tolist() == [5, 6]
+
+    _, data = load(**SEVERAL | {"graphs": 'graph_id,a,b\nx,1,"1,2"\ny,2,"3,4"\n'})[1]
+    assert {name: value.tolist() for name, value in data.items()} == {"a": [2], "b": [3, 4]}
+    assert [g.num_edges() for g in load(**SEVERAL | {"meta": META})] == [2, 0]
+
+
+def test_types_with_their_own_columns_and_parsers(load):
+    meta = """
+    dataset_name: 2024
+    separator: "|"
+    node_data:
+    - {file_name: nodes.csv, ntype: user, node_id_field: name}
+    - {file_name: b.csv, ntype: on}
+    edge_data:
+    - {file_name: edges.csv, etype: [user, likes, on], src_id_field: who, dst_id_field: what}
+    """
+
+    def parse(df):
+        assert df.index.tolist() == [0, 1]
+        return DefaultDataParser()(df[["age"]]) | {"len": [len(text) / 2 for text in df["text"]]}
+
+    [g] = load(
+        meta,
+        {"ndata_parser": {"user": parse}, "edata_parser": lambda df: {}, "transform": dgl.reverse},
+        nodes="name|text|age\nbo|1,5|30\nal|long|40\n",
+        b="node_id|size\nal|1\n",
+        edges="who|what|note\nbo|al|text\n",
+    )
+    assert pairs(g, ("on", "likes", "user")) == [[0, 1]]
+    assert {k: v.tolist() for k, v in g.nodes["user"].data.items()} == {
+        "age": [40, 30],
+        "len": [2, 1.5],
+    }
+    assert g.nodes["on"].data["size"].tolist() == [1]
+
+
+def test_a_comma_between_two_numbers(load):
+    tables = {"nodes": "Node ID;x\n0;1,5\n1;2,5\n", "edges": "src_id;dst_id\n0;1\n"}
+    with pytest.raises(DGLError, match=r"row 2: '1,5' .* `decimal"):
+        load(**tables)
+    assert load(META + 'decimal: ","', **tables)[0].ndata["x"].tolist() == [1.5, 2.5]
+    assert load(META + 'decimal: "."', **tables)[0].ndata["x"].tolist() == [[1, 5], [2, 5]]
+    with pytest.warns(DGLWarning, match="read as a vector"):  # as in DGL
+        assert load(META + 'separator: ";"', **tables)[0].ndata["x"].shape == (2, 2)
+
+
+def test_an_unnamed_column_is_left_out(load):
+    with pytest.warns(DGLWarning, match="without a name"):
+        [g] = load(nodes=",node_id,x\n0,5,1\n")
+    assert list(g.ndata) == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"edges": "src_id,dst_id\n0,1\n\n1,x9\n"}, "edges.csv, row 4: 'x9' .* in nodes.csv"),
+        ({"nodes": "node_id\n0\n1\n0\n"}, "nodes.csv, row 4: '0' .* unique"),
+        ({"nodes": "id\n0\n"}, "nodes.csv has no column 'node_id'"),
+        ({"nodes": "node_id,x\n0,1\n1,tall\n"}, "row 3: 'tall' in the column 'x' .* parser"),
+        ({"nodes": 'node_id,x\n0,"[1,2]"\n1,"[1]"\n'}, r"row 3: .* shape \(1,\)"),
+        ({"nodes": 'node_id,x\n0,"1.5,2"\n1,\n'}, "row 3: '' in the column 'x'"),
+        ({"nodes": "node_id,x\n0,1\n1,(2)\n"}, "row 3: .* negative"),
+        ({"nodes": "```\nnode_id\n0\n1\n```\n"}, "row 5: .* footer"),
+        (SEVERAL | {"graphs": "graph_id\nx\n"}, "nodes.csv, row 3: 'y' .* graphs.csv"),
+        (SEVERAL | {"graphs": "graph_id\nx\ny\nx\n"}, "graphs.csv, row 4: 'x'"),
+        (SEVERAL | {"edges": "graph_id,src_id,dst_id\ny,0,1\n"}, "row 2: '1' .* row's graph"),
+        (SEVERAL | {"edges": "src_id,dst_id\n0,1\n"}, "edges.csv needs a column"),
+        ({"options": {"ndata_parser": lambda df: {"x": [1]}}}, r"2 rows, .* shape \(1,\)"),
+        ({"options": {"ndata_parser": lambda df: {"x": ["a", "b"]}}}, "not an array of numbers"),
+        ({"meta": META.replace("nodes.csv", "gone.csv")}, "gone.csv cannot be read"),
+        ({"meta": "node_data: ["}, "meta.yaml: while parsing"),
+        ({"meta": ""}, "meta.yaml: .* 'key: value'"),
+        ({"meta": META.replace("dataset_name", "name")}, "no dataset_name"),
+        ({"meta": META.replace(": d", ": ../d")}, "cannot be a path"),
+        ({"meta": META + "version: 2.0.0"}, "'2.0.0'"),
+        ({"meta": META + "  etype: likes"}, "etype is 'likes'"),
+        ({"meta": META + "  etype: [a, b, c]"}, "needs the ntype 'a'"),
+        ({"meta": META + "- file_name: edges.csv"}, "only one file"),
+    ],
+)
+def test_the_cause_is_named(load, files, words):
+    with pytest.raises(DGLError, match=words):
+        load(**files)
+
+
+def test_the_cache_serves_until_something_changes(load, tmp_path):
+    calls = []
+
+    def parse(df):
+        calls.append(df)
+        return {"big": df["a"] > 2}
+
+    load(**SEVERAL, options={"ndata_parser": parse})
+    cached = pickle.loads(pickle.dumps(CSVDataset(tmp_path, ndata_parser=parse)[0]))
+    assert (len(calls), cached[0].ndata["big"].dtype, cached[1].tolist()) == (1, torch.bool, [7])
+    CSVDataset(tmp_path, force_reload=True, ndata_parser=parse)
+    assert len(calls) == 2
+    assert list(CSVDataset(tmp_path)[0][0].ndata) == ["a"]
+    (tmp_path / "graphs.csv").write_text("graph_id,label\ny,70\nx,80\n")
+    assert CSVDataset(tmp_path).labels.tolist() == [[70], [80]]
+    for table in tmp_path.glob("*.csv"):
+        table.unlink()
+    assert len(CSVDataset(tmp_path)) == 2
+
+
+def test_a_folder_that_cannot_take_the_cache(load, tmp_path):
+    (tmp_path / "d").touch()
+    with pytest.warns(DGLWarning, match="no cache"):
+        assert load()[0].num_nodes() == 2

@@ -1,0 +1,152 @@
+import gzip
+import lzma
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from edgewise import DGLError
+from edgewise.data._tables import Dialect, Table, numbering, table
+
+CLEAN = "id,x,n\n007,1.5,1\n7,-2000.25,2\nNA,3,3\nZoë,0.5,4\n"
+SEMICOLONS = CLEAN.replace(",", ";")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def contents(data, name="t.csv", **dialect):
+        (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        file = Table(tmp_path / name, Dialect(**dialect), ["id"])
+        ids = file.require("id")
+        rows = file.read([ids], [c for c in file.columns if c != ids and not table.is_unnamed(c)])
+        numbers = {name.lower(): file.numbers(column) for name, column in rows.values.items()}
+        return rows.ids[rows.codes[ids]].tolist(), numbers
+
+    return contents
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(table, "_CHUNK_BYTES", 100)
+    monkeypatch.setattr(table, "_SAMPLE_CHARACTERS", 16)
+
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", "   "),
+    "padded": CLEAN.replace(",", " , "),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf16": CLEAN.encode("utf-16"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "header case": CLEAN.replace("id,x,n", "ID,X,N"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,\n"),
+    "title": 'People, by id\n"Exported\ntoday",,\nID,,\n\n' + CLEAN,
+    "comment": "# columns: id,x,n\n# id,x,n\n" + CLEAN,
+    "separator line": "sep=;\n" + SEMICOLONS,
+    "trailing separator": CLEAN.replace("\n", ",\n").replace("n,", "n"),
+    "quoted": "".join('"' + row.replace(",", '","') + '"\n' for row in CLEAN.splitlines()),
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "grouped by points": SEMICOLONS.replace(".", ",").replace("2000", "2.000"),
+    "grouped by spaces": SEMICOLONS.replace(".", ",").replace("-2000", "\u22122\u00a0000"),
+    "grouped by commas": CLEAN.replace("-2000.25", '"-2,000.25"'),
+    "t.csv.gz": gzip.compress(CLEAN.encode()),
+    "t.XZ": lzma.compress(SEMICOLONS.encode("utf-8-sig")),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_files_as_people_save_them_read_like_the_clean_one(read, way):
+    ids, numbers = read(SAVED[way], way)
+    assert ids == ["007", "7", "NA", "Zoë"]
+    assert numbers["x"].tolist() == [1.5, -2000.25, 3, 0.5]
+    assert (numbers["n"].tolist(), numbers["n"].dtype) == ([1, 2, 3, 4], np.int64)
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal", "expected"),
+    [
+        ("id;x\na;1.234\nb;5\n", ".", [1.234, 5]),
+        ("id;x\na;1.234\nb;5\n", ",", [1234, 5]),
+        ("id;x;y\na;1.234;0,5\nb;5;1\n", None, [1234, 5]),
+        ("id;x\na;1.234\nb;0.123\n", None, [1.234, 0.123]),
+        ('id,x,y\na,"1,234",0.5\nb,5,1\n', None, [1234, 5]),
+        ("id,x\na,1.234\nb,5\n", None, [1.234, 5]),
+    ],
+)
+def test_the_decimal_mark_comes_from_the_file_or_the_user(read, text, decimal, expected):
+    assert read(text, decimal=decimal)[1]["x"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        ("", "is empty"),
+        (b"PK\3\4\x14\0\0\0", "not a text table"),
+        (CLEAN.encode("cp1252"), "not utf-8 text.*--encoding cp1252"),
+        ("name,x\na,1\n", "no column 'id'. Row 1 .* 'name', 'x'"),
+        ("id,id\na,1\n", "several columns called 'id'"),
+        ("Title\n\nid,x\na,1\n\n,2\n", "row 6: the column 'id' is empty"),
+        ("id,x\na,1\nb,2,5\n", "row 3: there are more cells"),
+        ("id,x\na,1,,,9\nb,2\n", "row 2: there are more cells"),
+        ('id,x\na,1\nb,"2\nc,3\n', "row 3: a quote is never closed"),
+        ("id;x\na;5\nb;1,234\n", "row 3: '1,234' in the column 'x' .* --decimal"),
+        ("id;x\na;5\nb;1.234\n", "row 3: '1.234' in the column 'x' .* --decimal"),
+        ("id,x\na,1\nb,2\nTotal,3\n", "row 4: 'Total' .* totals"),
+        ("id,x\n" + "a" * 5000 + ",1\n", "row 2: the id .* longer than 4096"),
+    ],
+    ids=range(13),
+)
+def test_the_cause_is_named(read, data, words):
+    with pytest.raises(DGLError, match=f"t.csv.* {words}"):
+        read(data)
+
+
+def test_a_cell_that_reads_like_the_header_is_data(read):
+    assert read(",id,x\n0,a,1\n1,ID,2\n")[0] == ["a", "ID"]
+
+
+def test_a_cut_archive_is_refused(read):
+    with pytest.raises(DGLError, match="cannot be read"):
+        read(gzip.compress(CLEAN.encode())[:-12], "t.gz")
+
+
+def test_another_encoding_can_be_named(read):
+    assert read(CLEAN.encode("cp1252"), encoding="cp1252")[0][-1] == "Zoë"
+
+
+def test_later_chunks_may_differ_from_the_first_lines(read, small_chunks):
+    rng = random.Random(0)
+    ids = ["".join(rng.choices("aé", k=rng.randint(1, 1 + i))) for i in range(40)]
+    rows = [f"{name};{i};{i}" + "\n" * (i % 5 == 0) for i, name in enumerate(ids)]
+    found, numbers = read("id;x;n\n" + "\n".join(rows) + "\nz;0,5;40\n")
+    assert found == [*ids, "z"]
+    assert numbers["x"].tolist() == [*range(40), 0.5]
+    assert (numbers["n"].tolist(), numbers["n"].dtype) == ([*range(41)], np.int64)
+
+
+@pytest.mark.parametrize("row", range(5, 12))
+@pytest.mark.parametrize("excess", [",3", ",3,4"])
+def test_too_many_cells_are_noticed_anywhere_in_a_chunk(read, small_chunks, row, excess):
+    with pytest.raises(DGLError, match=f"row {row}: there are more cells"):
+        read("id,x\n" + "aaa,1\n" * (row - 2) + f"b,2{excess}\nc,1\n")
+
+
+def test_ids_with_the_same_hash_stay_apart(read, monkeypatch):
+    real, calls = numbering.Numbering._hash, []
+
+    def poor_at_first(self, cells):
+        calls.append(self)
+        return real(self, cells) % 2 if self is calls[0] else real(self, cells)
+
+    monkeypatch.setattr(numbering.Numbering, "_hash", poor_at_first)
+    assert read(CLEAN)[0] == ["007", "7", "NA", "Zoë"]
+
+
+def test_words_for_missing_numbers(read):
+    numbers = read("id,x,y\na,1,1\nb,n/a,one\nc,,2\n")[1]
+    assert (pd.isna(numbers["x"]).tolist(), numbers["y"]) == ([False, True, True], None)
