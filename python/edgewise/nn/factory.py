@@ -1,4 +1,4 @@
-"""Modules that make a graph from points. They are the functions of the same names, with settings."""
+"""Modules that make a graph from points. Each holds the settings of one function."""
 
 from typing import Any
 

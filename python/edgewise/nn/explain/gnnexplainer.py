@@ -121,7 +121,7 @@ class HeteroGNNExplainer(_MaskLearner):
 
     >>> class Model(torch.nn.Linear):
     ...     def forward(self, graph, feat, eweight=None):
-    ...         weight = torch.ones(graph.num_edges()) if eweight is None else eweight["a", "r", "b"]
+    ...         weight = eweight["a", "r", "b"] if eweight else torch.ones(graph.num_edges())
     ...         return {"b": dgl.ops.u_mul_e_sum(graph, super().forward(feat["a"]), weight)}
     >>> explainer = HeteroGNNExplainer(Model(4, 2), num_hops=1, num_epochs=5, log=False)
     >>> g = dgl.heterograph({("a", "r", "b"): ([0, 1, 2], [0, 1, 1])})

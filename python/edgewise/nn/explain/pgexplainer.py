@@ -109,9 +109,8 @@ class PGExplainer(nn.Module):
         )
         with torch.no_grad():
             logits = self.model(parts, self._features(parts), embed=False, **kwargs)
-        centres = self._by_type(parts, centres)
         probs, logits = (
-            torch.cat([self._by_type(parts, rows)[ntype][ids] for ntype, ids in centres.items()])
+            _rows_of(self._by_type(parts, rows), self._by_type(parts, centres))
             for rows in (probs, logits)
         )
         return self.loss(probs, logits.argmax(-1))
@@ -182,6 +181,10 @@ class PGExplainer(nn.Module):
         parts = batch(subgraphs)
         for ntype, x in self._by_type(graph, feat).items():
             parts.nodes[ntype].data["feat"] = x[parts.nodes[ntype].data[NID]]
+        for ntype in parts.ntypes:
+            is_centre = torch.zeros(parts.num_nodes(ntype), dtype=torch.bool, device=graph.device)
+            ids = centres.setdefault(ntype, is_centre.new_empty(0, dtype=torch.int64))
+            parts.nodes[ntype].data["train"] = is_centre.index_fill_(0, ids, True)
         return parts, centres
 
     def _explain(
@@ -232,17 +235,21 @@ class HeteroPGExplainer(PGExplainer):
         return by_type
 
 
+def _rows_of(values: Mapping[str, Tensor], nodes: Mapping[str, Tensor]) -> Tensor:
+    return torch.cat([values[ntype][ids] for ntype, ids in nodes.items() if len(ids)])
+
+
 def _edge_inputs(
     graph: DGLGraph, z: Mapping[str, Tensor], centres: dict[str, Tensor] | None
 ) -> Tensor:
     """For each edge, type by type: z of its two ends, and of the centre of its subgraph."""
-    of_centres = centres and torch.cat([z[t][ids] for t, ids in centres.items() if len(ids)])
+    of_centres = None if centres is None else _rows_of(z, centres)
     # A model need not embed a type that no edge touches, so such relations are passed over.
     rows = []
     for etype in filter(graph.num_edges, graph.canonical_etypes):
         u, v = graph.edges(etype=etype)
         columns = [z[etype[0]][u], z[etype[2]][v]]
-        if isinstance(of_centres, Tensor):
+        if of_centres is not None:
             columns.append(of_centres.repeat_interleave(graph.batch_num_edges(etype), 0))
         rows.append(torch.cat(columns, 1))
     if rows:

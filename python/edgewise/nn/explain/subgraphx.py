@@ -41,7 +41,7 @@ class _TreeSearcher(nn.Module):
     def _search(
         self, graph: DGLGraph, predict: Callable[[Tensor], Tensor], target_class: int
     ) -> Tensor:
-        """The best nodes. `predict` gives the logits when only the nodes of a mask have features."""
+        """The best nodes. `predict` gives the logits if only the nodes of a mask have features."""
         name = type(self).__name__
         if min(self.num_child, self.num_rollouts, self.node_min, self.shapley_steps) < 1:
             raise DGLError(

@@ -25,7 +25,7 @@ class GlobalAttentionPooling(nn.Module):
         self.feat_nn = feat_nn
 
     def forward(self, graph: DGLGraph, feat: Tensor, get_attention: bool = False) -> Any:
-        """Maps (nodes, *, D) to (graphs, *, D'). `get_attention` adds the weights, (nodes, *, 1)."""
+        """Maps (nodes, *, D) to (graphs, *, D'). `get_attention` adds weights, (nodes, *, 1)."""
         members, caller = node_partition(self, graph, feat).relation(), type(self).__name__
         gate = self.gate_nn(feat)
         if gate.ndim < 2 or gate.shape[-1] != 1:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn.conv._shared import check_input_size
 from edgewise.nn.glob._shared import node_partition
+from edgewise.nn.utils.recurrent import run_lstm
 from edgewise.ops.fused import attention
 
 
@@ -39,7 +40,7 @@ class Set2Set(nn.Module):
         memory, state = feat.unsqueeze(1), None
         out = feat.new_zeros(members.num_dst, self.output_dim)
         for _ in range(self.n_iters):
-            query, state = self.lstm(out.unsqueeze(0), state)
+            query, state = run_lstm(self.lstm, out.unsqueeze(0), state)
             read = attention(members, query.transpose(0, 1), memory, scale=1.0)
             out = torch.cat([query.squeeze(0), read.squeeze(1)], 1)
         return out

@@ -12,7 +12,7 @@ _SCORE_LIMIT = 5
 
 
 class EGTLayer(nn.Module):
-    """The edge-augmented graph transformer. For each head, with E and G linear in the pair features:
+    """The edge-augmented graph transformer. For each head, with E and G linear in pair features:
 
         H = clip(Q K^T, -5, 5) + E
         h'[i] = log(1 + sum of sigmoid(G[i])) * (softmax(H[i]) * sigmoid(G[i])) V

@@ -57,7 +57,7 @@ class DeepWalk(SkipGram):
         self.idx_list_src, self.idx_list_dst = window_pairs(walk_length, window_size)
 
     def sample(self, indices: Any) -> Tensor:
-        """One walk from each node, as (walks, walk_length). It serves as a loader's `collate_fn`."""
+        """One walk from each node, as (walks, walk_length). It can be a loader's `collate_fn`."""
         return random_walk(self.g, indices, length=self.walk_length - 1)[0]
 
     def forward(self, batch_walk: Tensor) -> Tensor:

@@ -27,8 +27,8 @@ class MetaPath2Vec(SkipGram):
 
         loss = -log sigmoid(z[u] . c[v]) - sum of log sigmoid(-z[u] . c[n])
 
-    The `negative_size` nodes n are drawn by `visits ** 0.75`. Node i of type t has the row
-    `local_to_global_nid[t][i]` of z, which is `node_embed.weight`.
+    The `negative_size` nodes n are drawn by `(walks that visit n) ** 0.75`. Node i of type t has
+    the row `local_to_global_nid[t][i]` of z, which is `node_embed.weight`.
 
     >>> g = dgl.heterograph({("a", "ab", "b"): ([0, 1], [0, 0]), ("b", "ba", "a"): ([0], [1])})
     >>> model = MetaPath2Vec(g, ["ab", "ba"], window_size=1, emb_dim=8)
@@ -59,8 +59,9 @@ class MetaPath2Vec(SkipGram):
             ntype: list(range(end - count, end))
             for ntype, count, end in zip(g.ntypes, counts, accumulate(counts), strict=True)
         }
-        walks = self._walks(g.nodes(self.node_metapath[0]))
-        self.neg_prob = noise_distribution(walks[walks >= 0].bincount(minlength=g.num_nodes()))
+        walks = self._walks(g.nodes(self.node_metapath[0])).sort(1).values
+        visited = walks[walks.diff(prepend=walks.new_full((len(walks), 1), -1)) > 0]
+        self.neg_prob = noise_distribution(visited.bincount(minlength=g.num_nodes()))
 
     def sample(self, indices: Any) -> tuple[Tensor, Tensor, Tensor]:
         """The arguments of `forward`, from one walk for each node of the metapath's first type.

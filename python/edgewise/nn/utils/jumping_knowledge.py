@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise.errors import DGLError
+from edgewise.nn.utils.recurrent import run_lstm
 from edgewise.ops.arguments import check_choice
 
 
@@ -45,4 +46,4 @@ class JumpingKnowledge(nn.Module):
         layers = torch.stack(list(feat_list), -2)
         if self.mode == "max":
             return layers.max(-2).values
-        return (layers * self.att(self.lstm(layers)[0]).softmax(-2)).sum(-2)
+        return (layers * self.att(run_lstm(self.lstm, layers)[0]).softmax(-2)).sum(-2)
