@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from edgewise._kernels.backend import FORMATS, context, converts_natively, core
 from edgewise._kernels.layouts import Layouts
 
 
@@ -24,11 +25,22 @@ class Coalesced(NamedTuple):
 
 def coalesce(edges: Layouts) -> Coalesced:
     """Group the edges. Those of one pair stay in id order."""
-    src, dst = edges.coo()
+    (src, dst), count = edges.coo(), edges.num_edges
+    # The kernel counts the edges of every source, which is a waste if nearly all have none.
+    if not (converts_natively(src) and edges.is_plain() and edges.num_src < 16 * count + 1024):
+        return _coalesce_by_sorting(src, dst)
+    out = *[torch.empty_like(src) for _ in "uv"], src.new_empty(count + 1), torch.empty_like(src)
+    coo = FORMATS["coo"], src, dst, None, edges.num_src, edges.num_dst
+    if (pairs := core.coalesce(context(src), coo, out)) == count:
+        return Coalesced(*out)
+    return Coalesced(out[0][:pairs].clone(), out[1][:pairs].clone(), out[2][: pairs + 1], out[3])
+
+
+def _coalesce_by_sorting(src: Tensor, dst: Tensor) -> Coalesced:
     order = dst.argsort(stable=True)
     order = order[src[order].argsort(stable=True)]
     src, dst = src[order], dst[order]
-    is_start = torch.ones(edges.num_edges + 1, dtype=torch.bool, device=src.device)
+    is_start = torch.ones(src.shape[0] + 1, dtype=torch.bool, device=src.device)
     is_start[1:-1] = (src[1:] != src[:-1]) | (dst[1:] != dst[:-1])
     starts = is_start.nonzero().squeeze(1)
     return Coalesced(src[starts[:-1]], dst[starts[:-1]], starts.to(src.dtype), order.to(src.dtype))

@@ -1,9 +1,11 @@
-"""Nearest neighbours among points."""
+"""The nearest and the farthest among points."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+
+from edgewise._kernels.backend import context, core
 
 # Distances are made and searched this many at a time: few enough to stay in a CPU's cache.
 _CPU_BLOCK, _GPU_BLOCK = 1 << 19, 1 << 26
@@ -58,3 +60,27 @@ def _nearest_in_sets(points: Tensor, queries: Tensor, k: int) -> Tensor:
             distances = _squared_distances(queries[sets, part], points[sets], norms[sets])
             ids[sets, part] = distances.topk(k, largest=False).indices
     return ids
+
+
+def nearest_by_search(
+    points: Tensor,
+    sizes: Sequence[int],
+    queries: Tensor,
+    query_sizes: Sequence[int],
+    k: int,
+    use_tree: bool,
+) -> Tensor:
+    """The same from differences, on the CPU. Without a k-d tree, each row is in heap order."""
+    ids = points.new_empty(queries.shape[0], k, dtype=torch.int64)
+    counts = ids.new_tensor(sizes)
+    query_counts = counts if query_sizes is sizes else ids.new_tensor(query_sizes)
+    core.nearest_points(context(points), (points, counts), (queries, query_counts), use_tree, ids)
+    return ids
+
+
+def farthest_points(points: Tensor, first: Tensor | int, count: int) -> Tensor:
+    """`count` ids for each of the (sets, points, size), from `first` on. Runs on the CPU."""
+    picks = torch.empty(points.shape[0], count, dtype=torch.int64, device="cpu")
+    picks[:, 0] = first
+    core.farthest_points(context(picks), points.cpu(), picks)
+    return picks.to(points.device)

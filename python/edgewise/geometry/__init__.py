@@ -1,3 +1,6 @@
-"""Neighbours and samples of point clouds."""
+"""Sampling of point clouds, and coarsening of graphs."""
 
-__all__: list[str] = []
+from edgewise.geometry.edge_coarsening import neighbor_matching
+from edgewise.geometry.fps import farthest_point_sampler
+
+__all__ = ["farthest_point_sampler", "neighbor_matching"]

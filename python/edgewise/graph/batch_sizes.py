@@ -1,17 +1,21 @@
 """The methods of DGLGraph that describe it as a batch of graphs."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from edgewise._kernels.torch_private import is_tracing
+from edgewise._kernels.torch_private import is_plain, is_tracing, is_transformed
 from edgewise.errors import DGLError
 from edgewise.graph.core import GraphCore
 from edgewise.graph.frame import Frame
 from edgewise.graph.partition import Partition
 from edgewise.graph.schema import Etype
+
+# For so few rows, making a partition and its relation would take longer than a readout does.
+_MOST_SHARED_ROWS = 1024
 
 
 class BatchSizes(GraphCore):
@@ -63,7 +67,15 @@ class BatchSizes(GraphCore):
         return self._whole(self._edge_frames[type_id].num_rows)
 
     def _whole(self, total: int) -> Partition:
-        return Partition(torch.full((1,), total, dtype=self.idtype, device=self.device), total)
+        first = self._adjacencies[0]
+        if (
+            is_plain()
+            and not is_transformed()
+            and first.device.type == "cpu"
+            and total <= _MOST_SHARED_ROWS
+        ):
+            return _shared_whole(total, first.idtype, first.device)
+        return _new_whole(total, first.idtype, first.device)
 
     def _read_partitions(
         self,
@@ -89,6 +101,16 @@ class BatchSizes(GraphCore):
         if any(length != lengths[0] for length in lengths):
             raise DGLError(f"{caller}: the types disagree on the number of graphs: {lengths}.")
         return partitions
+
+
+def _new_whole(total: int, idtype: torch.dtype, device: torch.device) -> Partition:
+    return Partition(torch.full((1,), total, dtype=idtype, device=device), total)
+
+
+@functools.lru_cache(maxsize=256)
+def _shared_whole(total: int, idtype: torch.dtype, device: torch.device) -> Partition:
+    with torch.inference_mode(False):
+        return _new_whole(total, idtype, device)
 
 
 def check_counts(counts: Tensor, total: int, caller: str) -> None:

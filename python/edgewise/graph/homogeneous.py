@@ -11,7 +11,7 @@ from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph, assemble
 from edgewise.graph.frame import Frame
 from edgewise.graph.schema import HOMOGENEOUS, Schema
-from edgewise.graph.stacking import label_rows, stack_frames, stack_relations
+from edgewise.graph.stacking import label_rows, stack_batch, stack_frames, stack_relations
 from edgewise.structure.adjacency import Adjacency
 from edgewise.structure.ranges import ranks
 
@@ -37,6 +37,7 @@ def to_homogeneous(
     node_types, edge_types = range(len(G._node_frames)), range(len(G._edge_frames))
     adjacency = stack_relations(G, edge_types, node_types, node_types, "to_homogeneous")
     flat = assemble(HOMOGENEOUS, [adjacency], frames[:1], frames[1:])
+    stack_batch(G, flat, [node_types], edge_types)
     if not return_count:
         return flat
     return flat, [f.num_rows for f in G._node_frames], [f.num_rows for f in G._edge_frames]
@@ -93,12 +94,17 @@ def to_heterogeneous(
         ids, sizes = edges[etype], (len(nodes[etype[0]]), len(nodes[etype[2]]))
         ends = local[src[ids]], local[dst[ids]]
         adjacencies.append(Adjacency.from_edges(*ends, *sizes, G._adjacency().allowed))
-    return assemble(
+    typed = assemble(
         schema,
         adjacencies,
         [_rows(G._node_frames[0], nodes[t], ntype_field, NID) for t in schema.ntypes],
         [_rows(G._edge_frames[0], edges[t], etype_field, EID) for t in schema.canonical_etypes],
     )
+    for whole in G._node_partitions.values():
+        typed._node_partitions = {i: whole.take(nodes[t]) for i, t in enumerate(schema.ntypes)}
+    for whole in G._edge_partitions.values():
+        typed._edge_partitions = {i: whole.take(edges[t]) for t, i in schema.edge_ids.items()}
+    return typed
 
 
 def _rows(frame: Frame, ids: Tensor, type_field: str, id_field: str) -> Frame:

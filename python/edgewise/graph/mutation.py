@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -16,9 +16,6 @@ from edgewise.graph.schema import Etype
 from edgewise.structure.adjacency import Adjacency
 from edgewise.structure.ids import as_count, check_fits, id_bound, pair_up
 from edgewise.structure.ranges import complement, ranks
-
-if TYPE_CHECKING:
-    pass
 
 T = TypeVar("T")
 

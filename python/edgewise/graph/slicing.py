@@ -11,7 +11,7 @@ from edgewise.errors import DGLError
 from edgewise.graph.core import GraphCore
 from edgewise.graph.frame import Frame
 from edgewise.graph.schema import Schema
-from edgewise.graph.stacking import combine_frames, label_rows, stack_relations
+from edgewise.graph.stacking import combine_frames, label_rows, stack_batch, stack_relations
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -73,12 +73,14 @@ class Slicing(GraphCore):
         groups = [src_types] if src_types == dst_types else [src_types, dst_types]
         ntypes = ["+".join(sorted(schema.ntypes[i] for i in group)) for group in groups]
         name = "+".join(sorted(schema.canonical_etypes[i][1] for i in type_ids))
-        return self.__copy__()._fill(
+        flat = self.__copy__()._fill(
             Schema(ntypes, [(ntypes[0], name, ntypes[-1])], 1 if schema.is_block else None),
             [stack_relations(self, type_ids, src_types, dst_types, "g[...]")],
             [_combined(self._node_frames, group, torch.int64) for group in groups],
             [_combined(self._edge_frames, type_ids, self.idtype)],
         )
+        stack_batch(self, flat, groups, type_ids)
+        return flat
 
 
 def _combined(frames: list[Frame], type_ids: list[int], idtype: torch.dtype) -> Frame:

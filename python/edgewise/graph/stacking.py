@@ -11,6 +11,7 @@ from edgewise.base import NID, NTYPE
 from edgewise.errors import DGLError
 from edgewise.graph.core import GraphCore
 from edgewise.graph.frame import Frame, MissingFeatureError, Scheme
+from edgewise.graph.partition import Partition
 from edgewise.structure.adjacency import Adjacency
 from edgewise.structure.ids import check_fits
 
@@ -87,6 +88,28 @@ def stack_relations(
     return Adjacency.from_edges(
         torch.cat(sources), torch.cat(destinations), num_src, num_dst, allowed
     )
+
+
+def stack_batch(
+    graph: GraphCore,
+    stacked: GraphCore,
+    node_types: Sequence[Sequence[int]],
+    edge_types: Sequence[int],
+) -> None:
+    """If `graph` is a batch, so is `stacked`, whose types join these of its types."""
+    nodes, edges = graph._node_partitions, graph._edge_partitions
+
+    def stacked_rows(partitions: dict[int, Partition], types: Sequence[int]) -> Partition | None:
+        if not all(i in partitions for i in types):
+            return None
+        size = partitions[types[0]].counts.shape[0]
+        return Partition.from_owners(torch.cat([partitions[i].owners() for i in types]), size)
+
+    for i, types in enumerate(node_types):
+        if partition := stacked_rows(nodes, types):
+            stacked._node_partitions[i] = partition
+    if partition := stacked_rows(edges, edge_types):
+        stacked._edge_partitions[0] = partition
 
 
 def _stack_feature(name: str, filled: list[dict[str, Tensor]], rows: int, caller: str) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.forks import fork_safe
-from edgewise._kernels.points import nearest_by_product, squared_distances
+from edgewise._kernels.points import nearest_by_product, nearest_by_search, squared_distances
 from edgewise.errors import DGLError, DGLWarning
 from edgewise.geometry.coordinates import as_coordinates
 from edgewise.graph.dglgraph import DGLGraph, assemble
@@ -19,6 +19,7 @@ from edgewise.structure.adjacency import Adjacency
 from edgewise.structure.ids import as_count, as_ids
 
 _ALGORITHMS = ("bruteforce-blas", "bruteforce", "bruteforce-sharemem", "kd-tree", "nn-descent")
+_TREE_DIMENSIONS = 8  # beyond this a k-d tree visits most of its leaves
 _LEAST_NORM = 1e-5  # gives the origin a cosine
 
 
@@ -152,4 +153,8 @@ def _nearest(
             each / (each.square().sum(1, keepdim=True).sqrt_() + _LEAST_NORM)
             for each in (points, queries)
         )
-    return nearest_by_product(points, sizes, queries, query_sizes, k)
+    if algorithm == "nn-descent":  # It may be approximate, so any exact search will do.
+        algorithm = "kd-tree" if points.shape[1] <= _TREE_DIMENSIONS else "bruteforce-blas"
+    if algorithm == "bruteforce-blas" or not points.is_cpu:
+        return nearest_by_product(points, sizes, queries, query_sizes, k)
+    return nearest_by_search(points, sizes, queries, query_sizes, k, algorithm == "kd-tree")

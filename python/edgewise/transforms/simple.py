@@ -48,7 +48,7 @@ def to_simple(
         elif aggregator == "arbitrary":
             frames.append(rows_of(features, merged.order[merged.starts[:-1]].long(), EID))
         else:
-            columns = {k: merge_rows(merged, v, aggregator, k) for k, v in features.items()}
+            columns = {k: merge_rows(merged, v, aggregator, k, caller) for k, v in features.items()}
             frames.append(Frame(merged.src.shape[0], old.device, columns))
         if return_counts is not None:
             frames[-1][return_counts] = merged.starts.diff()
@@ -69,14 +69,12 @@ def to_simple_graph(g: DGLGraph) -> DGLGraph:
     return simple
 
 
-def merge_rows(merged: Coalesced, value: Tensor, reducer: str, name: str) -> Tensor:
+def merge_rows(merged: Coalesced, value: Tensor, reducer: str, name: str, caller: str) -> Tensor:
     """The "sum" or the "mean" of an edge feature over each group of parallel edges."""
     if value.dtype == torch.bool or (reducer == "mean" and not value.is_floating_point()):
         raise DGLError(
-            f"to_simple: the edge feature {name!r} is {value.dtype}, which has no {reducer}. "
+            f"{caller}: the edge feature {name!r} is {value.dtype}, which has no {reducer}. "
             "Convert it with .float(), or remove it."
         )
     groups = Adjacency("csc", merged.starts, merged.order, None, len(value), len(merged.src))
-    return reduce_messages(
-        groups, "copy", reducer, value, "u", caller="to_simple", names=(name, name)
-    )
+    return reduce_messages(groups, "copy", reducer, value, "u", caller=caller, names=(name, name))

@@ -1,0 +1,31 @@
+"""Farthest-point sampling, as in PointNet++."""
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.forks import fork_safe
+from edgewise._kernels.points import farthest_points
+from edgewise.errors import DGLError
+from edgewise.geometry.coordinates import as_coordinates
+from edgewise.structure.ids import as_count
+
+
+@fork_safe
+def farthest_point_sampler(pos: Tensor, npoints: int, start_idx: int | None = None) -> Tensor:
+    """The ids of `npoints` points of each set, each as far as possible from those before it.
+
+    `pos` is (sets, points, size). The first pick is `start_idx`, or is drawn by torch's generator.
+    """
+    caller = "farthest_point_sampler"
+    points = as_coordinates(pos, (3,), "pos", caller)
+    sets, count = points.shape[:2]
+    if (npoints := as_count(npoints, "npoints", caller)) > count:
+        raise DGLError(f"{caller}: cannot pick {npoints} points out of {count}.")
+    if npoints == 0:
+        return torch.empty(sets, 0, dtype=torch.int64, device=pos.device)
+    if start_idx is None:
+        # Leaving out the last point gives DGL's draws from the same seed.
+        first: Tensor | int = torch.randint(max(count - 1, 1), (sets,), device=pos.device)
+    elif (first := as_count(start_idx, "start_idx", caller)) >= count:
+        raise DGLError(f"{caller}: start_idx {first} is out of range for {count} points.")
+    return farthest_points(points, first, npoints)

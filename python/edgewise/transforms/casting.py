@@ -1,0 +1,36 @@
+"""Changes the floating-point type of a graph's features. Other features stay as they are."""
+
+import torch
+from torch import Tensor
+
+from edgewise.graph.dglgraph import DGLGraph
+
+
+def to_bfloat16(g: DGLGraph) -> DGLGraph:
+    """A copy with bfloat16 features."""
+    return _cast(g, torch.bfloat16)
+
+
+def to_half(g: DGLGraph) -> DGLGraph:
+    """A copy with float16 features."""
+    return _cast(g, torch.float16)
+
+
+def to_float(g: DGLGraph) -> DGLGraph:
+    """A copy with float32 features."""
+    return _cast(g, torch.float32)
+
+
+def to_double(g: DGLGraph) -> DGLGraph:
+    """A copy with float64 features."""
+    return _cast(g, torch.float64)
+
+
+def _cast(g: DGLGraph, dtype: torch.dtype) -> DGLGraph:
+    def convert(value: Tensor) -> Tensor:
+        return value.to(dtype) if isinstance(value, Tensor) and value.is_floating_point() else value
+
+    twin = g.__copy__()
+    twin._node_frames = [frame.mapped(convert, frame.device) for frame in g._node_frames]
+    twin._edge_frames = [frame.mapped(convert, frame.device) for frame in g._edge_frames]
+    return twin

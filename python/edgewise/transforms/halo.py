@@ -1,0 +1,109 @@
+"""Cuts a graph into parts, each with copies of the nodes around it."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.forks import fork_safe
+from edgewise._kernels.sampling.relabel import locate, relabel
+from edgewise.base import EID, NID
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph, assemble
+from edgewise.graph.frame import Frame
+from edgewise.graph.schema import HOMOGENEOUS
+from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.ids import as_count, as_ids, id_bound
+from edgewise.structure.ranges import ranks
+from edgewise.transforms.extraction import Edges
+from edgewise.transforms.metis import metis_partition_assignment
+from edgewise.transforms.rewiring import square_relation
+
+
+def metis_partition(
+    g: DGLGraph,
+    k: int,
+    extra_cached_hops: int = 0,
+    reshuffle: bool = False,
+    balance_ntypes: Any = None,
+    balance_edges: bool = False,
+    mode: str = "k-way",
+) -> dict[int, DGLGraph]:
+    """The parts from `partition_graph_with_halo`, as `metis_partition_assignment` chooses them."""
+    parts = metis_partition_assignment(g, k, balance_ntypes, balance_edges, mode)
+    return partition_graph_with_halo(g, parts, extra_cached_hops, reshuffle)[0]
+
+
+@fork_safe
+def partition_graph_with_halo(
+    g: DGLGraph, node_part: Any, extra_cached_hops: int, reshuffle: bool = False
+) -> tuple[dict[int, DGLGraph], Tensor | None, Tensor | None]:
+    """A graph for each number in `node_part`: its nodes, and those within some hops of them.
+
+    The parts have `NID` and `EID`, each node's "part_id", and "inner_node" and "inner_edge" to
+    mark what they own, which for edges goes by the destination. They have no other features.
+
+    With `reshuffle`, the ids are those of a numbering in which each part owns a range, and the
+    feature "orig_id" has the old ones. Returns (parts by number, old node ids, old edge ids) in
+    that numbering; without `reshuffle`, the last two are None.
+    """
+    caller = "partition_graph_with_halo"
+    whole, hops = square_relation(g, caller), as_count(extra_cached_hops, "hops", caller)
+    owners = as_ids(node_part, torch.int64, g.device, "node_part", caller)
+    if owners.shape[0] != whole.num_src:
+        raise DGLError(f"{caller}: node_part has length {len(owners)} for {whole.num_src} nodes.")
+    sizes = owners.bincount(minlength=id_bound(owners, "node_part", caller)).tolist()
+    members = owners.argsort(stable=True).to(g.idtype)
+    old_nodes = old_edges = None
+    if reshuffle:
+        old_nodes, members, owners = members, g.nodes(), owners[members]
+        whole, old_edges = _renumbered(whole, old_nodes)
+    parts = {}
+    for number, inner in enumerate(members.split_with_sizes(sizes)):
+        if not sizes[number]:
+            continue
+        parts[number] = part = _part(whole, inner, hops, reshuffle)
+        nodes, edges = part._node_frames[0], part._edge_frames[0]
+        nodes["part_id"] = owners.index_select(0, nodes[NID])
+        if old_nodes is not None and old_edges is not None:
+            nodes["orig_id"], edges["orig_id"] = old_nodes[nodes[NID]], old_edges[edges[EID]]
+    return parts, old_nodes, old_edges
+
+
+def _renumbered(whole: Adjacency, nodes: Tensor) -> tuple[Adjacency, Tensor]:
+    """The edges among the nodes in this order, sorted by destination, and their old ids."""
+    src, dst, ids = whole.incident(nodes, "v")
+    new_ids = ranks(nodes, whole.num_src)
+    ends = new_ids.index_select(0, src), new_ids.index_select(0, dst)
+    return Adjacency.from_edges(*ends, whole.num_src, whole.num_dst), ids
+
+
+def _part(whole: Adjacency, inner: Tensor, hops: int, leaving_by_id: bool) -> DGLGraph:
+    count = whole.num_src
+
+    def crossing(edges: tuple[Tensor, ...], end: int, wanted: bool = True) -> Edges:
+        is_outside = locate(inner, edges[end], count) < 0
+        kept = (is_outside == wanted).nonzero().squeeze(1)
+        return Edges(*[each.index_select(0, kept) for each in edges])
+
+    entering = whole.incident(inner, "v")
+    found, nodes = [Edges(*entering) if hops else crossing(entering, 0, False)], inner
+    for hop in range(hops):
+        known, (nodes, _) = len(nodes), relabel(nodes, found[-1].src, count)
+        if hop + 1 == hops or known == len(nodes):
+            break
+        found.append(crossing(whole.incident(nodes[known:], "v"), 0))
+    if hops:
+        leaving = crossing(whole.incident(inner, "u"), 1)
+        order = leaving.ids.argsort() if leaving_by_id else slice(None)
+        found.append(Edges(*[each[order] for each in leaving]))
+        nodes, _ = relabel(nodes, found[-1].dst, count)
+    src, dst, ids = map(torch.cat, zip(*found, strict=True))
+    ends = locate(nodes, src, count), locate(nodes, dst, count)
+    is_inner = torch.arange(len(nodes), device=nodes.device) < len(inner)
+    return assemble(
+        HOMOGENEOUS,
+        [Adjacency.from_edges(*ends, len(nodes), len(nodes))],
+        [Frame(len(nodes), ids.device, {NID: nodes, "inner_node": is_inner.int()})],
+        [Frame(len(ids), ids.device, {EID: ids, "inner_edge": is_inner[ends[1]].char()})],
+    )

@@ -1,0 +1,106 @@
+"""Transform objects that disturb a graph at random, with torch's generator."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.transforms.module.base import BaseTransform
+from edgewise.transforms.module.features import replace_features
+
+
+class _Chance(BaseTransform):
+    def __init__(self, p: float = 0.5) -> None:
+        if not 0 <= p <= 1:
+            raise DGLError(f"{type(self).__name__}: p must be from 0 to 1, but is {p}.")
+        self.p = p
+
+    def _draw(self, count: int) -> Tensor:
+        """Ids below `count`, each with the probability `p`. The same on every device."""
+        chances = torch.full((), float(self.p), device="cpu").expand(count)
+        return torch.bernoulli(chances).nonzero().squeeze(1)
+
+
+class DropNode(_Chance):
+    """Removes each node with the probability `p`."""
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """A copy with fewer nodes."""
+        g = g.clone()
+        for ntype in g.ntypes if self.p else ():
+            g.remove_nodes(self._draw(g.num_nodes(ntype)), ntype)
+        return g
+
+
+class DropEdge(_Chance):
+    """Removes each edge with the probability `p`."""
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """A copy with fewer edges."""
+        g = g.clone()
+        for etype in g.canonical_etypes if self.p else ():
+            g.remove_edges(self._draw(g.num_edges(etype)), etype)
+        return g
+
+
+class FeatMask(_Chance):
+    """Zeroes each column of the named features with the probability `p`, in the graph itself."""
+
+    def __init__(
+        self,
+        p: float = 0.5,
+        node_feat_names: Sequence[str] | None = None,
+        edge_feat_names: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__(p)
+        self.node_feat_names = node_feat_names or []
+        self.edge_feat_names = edge_feat_names or []
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """`g`, with those features replaced."""
+        if not self.p:
+            return g
+        return replace_features(g, self.node_feat_names, self.edge_feat_names, self._masked)
+
+    def _masked(self, value: Tensor) -> Tensor:
+        if value.dim() < 2:
+            raise DGLError(f"FeatMask: a feature of shape {tuple(value.shape)} has no columns.")
+        is_masked = torch.zeros(value.shape[1], dtype=torch.bool, device="cpu")
+        is_masked = is_masked.index_fill_(0, self._draw(value.shape[1]), True).to(value.device)
+        return torch.where(is_masked.view(-1, *[1] * (value.dim() - 2)), value.new_zeros(()), value)
+
+
+class AddEdge(BaseTransform):
+    """Adds `ratio` times as many edges as each relation has, between nodes drawn uniformly."""
+
+    def __init__(self, ratio: float = 0.2) -> None:
+        if not ratio >= 0:
+            raise DGLError(f"AddEdge: ratio must not be negative, but is {ratio}.")
+        self.ratio = ratio
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """A copy with more edges."""
+        g = g.clone()
+        for etype, old in g._relations().items():
+            if count := int(old.num_edges * self.ratio):
+                src, dst = (
+                    torch.randint(nodes, (count,), dtype=g.idtype, device=g.device)
+                    for nodes in (old.num_src, old.num_dst)
+                )
+                g.add_edges(src, dst, etype=etype)
+        return g
+
+
+class NodeShuffle(BaseTransform):
+    """Permutes the rows of the node features, and leaves the edges as they are."""
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """A copy with shuffled features."""
+        g = g.clone()
+        g._node_frames = [
+            frame.take(torch.randperm(frame.num_rows, device="cpu").to(frame.device))
+            for frame in g._node_frames
+        ]
+        return g

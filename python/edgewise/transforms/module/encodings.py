@@ -1,0 +1,70 @@
+"""Transform objects that store positional encodings in the graph that they are given."""
+
+import warnings
+
+from edgewise.errors import DGLWarning
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.transforms.module.base import BaseTransform
+from edgewise.transforms.returns import random_walk_pe
+from edgewise.transforms.spectral import lap_pe, svd_pe
+
+
+class RandomWalkPE(BaseTransform):
+    """Stores `random_walk_pe` as the node feature `feat_name`."""
+
+    def __init__(self, k: int, feat_name: str = "PE", eweight_name: str | None = None) -> None:
+        self.k = k
+        self.feat_name = feat_name
+        self.eweight_name = eweight_name
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """`g`, with the encoding."""
+        g.ndata[self.feat_name] = random_walk_pe(g, self.k, self.eweight_name)
+        return g
+
+
+class LapPE(BaseTransform):
+    """Stores `lap_pe` as the node feature `feat_name`, and its eigenvalues as `eigval_name`."""
+
+    def __init__(
+        self, k: int, feat_name: str = "PE", eigval_name: str | None = None, padding: bool = False
+    ) -> None:
+        self.k = k
+        self.feat_name = feat_name
+        self.eigval_name = eigval_name
+        self.padding = padding
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """`g`, with the encoding."""
+        vectors, values = lap_pe(g, self.k, self.padding, return_eigval=True)
+        if self.eigval_name:
+            g.ndata[self.eigval_name] = values.repeat(g.num_nodes(), 1)
+        g.ndata[self.feat_name] = vectors
+        return g
+
+
+class LaplacianPE(LapPE):
+    """The older name of `LapPE`."""
+
+    def __init__(
+        self, k: int, feat_name: str = "PE", eigval_name: str | None = None, padding: bool = False
+    ) -> None:
+        warnings.warn("LaplacianPE is now named LapPE.", DGLWarning, stacklevel=2)
+        super().__init__(k, feat_name, eigval_name, padding)
+
+
+class SVDPE(BaseTransform):
+    """Stores `svd_pe` as the node feature `feat_name`."""
+
+    def __init__(
+        self, k: int, feat_name: str = "svd_pe", padding: bool = False, random_flip: bool = True
+    ) -> None:
+        self.k = k
+        self.feat_name = feat_name
+        self.padding = padding
+        self.random_flip = random_flip
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """`g`, with the encoding."""
+        g.ndata[self.feat_name] = svd_pe(g, self.k, self.padding, self.random_flip)
+        return g

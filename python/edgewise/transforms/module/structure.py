@@ -1,0 +1,174 @@
+"""Transform objects that give a graph other edges. They leave their input as it is."""
+
+from collections.abc import Mapping, Sequence
+
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph, assemble
+from edgewise.graph.frame import Frame
+from edgewise.graph.schema import CanonicalEtype, Etype, Schema
+from edgewise.structure.adjacency import Adjacency
+from edgewise.transforms.direction import with_reverses
+from edgewise.transforms.extraction import refuse_block
+from edgewise.transforms.hops import khop_graph, line_graph, reachable
+from edgewise.transforms.module.base import BaseTransform
+from edgewise.transforms.rewiring import as_batch, retyped, square_relation
+from edgewise.transforms.self_loops import add_self_loop, remove_self_loop
+from edgewise.transforms.simple import to_simple
+
+_LEVI = Schema(["edge", "node"], [("edge", "e2n", "node"), ("node", "n2e", "edge")])
+
+
+class AddSelfLoop(BaseTransform):
+    """`add_self_loop` on every relation within one node type.
+
+    Existing loops are removed first, unless `allow_duplicate`. With `new_etypes`, each node type
+    also gets a relation "self" that holds loops alone.
+    """
+
+    def __init__(
+        self,
+        allow_duplicate: bool = False,
+        new_etypes: bool = False,
+        edge_feat_names: Sequence[str] | None = None,
+        fill_data: float | str | None = 1.0,
+    ) -> None:
+        self.allow_duplicate = allow_duplicate
+        self.new_etypes = new_etypes
+        self.edge_feat_names = edge_feat_names
+        self.fill_data = fill_data
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """The graph with loops."""
+        for etype in _within_types(g):
+            g = g if self.allow_duplicate else remove_self_loop(g, etype)
+            g = add_self_loop(g, self.edge_feat_names, self.fill_data, etype)
+        if not self.new_etypes:
+            return g
+        relations = _relations(g, "AddSelfLoop")
+        for ntype in g.ntypes:
+            ids = g.nodes(ntype)
+            relations[ntype, "self", ntype] = Adjacency.from_edges(ids, ids, *[len(ids)] * 2), None
+        return retyped(g, relations)
+
+
+class RemoveSelfLoop(BaseTransform):
+    """`remove_self_loop` on every relation within one node type."""
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """The graph without loops."""
+        for etype in _within_types(g):
+            g = remove_self_loop(g, etype)
+        return g
+
+
+class AddReverse(BaseTransform):
+    """Adds the reverse of every edge.
+
+    Those of a relation "r" between two node types form the relation "rev_r". Those within one type
+    are appended to their relation, unless `sym_new_etype`. They have the features of their
+    originals with `copy_edata`; otherwise they have none, or zeros where they are appended.
+    """
+
+    def __init__(self, copy_edata: bool = False, sym_new_etype: bool = False) -> None:
+        self.copy_edata = copy_edata
+        self.sym_new_etype = sym_new_etype
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """The graph with edges in both directions."""
+        relations = _relations(g, "AddReverse")
+        for (u, name, v), old, frame in zip(
+            g.canonical_etypes, g._adjacencies, g._edge_frames, strict=True
+        ):
+            if u != v or self.sym_new_etype:
+                relations[v, f"rev_{name}", u] = old.reversed(), frame if self.copy_edata else None
+            else:
+                doubled = frame.extended(old.num_edges, frame if self.copy_edata else {})
+                relations[u, name, v] = with_reverses(old, "AddReverse"), doubled
+        return retyped(g, relations)
+
+
+class ToSimple(BaseTransform):
+    """`to_simple`, with the edge features copied."""
+
+    def __init__(self, return_counts: str | None = "count", aggregator: str = "arbitrary") -> None:
+        self.return_counts = return_counts
+        self.aggregator = aggregator
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """The graph without parallel edges."""
+        simple: DGLGraph = to_simple(
+            g, self.return_counts, copy_edata=True, aggregator=self.aggregator
+        )
+        return simple
+
+
+class LineGraph(BaseTransform):
+    """`line_graph`, with the edge features as node features."""
+
+    def __init__(self, backtracking: bool = True) -> None:
+        self.backtracking = backtracking
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """The line graph."""
+        return line_graph(g, self.backtracking, shared=True)
+
+
+class KHopGraph(BaseTransform):
+    """`khop_graph`."""
+
+    def __init__(self, k: int) -> None:
+        self.k = k
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """The graph of the walks of `k` edges."""
+        return khop_graph(g, self.k)
+
+
+class AddMetaPaths(BaseTransform):
+    """Adds a relation for each named metapath, with the edges of `metapath_reachable_graph`."""
+
+    def __init__(
+        self, metapaths: Mapping[str, Sequence[Etype]], keep_orig_edges: bool = True
+    ) -> None:
+        self.metapaths = metapaths
+        self.keep_orig_edges = keep_orig_edges
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """The graph with the new relations, and with `keep_orig_edges` the old ones."""
+        relations = _relations(g, "AddMetaPaths") if self.keep_orig_edges else {}
+        for name, metapath in self.metapaths.items():
+            u, adjacency, v = reachable(g, metapath, "AddMetaPaths")
+            relations[u, name, v] = adjacency, None
+        if not relations:
+            raise DGLError("AddMetaPaths: give a metapath, or keep the original edges.")
+        return retyped(g, relations)
+
+
+class ToLevi(BaseTransform):
+    """Makes each edge a node of the type "edge", between two nodes of the type "node".
+
+    The relation "n2e" leads into it from its source, and "e2n" on to its destination.
+    """
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        """The Levi graph, with the features of both the nodes and the edges."""
+        old = square_relation(g, "ToLevi")
+        (src, dst), ids = old.coo(), old.all_edge_ids()
+        adjacencies = [
+            Adjacency.from_edges(ids, dst, old.num_edges, old.num_dst),
+            Adjacency.from_edges(src, ids, old.num_src, old.num_edges),
+        ]
+        levi = assemble(_LEVI, adjacencies, [g._edge_frames[0].clone(), g._node_frames[0].clone()])
+        if not (g._node_partitions and g._edge_partitions):
+            return levi
+        return as_batch(levi, {0: g._edge_partitions[0], 1: g._node_partitions[0]})
+
+
+def _within_types(g: DGLGraph) -> list[CanonicalEtype]:
+    return [etype for etype in g._schema.canonical_etypes if etype[0] == etype[2]]
+
+
+def _relations(g: DGLGraph, caller: str) -> dict[CanonicalEtype, tuple[Adjacency, Frame | None]]:
+    refuse_block(g, caller)
+    parts = zip(g._adjacencies, g._edge_frames, strict=True)
+    return dict(zip(g._schema.canonical_etypes, parts, strict=True))

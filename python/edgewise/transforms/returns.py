@@ -1,0 +1,55 @@
+"""The random-walk positional encoding of Dwivedi et al., "GNNs with Learnable Structural and
+Positional Representations"."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.structure.ids import as_count
+from edgewise.transforms.rewiring import edge_weights, square_relation
+from edgewise.transforms.sparse_matrices import dense_matrix, numpy_edges, scipy_matrix
+
+# Dense products are faster for so few nodes, or once so large a share of the entries is filled.
+_DENSE_NODES, _DENSE_SHARE = 128, 0.1
+
+
+def random_walk_pe(g: DGLGraph, k: int, eweight_name: str | None = None) -> Tensor:
+    """For each node, the chances that a random walk from it is back after 1, 2, ... `k` steps.
+
+    A walk takes edges in proportion to the feature `eweight_name`, if that is given.
+    """
+    caller = "random_walk_pe"
+    adjacency, k = square_relation(g, caller), as_count(k, "k", caller)
+    (src, dst), count = numpy_edges(adjacency), adjacency.num_src
+    if eweight_name is None:
+        weights = np.ones(adjacency.num_edges)
+    else:
+        weights = edge_weights(g, eweight_name, caller).double().numpy(force=True)
+    totals = np.bincount(src, weights, count)[src]
+    chances = np.divide(weights, totals, out=np.zeros_like(weights), where=totals != 0)
+    if count <= _DENSE_NODES:
+        step = dense_matrix(src, dst, chances, count)
+    else:
+        step = scipy_matrix(adjacency, np.float64, chances).tocsr()
+
+    # The diagonal of a product needs no product, so powers up to k / 2 are enough.
+    returns, power = np.empty((count, k), np.float32), step
+    returns[:, :1] = step.diagonal()[:, None]
+    for column in range(1, k, 2):
+        if not isinstance(power, np.ndarray) and power.nnz > _DENSE_SHARE * count**2:
+            power = power.toarray()
+        turned = power.T if isinstance(power, np.ndarray) else power.T.tocsr()
+        returns[:, column] = _row_products(power, turned)
+        if column + 1 < k:
+            power = step @ power
+            returns[:, column + 1] = _row_products(power, turned)
+    return torch.from_numpy(returns).to(g.device)
+
+
+def _row_products(a: Any, b: Any) -> Any:
+    if isinstance(a, np.ndarray):
+        return np.einsum("ij,ij->i", a, b)
+    return a.multiply(b) @ np.ones(a.shape[1])

@@ -1,0 +1,159 @@
+"""Eigenvalues and eigenvectors of a graph's matrices.
+
+The Laplacian is I - D^-1/2 A D^-1/2, where D holds the in-degrees, or 1 in place of 0.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise.errors import DGLError, DGLWarning
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.unbatching import unbatch
+from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.ids import as_count
+from edgewise.transforms.rewiring import square_relation
+from edgewise.transforms.sparse_matrices import dense_matrix, numpy_edges, scipy_matrix
+
+_DENSE_NODES = 200  # up to here LAPACK's direct methods are faster than ARPACK's iteration
+_TOLERANCE = 1e-6
+
+
+def laplacian_lambda_max(g: DGLGraph) -> list[float]:
+    """The largest eigenvalue of the Laplacian, for each graph of a batch."""
+    caller = "laplacian_lambda_max"
+    square_relation(g, caller)
+    largest = []
+    for part in unbatch(g) if g.batch_size > 1 else [g]:
+        adjacency = part._adjacency()
+        if adjacency.num_src == 0:
+            raise DGLError(f"{caller}: a graph without nodes has no eigenvalues.")
+        laplacian, is_symmetric = _laplacian(adjacency, adjacency.num_src <= _DENSE_NODES)
+        if isinstance(laplacian, np.ndarray):
+            values = (np.linalg.eigvalsh if is_symmetric else np.linalg.eigvals)(laplacian)
+        else:
+            values, _ = _iterate(laplacian, is_symmetric, 1, "LM", caller)
+        largest.append(float(values[np.abs(values).argmax()].real))
+    return largest
+
+
+def lap_pe(g: DGLGraph, k: int, padding: bool = False, return_eigval: bool = False) -> Any:
+    """The Laplacian's `k` eigenvectors of least eigenvalue after the first, as float32 columns.
+
+    numpy's generator gives each a random sign. A graph with too few nodes gets columns of zeros,
+    whose eigenvalues are NaN, whatever `padding` says. `return_eigval` gives (vectors, values).
+    """
+    adjacency, k = square_relation(g, "lap_pe"), as_count(k, "k", "lap_pe")
+    count = adjacency.num_src
+    vectors, values = np.zeros((count, k), np.float32), np.full(k, np.nan, np.float32)
+    if (found := min(k, count - 1)) > 0:
+        least, basis = _least_eigenpairs(adjacency, found + 1)
+        values[:found] = least[1:].real
+        vectors[:, :found] = basis[:, 1:].real * np.where(np.random.rand(found) > 0.5, 1, -1)
+    encoding = torch.from_numpy(vectors).to(g.device)
+    return (encoding, torch.from_numpy(values).to(g.device)) if return_eigval else encoding
+
+
+def laplacian_pe(g: DGLGraph, k: int, padding: bool = False, return_eigval: bool = False) -> Any:
+    """The older name of `lap_pe`."""
+    warnings.warn("laplacian_pe is now named lap_pe.", DGLWarning, stacklevel=2)
+    return lap_pe(g, k, padding, return_eigval)
+
+
+def svd_pe(g: DGLGraph, k: int, padding: bool = False, random_flip: bool = True) -> Tensor:
+    """The `k` leading left and right singular vectors of the adjacency matrix, side by side.
+
+    Each is scaled by the root of its singular value. With `padding`, zeros follow if there are
+    fewer than `k` nodes. With `random_flip`, torch's generator gives each row a random sign.
+    """
+    adjacency, k = square_relation(g, "svd_pe"), as_count(k, "k", "svd_pe")
+    count = adjacency.num_src
+    if k > count and not padding:
+        raise DGLError(f"svd_pe: k is {k}, but there are only {count} nodes. Pass padding=True.")
+    left, values, right = np.linalg.svd(dense_matrix(*numpy_edges(adjacency), None, count))
+    halves = np.hstack([basis[:, :k] * np.sqrt(values[:k]) for basis in (left, right.T)])
+    encoding = np.zeros((count, 2 * k), np.float32)
+    encoding[:, : halves.shape[1]] = halves
+    if random_flip:
+        encoding[torch.rand(count, device="cpu").numpy() <= 0.5] *= -1
+    return torch.from_numpy(encoding).to(g.device)
+
+
+def _laplacian(adjacency: Adjacency, dense: bool) -> tuple[Any, bool]:
+    """The matrix, and whether it is symmetric."""
+    (src, dst), count = numpy_edges(adjacency), adjacency.num_src
+    scales = np.maximum(np.bincount(dst, minlength=count), 1) ** -0.5
+    weights = scales[src] * scales[dst]
+    if dense:
+        matrix = np.eye(count) - dense_matrix(src, dst, weights, count)
+        return matrix, np.array_equal(matrix, matrix.T)
+    from scipy.sparse import identity
+
+    matrix = identity(count, format="csr") - scipy_matrix(adjacency, np.float64, weights).tocsr()
+    return matrix, (matrix != matrix.T).nnz == 0
+
+
+def _least_eigenpairs(adjacency: Adjacency, wanted: int) -> tuple[np.ndarray, np.ndarray]:
+    from scipy.linalg import eigh
+
+    dense = adjacency.num_src <= max(_DENSE_NODES, 5 * wanted)
+    laplacian, is_symmetric = _laplacian(adjacency, dense)
+    if dense and is_symmetric:
+        values, vectors = eigh(laplacian, subset_by_index=(0, wanted - 1), check_finite=False)
+    elif dense:
+        values, vectors = np.linalg.eig(laplacian)
+    elif is_symmetric:
+        values, vectors = _least_of_undirected(adjacency, laplacian, wanted)
+    else:
+        values, vectors = _iterate(laplacian, False, wanted, "SR", "lap_pe")
+    order = values.argsort(kind="stable")[:wanted]
+    return values[order], vectors[:, order]
+
+
+def _least_of_undirected(
+    adjacency: Adjacency, laplacian: Any, wanted: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each component with edges has the eigenvalue 0, of which an iteration would find too few.
+
+    Their eigenvectors are the roots of the degrees, so they are written down and then shifted to
+    the other end of the spectrum, which lies within [0, 2].
+    """
+    from scipy.sparse.csgraph import connected_components
+    from scipy.sparse.linalg import LinearOperator
+
+    degrees = adjacency.degrees("v").numpy(force=True)
+    _, components = connected_components(laplacian, directed=False)
+    volumes = np.bincount(components, degrees)
+    chosen = (-volumes).argsort(kind="stable")[: min(wanted, np.count_nonzero(volumes))]
+    null = np.sqrt((components == chosen[:, None]) * degrees / volumes[chosen, None])
+    if len(chosen) == wanted:
+        return np.zeros(wanted), null.T
+
+    def flipped(x: np.ndarray) -> Any:
+        return 3 * x - laplacian @ x - 2.5 * (null @ x) @ null
+
+    operator = LinearOperator(laplacian.shape, flipped, dtype=np.float64)
+    values, vectors = _iterate(operator, True, wanted - len(chosen), "LA", "lap_pe")
+    return np.r_[np.zeros(len(chosen)), 3 - values], np.hstack([null.T, vectors])
+
+
+def _iterate(
+    matrix: Any, is_symmetric: bool, wanted: int, which: str, caller: str
+) -> tuple[np.ndarray, np.ndarray]:
+    from scipy.sparse.linalg import ArpackError, eigs, eigsh
+
+    count = matrix.shape[0]
+    start = np.random.default_rng(0).standard_normal(count)
+    try:
+        values, vectors = (eigsh if is_symmetric else eigs)(
+            matrix, wanted, which=which, v0=start, ncv=max(4 * wanted, 20), tol=_TOLERANCE
+        )
+    except ArpackError as error:
+        raise DGLError(
+            f"{caller}: the eigenvalues did not converge. If the graph is directed, "
+            "try dgl.to_bidirected first."
+        ) from error
+    return values, vectors

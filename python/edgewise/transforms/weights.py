@@ -1,0 +1,112 @@
+"""Arithmetic on weighted adjacency matrices. The weights have gradients."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.coalesce import coalesce
+from edgewise._kernels.forks import fork_safe
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph, assemble
+from edgewise.graph.frame import Frame
+from edgewise.graph.partition import Partition
+from edgewise.graph.schema import CanonicalEtype, Etype, Schema
+from edgewise.sparse.matrix import SparseMatrix, from_entries
+from edgewise.sparse.sparse_product import spspmm
+from edgewise.structure.adjacency import Adjacency
+from edgewise.transforms.extraction import refuse_block
+from edgewise.transforms.rewiring import as_batch, edge_weights, edges_like
+from edgewise.transforms.simple import merge_rows
+
+
+@fork_safe
+def adj_product_graph(A: DGLGraph, B: DGLGraph, weight_name: str, etype: str = "_E") -> DGLGraph:
+    """The graph of the product of two graphs' matrices of the edge feature `weight_name`.
+
+    Its one relation, `etype`, leads from the sources of `A` to the destinations of `B`, in
+    ascending order of its pairs. It has no other features.
+    """
+    caller = "adj_product_graph"
+    (u, _, _), (_, _, v) = _only_relation(A, caller), _only_relation(B, caller)
+    first, second = A._adjacencies[0], B._adjacencies[0]
+    if (first.num_dst, first.idtype, first.device) != (
+        second.num_src,
+        second.idtype,
+        second.device,
+    ):
+        raise DGLError(
+            f"{caller}: A has {first.num_dst} destinations with {first.idtype} ids on {A.device}, "
+            f"but B has {second.num_src} sources with {second.idtype} ids on {B.device}."
+        )
+    if u == v and first.num_src != second.num_dst:
+        raise DGLError(f"{caller}: A and B differ in their numbers of nodes of the type {u!r}.")
+    product = spspmm(_matrix(A, weight_name, caller), _matrix(B, weight_name, caller))
+    adjacency = Adjacency.from_edges(*product.coo(), first.num_src, second.num_dst)
+    return _weighted((u, etype, v), adjacency, weight_name, product.val, (A, B))
+
+
+@fork_safe
+def adj_sum_graph(graphs: Sequence[DGLGraph], weight_name: str) -> DGLGraph:
+    """The graph of the sum of several graphs' matrices of the edge feature `weight_name`.
+
+    It has the types of the first, edges in ascending order of their ends, and no other features.
+    """
+    caller = "adj_sum_graph"
+    if len(graphs) == 0:
+        raise DGLError(f"{caller}: give a list of graphs that is not empty.")
+    etype, *_ = (_only_relation(g, caller) for g in graphs)
+    parts = [g._adjacencies[0] for g in graphs]
+    if len(kinds := {(a.num_src, a.num_dst, a.idtype, a.device) for a in parts}) > 1:
+        raise DGLError(
+            f"{caller}: the graphs must match in their numbers of sources and destinations, id "
+            f"type and device, but have {kinds}."
+        )
+    src, dst = map(torch.cat, zip(*[part.coo() for part in parts], strict=True))
+    pairs = coalesce(edges_like(parts[0], src, dst, caller))
+    weights = torch.cat([edge_weights(g, weight_name, caller) for g in graphs])
+    sums = merge_rows(pairs, weights, "sum", weight_name, caller)
+    adjacency = edges_like(parts[0], pairs.src, pairs.dst, caller)
+    return _weighted(etype, adjacency, weight_name, sums, (graphs[0], graphs[0]))
+
+
+def norm_by_dst(g: DGLGraph, etype: Etype | None = None) -> Tensor:
+    """For each edge, 1 over the in-degree of its destination."""
+    adjacency = g._adjacency(etype)
+    return adjacency.degrees("v").reciprocal().index_select(0, adjacency.coo()[1])
+
+
+def _only_relation(g: DGLGraph, caller: str) -> CanonicalEtype:
+    refuse_block(g, caller)
+    if len(g._adjacencies) != 1:
+        raise DGLError(f"{caller}: each graph must have one edge type, but one has {g.etypes}.")
+    return g._schema.canonical_etypes[0]
+
+
+def _matrix(g: DGLGraph, name: str, caller: str) -> SparseMatrix:
+    adjacency = g._adjacencies[0]
+    return from_entries(*adjacency.coo(), edge_weights(g, name, caller), adjacency.sizes[:2])
+
+
+def _weighted(
+    etype: CanonicalEtype,
+    adjacency: Adjacency,
+    name: str,
+    weights: Tensor,
+    origins: tuple[DGLGraph, DGLGraph],
+) -> DGLGraph:
+    """A graph of one relation, whose sources and destinations are those of `origins`."""
+    ends = range(1 if etype[0] == etype[2] else 2)
+    g = assemble(
+        Schema([etype[2 * end] for end in ends], [etype]),
+        [adjacency],
+        [Frame(adjacency.sizes[end], adjacency.device) for end in ends],
+        [Frame(adjacency.num_edges, adjacency.device, {name: weights})],
+    )
+    partitions: dict[int, Partition] = {}
+    for end in ends:
+        found = origins[end]._node_partitions.get(origins[end]._schema.ends[0][end])
+        if found is None or origins[end].batch_size != origins[0].batch_size:
+            return g
+        partitions[end] = found
+    return as_batch(g, partitions)

@@ -1,0 +1,82 @@
+"""The nodes or edges of a graph in the order of a search, as a tuple of frontiers.
+
+`source` is a node id or several. With `reverse`, a search goes against the edges.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise._kernels.traversal import Frontiers, breadth_first, depth_first, topological
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.structure.adjacency import Adjacency
+
+
+def bfs_nodes_generator(graph: DGLGraph, source: Any, reverse: bool = False) -> tuple[Tensor, ...]:
+    """The sources, then the nodes one edge away from them, then those two away, and so on."""
+    found = breadth_first(*_start(graph, source, "bfs_nodes_generator"), reverse, False)
+    return _ids(graph, found)
+
+
+def bfs_edges_generator(graph: DGLGraph, source: Any, reverse: bool = False) -> tuple[Tensor, ...]:
+    """The edges by which a breadth-first search first reaches each frontier of nodes."""
+    return _ids(graph, breadth_first(*_start(graph, source, "bfs_edges_generator"), reverse, True))
+
+
+def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> tuple[Tensor, ...]:
+    """Each node, in the frontier after the last of its predecessors. A cycle is refused."""
+    return _ids(graph, topological(_relation(graph, "topological_nodes_generator"), reverse))
+
+
+def dfs_edges_generator(graph: DGLGraph, source: Any, reverse: bool = False) -> tuple[Tensor, ...]:
+    """The tree edges of a depth-first search. Frontier i has the i-th edge from every source."""
+    found = depth_first(*_start(graph, source, "dfs_edges_generator"), reverse, False, False)
+    return _ids(graph, found)
+
+
+def dfs_labeled_edges_generator(
+    graph: DGLGraph,
+    source: Any,
+    reverse: bool = False,
+    has_reverse_edge: bool = False,
+    has_nontree_edge: bool = False,
+    return_labels: bool = True,
+) -> Any:
+    """Like `dfs_edges_generator`; with `return_labels`, a pair of the frontiers and their labels.
+
+    A tree edge is labelled 0. With `has_reverse_edge` it comes again, as 1, when the search goes
+    back along it. With `has_nontree_edge`, an edge to a node already seen comes as 2.
+    """
+    start = _start(graph, source, "dfs_labeled_edges_generator")
+    found = depth_first(*start, reverse, has_reverse_edge, has_nontree_edge)
+    if not return_labels:
+        return _ids(graph, found)
+    return _ids(graph, found), _split(found.labels, found.sizes, graph.device, torch.int64)
+
+
+def _relation(graph: DGLGraph, caller: str) -> Adjacency:
+    first, *others = graph._adjacencies
+    if others or first.num_src != first.num_dst:
+        raise DGLError(
+            f"{caller}: the graph must be homogeneous, but has the relations "
+            f"{graph.canonical_etypes}. Use dgl.to_homogeneous."
+        )
+    return first
+
+
+def _start(graph: DGLGraph, source: Any, caller: str) -> tuple[Adjacency, Tensor]:
+    adjacency = _relation(graph, caller)
+    return adjacency, graph._ids(source, adjacency.num_src, "source", caller)
+
+
+def _ids(graph: DGLGraph, found: Frontiers) -> tuple[Tensor, ...]:
+    return _split(found.ids, found.sizes, graph.device, graph.idtype)
+
+
+def _split(
+    values: np.ndarray, sizes: np.ndarray, device: torch.device, dtype: torch.dtype
+) -> tuple[Tensor, ...]:
+    return tuple(torch.from_numpy(values).to(device, dtype).split_with_sizes(sizes.tolist()))

@@ -1,0 +1,79 @@
+"""Passes messages frontier by frontier. The functions are those of `DGLGraph.update_all`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.traversal.generators import (
+    bfs_nodes_generator,
+    dfs_labeled_edges_generator,
+    topological_nodes_generator,
+)
+
+
+def prop_nodes(
+    graph: DGLGraph,
+    nodes_generator: Iterable[Any],
+    message_func: Any = "default",
+    reduce_func: Any = "default",
+    apply_node_func: Any = "default",
+) -> None:
+    """Call `pull` on each set of nodes in turn."""
+    graph.prop_nodes(nodes_generator, message_func, reduce_func, _given(apply_node_func))
+
+
+def prop_edges(
+    graph: DGLGraph,
+    edges_generator: Iterable[Any],
+    message_func: Any = "default",
+    reduce_func: Any = "default",
+    apply_node_func: Any = "default",
+) -> None:
+    """Call `send_and_recv` on each set of edges in turn."""
+    graph.prop_edges(edges_generator, message_func, reduce_func, _given(apply_node_func))
+
+
+def prop_nodes_bfs(
+    graph: DGLGraph,
+    source: Any,
+    message_func: Any,
+    reduce_func: Any,
+    reverse: bool = False,
+    apply_node_func: Any = None,
+) -> None:
+    """`prop_nodes` over the frontiers of `bfs_nodes_generator`."""
+    frontiers = bfs_nodes_generator(graph, source, reverse)
+    prop_nodes(graph, frontiers, message_func, reduce_func, apply_node_func)
+
+
+def prop_nodes_topo(
+    graph: DGLGraph,
+    message_func: Any,
+    reduce_func: Any,
+    reverse: bool = False,
+    apply_node_func: Any = None,
+) -> None:
+    """`prop_nodes` over the frontiers of `topological_nodes_generator`."""
+    frontiers = topological_nodes_generator(graph, reverse)
+    prop_nodes(graph, frontiers, message_func, reduce_func, apply_node_func)
+
+
+def prop_edges_dfs(
+    graph: DGLGraph,
+    source: Any,
+    message_func: Any,
+    reduce_func: Any,
+    reverse: bool = False,
+    has_reverse_edge: bool = False,
+    has_nontree_edge: bool = False,
+    apply_node_func: Any = None,
+) -> None:
+    """`prop_edges` over the frontiers of `dfs_labeled_edges_generator`."""
+    frontiers = dfs_labeled_edges_generator(
+        graph, source, reverse, has_reverse_edge, has_nontree_edge, return_labels=False
+    )
+    prop_edges(graph, frontiers, message_func, reduce_func, apply_node_func)
+
+
+def _given(func: Any) -> Any:
+    return None if isinstance(func, str) and func == "default" else func
