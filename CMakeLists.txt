@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.26)
-project(edgewise LANGUAGES CXX)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9]+(\\.[0-9]+)*" version "${version}")
+project(edgewise VERSION ${version} LANGUAGES CXX)
 
 option(EDGEWISE_PYTHON "Build the Python extension, as pip always does" OFF)
 option(EDGEWISE_TESTS "Build the C++ tests" OFF)
@@ -21,7 +23,6 @@ include(cmake/cpu.cmake)
 
 file(GLOB op_sources CONFIGURE_DEPENDS src/ops/*.cpp src/io/*.cpp)
 add_library(edgewise_core STATIC ${op_sources})
-add_library(edgewise::core ALIAS edgewise_core)
 target_include_directories(edgewise_core PUBLIC include PRIVATE src)
 target_compile_features(edgewise_core PUBLIC cxx_std_20)
 target_compile_options(edgewise_core PRIVATE ${EDGEWISE_WARNINGS})
@@ -29,9 +30,19 @@ target_compile_definitions(edgewise_core PRIVATE
   EDGEWISE_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 edgewise_add_cpu(edgewise_core)
 include(cmake/cuda.cmake)
+include(cmake/package.cmake)
 
-if(EDGEWISE_PYTHON OR SKBUILD)
+if(SKBUILD)
+  # The extension and C++ programs share one copy of the kernels.
+  add_library(edgewise::core ALIAS edgewise_shared)
   include(cmake/python.cmake)
+  set_target_properties(_core PROPERTIES
+    INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/lib)
+else()
+  add_library(edgewise::core ALIAS edgewise_core)
+  if(EDGEWISE_PYTHON)
+    include(cmake/python.cmake)
+  endif()
 endif()
 if(EDGEWISE_TESTS)
   enable_testing()
