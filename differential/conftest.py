@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import numpy as np
 import pytest
 import torch
 
-import dgl
+sys.modules["outdated"] = None  # Or ogb, which DGL imports, asks PyPI for its latest version.
+
+import dgl  # noqa: E402
 
 RECORDING = "edgewise" not in dgl.__version__
 
