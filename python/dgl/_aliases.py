@@ -9,6 +9,8 @@ import edgewise
 
 OLD_TRANSFORM = "dgl.transform is deprecated. Use dgl.transforms."
 
+_SPARSE_MODULES = "broadcast elementwise_op matmul reduction sddmm softmax sparse_matrix unary_op"
+
 # DGL's further paths to a module of ours, and so to everything below it.
 _ALSO_AT = {
     "dgl._sparse_ops": "edgewise.legacy.raw_ops",
@@ -30,8 +32,8 @@ _ALSO_AT = {
     "dgl.ops.sddmm": "edgewise.ops",
     "dgl.ops.spmm": "edgewise.ops",
     "dgl.optim.pytorch": "dgl.optim",
+    **dict.fromkeys((f"dgl.sparse.{name}" for name in _SPARSE_MODULES.split()), "edgewise.sparse"),
     "dgl.transforms.functional": "dgl.transforms",
-    "dgl.transforms.module": "edgewise.transforms",
     "dgl.partition": "edgewise.transforms",
     "dgl.utils.checks": "edgewise.utils",
     "dgl.utils.internal": "edgewise.utils",

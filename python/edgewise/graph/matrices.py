@@ -1,4 +1,4 @@
-"""The methods of DGLGraph that give it as a torch or scipy sparse matrix."""
+"""The methods of DGLGraph that give it as a sparse matrix: our own, torch's or scipy's."""
 
 from typing import Any
 
@@ -9,12 +9,30 @@ from edgewise._kernels.devices import require_device
 from edgewise.errors import DGLError
 from edgewise.graph.core import GraphCore
 from edgewise.graph.schema import Etype
+from edgewise.sparse.matrix import SparseMatrix, check_values
 
 _CPU = torch.device("cpu")
 
 
 class Matrices(GraphCore):
     """Adjacency and incidence matrices."""
+
+    def adj(self, etype: Etype | None = None, eweight_name: str | None = None) -> SparseMatrix:
+        """The matrix with a row per source and an entry per edge: 1, or the feature named.
+
+        It shares the graph's formats, and its values are in the order of the edge ids.
+        """
+        type_id = self._schema.etype_id(etype)
+        adjacency = self._adjacencies[type_id]
+        if eweight_name is None:
+            return SparseMatrix(adjacency, torch.ones(adjacency.num_edges, device=self.device))
+        weights = self._edge_frames[type_id][eweight_name]
+        check_values(weights, adjacency, "adj")
+        return SparseMatrix(adjacency, weights)
+
+    def adjacency_matrix(self, etype: Etype | None = None) -> SparseMatrix:
+        """`adj` with entries of 1."""
+        return self.adj(etype)
 
     def adj_external(
         self,

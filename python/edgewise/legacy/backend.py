@@ -187,7 +187,7 @@ def sparse_matrix(
     """A torch COO tensor from ("coo", indices), and None for "the values kept their order"."""
     if index[0] != "coo":
         raise DGLError(f"sparse_matrix: the format must be 'coo', not {index[0]!r}.")
-    return torch.sparse_coo_tensor(index[1], data, shape, check_invariants=True), None
+    return torch.sparse_coo_tensor(index[1], data, tuple(shape), check_invariants=True), None
 
 
 def sparse_matrix_indices(spmat: Tensor) -> tuple[str, Tensor]:
@@ -365,7 +365,9 @@ def gather_row(data: Tensor, row_index: Tensor) -> Tensor:
 
 def take(data: Tensor, indices: Tensor, dim: int) -> Tensor:
     """Like `numpy.take`: the shape of `indices` takes the place of the dimension."""
-    return data[(*[slice(None)] * (dim % data.dim()), indices.long())]
+    dim %= data.dim()
+    taken = data.index_select(dim, indices.flatten().long())
+    return taken.reshape(*data.shape[:dim], *indices.shape, *data.shape[dim + 1 :])
 
 
 def boolean_mask(input: Tensor, mask: Any) -> Tensor:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from multiprocessing import *  # noqa: F403
 
 import torch
 import torch.distributed as dist
@@ -20,7 +21,7 @@ from edgewise.errors import DGLError
 _MEMORY_FOLDER = "/dev/shm"
 
 
-class Process(torch.multiprocessing.Process):  # type: ignore[no-redef]
+class Process(torch.multiprocessing.Process):
     """Runs its target on a new thread. After a fork, OpenMP hangs on the one that it knew."""
 
     def run(self) -> None:

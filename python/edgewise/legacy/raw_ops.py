@@ -23,7 +23,10 @@ def _gsddmm(
 def _gspmm(
     gidx: Any, op: str, reduce_op: str, u: Any, e: Any
 ) -> tuple[Tensor, tuple[Tensor | None, Tensor | None]]:
-    """`gspmm` without a gradient and, for max and min, the sources and edges that won, or 0."""
+    """`gspmm` without a gradient and, for max and min, the sources and edges that won.
+
+    There a node without edges gets an infinity, and 0 as its winners.
+    """
     out = gspmm(gidx, op, reduce_op, u, e)
     if reduce_op not in ("max", "min"):
         return out, (None, None)
@@ -34,6 +37,8 @@ def _gspmm(
     first = gspmm(gidx, "copy_rhs", "min", None, ids.where(won, count - 1))
     reached = (adjacency.degrees("v") > 0).view(-1, *ids.shape[1:])
     sources = src[first] * reached if count else first
+    if out.is_floating_point():
+        out = out.where(reached, -torch.inf if reduce_op == "max" else torch.inf)
     return out, (None if op == "copy_rhs" else sources, None if op == "copy_lhs" else first)
 
 

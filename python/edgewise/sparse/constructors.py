@@ -1,0 +1,135 @@
+"""Sparse matrices from indices. Tensors are shared, not copied: do not write to the indices."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.layouts import Compressed
+from edgewise.errors import DGLError
+from edgewise.sparse.matrix import SparseMatrix, check_matrix, check_values
+from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.ids import as_count, as_ids, check_fits, check_range, id_bound
+
+Shape = tuple[int, int]
+
+
+def spmatrix(
+    indices: Tensor, val: Tensor | None = None, shape: Shape | None = None
+) -> SparseMatrix:
+    """The matrix with `val[i]` at (`indices[0, i]`, `indices[1, i]`).
+
+    `val` defaults to ones, and `shape` to the smallest that holds the entries.
+    """
+    if len(indices) != 2:
+        raise DGLError(f"spmatrix: indices must have 2 rows, but has {len(indices)}.")
+    return _from_coo(indices[0], indices[1], val, shape, "spmatrix")
+
+
+def from_coo(
+    row: Tensor, col: Tensor, val: Tensor | None = None, shape: Shape | None = None
+) -> SparseMatrix:
+    """`spmatrix`, with the rows and columns apart."""
+    return _from_coo(row, col, val, shape, "from_coo")
+
+
+def from_csr(
+    indptr: Tensor, indices: Tensor, val: Tensor | None = None, shape: Shape | None = None
+) -> SparseMatrix:
+    """The matrix whose row i has the columns and values from `indptr[i]` to `indptr[i + 1]`."""
+    return _from_compressed(indptr, indices, val, _as_shape(shape, "from_csr"), "from_csr")
+
+
+def from_csc(
+    indptr: Tensor, indices: Tensor, val: Tensor | None = None, shape: Shape | None = None
+) -> SparseMatrix:
+    """Like `from_csr`, by column."""
+    sizes = _as_shape(shape, "from_csc")[::-1]
+    return _from_compressed(indptr, indices, val, sizes, "from_csc").T
+
+
+def val_like(mat: SparseMatrix, val: Tensor) -> SparseMatrix:
+    """The entries of `mat` with other values."""
+    check_matrix(mat, "mat", "val_like")
+    check_values(val, mat._pattern, "val_like")
+    return mat._with_values(val)
+
+
+def diag(val: Tensor, shape: Shape | None = None) -> SparseMatrix:
+    """The matrix with `val` on its diagonal. It is square unless `shape` is given."""
+    if not isinstance(val, Tensor) or val.dim() == 0:
+        raise DGLError("diag: the values must be a tensor with a row for each entry.")
+    count = val.shape[0]
+    height, width = (count if size is None else size for size in _as_shape(shape, "diag"))
+    if count != min(height, width):
+        raise DGLError(f"diag: {count} values do not fill the diagonal of shape {(height, width)}.")
+    places = torch.arange(count, device=val.device)
+    adjacency = Adjacency.from_edges(places, places, height, width)
+    if height == width and adjacency.is_plain():  # The other formats are known without a sort.
+        grouped = Compressed(torch.arange(count + 1, device=val.device), places, None)
+        adjacency.formats.update(csr=grouped, csc=grouped)
+    check_values(val, adjacency, "diag")
+    return SparseMatrix(adjacency, val, diagonal=True)
+
+
+def identity(
+    shape: Shape, d: int | None = None, dtype: torch.dtype | None = None, device: Any = None
+) -> SparseMatrix:
+    """The matrix with ones on its diagonal, or with vectors of `d` ones."""
+    count = min(size or 0 for size in _as_shape(shape, "identity"))
+    sizes = (count,) if d is None else (count, as_count(d, "d", "identity"))
+    return diag(torch.ones(sizes, dtype=dtype, device=device), shape)
+
+
+def _from_coo(row: Any, col: Any, val: Tensor | None, shape: Any, caller: str) -> SparseMatrix:
+    rows, columns = _as_indices({"row": row, "col": col}, caller)
+    if rows.shape[0] != columns.shape[0]:
+        raise DGLError(f"{caller}: there are {len(rows)} rows but {len(columns)} columns.")
+    height, width = _as_shape(shape, caller)
+    sizes = _size(rows, height, "row", caller), _size(columns, width, "col", caller)
+    return _with_values(Adjacency.from_edges(rows, columns, *sizes), val, caller)
+
+
+def _from_compressed(
+    indptr: Any, indices: Any, val: Tensor | None, sizes: tuple[Any, ...], caller: str
+) -> SparseMatrix:
+    indptr, indices = _as_indices({"indptr": indptr, "indices": indices}, caller)
+    groups = max(indptr.shape[0] - 1, 0) if sizes[0] is None else sizes[0]
+    others = id_bound(indices, "indices", caller) if sizes[1] is None else sizes[1]
+    adjacency = Adjacency("csr", indptr, indices, None, groups, others)
+    adjacency.validate(caller)
+    return _with_values(adjacency, val, caller)
+
+
+def _with_values(adjacency: Adjacency, val: Tensor | None, caller: str) -> SparseMatrix:
+    for count in adjacency.sizes:
+        check_fits(count, adjacency.idtype, "rows, columns or entries", caller)
+    if val is None:
+        val = torch.ones(adjacency.num_edges, device=adjacency.device)
+    check_values(val, adjacency, caller)
+    return SparseMatrix(adjacency, val)
+
+
+def _as_indices(given: dict[str, Any], caller: str) -> list[Tensor]:
+    """Vectors of one type on one device: int32 if all are, and otherwise int64."""
+    narrow = all(getattr(ids, "dtype", None) is torch.int32 for ids in given.values())
+    idtype = torch.int32 if narrow else torch.int64
+    first, second = (as_ids(ids, idtype, None, name, caller) for name, ids in given.items())
+    if first.device != second.device:
+        raise DGLError(f"{caller}: the indices are on both {first.device} and {second.device}.")
+    return [first, second]
+
+
+def _as_shape(shape: Any, caller: str) -> tuple[Any, Any]:
+    if shape is None:
+        return None, None
+    if not hasattr(shape, "__len__") or len(shape) != 2:
+        raise DGLError(f"{caller}: shape must be (rows, columns), but is {shape!r}.")
+    return as_count(shape[0], "shape", caller), as_count(shape[1], "shape", caller)
+
+
+def _size(ids: Tensor, given: int | None, name: str, caller: str) -> int:
+    if given is None:
+        return id_bound(ids, name, caller)
+    check_range(ids, given, name, caller)
+    return given

@@ -1,0 +1,139 @@
+"""Arithmetic entry by entry. A scalar or a vector acts on the stored entries alone."""
+
+import operator
+from numbers import Number
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise.errors import DGLError
+from edgewise.ops.arguments import check_choice
+from edgewise.sparse.entries import coalesce, find, from_keys, in_one_type, merged, sorted_keys
+from edgewise.sparse.matrix import SparseMatrix, check_matrix, from_entries
+
+_BROADCAST = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+
+
+def add(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
+    """A + B, with the entries of either, coalesced."""
+    return _sum(*_alike(A, B, "add"))
+
+
+def sub(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
+    """A - B, with the entries of either, coalesced."""
+    A, B = _alike(A, B, "sub")
+    return _sum(A, neg(B))
+
+
+def mul(A: Any, B: Any) -> Any:
+    """A * B. Either may be a scalar; two matrices give the entries that both have, coalesced."""
+    if is_scalar(A):
+        A, B = B, A
+    if is_scalar(B):
+        return A._with_values(A.val * B) if isinstance(A, SparseMatrix) else A * B
+    A, B = _alike(A, B, "mul")
+    if A._diagonal and B._diagonal:
+        return A._with_values(A.val * B.val)
+    (keys, left), (others, right) = merged(A), merged(B)
+    found, places = find(others, keys)
+    val = left.index_select(0, found) * right.index_select(0, places)
+    return from_keys(keys.index_select(0, found), val, A)
+
+
+def div(A: SparseMatrix, B: Any) -> SparseMatrix:
+    """A / B, for a scalar or for a matrix with the same entries in any order."""
+    check_matrix(A, "A", "div")
+    if is_scalar(B):
+        return A._with_values(A.val / B)
+    A, B = _alike(A, B, "div")
+    if A.has_duplicate() or B.has_duplicate():
+        A, B = coalesce(A), coalesce(B)
+    if (A._diagonal and B._diagonal) or (A._pattern is B._pattern and A._flipped == B._flipped):
+        return A._with_values(A.val / B.val)
+    (keys, order), (other_keys, other_order) = sorted_keys(A), sorted_keys(B)
+    if not keys.equal(other_keys):
+        raise DGLError("div: A and B must store the same entries, as no other quotient is defined.")
+    partners = torch.empty_like(other_order).index_copy_(0, order.long(), other_order)
+    return A._with_values(A.val / B.val.index_select(0, partners))
+
+
+def power(A: SparseMatrix, scalar: Any) -> SparseMatrix:
+    """Each stored value to the power `scalar`."""
+    check_matrix(A, "A", "power")
+    if not is_scalar(scalar):
+        raise DGLError("power: the exponent must be a number or a tensor without dimensions.")
+    return A._with_values(A.val**scalar)
+
+
+def neg(A: SparseMatrix) -> SparseMatrix:
+    """-A."""
+    check_matrix(A, "A", "neg")
+    return A._with_values(-A.val)
+
+
+def inv(A: SparseMatrix) -> SparseMatrix:
+    """The inverse of a square diagonal matrix."""
+    check_matrix(A, "A", "inv")
+    if not A._diagonal or A.shape[0] != A.shape[1]:
+        raise DGLError("inv: only a square matrix from diag or identity can be inverted.")
+    return A._with_values(1 / A.val)
+
+
+def sp_broadcast_v(A: SparseMatrix, v: Tensor, op: str) -> SparseMatrix:
+    """`A op v` on the stored entries, where `op` names a function of `operator`, such as "add".
+
+    `v` has a number for each column, in shape (columns,) or (1, columns), or for each row, in
+    shape (rows, 1).
+    """
+    caller = "sp_broadcast_v"
+    check_matrix(A, "A", caller)
+    check_choice(op, _BROADCAST, "op", caller)
+    (height, width), shape = A.shape, tuple(getattr(v, "shape", ()))
+    if not isinstance(v, Tensor) or shape not in ((width,), (1, width), (height, 1)):
+        raise DGLError(
+            f"{caller}: v must be a tensor of shape ({width},), (1, {width}) or ({height}, 1), "
+            f"but is a {type(v).__name__} of shape {shape}."
+        )
+    each = v.reshape(-1).index_select(0, A.row if shape == (height, 1) else A.col)
+    return A._with_values(getattr(operator, op)(A.val, each[:, None] if A.val.dim() > 1 else each))
+
+
+def sp_add_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
+    """`sp_broadcast_v` with +."""
+    return sp_broadcast_v(A, v, "add")
+
+
+def sp_sub_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
+    """`sp_broadcast_v` with -."""
+    return sp_broadcast_v(A, v, "sub")
+
+
+def sp_mul_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
+    """`sp_broadcast_v` with *."""
+    return sp_broadcast_v(A, v, "mul")
+
+
+def sp_div_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
+    """`sp_broadcast_v` with /."""
+    return sp_broadcast_v(A, v, "truediv")
+
+
+def is_scalar(value: object) -> bool:
+    """Whether this is a number, or a tensor without dimensions."""
+    return value.dim() == 0 if isinstance(value, Tensor) else isinstance(value, Number)
+
+
+def _alike(A: SparseMatrix, B: SparseMatrix, caller: str) -> tuple[SparseMatrix, SparseMatrix]:
+    A, B = in_one_type(A, B, caller)
+    left, right = ((*each.shape, *each.val.shape[1:]) for each in (A, B))
+    if left != right:
+        raise DGLError(f"{caller}: A has shape {left} and B has {right}, but they must match.")
+    return A, B
+
+
+def _sum(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
+    if A._diagonal and B._diagonal:
+        return A._with_values(A.val + B.val)
+    rows, columns = (torch.cat(pair) for pair in zip(A.coo(), B.coo(), strict=True))
+    return coalesce(from_entries(rows, columns, torch.cat([A.val, B.val]), A.shape))

@@ -1,0 +1,99 @@
+"""Products of a sparse matrix with dense ones, on the SpMM and SDDMM kernels."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels import messages
+from edgewise.errors import DGLError
+from edgewise.ops.arguments import check_tensor, common_type
+from edgewise.sparse.matrix import SparseMatrix, check_matrix
+from edgewise.sparse.sparse_product import spspmm
+
+
+def spmm(A: SparseMatrix, X: Tensor) -> Tensor:
+    """A @ X, for A of shape (L, M) and X of shape (M,) or (M, N).
+
+    If the values of A are vectors of K, X has shape (M, N, K) and these are K products.
+    """
+    return _spmm(A, X, "spmm")
+
+
+def bspmm(A: SparseMatrix, X: Tensor) -> Tensor:
+    """`spmm` for values that are vectors of K: (L, M, K) and (M, N, K) give (L, N, K)."""
+    return _spmm(A, X, "bspmm")
+
+
+def matmul(A: Any, B: Any) -> Any:
+    """A @ B: dense if either is dense, and otherwise sparse."""
+    if isinstance(A, SparseMatrix):
+        return spspmm(A, B) if isinstance(B, SparseMatrix) else _spmm(A, B, "matmul")
+    check_tensor(A, "A", "matmul")
+    if not isinstance(B, SparseMatrix):
+        return torch.matmul(A, B)
+    if A.dim() == 1:
+        return _spmm(B.T, A, "matmul")
+    return _spmm(B.T, A.transpose(0, 1), "matmul").transpose(0, 1)
+
+
+def sddmm(A: SparseMatrix, X1: Tensor, X2: Tensor) -> SparseMatrix:
+    """A * (X1 @ X2), computed at the entries of A alone. A vector X1 is a column, and X2 a row."""
+    return _sddmm(A, X1, X2, "sddmm")
+
+
+def bsddmm(A: SparseMatrix, X1: Tensor, X2: Tensor) -> SparseMatrix:
+    """K times `sddmm`: X1 of shape (L, M, K) and X2 of (M, N, K) give vectors of K."""
+    return _sddmm(A, X1, X2, "bsddmm")
+
+
+def _spmm(A: SparseMatrix, X: Tensor, caller: str) -> Tensor:
+    val, X = _operands(A, {"X": X}, caller)
+    vectors = val.dim() > 1
+    fits = X.dim() == 3 and X.shape[2] == val.shape[1] if vectors else X.dim() <= 2
+    if not fits or X.shape[0] != A.shape[1]:
+        rows = A.shape[1]
+        needed = f"({rows}, N, {val.shape[1]})" if vectors else f"({rows},) or ({rows}, N)"
+        raise DGLError(
+            f"{caller}: the dense factor has shape {tuple(X.shape)}, but a matrix of shape "
+            f"{(*A.shape, *val.shape[1:])} needs {needed}."
+        )
+    val = val.unsqueeze(1) if X.dim() > 1 else val
+    if A._diagonal and A.shape[0] == A.shape[1]:
+        return val * X
+    return messages.spmm(A._pattern, X, val, "mul", A._side(1), "e", "sum", A._side(0))
+
+
+def _sddmm(A: SparseMatrix, X1: Tensor, X2: Tensor, caller: str) -> SparseMatrix:
+    val, left, right = _operands(A, {"X1": X1, "X2": X2}, caller)
+    left = left[:, None] if left.dim() == 1 else left
+    right = right[:, None] if right.dim() == 1 else right.transpose(0, 1)
+    if (
+        left.dim() > 3
+        or left.shape[1:] != right.shape[1:]
+        or (left.shape[0], right.shape[0]) != A.shape
+        or (val.dim() > 1 and left.shape[2:] not in ((), val.shape[1:]))
+    ):
+        raise DGLError(
+            f"{caller}: X1 of shape {tuple(X1.shape)} and X2 of shape {tuple(X2.shape)} do not "
+            f"multiply to the shape of A, {(*A.shape, *val.shape[1:])}."
+        )
+    left, right = left.movedim(1, -1), right.movedim(1, -1)
+    dots = messages.sddmm(A._pattern, left, right, "dot", A._side(0), A._side(1)).squeeze(-1)
+    if dots.dim() != val.dim():
+        dots, val = (each if each.dim() > 1 else each[:, None] for each in (dots, val))
+    return A._with_values(dots * val)
+
+
+def _operands(A: SparseMatrix, dense: dict[str, Tensor], caller: str) -> list[Tensor]:
+    """The values of A and the dense factors, in one type."""
+    check_matrix(A, "A", caller)
+    operands = {"A": A.val, **dense}
+    for name, tensor in operands.items():
+        check_tensor(tensor, name, caller)
+        if tensor.device != A.device:
+            raise DGLError(f"{caller}: {name} is on {tensor.device} but A is on {A.device}.")
+    dtype = common_type(list(operands.values()), list(operands), caller)
+    return [
+        tensor.to(torch.int64 if dtype == torch.bool else dtype) for tensor in operands.values()
+    ]

@@ -1,0 +1,102 @@
+"""Reductions and the softmax, over the stored entries alone."""
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.backend import accumulator
+from edgewise._kernels.extremes import spmm_extreme
+from edgewise._kernels.messages import spmm
+from edgewise._kernels.op import wants_derivative
+from edgewise._kernels.torch_private import is_transformed
+from edgewise.ops.arguments import check_choice, check_tensor, require_floats
+from edgewise.ops.softmax import edge_softmax
+from edgewise.sparse.matrix import SparseMatrix, as_dim, check_matrix
+from edgewise.structure.ranges import expand_ranges
+
+_TORCH_NAMES = {"sum": "sum", "smax": "amax", "smin": "amin", "smean": "mean", "sprod": "prod"}
+
+
+def reduce(input: SparseMatrix, dim: int | None = None, rtype: str = "sum") -> Tensor:
+    """The "sum", "smax", "smin", "smean" or "sprod" of the stored values.
+
+    `dim` 0 gives one for each column, 1 for each row, and None one in all. No entries give 0.
+    """
+    check_choice(rtype, tuple(_TORCH_NAMES), "rtype", "reduce")
+    check_matrix(input, "input", rtype)
+    val = input.val
+    check_tensor(val, "the matrix", rtype)
+    val = val.long() if val.dtype == torch.bool else val
+    if rtype == "smean":
+        require_floats(val, "the mean", rtype)
+    if dim is None:
+        return getattr(torch, _TORCH_NAMES[rtype])(val, 0) if input.nnz else val.sum(0)
+    kept = 1 - as_dim(dim, rtype)
+    if rtype == "sprod" and is_transformed():
+        return _products_by_pairs(input._with_values(val), kept)
+    if rtype == "sprod" or _is_cheaper_unsorted(input, kept):
+        return _scattered(val, input.coo()[kept], input.shape[kept], _TORCH_NAMES[rtype])
+    kernel = spmm if rtype in ("sum", "smean") else spmm_extreme
+    reducer = "sum" if rtype == "sum" else rtype.removeprefix("s")
+    return kernel(input._pattern, val, None, "copy", "e", "e", reducer, input._side(kept))
+
+
+def sum(input: SparseMatrix, dim: int | None = None) -> Tensor:
+    """The sum of the stored values. See `reduce`."""
+    return reduce(input, dim, "sum")
+
+
+def smax(input: SparseMatrix, dim: int | None = None) -> Tensor:
+    """The largest stored value. See `reduce`."""
+    return reduce(input, dim, "smax")
+
+
+def smin(input: SparseMatrix, dim: int | None = None) -> Tensor:
+    """The smallest stored value. See `reduce`."""
+    return reduce(input, dim, "smin")
+
+
+def smean(input: SparseMatrix, dim: int | None = None) -> Tensor:
+    """The mean of the stored values. See `reduce`."""
+    return reduce(input, dim, "smean")
+
+
+def sprod(input: SparseMatrix, dim: int | None = None) -> Tensor:
+    """The product of the stored values. See `reduce`."""
+    return reduce(input, dim, "sprod")
+
+
+def softmax(input: SparseMatrix, dim: int = 1) -> SparseMatrix:
+    """The softmax over the stored entries of each row (`dim` 1) or of each column (0)."""
+    check_matrix(input, "input", "softmax")
+    require_floats(input.val, "the softmax", "softmax")
+    norm_by = "src" if input._side(1 - as_dim(dim, "softmax")) == "u" else "dst"
+    return input._with_values(edge_softmax(input._pattern, input.val, norm_by=norm_by))
+
+
+def _is_cheaper_unsorted(matrix: SparseMatrix, kept: int) -> bool:
+    """Grouping the entries for a kernel costs more than one pass over single numbers."""
+    val, pattern = matrix.val, matrix._pattern
+    simple = val.is_cpu and val.dim() == 1 and pattern.is_plain(val) and not wants_derivative(val)
+    return simple and matrix._grouped(kept) not in pattern.formats
+
+
+def _scattered(val: Tensor, groups: Tensor, count: int, how: str) -> Tensor:
+    places = groups.long().view(-1, *[1] * (val.dim() - 1)).expand_as(val)
+    out = val.new_zeros(count, *val.shape[1:], dtype=accumulator(val.dtype))
+    out = out.scatter_reduce(0, places, val.to(out.dtype), how, include_self=how == "sum")
+    return out.to(val.dtype)
+
+
+def _products_by_pairs(matrix: SparseMatrix, kept: int) -> Tensor:
+    """Halves each group until one is left. Torch's scattered product gives 0 in forward mode."""
+    indptr, _, places = matrix.csc() if kept else matrix.csr()
+    val = matrix.val if places is None else matrix.val[places]
+    sizes = indptr.diff().long()
+    while (sizes > 1).any():
+        ends, halves = sizes.cumsum(0), (sizes + 1) // 2
+        groups, steps = expand_ranges(torch.zeros_like(sizes), halves)
+        first = (ends - sizes)[groups] + 2 * steps
+        second = (first + 1).where(first + 1 < ends[groups], len(val))
+        padded = torch.cat([val, torch.ones_like(val[:1])])
+        val, sizes = padded[first] * padded[second], halves
+    return val.new_zeros(len(sizes), *val.shape[1:]).index_put((sizes.nonzero()[:, 0],), val)

@@ -1,0 +1,57 @@
+"""To and from torch's sparse tensors. Gradients pass both ways."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from edgewise.errors import DGLError
+from edgewise.sparse.constructors import from_csc, from_csr, spmatrix
+from edgewise.sparse.entries import coalesce
+from edgewise.sparse.matrix import SparseMatrix, check_matrix
+
+
+def from_torch_sparse(torch_sparse_tensor: Tensor) -> SparseMatrix:
+    """The matrix of a COO, CSR or CSC tensor. A dense last dimension gives vector values."""
+    tensor = torch_sparse_tensor
+    layout = getattr(tensor, "layout", type(tensor).__name__)
+    if layout not in (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc):
+        raise DGLError(f"from_torch_sparse: expected a COO, CSR or CSC tensor, but got {layout}.")
+    if tensor.sparse_dim() != 2 or tensor.dim() - tensor.dense_dim() != 2:
+        raise DGLError("from_torch_sparse: the tensor must begin with its two sparse dimensions.")
+    shape = (tensor.shape[0], tensor.shape[1])
+    if layout == torch.sparse_csr:
+        return from_csr(tensor.crow_indices(), tensor.col_indices(), tensor.values(), shape)
+    if layout == torch.sparse_csc:
+        return from_csc(tensor.ccol_indices(), tensor.row_indices(), tensor.values(), shape)
+    if not tensor.requires_grad:
+        return spmatrix(tensor._indices(), tensor._values(), shape)
+    merged = tensor.coalesce()  # Torch differentiates the values of no other COO tensor.
+    return spmatrix(merged.indices(), merged.values(), shape)
+
+
+def to_torch_sparse_coo(spmat: SparseMatrix) -> Tensor:
+    """A COO tensor with the entries in the same order."""
+    check_matrix(spmat, "spmat", "to_torch_sparse_coo")
+    return torch.sparse_coo_tensor(spmat.indices(), spmat.val, _size(spmat), check_invariants=False)
+
+
+def to_torch_sparse_csr(spmat: SparseMatrix) -> Tensor:
+    """A CSR tensor. Torch requires the entries of a row to be distinct and sorted, so they are."""
+    check_matrix(spmat, "spmat", "to_torch_sparse_csr")
+    return _compressed(spmat, torch.sparse_csr_tensor, _size(spmat))
+
+
+def to_torch_sparse_csc(spmat: SparseMatrix) -> Tensor:
+    """Like `to_torch_sparse_csr`, by column."""
+    check_matrix(spmat, "spmat", "to_torch_sparse_csc")
+    return _compressed(spmat.T, torch.sparse_csc_tensor, _size(spmat))
+
+
+def _compressed(matrix: SparseMatrix, make: Callable[..., Tensor], size: tuple[int, ...]) -> Tensor:
+    merged = coalesce(matrix)
+    return make(merged.csr()[0], merged.col, merged.val, size, check_invariants=False)
+
+
+def _size(matrix: SparseMatrix) -> tuple[int, ...]:
+    return (*matrix.shape, *matrix.val.shape[1:])

@@ -1,0 +1,116 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+import torch
+
+import dgl
+import dgl.sparse as dglsp
+
+A = dglsp.spmatrix(torch.tensor([[2, 0, 0], [1, 2, 0]]), torch.tensor([1.0, 2.0, 3.0]), (4, 3))
+VECTORS = dglsp.val_like(A, torch.arange(6.0).view(3, 2))
+
+
+def listed(tensors):
+    return [None if each is None else each.tolist() for each in tensors]
+
+
+def test_formats():
+    assert listed(A.coo()) == listed(A.T.coo())[::-1] == A.indices().tolist()
+    assert listed(A.csr()) == listed(A.T.csc()) == [[0, 2, 2, 3, 3], [2, 0, 1], [1, 2, 0]]
+    assert listed(dglsp.identity((3, 2)).csr())[:2] == [[0, 1, 2, 2], [0, 1]]
+    assert dglsp.from_csc([0, 1, 1], [4]).shape == (5, 2)
+    assert listed(A.T.coalesce().coo()) == [[0, 1, 2], [0, 2, 0]]
+    assert (A.has_duplicate(), dglsp.spmatrix([[1, 1], [0, 0]]).has_duplicate()) == (False, True)
+
+
+def test_text():
+    assert repr(dglsp.identity((1, 2), d=1)) == (
+        "SparseMatrix(indices=tensor([[0],\n"
+        "                             [0]]),\n"
+        "             values=tensor([[1.]]),\n"
+        "             shape=(1, 2), nnz=1, val_size=(1,))"
+    )
+
+
+def test_types_and_copies():
+    assert A.float() is A
+    assert [A.to(torch.half).dtype, A.long().dtype] == [torch.half, torch.long]
+    assert (A.long() @ torch.tensor([1, 2, 3])).tolist() == [9, 0, 2, 0]
+    assert (np.float32(2) * A).val.tolist() == [2, 4, 6]
+    assert (torch.tensor(2.0) * A).val.tolist() == [2, 4, 6]
+    assert A.to("meta").val.is_meta
+    for twin in (pickle.loads(pickle.dumps(VECTORS.T)), copy.deepcopy(VECTORS.T)):
+        assert twin.to_dense().equal(VECTORS.T.to_dense())
+    assert copy.deepcopy(dglsp.identity((2, 2))).is_diag()
+
+
+@pytest.mark.filterwarnings("ignore:Sparse CS")
+@pytest.mark.parametrize("name", ["coo", "csr", "csc"])
+def test_torch_tensors_both_ways(name):
+    convert = getattr(dglsp, f"to_torch_sparse_{name}")
+    for matrix in (A, VECTORS.T):
+        assert convert(matrix).to_dense().equal(matrix.to_dense())
+        assert dglsp.from_torch_sparse(convert(matrix)).to_dense().equal(matrix.to_dense())
+    val, weights = A.val.clone().requires_grad_(), torch.rand(4, 3)
+    back = dglsp.from_torch_sparse(convert(dglsp.val_like(A, val)))
+    assert torch.autograd.grad((back.to_dense() * weights).sum(), val)[0].equal(weights[A.coo()])
+
+
+def test_a_graph_s_matrix_shares_its_formats():
+    g = dgl.graph(([2, 0, 0], [1, 2, 0]))
+    g.edata["w"], x = torch.rand(3), torch.rand(3, 2)
+    product = g.adj(eweight_name="w").T @ x
+    assert g.formats()["created"] == ["coo", "csc"]
+    torch.testing.assert_close(product, dgl.ops.u_mul_e_sum(g, x, g.edata["w"]))
+    assert g.formats("csr").adjacency_matrix().to_dense().equal(g.adj_external().to_dense())
+
+
+def test_a_product_with_a_transposed_operand():
+    a = dglsp.spmatrix(torch.tensor([[0, 1, 2], [2, 0, 1]]), torch.tensor([2.0, 3.0, 5.0]))
+    x = torch.arange(6.0).view(2, 3).T
+    assert dglsp.spmm(a, x).tolist() == [[4, 10], [0, 9], [5, 20]]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: dglsp.spmatrix([[0], [1], [2]]), "2 rows"),
+        (lambda: dglsp.spmatrix([[0], [3]], shape=(3, 3)), "col holds the id 3"),
+        (lambda: dglsp.spmatrix([[-1], [0]]), "negative"),
+        (lambda: dglsp.spmatrix([[0], [0]], shape=3), "shape must be"),
+        (lambda: dglsp.from_coo([0, 1], [0]), "2 rows but 1 columns"),
+        (lambda: dglsp.from_csr([0, 2, 1, 2], [0, 0]), "decreases"),
+        (lambda: dglsp.from_csc([0, 1], [0], shape=(1, 2)), "indptr has length 2"),
+        (lambda: dglsp.val_like(A, torch.ones(3, 1, 1)), "3 entries need"),
+        (lambda: dglsp.val_like(A, torch.ones(3, device="meta")), "on meta"),
+        (lambda: dglsp.diag(torch.ones(2), (3, 3)), "do not fill"),
+        (lambda: dglsp.from_torch_sparse(torch.ones(2, 2)), "COO, CSR or CSC"),
+        (lambda: dglsp.from_torch_sparse(torch.ones(2, 2).to_sparse(1)), "two sparse"),
+        (lambda: A + A.T, "must match"),
+        (lambda: A * VECTORS, "must match"),
+        (lambda: A + A.double(), "B is float64 but A is float32"),
+        (lambda: A / dglsp.identity((4, 3)), "same entries"),
+        (lambda: dglsp.add(A, 1), "must be a SparseMatrix"),
+        (lambda: A.inv(), "square"),
+        (lambda: A @ torch.ones(4), r"needs \(3,\)"),
+        (lambda: VECTORS @ torch.ones(3, 2), r"needs \(3, N, 2\)"),
+        (lambda: A @ A, "do not multiply"),
+        (lambda: dglsp.sddmm(A, torch.ones(4, 2), torch.ones(3, 2)), "do not multiply"),
+        (lambda: dglsp.sp_add_v(A, torch.ones(4)), r"\(4, 1\)"),
+        (lambda: A.sum(2), "dim must be"),
+        (lambda: A.reduce(0, "max"), "smax"),
+        (lambda: A.index_select(1, [3]), "out of range"),
+        (lambda: A.compact(0, [1, 1]), "twice"),
+        (lambda: (-A).sample(0, 1, bias=True), "negative"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(dgl.DGLError, match=message):
+        call()
+
+
+def test_a_sum_with_a_scalar_is_left_to_python_to_refuse():
+    with pytest.raises(TypeError, match="unsupported operand"):
+        A + 1
