@@ -4,6 +4,7 @@ From Platonov et al., 2023. Edges are those of the simple undirected graph, and 
 of each node. `eps` is DGL's guard against log 0; it has no effect, as only pairs that occur count.
 """
 
+import torch
 from torch import Tensor
 
 from edgewise.graph import DGLGraph
@@ -13,24 +14,27 @@ from edgewise.measures.labels import classes_of, shares, undirected_edges
 def edge_label_informativeness(graph: DGLGraph, y: Tensor, eps: float = 1e-8) -> float:
     """The informativeness when every edge is as likely."""
     y = classes_of(graph, y, "edge_label_informativeness")
-    return _informativeness(y, *undirected_edges(graph), None)
+    src, dst = undirected_edges(graph)
+    ends = torch.ones_like(src, dtype=torch.float64)
+    return _informativeness(y, src, dst, ends, src.bincount(ends, len(y)))
 
 
 def node_label_informativeness(graph: DGLGraph, y: Tensor, eps: float = 1e-8) -> float:
     """The informativeness when a node is drawn uniformly, and then one of its edges."""
     y = classes_of(graph, y, "node_label_informativeness")
     src, dst = undirected_edges(graph)
-    return _informativeness(y, src, dst, src.bincount().double().reciprocal()[src])
+    chances = src.bincount().double().reciprocal()[src]
+    return _informativeness(y, src, dst, chances, torch.ones_like(y, dtype=torch.float64))
 
 
-def _informativeness(y: Tensor, src: Tensor, dst: Tensor, weights: Tensor | None) -> float:
+def _informativeness(
+    y: Tensor, src: Tensor, dst: Tensor, edge_weights: Tensor, node_weights: Tensor
+) -> float:
+    """Σ p(a, b) log(p(a, b) / (p(a) q(b))) / H(p), where q is the share of edge ends in a class."""
     classes, y = y.unique(return_inverse=True)
-    own, other = y[src], y[dst]
-    first, second, joint = (
-        _entropy(shares(keys, weights)) for keys in (own, other, own * len(classes) + other)
-    )
-    return float((first + second - joint) / first)
-
-
-def _entropy(probabilities: Tensor) -> Tensor:
-    return -probabilities.xlogy(probabilities).sum()
+    pairs, pair_of = (y[src] * len(classes) + y[dst]).unique(return_inverse=True)
+    joint = shares(pair_of, edge_weights)
+    own, ends = shares(y, node_weights), shares(y, src.bincount(minlength=len(y)).double())
+    independent = own[pairs // len(classes)] * ends[pairs % len(classes)]
+    information = joint.xlogy(joint / independent).sum() if len(pairs) else torch.nan
+    return float(information / -own.xlogy(own).sum())
