@@ -8,6 +8,7 @@ import pickle
 import pkgutil
 import subprocess
 import sys
+from pathlib import Path
 from types import ModuleType
 
 import pytest
@@ -171,3 +172,15 @@ def test_train_in_a_broken_install_points_to_the_doctor(tmp_path):
     assert result.returncode == 2
     assert "libfoo is gone" in line
     assert "edgewise doctor" in line
+
+
+def test_the_stand_in_distribution_has_the_version_of_the_module():
+    text = (Path(__file__).parents[1] / "packaging/dgl/pyproject.toml").read_text()
+    assert f'version = "{dgl.__version__}"' in text
+
+
+def test_every_stub_describes_a_module_that_exists():
+    root = Path(dgl.__file__).parent
+    for stub in root.rglob("*.pyi"):
+        name = ".".join(stub.relative_to(root.parent).with_suffix("").parts)
+        assert name.removesuffix(".__init__") in sys.modules

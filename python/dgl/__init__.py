@@ -24,5 +24,7 @@ from edgewise._api import *  # type: ignore[no-redef]  # noqa: F403
 
 __version__ = "2.4.0+edgewise"
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from dgl import multiprocessing as multiprocessing
+else:
     __getattr__ = _aliases.import_on_use

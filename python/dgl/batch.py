@@ -1,3 +1,4 @@
-from edgewise.graph import batch, slice_batch, unbatch
+from edgewise.graph import slice_batch, unbatch
+from edgewise.legacy import batch
 
 __all__ = ["batch", "slice_batch", "unbatch"]

@@ -1,5 +1,5 @@
+from edgewise.legacy import edge_subgraph
 from edgewise.transforms.subgraphs import (
-    edge_subgraph,
     edge_type_subgraph,
     in_subgraph,
     khop_in_subgraph,

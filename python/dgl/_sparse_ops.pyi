@@ -1,0 +1,1 @@
+from edgewise.legacy.raw_ops import *  # noqa: F403

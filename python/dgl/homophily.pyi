@@ -1,0 +1,1 @@
+from edgewise.measures.homophily import *  # noqa: F403

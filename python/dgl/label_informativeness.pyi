@@ -1,0 +1,1 @@
+from edgewise.measures.informativeness import *  # noqa: F403

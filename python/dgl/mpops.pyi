@@ -1,0 +1,1 @@
+from edgewise.legacy.mpops import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.traversal import *  # noqa: F403

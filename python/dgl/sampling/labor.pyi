@@ -1,0 +1,1 @@
+from edgewise.sampling.labor import *  # noqa: F403

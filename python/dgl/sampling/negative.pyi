@@ -1,0 +1,1 @@
+from edgewise.sampling.negative import *  # noqa: F403

@@ -1,0 +1,1 @@
+from edgewise.sampling.neighbor import *  # noqa: F403

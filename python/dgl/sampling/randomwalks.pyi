@@ -1,0 +1,1 @@
+from edgewise.sampling.randomwalks import *  # noqa: F403

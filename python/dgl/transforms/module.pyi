@@ -1,0 +1,1 @@
+from edgewise.transforms.module import *  # noqa: F403
