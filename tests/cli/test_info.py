@@ -26,6 +26,7 @@ def info(run):
         ("# Nodes: 3, Edges: 3\n# FromNodeId\tToNodeId\n0\t1\n0\t2\n0\t2\n", []),
         ("% made from a to b\n0 1\n0 2\n0 2\n", []),
         ("a,b\na,c\na,c", []),
+        ("left,right\na,b,\na,c,\na,c,", []),
         ("b,likes,a\nc,likes,a\nc,likes,a\n", ["--src=3", "--dst=1"]),
     ],
 )
@@ -39,6 +40,11 @@ def test_tables_of_edges(info, tmp_path, text, options):
         ["1", "0"],
         ["1", "1"],
     ]
+
+
+def test_a_row_that_may_be_no_edge_is_pointed_out(info, tmp_path):
+    (tmp_path / "e.csv").write_text("paper,cited\n(id),(id)\n1,2\n3,4\n")
+    assert info(tmp_path / "e.csv")[0].endswith("all ids are numbers but '(id)'")
 
 
 def test_a_graph_file(info, tmp_path):

@@ -121,6 +121,13 @@ def test_features_carry_over_to_another_graph(run, tables):
     assert "row 2: 'big'" in run("predict", "run", "--edges=e.csv", "--nodes=n.csv")[2]
 
 
+def test_a_graph_without_edges(run, tables):
+    command = tables(size=lambda i: i % 2)
+    Path("e.csv").write_text("source,target\n")
+    assert run(*command, "--out=run")[0] == 0
+    assert correct(rows_of(run("predict", "run", "--edges=e.csv", "--nodes=n.csv")[1])) == 1
+
+
 def test_no_label_leaks_and_training_stops_early(run, tables):
     _, out, _ = run(*tables(alike=False), "--epochs=500", "--patience=5", "--out=run")
     metrics = json.loads(Path("run/metrics.json").read_text())
@@ -136,6 +143,7 @@ def test_no_label_leaks_and_training_stops_early(run, tables):
         ("1 3 1 3 1 3", {}, [[-1], [1]] * 3),
         ("$1 $3 1% 3€ 1 3", {}, [[-1], [1]] * 3),
         ("1,5 3,5 NA 1,5 3,5 ?", {}, [[-1, 0], [1, 0], [0, 1]] * 2),
+        ("false TRUE NA False True NA", {}, [[-1, 0], [1, 0], [0, 1]] * 2),
         ("[0,5] [2,3] [0,5] [2,3] [0,5] [2,3]", {}, [[-1, 1], [1, -1]] * 3),
         ("NA EU NA EU NA AS", {}, [[1, 0], [0, 1], [1, 0], [0, 1], [1, 0], [0, 0]]),
         ("01 1 01 1 01 1", {"categorical": ["X"]}, [[1, 0], [0, 1]] * 3),

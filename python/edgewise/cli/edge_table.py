@@ -1,6 +1,7 @@
 """A user's table of edges."""
 
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,7 @@ from edgewise.data._tables.table import is_unnamed
 from edgewise.errors import DGLError
 from edgewise.graph import DGLGraph, graph
 
+_FEW = 6
 _USUAL_NAMES = [
     *(
         (start + tail, end + tail)
@@ -34,7 +36,6 @@ class KnownNodes:
 class EdgeTable:
     g: DGLGraph
     ids: pd.Index  # of the graph's nodes
-    columns: list[str]
     note: str
 
 
@@ -72,15 +73,23 @@ def read_edges(
         found[new] = range(len(nodes.ids), len(nodes.ids) + new.sum())
         ids, ends = nodes.ids.append(rows.ids[new]), [found[end] for end in ends]
     g = graph(tuple(torch.from_numpy(end).long() for end in ends), num_nodes=len(ids))
+    return EdgeTable(g, ids, _describe(table, columns, headless, rows.ids))
 
-    note = "from column {} to column {}".format(*(columns if headless else map(repr, columns)))
+
+def _describe(table: Table, columns: list[str], headless: bool, ids: pd.Index) -> str:
+    """How the table was understood, so that a wrong guess shows."""
+    notes = ["from column {} to column {}".format(*(columns if headless else map(repr, columns)))]
     if headless:
-        note += "; there is no header"
+        notes.append(f"no header, edges start in row {table.header_row + 1}")
     elif table.header_row > 1:
-        note += f"; the header is row {table.header_row}"
+        notes.append(f"the header is row {table.header_row}")
     if unused := [repr(c) for c in table.columns if c not in columns and not is_unnamed(c)]:
-        note += f"; not used: {', '.join(unused)}"
-    return EdgeTable(g, ids, columns, note)
+        notes.append(f"not used: {', '.join(unused)}")
+    # A second header or a row of units has been taken for an edge, perhaps.
+    words = [*islice((name for name in ids.tolist() if not name.isdigit()), _FEW + 1)]
+    if 0 < len(words) <= _FEW and 2 * len(words) < len(ids):
+        notes.append(f"all ids are numbers but {', '.join(map(cells.shown, words))}")
+    return "; ".join(notes)
 
 
 def _ends(table: Table, src: str | None, dst: str | None) -> list[str]:

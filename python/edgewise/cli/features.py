@@ -91,6 +91,7 @@ def _numbers(table: NodeTable, column: pd.Series, or_categories: bool) -> np.nda
     if cells.is_text(column):
         units = r"(?:^|(?<=^-))[$€£¥]\s*(?=-?\d)|(?<=\d)\s*[$€£¥%]$"
         bare = _texts(column).astype("string").str.replace(units, "", regex=True)
+        bare = bare.str.lower().map({"true": "1", "false": "0"}).astype("string").fillna(bare)
     if (scalars := table.numbers(bare)) is not None:
         numbers = scalars.to_numpy(np.float64, na_value=np.nan)[:, None]
     else:

@@ -44,7 +44,9 @@ class SavedModel:
     def save(self, path: Path) -> None:
         settings = asdict(replace(self, weights={})) | {"version": _VERSION}
         del settings["weights"]
-        arrays: dict[str, Any] = {name: weight.cpu().numpy() for name, weight in self.weights.items()}
+        arrays: dict[str, Any] = {
+            name: weight.cpu().numpy() for name, weight in self.weights.items()
+        }
         text = np.frombuffer(json.dumps(settings).encode(), np.uint8)
         with atomic(path) as temporary:
             np.savez(temporary, settings=text, **arrays)

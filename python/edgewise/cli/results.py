@@ -122,7 +122,8 @@ def _draw_curve(path: Path, training: Training) -> None:
     figure = Figure((9, 3.6))
     figure.subplots_adjust(left=0.07, right=0.98, bottom=0.14, top=0.91)
     loss, accuracy = figure.subplots(1, 2)
-    loss.plot(epochs, train_loss, label="training")
+    measured = [epoch for epoch in epochs if not math.isnan(train_loss[epoch - 1])]
+    loss.plot(measured, [train_loss[epoch - 1] for epoch in measured], label="training")
     for axes, values, title in ((loss, val_loss, "Loss"), (accuracy, val_accuracy, "Accuracy")):
         axes.plot(epochs, values, "C1", label="validation")
         axes.axvline(training.best_epoch, color="grey", linestyle=":", label="kept")

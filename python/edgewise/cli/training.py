@@ -129,6 +129,16 @@ class TrainingOnLabels(Training):
         """On the validation nodes: what to expect on a graph where no label is known."""
         return self.accuracy(self._evaluate(self._showing(self._train & False)), "val")
 
+    def run_epoch(self) -> None:
+        is_blind = self._is_blind()
+        super().run_epoch()
+        if is_blind:  # its loss is on another scale than the others'
+            self.history[-1] = self.history[-1]._replace(train_loss=math.nan)
+
+    def _is_blind(self) -> bool:
+        """Every fourth epoch hides all labels, as they are missing on another graph."""
+        return len(self.history) % 4 == 3 and self._features.shape[1] > 0
+
     def _inputs(self, features: Tensor) -> Tensor:
         self._features, self._train = features, self._g.ndata["train_mask"]
         return self._showing(self._train)
@@ -136,8 +146,7 @@ class TrainingOnLabels(Training):
     def _draw(self) -> tuple[Tensor, Tensor]:
         nodes = self._train.nonzero().squeeze(1)
         shown = torch.zeros_like(self._train)
-        # Now and then all are hidden, so that the model can do without them on another graph.
-        if len(self.history) % 4 != 3 or not self._features.shape[1]:
+        if not self._is_blind():
             shown[nodes[torch.randperm(len(nodes))[: len(nodes) // 2]]] = True
         return self._showing(shown), self._train & ~shown
 

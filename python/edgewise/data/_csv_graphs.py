@@ -41,7 +41,7 @@ def read_graphs(
         graph_ids = _Ids(rows.ids[rows.codes[column]], entry.file_name)
         data = {k: v.unsqueeze(-1).flatten(1) for k, v in listed.features.items()}
     else:
-        used = {i for f in node_files.values() if f.graph_column for i in _used(f, f.graph_column)}
+        used = {name for file in node_files.values() for name in _graphs_named(file)}
         graph_ids = _Ids(pd.Index(sorted(used) or ["0"], dtype=object), "the node files", sort=True)
 
     nodes = {ntype: _Nodes(file, graph_ids) for ntype, file in node_files.items()}
@@ -50,7 +50,11 @@ def read_graphs(
         fields = [e.src_id_field, e.dst_id_field]
         file = File(folder, meta, e, fields, _for_type(edge_parser, e.etype))
         graph = graph_ids.of_rows(file)
-        ends = [nodes[t].find(file, c, graph) for t, c in zip(e.etype[::2], file.ids, strict=True)]
+        places = {ntype: nodes[ntype].ids.find(file.rows.ids) for ntype in set(e.etype[::2])}
+        ends = [
+            nodes[ntype].numbers(file, column, places[ntype], graph)
+            for ntype, column in zip(e.etype[::2], file.ids, strict=True)
+        ]
         order = np.argsort(graph, kind="stable") if len(graph_ids) > 1 else None
         sizes = np.bincount(graph, minlength=len(graph_ids))
         edges[e.etype] = _Parts(order, sizes.tolist()), ends, file.features
@@ -99,13 +103,13 @@ class _Ids:
         numbers = None
         with contextlib.suppress(ValueError, TypeError):
             numbers = pd.to_numeric(typed)
-        if sort:
-            if numbers is None:
-                typed = pd.Index(sorted(typed.tolist()), dtype=object)
-            else:
-                order = numbers.argsort(kind="stable")
-                typed, numbers = typed[order], numbers[order]
-        self._typed = typed
+        self.order = np.arange(len(typed))  # where each id was in `typed`
+        if sort and numbers is None:
+            self.order[:] = sorted(range(len(typed)), key=typed.tolist().__getitem__)
+        elif sort and numbers is not None:
+            self.order = numbers.argsort(kind="stable")
+            numbers = numbers[self.order]
+        self._typed = typed[self.order]
         self._numbers = numbers if numbers is not None and numbers.is_unique else None
 
     def __len__(self) -> int:
@@ -138,10 +142,11 @@ class _Nodes:
 
     def __init__(self, file: File, graph_ids: _Ids) -> None:
         rows, [column] = file.rows, file.ids
-        self._ids = _Ids(_used(file, column), Path(rows.source).name, sort=True)
+        codes, used = pd.factorize(rows.codes[column])
+        self.ids = _Ids(rows.ids[used], Path(rows.source).name, sort=True)
         self._several = len(graph_ids) > 1
         graph = graph_ids.of_rows(file)
-        keys = graph * len(self._ids) + self._ids.find(rows.ids)[rows.codes[column]]
+        keys = graph * len(self.ids) + self.ids.order.argsort()[codes]
         if (repeated := pd.Index(keys).duplicated()).any():
             raise rows.error(repeated, column, "is the id of a node above. Ids must be unique.")
         order = np.argsort(keys)
@@ -149,21 +154,24 @@ class _Nodes:
         self._keys, self._starts = pd.Index(keys[order]), sizes.cumsum() - sizes
         self.parts = _Parts(order, sizes.tolist())
 
-    def find(self, edges: File, column: str, graph: np.ndarray) -> np.ndarray:
-        """The number of the node in each row of `column`."""
-        found = self._ids.find(edges.rows.ids)[edges.rows.codes[column]]
+    def numbers(
+        self, edges: File, column: str, places: np.ndarray, graph: np.ndarray
+    ) -> np.ndarray:
+        """The node in each row of `column`. `places` has the place in `ids` of the file's ids."""
+        found = places[edges.rows.codes[column]]
         if self._several:
-            within = self._keys.get_indexer(graph * len(self._ids) + found) - self._starts[graph]
+            within = self._keys.get_indexer(graph * len(self.ids) + found) - self._starts[graph]
             found = np.where(found < 0, -1, within)
         if (unknown := found < 0).any():
             whose = " of that row's graph" if self._several else ""
-            problem = f"is not the id of a node{whose} in {self._ids.home}."
+            problem = f"is not the id of a node{whose} in {self.ids.home}."
             raise edges.rows.error(unknown, column, problem)
         return found
 
 
-def _used(file: File, column: str) -> pd.Index:
-    return file.rows.ids[pd.unique(file.rows.codes[column])]
+def _graphs_named(file: File) -> list[str]:
+    column = file.graph_column
+    return file.rows.ids[pd.unique(file.rows.codes[column])].tolist() if column else []
 
 
 def _for_type(parser: Any, key: Any) -> Any:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
+from statistics import median_low
 
 _SAMPLE_ROWS = 1000
 _LAST_HEADER_ROW = 100
@@ -77,5 +78,6 @@ def _layout(text: str, separator: str, known: set[str], needed: int) -> Layout |
     ]
     if named:
         return Layout(separator, rows, -max(named)[-1], recognised=True)
-    wide = (i for i, r in content.items() if len(r) >= width and sum(map(bool, r)) >= min(width, 2))
+    used = median_low(sum(map(bool, row)) for row in content.values())
+    wide = (i for i, r in content.items() if len(r) >= used and sum(map(bool, r)) >= min(width, 2))
     return Layout(separator, rows, next(wide, min(content)), recognised=False)

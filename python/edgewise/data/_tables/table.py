@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -82,7 +83,7 @@ class Table:
         self.separator, self.recognised = layout.separator, layout.recognised
         self.header_row = layout.header + 1
         self.header = layout.rows[layout.header]
-        self.columns = _distinct(self.header)
+        self._name_columns(_distinct(self.header))
         self._sample = layout.body
         self.decimal = dialect.decimal or cells.evident_mark(c for r in self._sample for c in r)
 
@@ -90,12 +91,18 @@ class Table:
         """Take the header for the first row of data, and call the columns 1, 2 and so on."""
         self.header_row -= 1
         self._sample.insert(0, self.header)
-        self.columns = [str(i + 1) for i in range(len(self.columns))]
+        self._name_columns([str(i + 1) for i in range(len(self.columns))])
+
+    def _name_columns(self, names: list[str]) -> None:
+        self.columns = names
+        self._alike = defaultdict(list)
+        for name in names:
+            self._alike[plain(name)].append(name)
 
     def find(self, *names: str) -> str | None:
         """The column with the first of these names, whatever its case and punctuation."""
         for name in names:
-            alike = [c for c in self.columns if plain(c) == plain(name)]
+            alike = self._alike[plain(name)]
             if self.header.count(name) > 1 or (len(alike) > 1 and name not in alike):
                 raise DGLError(f"{self.source} has several columns called {name!r}. Rename one.")
             if alike:
@@ -173,7 +180,7 @@ class Table:
         codes: dict[str, list[np.ndarray]] = {column: [] for column in plan.ids}
         frames, blank = [], []
         for chunk in self._chunks(plan):
-            if not (occupied := _occupied(chunk)).all():
+            if not (occupied := _occupied(chunk, {*plan.values})).all():
                 blank += chunk.index[~occupied].tolist()
                 chunk = chunk[occupied]
             for column in codes:
@@ -274,11 +281,11 @@ def _distinct(header: list[str]) -> list[str]:
     return list(names)
 
 
-def _occupied(chunk: pd.DataFrame) -> np.ndarray:
-    """Which rows have something in them."""
+def _occupied(chunk: pd.DataFrame, values: Collection[str] = ()) -> np.ndarray:
+    """Which rows have something in them. The columns other than `values` hold bytes."""
     occupied = np.zeros(len(chunk), bool)
-    for _, column in chunk.items():
-        occupied |= column.to_numpy() != b"" if column.dtype.kind == "S" else column.notna().values
+    for name, column in chunk.items():
+        occupied |= column.notna().to_numpy() if name in values else column.to_numpy() != b""
         if occupied.all():
             break
     return occupied

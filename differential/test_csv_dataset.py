@@ -1,0 +1,81 @@
+"""CSVDataset on random folders that DGL can read."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import dgl
+from dgl.data.csv_dataset import CSVDataset
+
+IDS = {
+    "numbers": lambda i: 7 * i - 20,
+    "padded": lambda i: f"{i:03}",
+    "fractions": lambda i: i / 4,
+    "text": lambda i: f"{'aZé'[i % 3]}{i}",
+    "mixed": lambda i: f"n{i}" if i % 2 else i,
+}
+
+
+def features(rng, count):
+    return {
+        "int": rng.integers(-9, 9, count),
+        "float": rng.normal(size=count),
+        "gaps": np.where(np.arange(count) % 3, rng.normal(size=count), np.nan),
+        "mask": rng.random(count) < 0.5,
+        "ints": [",".join(map(str, row)) for row in rng.integers(100, 999, (count, 3))],
+        "floats": [str(row) for row in rng.normal(size=(count, 2)).tolist()],
+        "nested": [str(row) for row in rng.normal(size=(count, 2, 2)).tolist()],
+    }
+
+
+def write_folder(folder, name, graphs, ntypes, separator):
+    rng = np.random.default_rng(0)
+    meta = {"dataset_name": "d", "separator": separator, "node_data": [], "edge_data": []}
+
+    def write(file_name, rows):
+        frame = pd.DataFrame(rows).sample(frac=1, random_state=0)
+        frame = frame.assign(**features(rng, len(frame)))
+        frame.drop(columns=[] if graphs > 1 else "graph_id").to_csv(
+            folder / file_name, sep=separator, index=False
+        )
+        return {"file_name": file_name}
+
+    for ntype in ntypes:
+        rows = [
+            {"graph_id": 10 - g, "key": name(i + g)} for g in range(graphs) for i in range(12 + g)
+        ]
+        meta["node_data"].append(write(ntype, rows) | {"ntype": ntype, "node_id_field": "key"})
+        rows = [
+            {"graph_id": 10 - g, "src_id": name(int(u) + g), "dst_id": name(int(v) + g)}
+            for g in range(graphs)
+            for u, v in rng.integers(12, size=(30, 2))
+        ]
+        meta["edge_data"].append(write(f"to {ntype}", rows) | {"etype": [ntypes[0], "e", ntype]})
+    if graphs > 1:
+        meta["graph_data"] = write("graphs", [{"graph_id": 10 - g} for g in range(graphs)])
+    (folder / "meta.yaml").write_text(yaml.dump(meta))
+
+
+@pytest.mark.parametrize("ids", IDS)
+@pytest.mark.parametrize("graphs", [1, 4])
+@pytest.mark.parametrize(("ntypes", "separator"), [("u", ","), ("vu", ";"), ("uv", "\t")])
+def test_the_default_parser(original, tmp_path, ids, graphs, ntypes, separator):
+    write_folder(tmp_path, IDS[ids], graphs, ntypes, separator)
+    dataset = CSVDataset(str(tmp_path), verbose=False)
+    original.agrees([list(dataset), dataset.data, dataset.name])
+
+
+def test_parsers_see_the_same_frames(original, tmp_path):
+    write_folder(tmp_path, IDS["text"], 3, "uv", ",")
+
+    def parse(df):
+        original.agrees([df.columns.tolist(), df.index.tolist(), df["ints"].tolist()])
+        original.agrees([str(dtype) for dtype in df.dtypes])
+        return {"twice": df["float"].to_numpy() * 2}
+
+    parsers = {"ndata_parser": {"v": parse}, "edata_parser": {("u", "e", "u"): parse}}
+    dataset = CSVDataset(str(tmp_path), **parsers, transform=dgl.reverse)
+    original.agrees(list(dataset))
+    dataset = CSVDataset(str(tmp_path), force_reload=True, gdata_parser=parse)
+    original.agrees([list(dataset), dataset.labels])
