@@ -58,7 +58,9 @@ class Loader {
 
  private:
   static nb::object text(std::string_view letters) {
-    PyObject* decoded = PyUnicode_DecodeUTF8(letters.data(), std::ssize(letters), nullptr);
+    const auto size = static_cast<Py_ssize_t>(letters.size());
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given
+    PyObject* decoded = PyUnicode_DecodeUTF8(letters.data(), size, nullptr);
     if (decoded == nullptr) throw nb::python_error();
     return nb::steal(decoded);
   }

@@ -82,7 +82,7 @@ class Reader::State {
     records_.expect(num_graphs_, "the length of the index");
     offsets_ = records_.position();
     graphs_end_ = source_.size();
-    tensors_begin_ = offsets_ + 3 * 8 * (num_graphs_ + 1) - 8;
+    tensors_begin_ = offsets_ + 24 * (num_graphs_ + 1) - 8;
     tensors_end_ = num_graphs_ > 0 ? entry(index_, 0) : graphs_end_;
   }
 

@@ -203,9 +203,10 @@ class GraphWriter::State {
       : sink_(path), num_graphs_(num_graphs) {
     const std::array<uint64_t, kHeaderBytes / 8> header{kGraphFileMark, 2, 2,
                                                         static_cast<uint64_t>(num_graphs)};
-    out_.bytes(header.data(), kHeaderBytes);
-    out_.word(kHeaderBytes + 8 + Printer::size_of(labels));
-    out_.named_arrays(labels);
+    const Printer out(sink_);
+    out.bytes(header.data(), kHeaderBytes);
+    out.word(kHeaderBytes + 8 + Printer::size_of(labels));
+    out.named_arrays(labels);
   }
 
   void add(const Graph& graph) {
@@ -215,7 +216,7 @@ class GraphWriter::State {
     }
     offsets_.push_back(sink_.position());
     extras_offsets_.push_back(std::ssize(extras_));
-    out_.graph(graph);
+    Printer(sink_).graph(graph);
     Printer(extras_).extras(graph);
   }
 
@@ -224,20 +225,20 @@ class GraphWriter::State {
       fail({"Cannot write ", sink_.name(), ": it was to hold ", num_graphs_, " graphs, but ",
             std::ssize(offsets_), " came."});
     }
+    const Printer out(sink_);
     const int64_t extras_start = sink_.position();
-    out_.bytes(extras_.data(), std::ssize(extras_));
-    out_.word(8 * (num_graphs_ + 1));
+    out.bytes(extras_.data(), std::ssize(extras_));
+    out.word(8 * (num_graphs_ + 1));
     const int64_t index_position = sink_.position();
-    out_.word(num_graphs_);
-    out_.bytes(offsets_.data(), 8 * num_graphs_);
-    for (const int64_t offset : extras_offsets_) out_.word(extras_start + offset);
-    out_.word(extras_start + std::ssize(extras_));
+    out.word(num_graphs_);
+    out.bytes(offsets_.data(), 8 * num_graphs_);
+    for (const int64_t offset : extras_offsets_) out.word(extras_start + offset);
+    out.word(extras_start + std::ssize(extras_));
     sink_.finish(index_position);
   }
 
  private:
   Sink sink_;
-  Printer out_{sink_};
   int64_t num_graphs_;
   std::vector<int64_t> offsets_;
   // DGL reads one graph straight after another, so these wait for the last.

@@ -1,6 +1,7 @@
 import copy
 import io
 import pickle
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -98,6 +99,26 @@ def test_damaged_and_foreign_states_are_refused(damage, cause):
     damage(state)
     with pytest.raises(dgl.DGLError, match=cause):
         restored(state)
+
+
+def state_from_dgl(**changes):
+    """The attributes that a graph has in DGL, with its structure already opened."""
+    frame = SimpleNamespace(_columns={}, _initializers={}, _default_initializer=None)
+    names = {"_ntypes": ["_N"], "_etypes": ["_E"]}
+    frames = {"_node_frames": [frame], "_edge_frames": [frame]}
+    return {"_graph": dgl.graph(([0], [2]))._graph, **names, **frames, **changes}
+
+
+def test_stale_batch_sizes_of_dgl_do_not_cost_the_graph():
+    with pytest.warns(dgl.DGLWarning, match="add up to 4.*opens without"):
+        g = restored(state_from_dgl(_batch_num_nodes={"_N": torch.tensor([2, 2])}))
+    assert (g.batch_size, g.num_nodes()) == (1, 3)
+
+
+def test_damaged_states_of_dgl_are_refused():
+    for changes in ({"_ntypes": []}, {"_etypes": []}, {"_graph": None}, {"_node_frames": [{}]}):
+        with pytest.raises(dgl.DGLError, match="corrupt"):
+            restored(state_from_dgl(**changes))
 
 
 def test_copies_keep_the_format_that_the_graph_was_made_from():

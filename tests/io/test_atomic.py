@@ -97,6 +97,7 @@ def test_paths_that_cannot_be_written(old):
         old / "below": "Not a directory",
         f"{old}\0": "null byte",
         "": "No such file",
+        "s3://bucket/graphs": "not a local file",
     }
     for path, cause in causes.items():
         with pytest.raises(dgl.DGLError, match=cause):

@@ -49,11 +49,11 @@ def read_tensors(path: FileName) -> dict[str, Tensor]:
 def write_graphs(
     path: FileName, count: int, graphs: Iterable[GraphRecord], labels: Mapping[str, Tensor]
 ) -> None:
-    core.write_graphs(os.fsencode(path), count, graphs, dict(labels), _describe)
+    core.write_graphs(local_path(path), count, graphs, dict(labels), _describe)
 
 
 def write_tensors(path: FileName, tensors: Mapping[str, Tensor]) -> None:
-    core.write_tensors(os.fsencode(path), dict(tensors), _describe)
+    core.write_tensors(local_path(path), dict(tensors), _describe)
 
 
 def read_pickled_structure(
@@ -63,9 +63,17 @@ def read_pickled_structure(
     return core.read_pickled_structure(data, version)
 
 
+def local_path(path: FileName) -> bytes:
+    """The name for the extension. An address that DGL would take must not become a folder."""
+    name = os.fsencode(path)
+    if name.startswith((b"s3://", b"hdfs://", b"viewfs://")):
+        raise DGLError(f"{os.fsdecode(path)} is not a local file. Copy it to or from one.")
+    return name
+
+
 def _read(reader: Callable[..., Any], path: FileName, *arguments: Any) -> Any:
     try:
-        return reader(os.fsencode(path), *arguments, _allocate, torch.get_num_threads())
+        return reader(local_path(path), *arguments, _allocate, torch.get_num_threads())
     except UnicodeDecodeError as error:
         raise DGLError(f"{os.fsdecode(path)} is corrupt: a name in it is not UTF-8.") from error
 

@@ -23,10 +23,9 @@ def stored_schema(
     DGL does not record that a graph is a block. A node type that stands twice shows it.
     """
     if num_srctypes is None and len(set(ntypes)) < len(ntypes):
-        num_srctypes = min(
-            next(i for i, name in enumerate(ntypes) if name in ntypes[:i]),
-            *(v for _, _, v in relations),
-        )
+        first_ids: dict[str, int] = {}
+        repeated = [i for i, name in enumerate(ntypes) if first_ids.setdefault(name, i) != i]
+        num_srctypes = min(repeated + [v for _, _, v in relations])
     sides = [ntypes[:num_srctypes], ntypes[num_srctypes or 0 :]]
     etypes = [(ntypes[u], name, ntypes[v]) for u, name, v in relations]
     if any(len(set(names)) < len(names) for names in (*sides, etypes)) or not (

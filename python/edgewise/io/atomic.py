@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edgewise._kernels.backend import core
-from edgewise._kernels.files import FileName
+from edgewise._kernels.files import FileName, local_path
 
 
 @contextlib.contextmanager
@@ -15,7 +15,7 @@ def atomic(path: FileName) -> Iterator[Path]:
 
     It lies beside `path` and has the same suffix. Missing folders are made.
     """
-    replacement = core.Replacement(os.fsencode(path))
+    replacement = core.Replacement(local_path(path))
     try:
         yield Path(os.fsdecode(replacement.temporary()))
         replacement.commit()
