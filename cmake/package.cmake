@@ -23,11 +23,13 @@ target_link_libraries(edgewise_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,edgew
 target_compile_features(edgewise_shared PUBLIC cxx_std_20)
 target_include_directories(edgewise_shared PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${package_include}>)
-set_target_properties(edgewise_core PROPERTIES
+set_target_properties(edgewise_core edgewise_io PROPERTIES
   CXX_VISIBILITY_PRESET default VISIBILITY_INLINES_HIDDEN ON)
 if(NOT APPLE)
   # Calls within the library stay direct, and may be inlined.
-  target_compile_options(edgewise_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+  foreach(target edgewise_core edgewise_io)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+  endforeach()
   target_link_options(edgewise_shared PRIVATE
     LINKER:-Bsymbolic-functions "LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map")
 endif()

@@ -156,9 +156,16 @@ Tensors attention_backward_op(OpArguments& in) {
 }
 
 template <auto product>
-Tensors typed_product_op(OpArguments& in) {
+Tensors block_product_op(OpArguments& in) {
   const Tensors given{in.tensor(), in.tensor()};
   return {product(in.relation, given[0], given[1])};
+}
+
+/// A whole matrix is one block.
+template <auto product>
+Tensors typed_product_op(OpArguments& in) {
+  const Tensors given{in.tensor().unsqueeze(1), in.tensor().unsqueeze(1)};
+  return {product(in.relation, given[0], given[1]).squeeze(1)};
 }
 
 // These return copies, because a compiler may reuse an op's output for something else.
@@ -238,8 +245,10 @@ void define_ops(torch::Library& library) {
          attended + ", Tensor stats, Tensor grad, Tensor? grad_weights, bool for_edge_weight) -> " +
              "(Tensor, Tensor, Tensor, Tensor, Tensor)",
          attention_backward_op);
-  define("typed_mm", "Tensor a, Tensor b) -> Tensor", typed_product_op<typed_mm>);
-  define("typed_outer", "Tensor a, Tensor b) -> Tensor", typed_product_op<typed_outer>);
+  define("typed_mm", "Tensor a, Tensor b) -> Tensor", typed_product_op<block_mm>);
+  define("typed_outer", "Tensor a, Tensor b) -> Tensor", typed_product_op<block_outer>);
+  define("block_mm", "Tensor a, Tensor b) -> Tensor", block_product_op<block_mm>);
+  define("block_outer", "Tensor a, Tensor b) -> Tensor", block_product_op<block_outer>);
   define("convert", "str to) -> (Tensor, Tensor, Tensor)", convert_op);
   define("degrees", "str side) -> Tensor", degrees_op);
   define("require_in_edges", "str message) -> Tensor", require_in_edges_op);

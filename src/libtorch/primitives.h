@@ -82,9 +82,10 @@ Tensors fused_attention_gradients(const Relation& relation, const Tensors& input
 Tensors unfused_attention(const RelationPtr& relation, Tensors inputs,
                           const AttentionSettings& settings);
 
-/// out[i] = a[i] @ b[type of i], where the rows are edges and the types their destinations.
-Tensor typed_mm(const RelationPtr& relation, const Tensor& a, const Tensor& b);
-/// out[t] = the sum of outer(a[i], b[i]) over the rows of type t.
-Tensor typed_outer(const RelationPtr& relation, const Tensor& a, const Tensor& b);
+/// out[i, k] = a[i, k] @ b[type of i, k], where the rows are edges and the types their
+/// destinations.
+Tensor block_mm(const RelationPtr& relation, const Tensor& a, const Tensor& b);
+/// out[t, k] = the sum of outer(a[i, k], b[i, k]) over the rows of type t.
+Tensor block_outer(const RelationPtr& relation, const Tensor& a, const Tensor& b);
 
 }  // namespace edgewise::detail
