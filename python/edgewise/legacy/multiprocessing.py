@@ -21,7 +21,7 @@ from edgewise.errors import DGLError
 _MEMORY_FOLDER = "/dev/shm"
 
 
-class Process(torch.multiprocessing.Process):
+class Process(torch.multiprocessing.Process):  # type: ignore[no-redef]
     """Runs its target on a new thread. After a fork, OpenMP hangs on the one that it knew."""
 
     def run(self) -> None:
