@@ -36,7 +36,8 @@ def segments(lengths: Any, total: int, caller: str, device: torch.device | None 
 
 def runs_relation(lengths: Tensor, total: int) -> Layouts:
     """`segments` for lengths that have been checked, so that a GPU need not be waited for."""
-    indptr = torch.constant_pad_nd(lengths.cumsum(0, dtype=lengths.dtype), (1, 0))
+    # Padded first: Inductor fails on the cumsum of a `full` with a symbolic value.
+    indptr = torch.constant_pad_nd(lengths, (1, 0)).cumsum(0, dtype=lengths.dtype)
     rows = torch.arange(total, dtype=lengths.dtype, device=lengths.device)
     return Layouts("csc", indptr, rows, None, total, lengths.shape[0])
 
