@@ -28,7 +28,7 @@ def metis_partition_assignment(
     """The part, from 0 to `k` - 1, of each node. Edges count as undirected. Needs pymetis.
 
     Parts get even numbers of nodes or, with `balance_edges`, of incoming edges. `balance_ntypes`
-    gives each node a type, and nodes are then moved until every type is spread evenly.
+    gives each node a type, and nodes are then moved and swapped until both are spread evenly.
     `mode` is "k-way" or "recursive"; `objtype` minimises the edges "cut" or the traffic, "vol".
     """
     check_choice(mode, ("k-way", "recursive"), "mode", _CALLER)
@@ -69,6 +69,8 @@ def metis_partition_assignment(
     if balance_ntypes is not None:  # pymetis balances one weight only
         for ntype in types.unique():
             _spread(parts, np.flatnonzero((types == ntype).numpy()), links, k)
+        if weights is not None:
+            _swap_loads(parts, types.unique(return_inverse=True)[1].numpy(), weights, k)
     return torch.from_numpy(parts)
 
 
@@ -101,6 +103,27 @@ def _spread(parts: np.ndarray, nodes: np.ndarray, links: Any, k: int) -> None:
     room -= np.bincount(wanted[admitted], minlength=k)
     wanted[~admitted] = np.repeat(np.arange(k), room)[: (~admitted).sum()]
     parts[nodes[leaving]] = wanted
+
+
+def _swap_loads(parts: np.ndarray, types: np.ndarray, weights: np.ndarray, k: int) -> None:
+    """Even out the parts' weights by swapping heavy nodes for light ones of the same type."""
+    for _ in range(4 * k):
+        loads = np.bincount(parts, weights, k)
+        full, empty = loads.argmax(), loads.argmin()
+        if loads[full] <= _SLACK * loads.mean():
+            return
+        excess = min(loads[full] - loads.mean(), loads.mean() - loads[empty])
+        heavy = np.flatnonzero((parts == full) & (weights <= excess))
+        light = np.flatnonzero(parts == empty)
+        keys = [
+            _rank_within(types[nodes], sign * weights[nodes]) + len(parts) * types[nodes]
+            for nodes, sign in ((heavy, -1), (light, 1))
+        ]
+        _, first, second = np.intersect1d(*keys, return_indices=True)
+        gains = weights[heavy[first]] - weights[light[second]]
+        best = np.argsort(-gains)[: (gains > 0).sum()]
+        chosen = best[gains[best].cumsum() <= excess]
+        parts[heavy[first[chosen]]], parts[light[second[chosen]]] = empty, full
 
 
 def _rank_within(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
