@@ -99,6 +99,11 @@ def current_stream(cuda_index: int) -> int:
     return torch._C._cuda_getCurrentRawStream(cuda_index)
 
 
+def default_store() -> Any:
+    """The store through which the ranks of the default process group met."""
+    return torch.distributed.distributed_c10d._get_default_store()
+
+
 def runs_forward_alone(module: torch.nn.Module) -> bool:
     """Whether calling the module would do nothing but run its class's `forward`."""
     kinds = ("forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks")

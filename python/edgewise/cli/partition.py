@@ -33,7 +33,9 @@ def partition(
     if len(graphs) != 1:
         raise DGLError(f"{file} must hold one graph, but holds {len(graphs)}.")
     g, name = graphs[0], name or file.stem
-    labels = {t: g.nodes[t].data[balance] for t in g.ntypes if balance in g.nodes[t].data}
+    labels = {
+        t: g.nodes[t].data[balance] for t in g.ntypes if balance and balance in g.nodes[t].data
+    }
     if balance is not None and not labels:
         raise DGLError(f"the nodes in {file} have no feature {balance!r}.")
     partition_graph(g, name, parts, out, hops, method, labels, balance_edges)

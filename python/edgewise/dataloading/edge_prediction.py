@@ -17,7 +17,7 @@ from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph, assemble
 from edgewise.structure.adjacency import Adjacency
 from edgewise.structure.ids import pair_up
-from edgewise.transforms import compact_graphs, edge_subgraph
+from edgewise.transforms import compact_graphs
 
 _CALLER = "as_edge_prediction_sampler"
 
@@ -55,7 +55,7 @@ class EdgePredictionSampler(Sampler):
         """(input nodes, pair graph, blocks), with a negative graph before the blocks if asked."""
         edges = edges_by_type(g, seed_edges, _CALLER)
         seeds = edges if isinstance(seed_edges, Mapping) else edges[g.canonical_etypes[0]]
-        positive = edge_subgraph(g, edges, relabel_nodes=False)
+        positive = g.edge_subgraph(edges, relabel_nodes=False)
         graphs = [positive]
         if self.negative_sampler is not None:
             graphs.append(_negative_graph(g, self.negative_sampler(g, seeds)))
@@ -105,10 +105,11 @@ def _negative_graph(g: DGLGraph, pairs: Any) -> DGLGraph:
     given = pairs if isinstance(pairs, Mapping) else {None: pairs}
     by_id = {g.get_etype_id(etype): pair for etype, pair in given.items()}
     adjacencies, none = [], g._arange(0)
-    for i, relation in enumerate(g._adjacencies):
+    for i, ends in enumerate(g._schema.ends):
+        num_src, num_dst = (g._node_frames[end].num_rows for end in ends)
         src, dst = by_id.get(i, (none, none))
-        src = g._ids(src, relation.num_src, "the negative sources", _CALLER)
-        dst = g._ids(dst, relation.num_dst, "the negative destinations", _CALLER)
+        src = g._ids(src, num_src, "the negative sources", _CALLER)
+        dst = g._ids(dst, num_dst, "the negative destinations", _CALLER)
         src, dst = pair_up(src, dst, _CALLER)
-        adjacencies.append(Adjacency.from_edges(src, dst, relation.num_src, relation.num_dst))
+        adjacencies.append(Adjacency.from_edges(src, dst, num_src, num_dst))
     return assemble(g._schema, adjacencies, [frame.blank() for frame in g._node_frames])

@@ -41,9 +41,12 @@ class PerSourceUniform(_BaseNegativeSampler):
     def _generate(
         self, g: DGLGraph, eids: Tensor, canonical_etype: CanonicalEtype
     ) -> tuple[Tensor, Tensor]:
-        adjacency = g._adjacency(canonical_etype)
-        src = adjacency.coo()[0][eids].repeat_interleave(self.k)
-        return src, random.choice(adjacency.num_dst, len(src)).to(src)
+        if isinstance(g, DGLGraph):  # whatever formats it allows
+            src = g._adjacency(canonical_etype).coo()[0][eids]
+        else:
+            src = g.find_edges(eids, canonical_etype)[0]
+        src = src.repeat_interleave(self.k)
+        return src, random.choice(g.num_dst_nodes(canonical_etype[2]), len(src)).to(src)
 
 
 Uniform = PerSourceUniform

@@ -11,7 +11,7 @@ from edgewise.dataloading.sampler import BlockSampler
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.ops.arguments import check_choice
-from edgewise.sampling.blocks import sample_block
+from edgewise.sampling.blocks import frontier_block, sample_block
 from edgewise.structure.ids import as_count
 
 
@@ -52,19 +52,21 @@ class NeighborSampler(BlockSampler):
 
     def sample_blocks(self, g: DGLGraph, seed_nodes: Any, exclude_eids: Any = None) -> Any:
         """(input nodes, output nodes, blocks), with none of the edges `exclude_eids`."""
+        options: dict[str, Any] = {
+            "edge_dir": self.edge_dir,
+            "prob": self.prob,
+            "replace": self.replace,
+        }
         use_uva = g.is_pinned() and device_of(seed_nodes).type == "cuda"
         nodes, blocks = seed_nodes, []
         for fanout in reversed(self.fanouts):
-            block = sample_block(
-                g,
-                nodes,
-                fanout,
-                edge_dir=self.edge_dir,
-                prob=self.prob,
-                replace=self.replace,
-                exclude_edges=exclude_eids,
-                use_uva=use_uva,
-            )
+            if isinstance(g, DGLGraph):
+                block = sample_block(
+                    g, nodes, fanout, **options, exclude_edges=exclude_eids, use_uva=use_uva
+                )
+            else:  # a distributed graph
+                edges = g.sample_neighbors(nodes, fanout, **options, exclude_edges=exclude_eids)
+                block = frontier_block(edges, nodes)
             nodes = block.srcdata[NID]
             blocks.append(block)
         return to_device((nodes, seed_nodes, blocks[::-1]), self.output_device)

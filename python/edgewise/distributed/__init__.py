@@ -1,3 +1,75 @@
-"""Training on a graph that is partitioned over several processes."""
+"""Training on a graph that is partitioned over several processes, which torchrun starts."""
 
-__all__: list[str] = []
+from edgewise import dataloading
+from edgewise.distributed import optim
+from edgewise.distributed.constants import DEFAULT_ETYPE, DEFAULT_NTYPE
+from edgewise.distributed.dist_context import (
+    bytes_sent,
+    client_barrier,
+    exit_client,
+    get_num_client,
+    get_rank,
+    initialize,
+)
+from edgewise.distributed.dist_dataloader import (
+    DistDataLoader,
+    DistEdgeDataLoader,
+    DistNodeDataLoader,
+    EdgeCollator,
+    NodeCollator,
+)
+from edgewise.distributed.dist_graph import DistGraph
+from edgewise.distributed.dist_tensor import DistTensor
+from edgewise.distributed.graph_partition_book import GraphPartitionBook, PartitionPolicy
+from edgewise.distributed.graph_services import (
+    find_edges,
+    in_subgraph,
+    sample_etype_neighbors,
+    sample_neighbors,
+)
+from edgewise.distributed.loading import (
+    load_original_ids,
+    load_partition,
+    load_partition_book,
+    load_partition_feats,
+)
+from edgewise.distributed.partition import partition_graph
+from edgewise.distributed.sparse_emb import DistEmbedding
+from edgewise.distributed.splits import edge_split, node_split
+
+__all__ = [
+    "DEFAULT_ETYPE",
+    "DEFAULT_NTYPE",
+    "DistDataLoader",
+    "DistEdgeDataLoader",
+    "DistEmbedding",
+    "DistGraph",
+    "DistNodeDataLoader",
+    "DistTensor",
+    "EdgeCollator",
+    "GraphPartitionBook",
+    "NodeCollator",
+    "PartitionPolicy",
+    "bytes_sent",
+    "client_barrier",
+    "edge_split",
+    "exit_client",
+    "find_edges",
+    "get_num_client",
+    "get_rank",
+    "in_subgraph",
+    "initialize",
+    "load_original_ids",
+    "load_partition",
+    "load_partition_book",
+    "load_partition_feats",
+    "node_split",
+    "optim",
+    "partition_graph",
+    "sample_etype_neighbors",
+    "sample_neighbors",
+]
+
+# DGL offers these in both packages, and the lower layer cannot import them.
+for _loader in (DistDataLoader, DistEdgeDataLoader, DistNodeDataLoader):
+    setattr(dataloading, _loader.__name__, _loader)

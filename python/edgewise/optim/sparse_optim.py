@@ -44,13 +44,8 @@ class SparseGradOptimizer(ABC):
     def step(self) -> None:
         """Apply the gradients of all look-ups since the last step."""
         for table in self._params:
-            weight = table.weight
-            ids, grads = [weight.new_zeros(0, dtype=torch.int64)], [weight[:0]]
-            for looked_up, rows in table.trace:
-                if rows.grad is not None:
-                    ids.append(looked_up.flatten())
-                    grads.append(rows.grad.reshape(-1, table.embedding_dim).to(weight.device))
-            self.update(gather_all(torch.cat(ids)), gather_all(torch.cat(grads)), table)
+            ids, grads = traced_gradients(table.trace, table.weight)
+            self.update(gather_all(ids), gather_all(grads), table)
             table.reset_trace()
 
     def zero_grad(self) -> None:
@@ -162,6 +157,16 @@ class SparseAdam(SparseGradOptimizer):
         square /= _weight_so_far(second, steps)
         change = mean.div_(square.sqrt_().add_(settings["eps"]))
         emb.weight.index_add_(0, ids, change, alpha=-settings["lr"])
+
+
+def traced_gradients(trace: list[tuple[Tensor, Tensor]], weight: Tensor) -> tuple[Tensor, Tensor]:
+    """The ids of the look-ups that have a gradient, and a row of it for each, beside `weight`."""
+    ids, grads = [weight.new_zeros(0, dtype=torch.int64)], [weight[:0]]
+    for looked_up, rows in trace:
+        if rows.grad is not None:
+            ids.append(looked_up.flatten())
+            grads.append(rows.grad.reshape(-1, weight.shape[1]).to(weight.device))
+    return torch.cat(ids), torch.cat(grads)
 
 
 def _state(table: NodeEmbedding) -> tuple[Tensor, ...]:

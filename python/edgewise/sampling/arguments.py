@@ -84,7 +84,9 @@ def read_rules(
     excluded: list[Tensor | None] = [None] * len(fanouts)
     if exclude_edges is not None:
         chosen = edge_ids(g, exclude_edges, "exclude_edges", caller)
-        excluded = [_by_row(*pair, name) for pair in zip(g._adjacencies, chosen, strict=True)]
+        excluded = [
+            excluded_by_row(*pair, name) for pair in zip(g._adjacencies, chosen, strict=True)
+        ]
     choice, key = "replace" if replace else "distinct", next_key()
     return [
         Rule(fanouts[i], choice, key + i, weights[i], None, excluded[i])
@@ -92,7 +94,7 @@ def read_rules(
     ]
 
 
-def _by_row(adjacency: Adjacency, ids: Tensor, name: str) -> Tensor | None:
+def excluded_by_row(adjacency: Adjacency, ids: Tensor, name: str) -> Tensor | None:
     """Ascending pairs (row, edge), so that a row without excluded edges is never searched."""
     if not ids.shape[0]:
         return None

@@ -1,0 +1,58 @@
+"""Chooses the part of each node."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise import random
+from edgewise.dataloading.typed_ids import untyped
+from edgewise.errors import DGLError
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.transforms.metis import metis_partition_assignment
+
+
+def assign(
+    g: DGLGraph, count: int, method: str, balance_ntypes: Any, balance_edges: bool, objtype: str
+) -> list[Tensor]:
+    """For each node type, the part of each node. Every type and class is spread evenly."""
+    sizes = [frame.num_rows for frame in g._node_frames]
+    classes = _classes(g, balance_ntypes)
+    if method == "metis":
+        kinds = classes if classes.any() else None
+        parts = metis_partition_assignment(untyped(g), count, kinds, balance_edges, objtype=objtype)
+    else:
+        order = torch.from_numpy(random.generator().permutation(len(classes)))
+        if balance_edges:
+            order = order[_in_degrees(g)[order].argsort(stable=True)]
+        order = order[classes[order].argsort(stable=True)]
+        parts = torch.empty_like(order).scatter_(0, order, torch.arange(len(order)) % count)
+    return list(parts.split(sizes))
+
+
+def _classes(g: DGLGraph, labels: Any) -> Tensor:
+    """For all nodes, type after type, a number that tells their types and labels apart."""
+    if not (labels is None or isinstance(labels, Mapping) or len(g.ntypes) == 1):
+        raise DGLError(f"partition_graph: give balance_ntypes as a dict by type: {g.ntypes}.")
+    named = labels if isinstance(labels, Mapping) else {} if labels is None else {None: labels}
+    given = {g.get_ntype_id(name): torch.as_tensor(each).cpu() for name, each in named.items()}
+    classes = []
+    for i, frame in enumerate(g._node_frames):
+        own = torch.zeros(frame.num_rows, dtype=torch.int64)
+        if i in given:
+            if given[i].shape != own.shape:
+                raise DGLError(
+                    f"partition_graph: balance_ntypes has shape {tuple(given[i].shape)} "
+                    f"for {frame.num_rows} nodes."
+                )
+            own = given[i].unique(return_inverse=True)[1]
+        classes.append(own * len(g.ntypes) + i)
+    return torch.cat(classes)
+
+
+def _in_degrees(g: DGLGraph) -> Tensor:
+    degrees = [torch.zeros(frame.num_rows, dtype=torch.int64) for frame in g._node_frames]
+    for adjacency, (_, v) in zip(g._adjacencies, g._schema.ends, strict=True):
+        degrees[v] += adjacency.degrees("v")
+    return torch.cat(degrees)

@@ -1,0 +1,259 @@
+"""A graph whose parts are with different ranks."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections import UserDict
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from edgewise.base import ALL, EID, is_all
+from edgewise.distributed import graph_services, routing
+from edgewise.distributed.dist_context import current
+from edgewise.distributed.dist_tensor import DistTensor
+from edgewise.distributed.graph_partition_book import PartitionPolicy, RangePartitionBook
+from edgewise.distributed.loading import Config, FileName, with_halo
+from edgewise.distributed.part_services import PartServices
+from edgewise.distributed.wire import Message
+from edgewise.errors import DGLError
+from edgewise.graph.core import GraphCore
+from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.frame import Frame, MissingFeatureError, Scheme
+from edgewise.graph.schema import Etype
+from edgewise.structure.ids import as_ids, check_range
+from edgewise.transforms import compact_graphs
+from edgewise.transforms.extraction import by_type
+
+_CPU = torch.device("cpu")
+
+
+class DistFeatures(UserDict[str, DistTensor]):
+    """The features of one type. Each rank sets and deletes its own."""
+
+    def __init__(self, policy: PartitionPolicy) -> None:
+        super().__init__()
+        self.policy = policy
+
+    def __missing__(self, name: str) -> DistTensor:
+        raise MissingFeatureError(f"No feature is named {name!r}. There are {list(self)}.")
+
+    def __setitem__(self, name: str, value: DistTensor) -> None:
+        if not (
+            isinstance(value, DistTensor) and value.part_policy.bounds.equal(self.policy.bounds)
+        ):
+            raise DGLError(
+                f"The feature {name!r} must be a DistTensor divided as {self.policy.policy_str}."
+            )
+        self.data[name] = value
+
+
+class _Space(NamedTuple):
+    data: DistFeatures
+
+
+class _ByType:
+    def __init__(self, features: list[DistFeatures], find: Callable[[Any], int]) -> None:
+        self._features, self._find = features, find
+
+    def __getitem__(self, name: Any) -> _Space:
+        return _Space(self._features[self._find(name)])
+
+
+class DistGraph(GraphCore):
+    """A partitioned graph, of which this rank opens its own part. Every rank must make it.
+
+    `part_config` is the JSON file that `partition_graph` wrote, by default the one that the
+    variable `DGL_CONF_PATH` names. Features are DistTensors, and ids are those of the whole graph.
+    """
+
+    def __init__(
+        self, graph_name: str, gpb: Any = None, part_config: FileName | None = None
+    ) -> None:
+        path = part_config or os.environ.get("DGL_CONF_PATH")
+        if path is None:
+            raise DGLError(
+                "DistGraph: name the partitioned graph's JSON file with part_config, "
+                "or in the variable DGL_CONF_PATH."
+            )
+        config = Config(path)
+        if config.name != graph_name:
+            raise DGLError(
+                f"DistGraph: {path} holds the graph {config.name!r}, not {graph_name!r}."
+            )
+        self._session = session = current()
+        self._part = config.part(session.cluster.rank // session.ranks_per_part(config.num_parts))
+        book = self._part.book
+        session.agree(f"the graph {graph_name!r} with the parts {book.metadata()}")
+        self._schema = book.schema
+        self._node_frames = [Frame(count, _CPU) for count in book.nodes.sizes.sum(1).tolist()]
+        self._edge_frames = [Frame(count, _CPU) for count in book.edges.sizes.sum(1).tolist()]
+        self._service = f"graph {next(session.numbers)}"
+        node_policies, edge_policies = PartitionPolicy.of_each_type(book)
+        self._node_data = list(map(self._features, node_policies, self._part.node_features))
+        self._edge_data = list(map(self._features, edge_policies, self._part.edge_features))
+        session.cluster.services[self._service] = PartServices(self._part, session.shards)
+        session.book = book
+        session.barrier()
+
+    def _features(self, policy: PartitionPolicy, own: dict[str, Tensor]) -> DistFeatures:
+        features = DistFeatures(policy)
+        for name, rows in own.items():
+            features[name] = DistTensor.over(self._session, policy, name, rows, self._service)
+        return features
+
+    @property
+    def _adjacencies(self) -> Any:  # type: ignore[override]
+        raise DGLError(
+            "This needs the whole graph in one process. A DistGraph offers sample_neighbors, "
+            "find_edges, edge_subgraph and degrees, and NeighborSampler in its own loaders."
+        )
+
+    def _ids(self, data: Any, count: int | None, name: str, caller: str) -> Tensor:
+        ids = as_ids(data, torch.int64, _CPU, name, caller)
+        if count is not None:
+            check_range(ids, count, name, caller)
+        return ids
+
+    @property
+    def idtype(self) -> torch.dtype:
+        """Always torch.int64."""
+        return torch.int64
+
+    @property
+    def device(self) -> torch.device:
+        """Always the CPU."""
+        return _CPU
+
+    def is_pinned(self) -> bool:
+        """Always False."""
+        return False
+
+    def num_edges(self, etype: Etype | None = None) -> int:
+        """The number of edges of one type, or of all types."""
+        if etype is None:
+            return sum(frame.num_rows for frame in self._edge_frames)
+        return self._edge_frames[self.get_etype_id(etype)].num_rows
+
+    number_of_edges = num_edges
+
+    @property
+    def ndata(self) -> DistFeatures:
+        """The features of the one node type."""
+        return self.nodes[None].data
+
+    @property
+    def edata(self) -> DistFeatures:
+        """The features of the one edge type."""
+        return self.edges[None].data
+
+    @property
+    def nodes(self) -> _ByType:
+        """`nodes[ntype].data` holds the features of a node type."""
+        return _ByType(self._node_data, self.get_ntype_id)
+
+    @property
+    def edges(self) -> _ByType:
+        """`edges[etype].data` holds the features of an edge type."""
+        return _ByType(self._edge_data, self.get_etype_id)
+
+    def node_attr_schemes(self) -> dict[str, Scheme]:
+        """The shape and dtype of a row of each node feature."""
+        return {name: Scheme(each.shape[1:], each.dtype) for name, each in self.ndata.items()}
+
+    def edge_attr_schemes(self) -> dict[str, Scheme]:
+        """The shape and dtype of a row of each edge feature."""
+        return {name: Scheme(each.shape[1:], each.dtype) for name, each in self.edata.items()}
+
+    @functools.cached_property
+    def local_partition(self) -> DGLGraph:
+        """This rank's part with its halo, as `load_partition` gives it."""
+        return with_halo(self._part)
+
+    def rank(self) -> int:
+        """This process's rank."""
+        return self._session.cluster.rank
+
+    def barrier(self) -> None:
+        """Wait for all ranks."""
+        self._session.barrier()
+
+    def get_partition_book(self) -> RangePartitionBook:
+        """Which part owns each node and edge."""
+        return self._part.book
+
+    def get_node_partition_policy(self, ntype: str | None) -> PartitionPolicy:
+        """How the nodes of a type are divided, for a DistTensor."""
+        return self.nodes[ntype].data.policy
+
+    def get_edge_partition_policy(self, etype: Etype | None) -> PartitionPolicy:
+        """How the edges of a type are divided, for a DistTensor."""
+        return self.edges[etype].data.policy
+
+    def in_degrees(self, v: Any = ALL, etype: Etype | None = None) -> Any:
+        """How many edges enter each node."""
+        relation = self.get_etype_id(etype)
+        bounds = self._part.book.nodes.bounds(self._schema.ends[relation][1])
+        nodes = self._nodes(v, int(bounds[-1]), "in_degrees")
+        note = ["in_degrees", relation]
+        (degrees,) = routing.look_up(self._session, self._service, note, bounds, nodes)
+        return int(degrees) if isinstance(v, Integral) else degrees
+
+    def out_degrees(self, u: Any = ALL, etype: Etype | None = None) -> Any:
+        """How many edges leave each node. Every part is asked."""
+        relation = self.get_etype_id(etype)
+        count = self._node_frames[self._schema.ends[relation][0]].num_rows
+        request = Message(["out_degrees", relation], [self._nodes(u, count, "out_degrees")])
+        ranks = routing.owners(self._session, self._part.book.num_partitions())
+        replies = self._session.cluster.call(self._service, dict.fromkeys(ranks, request))
+        degrees = torch.stack([reply.tensors[0] for reply in replies.values()]).sum(0)
+        return int(degrees) if isinstance(u, Integral) else degrees
+
+    def find_edges(self, edges: Any, etype: Etype | None = None) -> tuple[Tensor, Tensor]:
+        """The sources and destinations of some edges."""
+        relation = self.get_etype_id(etype)
+        bounds, note = self._part.book.edges.bounds(relation), ["endpoints", relation]
+        ids = self._ids(edges, int(bounds[-1]), "edges", "find_edges")
+        src, dst = routing.look_up(self._session, self._service, note, bounds, ids)
+        return src, dst
+
+    def edge_subgraph(
+        self, edges: Any, relabel_nodes: bool = True, store_ids: bool = True
+    ) -> DGLGraph:
+        """An ordinary graph of these edges, without features."""
+        caller, types = "edge_subgraph", self.canonical_etypes
+        given = by_type(edges, types, self.get_etype_id, "edges", caller)
+        ids = [self._ids(given.get(i, ()), None, "edges", caller) for i in range(len(types))]
+        found = [(*self.find_edges(own, etype), own) for own, etype in zip(ids, types, strict=True)]
+        subgraph = graph_services.graph_of(self, found)
+        if relabel_nodes:
+            subgraph = compact_graphs(subgraph)
+        for frame, own in zip(subgraph._edge_frames, ids, strict=True):
+            frame[EID] = own
+        if not store_ids:
+            for frame in (*subgraph._node_frames, *subgraph._edge_frames):
+                frame.clear()
+        return subgraph
+
+    def sample_neighbors(
+        self,
+        seed_nodes: Any,
+        fanout: Any,
+        edge_dir: str = "in",
+        prob: str | None = None,
+        exclude_edges: Any = None,
+        replace: bool = False,
+        etype_sorted: bool = True,
+        output_device: Any = None,
+    ) -> DGLGraph:
+        """`dgl.distributed.sample_neighbors`."""
+        return graph_services.sample_neighbors(
+            self, seed_nodes, fanout, edge_dir, prob, exclude_edges, replace
+        ).to(output_device)
+
+    def _nodes(self, nodes: Any, count: int, caller: str) -> Tensor:
+        return self._arange(count) if is_all(nodes) else self._ids(nodes, count, "nodes", caller)

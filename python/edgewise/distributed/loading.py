@@ -1,0 +1,157 @@
+"""Opens a partitioned graph by its JSON file."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise.base import EID, ETYPE, NID, NTYPE
+from edgewise.distributed.dgl_parts import read_dgl_part
+from edgewise.distributed.graph_partition_book import (
+    RangePartitionBook,
+    _etype_str_to_tuple,
+    _etype_tuple_to_str,
+)
+from edgewise.distributed.part import Features, Part
+from edgewise.distributed.part_files import FORMAT_KEY, FORMAT_VERSION, mapped, read_part
+from edgewise.errors import DGLError
+from edgewise.graph import DGLGraph, graph
+
+FileName = str | os.PathLike[str]
+
+
+class Config:
+    """The JSON file that describes all parts, be it ours or DGL's."""
+
+    def __init__(self, path: FileName, fields: dict[str, Any] | None = None) -> None:
+        self.path = Path(path)
+        with self._reading():
+            self.fields = json.loads(self.path.read_bytes()) if fields is None else fields
+            self.name, self.num_parts = self.fields["graph_name"], int(self.fields["num_parts"])
+            self.is_ours = FORMAT_KEY in self.fields
+            if self.is_ours and self.fields[FORMAT_KEY] != FORMAT_VERSION:
+                raise DGLError(f"its format is {self.fields[FORMAT_KEY]}. Upgrade Edgewise")
+
+    def book(self, part_id: int) -> RangePartitionBook:
+        fields = self.fields
+        with self._reading():
+            edges, etypes = (
+                {_etype_str_to_tuple("_N:_E:_N" if k == "_E" else k): v for k, v in each.items()}
+                for each in (fields["edge_map"], fields["etypes"])
+            )
+            nodes, ntypes = fields["node_map"], fields["ntypes"]
+            return RangePartitionBook(part_id, self.num_parts, nodes, edges, ntypes, etypes)
+
+    def part(self, part_id: int) -> Part:
+        """One part, whose ids and sizes have been checked."""
+        book = self.book(part_id)
+        with self._reading():
+            read = read_part if self.is_ours else read_dgl_part
+            part = read(self.path.parent, self.fields[f"part-{part_id}"], book)
+            for adjacency, count in zip(part.relations, book.edges.sizes[:, part_id], strict=True):
+                adjacency.validate(f"part {part_id}")
+                if adjacency.num_edges != count:
+                    raise DGLError(f"a relation has {adjacency.num_edges} edges, not {count}")
+            for kind, ids in ((part.node_features, book.nodes), (part.edge_features, book.edges)):
+                for features, count in zip(kind, ids.sizes[:, part_id].tolist(), strict=True):
+                    for name, values in features.items():
+                        if len(values) != count:
+                            raise DGLError(f"{name!r} has {len(values)} rows, not {count}")
+        return part
+
+    def original_ids(self) -> tuple[Any, Any]:
+        """See `load_original_ids`."""
+        if not self.is_ours:
+            raise DGLError(f"{self.path} was written by DGL, which stores no original ids.")
+        book = self.book(0)
+        with self._reading():
+            parts = [self.fields[f"part-{i}"] for i in range(self.num_parts)]
+            nodes, edges = (
+                {
+                    name: torch.cat([mapped(self.path.parent, each[kind][i]) for each in parts])
+                    for i, name in enumerate(types)
+                }
+                for kind, types in (("node_ids", book.ntypes), ("edge_ids", book.canonical_etypes))
+            )
+        return (*nodes.values(), *edges.values()) if book.is_homogeneous else (nodes, edges)  # type: ignore[return-value]
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (DGLError, OSError, LookupError, ValueError, TypeError, AttributeError) as error:
+            cause = f"it lacks {error}" if type(error) is KeyError else str(error).rstrip(".")
+            raise DGLError(f"Cannot read the partitioned graph {self.path}: {cause}.") from error
+
+
+def load_partition_book(part_config: FileName, part_id: int) -> tuple[Any, ...]:
+    """(partition book, graph name, node type ids by name, edge type ids by name)"""
+    config = Config(part_config)
+    book = config.book(part_id)
+    return book, config.name, dict(book.schema.node_ids), dict(book.schema.edge_ids)
+
+
+def load_partition_feats(
+    part_config: FileName, part_id: int, load_nodes: bool = True, load_edges: bool = True
+) -> tuple[dict[str, Tensor] | None, dict[str, Tensor] | None]:
+    """The node and the edge features of one part, under keys of the form "type/name"."""
+    nodes, edges = _flat_features(Config(part_config).part(part_id))
+    return nodes if load_nodes else None, edges if load_edges else None
+
+
+def load_partition(
+    part_config: FileName, part_id: int, load_feats: bool = True, use_graphbolt: bool = False
+) -> tuple[Any, ...]:
+    """(graph with halo, node features, edge features, book, graph name, node types, edge types)"""
+    config = Config(part_config)
+    part = config.part(part_id)
+    features = _flat_features(part) if load_feats else ({}, {})
+    book = part.book
+    return with_halo(part), *features, book, config.name, book.ntypes, book.canonical_etypes
+
+
+def load_original_ids(part_config: FileName) -> tuple[Any, Any]:
+    """For each node, and for each edge, the id that it had before it was partitioned.
+
+    Both are dicts by type, unless the graph has one type of each. It needs the files of all parts.
+    """
+    return Config(part_config).original_ids()
+
+
+def with_halo(part: Part) -> DGLGraph:
+    """The part as a homogeneous graph. What it owns comes first, marked by "inner_node" and
+    "inner_edge"; NID and EID hold the homogeneous ids in the whole graph."""
+    if part.stored_graph is not None:
+        return part.stored_graph
+    book = part.book
+    inner = book.partid2nids(book.partid)
+    own = part.edges_into(inner)
+    src, dst, ids = own if part.halo_edges is None else torch.cat([own, part.halo_edges], 1)
+    outer = src.unique()
+    nodes = torch.cat([inner, outer[book.nid2partid(outer) != book.partid]])
+    ascending, order = nodes.sort()
+    ends = tuple(order[torch.searchsorted(ascending, each)] for each in (src, dst))
+    g = graph(ends, num_nodes=len(nodes))
+    owners = book.nid2partid(nodes)
+    g.ndata.update({NID: nodes, "part_id": owners, "inner_node": (owners == book.partid).byte()})
+    g.edata.update({EID: ids, "inner_edge": (book.eid2partid(ids) == book.partid).byte()})
+    if not book.is_homogeneous:
+        g.ndata[NTYPE] = book.map_to_per_ntype(nodes)[0].int()
+        g.edata[ETYPE] = book.map_to_per_etype(ids)[0].int()
+    return g
+
+
+def _flat_features(part: Part) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    def flat(types: list[str], features: Features) -> dict[str, Tensor]:
+        pairs = zip(types, features, strict=True)
+        return {f"{t}/{name}": values for t, own in pairs for name, values in own.items()}
+
+    etypes = [_etype_tuple_to_str(each) for each in part.book.canonical_etypes]
+    return flat(part.book.ntypes, part.node_features), flat(etypes, part.edge_features)

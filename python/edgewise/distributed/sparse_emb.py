@@ -1,0 +1,59 @@
+"""Learnt rows that are divided among the ranks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise.distributed.dist_tensor import DistTensor, Initializer
+from edgewise.distributed.graph_partition_book import PartitionPolicy
+from edgewise.distributed.id_map import checked_ids
+
+_CPU = torch.device("cpu")
+
+
+class DistEmbedding:
+    """One learnt row for each node, trained by `distributed.optim`. It is no torch module.
+
+    The arguments are those of the DistTensor `weight`. Every rank must make it.
+    """
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        name: str | None = None,
+        init_func: Initializer | None = None,
+        part_policy: PartitionPolicy | None = None,
+    ) -> None:
+        shape = (num_embeddings, embedding_dim)
+        self.weight = DistTensor(shape, torch.float32, name, init_func, part_policy)
+        self.num_embeddings, self.embedding_dim = self.weight.shape
+        self.name = self.weight.name
+        self.data_name = self.weight._key
+        self.part_policy = self.weight.part_policy
+        self.trace: list[tuple[Tensor, Tensor]] = []  # (ids, rows) of look-ups since the last step
+
+    def __call__(self, idx: Any, device: Any = _CPU) -> Tensor:
+        """The rows of these nodes, on `device`."""
+        idx = torch.as_tensor(idx)
+        ids = checked_ids(idx.flatten(), self.num_embeddings, f"DistEmbedding {self.name!r}")
+        rows = self.weight[ids].view(*idx.shape, self.embedding_dim).to(device)
+        if torch.is_grad_enabled():
+            self.trace.append((ids.clone(), rows.requires_grad_()))
+        return rows
+
+    def reset_trace(self) -> None:
+        """Forget the look-ups so far, with their gradients."""
+        self.trace = []
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """This rank's rows, for torch.distributed.checkpoint."""
+        return self.weight.state_dict()
+
+    def load_state_dict(self, state_dict: dict[str, Tensor]) -> None:
+        """Restore this rank's rows. Every rank must call it."""
+        self.weight.load_state_dict(state_dict)
+        self.weight._session.barrier()

@@ -1,0 +1,78 @@
+"""Divides the training nodes or edges among the ranks."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise.distributed.constants import DEFAULT_NTYPE
+from edgewise.distributed.dist_context import current
+from edgewise.distributed.dist_tensor import DistTensor
+from edgewise.distributed.graph_partition_book import RangePartitionBook
+from edgewise.distributed.id_map import part_of
+from edgewise.errors import DGLError
+from edgewise.graph.schema import Etype
+
+
+def node_split(
+    nodes: Any,
+    partition_book: RangePartitionBook | None = None,
+    ntype: str = DEFAULT_NTYPE,
+    rank: int | None = None,
+    force_even: bool = True,
+    node_trainer_ids: Any = None,
+) -> Tensor:
+    """One rank's share of the nodes that the mask `nodes` sets, mostly from its own part.
+
+    With `force_even` the shares differ by at most one node; without, each lies within its part.
+    The ranks of one part share it as `node_trainer_ids` says, or else evenly.
+    """
+    bounds = _bounds(nodes, partition_book, lambda book: book.node_bounds(ntype), "node_split")
+    return _share(nodes, bounds, rank, force_even, node_trainer_ids, "node_split")
+
+
+def edge_split(
+    edges: Any,
+    partition_book: RangePartitionBook | None = None,
+    etype: Etype = "_E",
+    rank: int | None = None,
+    force_even: bool = True,
+    edge_trainer_ids: Any = None,
+) -> Tensor:
+    """`node_split` for edges."""
+    bounds = _bounds(edges, partition_book, lambda book: book.edge_bounds(etype), "edge_split")
+    return _share(edges, bounds, rank, force_even, edge_trainer_ids, "edge_split")
+
+
+def _bounds(mask: Any, book: RangePartitionBook | None, bounds_in: Any, caller: str) -> Tensor:
+    if isinstance(mask, DistTensor):
+        return mask.part_policy.bounds
+    if (book := book or current().book) is None:
+        raise DGLError(f"{caller}: give the partition_book, or make the DistGraph first.")
+    bounds, shape = bounds_in(book), tuple(torch.as_tensor(mask).shape)
+    if shape != (int(bounds[-1]),):
+        raise DGLError(f"{caller}: the mask must have {bounds[-1]} entries, but has shape {shape}.")
+    return bounds
+
+
+def _share(
+    mask: Any, bounds: Tensor, rank: int | None, even: bool, trainer_ids: Any, caller: str
+) -> Tensor:
+    session = current()
+    rank = session.cluster.rank if rank is None else rank
+    if not 0 <= rank < session.cluster.size:
+        raise DGLError(f"{caller}: rank {rank} does not exist among {session.cluster.size}.")
+    ids = mask.nonzero() if isinstance(mask, DistTensor) else torch.as_tensor(mask).nonzero()[:, 0]
+    ids, per_part = ids.cpu(), session.ranks_per_part(len(bounds) - 1)
+    part, place = divmod(rank, per_part)
+    if even:
+        shares = ids.tensor_split(session.cluster.size)
+        ids = torch.cat(shares[part * per_part : (part + 1) * per_part])
+    else:
+        ids = ids[part_of(bounds, ids) == part]
+    if trainer_ids is not None and per_part > 1:
+        wanted = trainer_ids[ids]
+        if not even:
+            return ids[wanted % per_part == place]
+        ids = ids[wanted.argsort(stable=True)]
+    return ids.tensor_split(per_part)[place]

@@ -1,0 +1,167 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import dgl
+from dgl import distributed as dd
+from edgewise.cli import main
+from edgewise.distributed import part_files, partition
+from rank_programs import plain_graph, typed_graph
+
+STORED = Path(__file__).with_name("stored")
+
+
+def assert_parts_make(whole, config, count, hops=1):
+    """Every edge lies in the part of its destination, and leads between the same nodes."""
+    parts = [dd.load_partition(config, i) for i in range(count)]
+    book = parts[0][3]
+    old = {t: torch.cat([part[1][f"{t}/old"] for part in parts]) for t in book.ntypes}
+    for i, etype in enumerate(book.canonical_etypes):
+        old_edges = torch.cat([part[2][":".join(etype) + "/old"] for part in parts])
+        assert sorted(old_edges.tolist()) == list(range(whole.num_edges(etype)))
+        inner = 0
+        for number, (g, *_) in enumerate(parts):
+            types, ids = book.map_to_per_etype(g.edata[dgl.EID])
+            src, dst = (
+                book.map_to_per_ntype(g.ndata[dgl.NID][e[types == i]])[1] for e in g.edges()
+            )
+            want = whole.find_edges(old_edges[ids[types == i]], etype)
+            assert [old[etype[0]][src].tolist(), old[etype[2]][dst].tolist()] == [
+                w.tolist() for w in want
+            ]
+            is_inner = g.edata["inner_edge"][types == i].bool()
+            assert is_inner.equal(book.nid2partid(dst, etype[2]) == number)
+            inner += int(is_inner.sum())
+        assert inner == whole.num_edges(etype)
+    return parts, old
+
+
+@pytest.mark.parametrize("method", ["metis", "random"])
+@pytest.mark.parametrize("make", [plain_graph, typed_graph])
+@pytest.mark.parametrize("count", [1, 3])
+def test_the_parts_make_up_the_graph(tmp_path, monkeypatch, make, method, count):
+    monkeypatch.setattr(partition, "_CHUNK_EDGES", 16)
+    monkeypatch.setattr(part_files, "_CHUNK_BYTES", 64)
+    whole = make()
+    nodes, _ = dd.partition_graph(
+        whole, "g", count, tmp_path, part_method=method, return_mapping=True
+    )
+    _, old = assert_parts_make(whole, tmp_path / "g.json", count)
+    torch.testing.assert_close({"_N": nodes} if whole.is_homogeneous else nodes, old)
+
+
+@pytest.mark.parametrize("writer", ["dgl", "version1"])
+def test_stored_partitions_load(writer):
+    (whole,), _ = dgl.load_graphs(STORED / "whole.dgl")
+    assert_parts_make(whole, STORED / writer / "g.json", 2)
+
+
+@pytest.mark.parametrize("hops", [1, 2, 3])
+def test_the_halo_holds_what_that_many_layers_read(tmp_path, hops):
+    whole = dgl.edge_subgraph(plain_graph(), range(70), relabel_nodes=False)
+    old, _ = dd.partition_graph(whole, "g", 4, tmp_path, hops, return_mapping=True)
+    g = dd.load_partition(tmp_path / "g.json", 1)[0]
+    nodes = old[g.ndata[dgl.NID]]
+    want, _ = dgl.khop_in_subgraph(whole, nodes[g.ndata["inner_node"].bool()], hops)
+    assert sorted(nodes.tolist()) == sorted(want.ndata[dgl.NID].tolist())
+
+
+@pytest.mark.parametrize("method", ["metis", "random"])
+def test_training_nodes_and_edges_are_balanced(tmp_path, method):
+    dst = (torch.rand(20_000) ** 2 * 2000).long()
+    g = dgl.graph(((dst + torch.randint(20, dst.shape)) % 2000, dst))
+    g.ndata["train"] = torch.arange(2000) % 100 < torch.arange(2000) // 100
+    dd.partition_graph(g, "g", 4, tmp_path, 1, method, g.ndata["train"], balance_edges=True)
+    parts = [dd.load_partition(tmp_path / "g.json", i) for i in range(4)]
+    assert max(part[1]["_N/train"].sum() for part in parts) <= 1.05 * g.ndata["train"].sum() / 4
+    assert max(each["num_edges"] for each in parts[0][3].metadata()) <= 1.15 * 20_000 / 4
+
+
+def test_the_book_converts_between_its_numberings(tmp_path):
+    dd.partition_graph(typed_graph(), "g", 3, tmp_path, part_method="random")
+    book, name, ntypes, _ = dd.load_partition_book(tmp_path / "g.json", 1)
+    assert (name, book.partid, book.num_partitions()) == ("g", 1, 3)
+    users = book.partid2nids(1, "user")
+    ids = book.map_to_homo_nid(users, "user")
+    assert (book.nid2partid(ids) == 1).all()
+    assert [x.tolist() for x in book.map_to_per_ntype(ids)] == [
+        [ntypes["user"]] * 4,
+        users.tolist(),
+    ]
+    assert book.nid2localnid(users, 1, "user").tolist() == [0, 1, 2, 3]
+    with pytest.raises(dgl.DGLError, match="owns the ids"):
+        book.nid2localnid([0], 1, "user")
+
+
+def test_a_failure_leaves_the_old_partition_and_a_success_replaces_it(tmp_path, monkeypatch):
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    dd.partition_graph(plain_graph(), "g", 2, tmp_path)
+    before = sorted(tmp_path.rglob("*"))
+    with monkeypatch.context() as patched:
+        patched.setattr(part_files.Writer, "rows", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            dd.partition_graph(plain_graph(), "g", 3, tmp_path)
+    assert sorted(tmp_path.rglob("*")) == before
+    assert_parts_make(plain_graph(), tmp_path / "g.json", 2)
+    dd.partition_graph(plain_graph(), "g", 3, tmp_path)
+    assert_parts_make(plain_graph(), tmp_path / "g.json", 3)
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda config, ids: ids.write_bytes(ids.read_bytes()[:-1]), "bytes, but should have"),
+        (lambda config, ids: ids.write_bytes(b"\x7f" * ids.stat().st_size), "part 0"),
+        (lambda config, ids: ids.unlink(), "is missing"),
+        (lambda config, ids: config.update(edgewise_format=2), "Upgrade Edgewise"),
+        (lambda config, ids: config.pop("node_map"), "lacks 'node_map'"),
+        (lambda config, ids: config["node_map"]["user"].reverse(), "do not follow"),
+    ],
+)
+def test_damaged_files_are_refused_by_name(tmp_path, damage, message):
+    path = shutil.copytree(STORED / "version1", tmp_path / "copy") / "g.json"
+    config = json.loads(path.read_text())
+    damage(config, path.parent / config["part-0"]["relations"][0]["sources"]["file"])
+    path.write_text(json.dumps(config))
+    with pytest.raises(dgl.DGLError, match=rf"g\.json.*{message}"):
+        dd.load_partition(path, 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"num_parts": 0}, "cannot make 0 parts"),
+        ({"num_parts": 43}, "cannot make 43 parts"),
+        ({"graph_name": "a/b"}, "file's name"),
+        ({"part_method": "best"}, "part_method"),
+        ({"balance_ntypes": torch.ones(3)}, "balance_ntypes has shape"),
+    ],
+)
+def test_bad_arguments_write_nothing(tmp_path, options, message):
+    given = {"graph_name": "g", "num_parts": 2, **options}
+    with pytest.raises(dgl.DGLError, match=message):
+        dd.partition_graph(plain_graph(), out_path=tmp_path, **given)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_command_partitions_a_graph_file(tmp_path, capsys):
+    dgl.save_graphs(tmp_path / "web.dgl", plain_graph())
+    arguments = [
+        "partition",
+        str(tmp_path / "web.dgl"),
+        "--parts",
+        "2",
+        "--out",
+        str(tmp_path / "p"),
+    ]
+    assert main([*arguments, "--balance", "train"]) == 0
+    assert "edges are cut" in capsys.readouterr().out
+    assert_parts_make(plain_graph(), tmp_path / "p" / "web.json", 2)
+    assert main([*arguments, "--balance", "test"]) == 2
+    assert "'test'" in capsys.readouterr().err
