@@ -1,7 +1,7 @@
 #include "edgewise/traversal.h"
 
 #include "arguments.h"
-#include "edgewise/coalesce.h"
+#include "edgewise/edge_lists.h"
 #include "edgewise/points.h"
 
 namespace edgewise::bindings {
@@ -9,11 +9,12 @@ namespace {
 
 using nb::handle;
 
+nb::bytearray bytes(const std::vector<std::int64_t>& values) {
+  return nb::bytearray(values.data(), values.size() * sizeof(std::int64_t));
+}
+
 /// (ids, sizes, labels), each as the bytes of an int64 array.
 nb::tuple tuple_of(const Frontiers& found) {
-  const auto bytes = [](const std::vector<std::int64_t>& values) {
-    return nb::bytearray(values.data(), values.size() * sizeof(std::int64_t));
-  };
   return nb::make_tuple(bytes(found.ids), bytes(found.sizes), bytes(found.labels));
 }
 
@@ -52,6 +53,9 @@ void bind_traversal(nb::module_& module) {
   module.def("coalesce", [](handle context, handle coo, handle out) {
     return unlocked(coalesce, context_of(context), adjacency_of(coo), view_of(out[0]),
                     view_of(out[1]), view_of(out[2]), view_of(out[3]));
+  });
+  module.def("consecutive_edges", [](handle context, handle coo, bool backtracking) {
+    return bytes(unlocked(consecutive_edges, context_of(context), adjacency_of(coo), backtracking));
   });
   module.def("nearest_points",
              [](handle context, handle points, handle queries, bool use_tree, handle out) {

@@ -39,6 +39,9 @@ struct Tiles {
         values(tiles() * kTile * size),
         axes(tiles()),
         cuts(tiles()) {
+    for (int64_t i = 0; i < count * size; ++i) {
+      if (points[i] * 0 != 0) throw Error("The points hold NaN or infinite coordinates.");
+    }
     std::iota(ids.begin(), ids.end(), 0);
     if (as_tree) divide(points, 0, tiles());
     for (int64_t i = 0; i < count; ++i) {

@@ -124,3 +124,15 @@ def test_bad_choices_are_refused(g, games):
     ):
         with pytest.raises(dgl.DGLError, match=cause):
             call()
+
+
+@pytest.mark.parametrize("idtype", [torch.int32, torch.int64])
+def test_small_and_large_graphs_give_the_same_parts(idtype):
+    ends, nodes = tuple(torch.randint(12, (2, 50), dtype=idtype)), [7, 2, 11, 0, 5]
+    found = []
+    for count in (12, 5000):
+        g = dgl.graph(ends, num_nodes=count)
+        parts = [g.subgraph(nodes), g.in_subgraph(nodes * 2), g.out_subgraph(nodes)]
+        parts += [g.khop_in_subgraph(3, 1)[0], g.khop_out_subgraph(3, 2)[0]]
+        found.append([(*part.edges(), part.edata[dgl.EID]) for part in parts])
+    torch.testing.assert_close(*found)

@@ -78,9 +78,8 @@ def nearest_by_search(
     return ids
 
 
-def farthest_points(points: Tensor, first: Tensor | int, count: int) -> Tensor:
-    """`count` ids for each of the (sets, points, size), from `first` on. Runs on the CPU."""
-    picks = torch.empty(points.shape[0], count, dtype=torch.int64, device="cpu")
-    picks[:, 0] = first
+def farthest_points(points: Tensor, picks: Tensor) -> Tensor:
+    """Completes the first column of `picks`, for each of (sets, points, size). Runs on the CPU."""
+    picks = picks.cpu().contiguous()
     core.farthest_points(context(picks), points.cpu(), picks)
-    return picks.to(points.device)
+    return picks if points.is_cpu else picks.to(points.device)

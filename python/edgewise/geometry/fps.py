@@ -17,7 +17,7 @@ def farthest_point_sampler(pos: Tensor, npoints: int, start_idx: int | None = No
     `pos` is (sets, points, size). The first pick is `start_idx`, or is drawn by torch's generator.
     """
     caller = "farthest_point_sampler"
-    points = as_coordinates(pos, (3,), "pos", caller)
+    points = as_coordinates(pos, (3,), "pos", caller, check_values=False)  # the kernel does
     sets, count = points.shape[:2]
     if (npoints := as_count(npoints, "npoints", caller)) > count:
         raise DGLError(f"{caller}: cannot pick {npoints} points out of {count}.")
@@ -25,7 +25,9 @@ def farthest_point_sampler(pos: Tensor, npoints: int, start_idx: int | None = No
         return torch.empty(sets, 0, dtype=torch.int64, device=pos.device)
     if start_idx is None:
         # Leaving out the last point gives DGL's draws from the same seed.
-        first: Tensor | int = torch.randint(max(count - 1, 1), (sets,), device=pos.device)
-    elif (first := as_count(start_idx, "start_idx", caller)) >= count:
+        picks = torch.randint(max(count - 1, 1), (sets, 1), device=pos.device).expand(-1, npoints)
+    elif (first := as_count(start_idx, "start_idx", caller)) < count:
+        picks = torch.full((sets, npoints), first, device="cpu")
+    else:
         raise DGLError(f"{caller}: start_idx {first} is out of range for {count} points.")
-    return farthest_points(points, first, npoints)
+    return farthest_points(points, picks)

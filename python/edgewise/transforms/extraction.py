@@ -17,6 +17,8 @@ from edgewise.graph.partition import Partition
 from edgewise.structure.adjacency import Adjacency
 from edgewise.structure.ids import as_ids, check_range
 
+_FEW_IDS = 256  # a Python set checks so many faster than torch does
+
 
 class Edges(NamedTuple):
     """Some edges of one relation."""
@@ -95,7 +97,7 @@ def _is_mask(data: Any) -> bool:
 
 def check_distinct(ids: Tensor, bound: int, name: str, caller: str) -> None:
     """Refuse an id that is given twice."""
-    if ids.shape[0] > 1:
+    if ids.shape[0] > _FEW_IDS or len(set(ids.tolist())) < ids.shape[0]:
         repeats = locate(ids, ids, bound) != torch.arange(ids.shape[0], device=ids.device)
         if bool(repeats.any()):
             raise DGLError(

@@ -62,7 +62,7 @@ def partition_graph_with_halo(
     for number, inner in enumerate(members.split_with_sizes(sizes)):
         if not sizes[number]:
             continue
-        parts[number] = part = _part(whole, inner, hops, reshuffle)
+        parts[number] = part = _part(whole, inner, hops)
         nodes, edges = part._node_frames[0], part._edge_frames[0]
         nodes["part_id"] = owners.index_select(0, nodes[NID])
         if old_nodes is not None and old_edges is not None:
@@ -78,7 +78,7 @@ def _renumbered(whole: Adjacency, nodes: Tensor) -> tuple[Adjacency, Tensor]:
     return Adjacency.from_edges(*ends, whole.num_src, whole.num_dst), ids
 
 
-def _part(whole: Adjacency, inner: Tensor, hops: int, leaving_by_id: bool) -> DGLGraph:
+def _part(whole: Adjacency, inner: Tensor, hops: int) -> DGLGraph:
     count = whole.num_src
 
     def crossing(edges: tuple[Tensor, ...], end: int, wanted: bool = True) -> Edges:
@@ -94,9 +94,7 @@ def _part(whole: Adjacency, inner: Tensor, hops: int, leaving_by_id: bool) -> DG
             break
         found.append(crossing(whole.incident(nodes[known:], "v"), 0))
     if hops:
-        leaving = crossing(whole.incident(inner, "u"), 1)
-        order = leaving.ids.argsort() if leaving_by_id else slice(None)
-        found.append(Edges(*[each[order] for each in leaving]))
+        found.append(crossing(whole.incident(inner, "u"), 1))
         nodes, _ = relabel(nodes, found[-1].dst, count)
     src, dst, ids = map(torch.cat, zip(*found, strict=True))
     ends = locate(nodes, src, count), locate(nodes, dst, count)

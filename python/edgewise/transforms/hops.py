@@ -8,7 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise._kernels.backend import converts_natively
+from edgewise._kernels.consecutive import consecutive_edges
 from edgewise._kernels.forks import fork_safe
+from edgewise._kernels.layouts import Layouts
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph, assemble
 from edgewise.graph.schema import HOMOGENEOUS, Etype
@@ -20,7 +23,6 @@ from edgewise.transforms.rewiring import as_batch, edges_like, retyped, square_r
 from edgewise.transforms.sparse_matrices import scipy_matrix
 
 
-@fork_safe
 def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> DGLGraph:
     """A node for each edge, joined to every other edge that starts where it ends.
 
@@ -28,22 +30,10 @@ def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> 
     the nodes have the features of the edges.
     """
     old = square_relation(g, "line_graph")
-    (src, dst), (indptr, targets, ids) = old.coo(), old.csr()
-    starts = indptr.index_select(0, dst)
-    first, positions = expand_ranges(starts, indptr[1:].index_select(0, dst) - starts)
-    second = positions if ids is None else ids.index_select(0, positions)
-    # Only a loop follows itself, and that is a case of leading back.
-    if not backtracking or bool((src == dst).any()):
-        is_kept = (
-            first != second
-            if backtracking
-            else src.index_select(0, first) != targets.index_select(0, positions)
-        )
-        kept = is_kept.nonzero().squeeze(1)
-        first, second = first.index_select(0, kept), second.index_select(0, kept)
-    check_fits(first.shape[0], old.idtype, "edges", "line_graph")
+    is_native = old.is_plain() and converts_natively(old.flatten()[1])
+    find = consecutive_edges if is_native else _consecutive_edges
     sizes, frame = (old.num_edges, old.num_edges), g._edge_frames[0]
-    adjacency = Adjacency.from_edges(first.to(old.idtype), second.to(old.idtype), *sizes)
+    adjacency = Adjacency.from_edges(*find(old, backtracking), *sizes)
     lines = assemble(HOMOGENEOUS, [adjacency], [frame.clone() if shared else frame.blank()])
     return as_batch(lines, g._edge_partitions)
 
@@ -97,6 +87,25 @@ def reachable(g: DGLGraph, metapath: Sequence[Etype], caller: str) -> tuple[str,
     )
     src = torch.repeat_interleave(indptr.diff(), output_size=pairs.nnz)
     return etypes[0][0], Adjacency.from_edges(src, dst, *pairs.shape[::-1]), etypes[-1][2]
+
+
+def _consecutive_edges(old: Layouts, backtracking: bool) -> tuple[Tensor, Tensor]:
+    """`consecutive_edges` for any device."""
+    (src, dst), (indptr, targets, ids) = old.coo(), old.csr()
+    starts = indptr.index_select(0, dst)
+    first, positions = expand_ranges(starts, indptr[1:].index_select(0, dst) - starts)
+    second = positions if ids is None else ids.index_select(0, positions)
+    # Only a loop follows itself, and that is a case of leading back.
+    if not backtracking or bool((src == dst).any()):
+        is_kept = (
+            first != second
+            if backtracking
+            else src.index_select(0, first) != targets.index_select(0, positions)
+        )
+        kept = is_kept.nonzero().squeeze(1)
+        first, second = first.index_select(0, kept), second.index_select(0, kept)
+    check_fits(first.shape[0], old.idtype, "edges", "line_graph")
+    return first.to(old.idtype), second.to(old.idtype)
 
 
 def _walk_counts(adjacency: Adjacency, k: int, caller: str) -> Any:

@@ -20,6 +20,7 @@ from edgewise.transforms.sparse_matrices import dense_matrix, numpy_edges, scipy
 
 _DENSE_NODES = 200  # up to here LAPACK's direct methods are faster than ARPACK's iteration
 _TOLERANCE = 1e-6
+_SYMMETRIC_TOLERANCE = 1e-5  # the error of such an eigenvalue goes with the square of this
 
 
 def laplacian_lambda_max(g: DGLGraph) -> list[float]:
@@ -67,7 +68,7 @@ def svd_pe(g: DGLGraph, k: int, padding: bool = False, random_flip: bool = True)
     """The `k` leading left and right singular vectors of the adjacency matrix, side by side.
 
     Each is scaled by the root of its singular value. With `padding`, zeros follow if there are
-    fewer than `k` nodes. With `random_flip`, torch's generator gives each row a random sign.
+    fewer than `k` nodes. With `random_flip`, numpy's generator gives each row a random sign.
     """
     adjacency, k = square_relation(g, "svd_pe"), as_count(k, "k", "svd_pe")
     count = adjacency.num_src
@@ -78,7 +79,7 @@ def svd_pe(g: DGLGraph, k: int, padding: bool = False, random_flip: bool = True)
     encoding = np.zeros((count, 2 * k), np.float32)
     encoding[:, : halves.shape[1]] = halves
     if random_flip:
-        encoding[torch.rand(count, device="cpu").numpy() <= 0.5] *= -1
+        encoding[np.random.rand(count) <= 0.5] *= -1
     return torch.from_numpy(encoding).to(g.device)
 
 
@@ -119,7 +120,8 @@ def _least_of_undirected(
     """Each component with edges has the eigenvalue 0, of which an iteration would find too few.
 
     Their eigenvectors are the roots of the degrees, so they are written down and then shifted to
-    the other end of the spectrum, which lies within [0, 2].
+    the other end of the spectrum, which lies within [0, 2]. All of it moves away from 0, because
+    the tolerance is relative.
     """
     from scipy.sparse.csgraph import connected_components
     from scipy.sparse.linalg import LinearOperator
@@ -132,12 +134,12 @@ def _least_of_undirected(
     if len(chosen) == wanted:
         return np.zeros(wanted), null.T
 
-    def flipped(x: np.ndarray) -> Any:
-        return 3 * x - laplacian @ x - 2.5 * (null @ x) @ null
+    def shifted(x: np.ndarray) -> Any:
+        return laplacian @ x + np.dot(2 * (null @ x), null) + 2 * x
 
-    operator = LinearOperator(laplacian.shape, flipped, dtype=np.float64)
-    values, vectors = _iterate(operator, True, wanted - len(chosen), "LA", "lap_pe")
-    return np.r_[np.zeros(len(chosen)), 3 - values], np.hstack([null.T, vectors])
+    operator = LinearOperator(laplacian.shape, shifted, dtype=np.float64)
+    values, vectors = _iterate(operator, True, wanted - len(chosen), "SA", "lap_pe")
+    return np.r_[np.zeros(len(chosen)), values - 2], np.hstack([null.T, vectors])
 
 
 def _iterate(
@@ -146,10 +148,11 @@ def _iterate(
     from scipy.sparse.linalg import ArpackError, eigs, eigsh
 
     count = matrix.shape[0]
+    tolerance = _SYMMETRIC_TOLERANCE if is_symmetric else _TOLERANCE
     start = np.random.default_rng(0).standard_normal(count)
     try:
         values, vectors = (eigsh if is_symmetric else eigs)(
-            matrix, wanted, which=which, v0=start, ncv=max(4 * wanted, 20), tol=_TOLERANCE
+            matrix, wanted, which=which, v0=start, ncv=max(4 * wanted, 20), tol=tolerance
         )
     except ArpackError as error:
         raise DGLError(

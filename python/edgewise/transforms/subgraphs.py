@@ -29,6 +29,7 @@ from edgewise.transforms.extraction import (
     refuse_block,
     renumbered,
 )
+from edgewise.transforms.small_graphs import is_small, small_between, small_edges_at
 
 
 @fork_safe
@@ -184,6 +185,8 @@ def _between(adjacency: Adjacency, sources: Tensor, destinations: Tensor) -> Edg
     """The edges among these nodes, whose ends are places in them. By source, if CSR is allowed."""
     if not (sources.shape[0] and destinations.shape[0]):
         return Edges(*[sources[:0]] * 3)
+    if is_small(adjacency, "csr", sources):
+        return small_between(adjacency, sources, destinations)
     if "csr" not in adjacency.allowed and "coo" in adjacency.allowed:
         src, dst = adjacency.coo()
         src = locate(sources, src, adjacency.num_src)
@@ -218,6 +221,8 @@ def _edges_at(adjacency: Adjacency, nodes: Tensor, end: str, caller: str) -> Edg
     if not nodes.shape[0]:
         return Edges(nodes, nodes, nodes)
     name = "csr" if end == "u" else "csc"
+    if is_small(adjacency, name, nodes):
+        return small_edges_at(adjacency, name, nodes)
     if name not in adjacency.allowed and "coo" in adjacency.allowed:
         found = locate(nodes, adjacency.coo()[end == "v"], adjacency.count(end))
         ids = (found >= 0).nonzero().squeeze(1).to(nodes.dtype)
@@ -226,6 +231,12 @@ def _edges_at(adjacency: Adjacency, nodes: Tensor, end: str, caller: str) -> Edg
     own = picks.per_edge(nodes)
     ends = (own, picks.nodes) if end == "u" else (picks.nodes, own)
     return Edges(*ends, picks.edge_ids())
+
+
+def _far_ends(adjacency: Adjacency, name: str, nodes: Tensor, caller: str) -> Tensor:
+    if is_small(adjacency, name, nodes):
+        return small_edges_at(adjacency, name, nodes)[name == "csr"]
+    return pick(adjacency, name, nodes, Rule(), caller).nodes
 
 
 def _of_edges(g: DGLGraph, edges: list[Edges], relabel: bool, store_ids: bool) -> DGLGraph:
@@ -257,7 +268,7 @@ def _khop(
     name, near, far = ("csr", 0, 1) if end == "u" else ("csc", 1, 0)
     for _ in range(as_count(k, "k", caller)):
         found = [
-            (ends[far], pick(adjacency, name, newest[ends[near]], Rule(), caller).nodes)
+            (ends[far], _far_ends(adjacency, name, newest[ends[near]], caller))
             for adjacency, ends in zip(g._adjacencies, g._schema.ends, strict=True)
             if newest[ends[near]].shape[0]
         ]

@@ -17,10 +17,12 @@ class _Chance(BaseTransform):
             raise DGLError(f"{type(self).__name__}: p must be from 0 to 1, but is {p}.")
         self.p = p
 
+    def _mask(self, count: int) -> Tensor:
+        """Values that are each true with the probability `p`. The same on every device."""
+        return torch.full((count,), float(self.p), device="cpu").bernoulli().bool()
+
     def _draw(self, count: int) -> Tensor:
-        """Ids below `count`, each with the probability `p`. The same on every device."""
-        chances = torch.full((), float(self.p), device="cpu").expand(count)
-        return torch.bernoulli(chances).nonzero().squeeze(1)
+        return self._mask(count).nonzero().squeeze(1)
 
 
 class DropNode(_Chance):
@@ -67,9 +69,8 @@ class FeatMask(_Chance):
     def _masked(self, value: Tensor) -> Tensor:
         if value.dim() < 2:
             raise DGLError(f"FeatMask: a feature of shape {tuple(value.shape)} has no columns.")
-        is_masked = torch.zeros(value.shape[1], dtype=torch.bool, device="cpu")
-        is_masked = is_masked.index_fill_(0, self._draw(value.shape[1]), True).to(value.device)
-        return torch.where(is_masked.view(-1, *[1] * (value.dim() - 2)), value.new_zeros(()), value)
+        is_masked = self._mask(value.shape[1]).to(value.device)
+        return value.masked_fill(is_masked.view(-1, *[1] * (value.dim() - 2)), 0)
 
 
 class AddEdge(BaseTransform):

@@ -1,0 +1,145 @@
+import pickle
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import dgl
+from dgl import transforms as T
+from transform_cases import dense, multigraph, pairs, shapes, typed
+
+
+def normalised(matrix):
+    scales = matrix.sum(0).rsqrt().nan_to_num(posinf=0)
+    return scales[:, None] * matrix * scales
+
+
+def test_self_loops_on_every_relation_within_a_type():
+    g = typed()
+    knows = dense(g, etype="knows")
+    looped = T.AddSelfLoop(new_etypes=True)(T.AddSelfLoop(allow_duplicate=True)(g))
+    assert dense(looped, etype="knows").equal(knows.clone().fill_diagonal_(1))
+    assert (
+        pairs(looped, ("item", "self", "item"))
+        == pairs(looped, "needs")
+        == [(i, i) for i in range(4)]
+    )
+    assert dense(T.RemoveSelfLoop()(looped), etype="knows").equal(knows.fill_diagonal_(0))
+    assert pairs(looped, "buys") == pairs(g, "buys")
+
+
+@pytest.mark.parametrize("copy_edata", [False, True])
+def test_add_reverse(copy_edata):
+    g = typed()
+    both, knows = T.AddReverse(copy_edata)(g), dense(g, "w", "knows")
+    assert_close(dense(both, "w", "knows"), knows + copy_edata * knows.T)
+    assert pairs(both, "rev_buys") == [pair[::-1] for pair in pairs(g, "buys")]
+    assert ("w" in both.edges["rev_buys"].data) == copy_edata
+    assert dense(T.AddReverse(True, sym_new_etype=True)(g), "w", "rev_knows").equal(knows.T)
+
+
+def test_metapaths_and_levi_graphs():
+    g, path = typed(), {"shares": ["buys", "suits"]}
+    assert T.AddMetaPaths(path, keep_orig_edges=False)(g).etypes == ["shares"]
+    extended = T.AddMetaPaths(path)(g)
+    assert pairs(extended, "shares") == pairs(dgl.metapath_reachable_graph(g, path["shares"]))
+    assert extended.edges["buys"].data["w"].equal(g.edges["buys"].data["w"])
+    for g in shapes():
+        levi = T.ToLevi()(g)
+        assert (dense(levi, etype="n2e") @ dense(levi, etype="e2n")).equal(dense(g))
+        assert levi.nodes["edge"].data["w"].equal(g.edata["w"])
+
+
+def test_a_composition_survives_pickling():
+    g = multigraph()
+    steps = T.Compose([T.KHopGraph(2), T.ToSimple("n"), T.LineGraph(False), T.RandomWalkPE(3)])
+    want = dgl.line_graph(dgl.to_simple(dgl.khop_graph(g, 2), "n"), False, True)
+    got = pickle.loads(pickle.dumps(steps))(g)
+    assert (pairs(got), got.ndata["n"].tolist()) == (pairs(want), want.ndata["n"].tolist())
+    assert got.ndata["PE"].equal(dgl.random_walk_pe(want, 3))
+    assert repr(steps).startswith("Compose([\n  KHopGraph(),\n")
+
+
+def test_random_changes_have_their_rates_and_spare_the_input():
+    g = multigraph(2000, 4000, torch.int32)
+    g.ndata["x"], g.edata["id"] = torch.arange(2000), torch.arange(4000)
+    fewer = T.DropEdge(0.25)(g)
+    assert fewer.num_edges() == pytest.approx(3000, abs=120)
+    assert_close(fewer.edges(), g.find_edges(fewer.edata["id"]))
+    assert T.DropNode(0.25)(g).num_nodes() == pytest.approx(1500, abs=90)
+    more = T.AddEdge(0.5)(g)
+    assert (more.num_nodes(), more.num_edges(), pairs(more)[:4000]) == (2000, 6000, pairs(g))
+    shuffled = T.NodeShuffle()(g)
+    assert shuffled.ndata["x"].sort().values.equal(g.ndata["x"])
+    assert (shuffled.ndata["x"].equal(g.ndata["x"]), pairs(shuffled)) == (False, pairs(g))
+    assert (g.num_nodes(), g.num_edges()) == (2000, 4000)
+
+
+def test_feat_mask_zeroes_whole_columns_of_a_copy():
+    g, x = typed(), torch.ones(5, 2000)
+    g.nodes["user"].data["wide"] = x
+    masked = T.FeatMask(0.25, ["wide"])(g).ndata["wide"]["user"]
+    assert (masked == masked[0]).all()
+    assert (masked[0].sum(), x.sum()) == (pytest.approx(1500, abs=90), 10000)
+
+
+@pytest.mark.parametrize(
+    ("subtract_min", "want"), [(False, [[0.25, 0.75], [-1, 0]]), (True, [[1 / 3, 2 / 3], [0, 1]])]
+)
+def test_rows_are_normalised(subtract_min, want):
+    g = dgl.graph(([0, 1], [1, 0]))
+    g.ndata["x"] = g.edata["x"] = torch.tensor([[1.0, 3.0], [-1.0, 0.0]])
+    T.RowFeatNormalizer(subtract_min, ["x"], ["x"])(g)
+    assert_close([g.ndata["x"], g.edata["x"]], [torch.tensor(want)] * 2)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("op", ["raw", "rw", "gcn", "ppr"])
+def test_sign_diffusion_and_gcn_norm(op, weight):
+    for g in shapes():
+        matrix, x = dense(g, weight), g.ndata["x"].double()
+        step = {"raw": matrix, "rw": (matrix / matrix.sum(0)).nan_to_num()}.get(
+            op, normalised(matrix)
+        )
+        T.SIGNDiffusion(2, "x", "y", weight, op, alpha=0.3)(g)
+        alpha, want = 0.3 * (op == "ppr"), x
+        for name in ("y_1", "y_2"):
+            want = (1 - alpha) * step.T @ want + alpha * x
+            assert_close(g.ndata[name], want.float())
+        name = weight or "norm"
+        assert_close(dense(T.GCNNorm(name)(g), name).float(), normalised(matrix).float())
+
+
+@pytest.mark.parametrize(
+    ("make", "formula"),
+    [
+        (T.PPR, lambda A, one: 0.15 * (one - 0.85 * A).inverse()),
+        (T.HeatKernel, lambda A, one: torch.linalg.matrix_exp(2 * (A - one))),
+        (
+            lambda **options: T.GDC([0.5, 0.3, 0.2], **options),
+            lambda A, one: 0.5 * one + 0.3 * A + 0.2 * A @ A,
+        ),
+    ],
+)
+def test_diffusions_keep_the_largest_entries(make, formula):
+    g = T.GCNNorm()(dgl.to_simple(multigraph(7, 30, torch.int32), copy_edata=True))
+    full = formula(dense(g, "w"), torch.eye(7)).float()
+    assert_close(dense(make(eps=0.05)(g), "w").float(), full * (full >= 0.05))
+    assert_close(make(avg_degree=2)(g).edata["w"].sort().values, full.flatten().sort().values[-14:])
+    assert (make(avg_degree=8)(g).num_edges(), make()(multigraph(0, 0)).num_edges()) == (49, 0)
+
+
+def test_a_refused_transform_changes_nothing():
+    g = multigraph()
+    x = g.ndata["x"]
+    for call, cause in (
+        (lambda: T.FeatMask(0.5, ["x"], ["w"])(g), "no columns"),
+        (lambda: T.RowFeatNormalizer(False, ["x", "y"])(g), "'y'"),
+        (lambda: T.DropEdge(1.5), "from 0 to 1"),
+        (lambda: T.SIGNDiffusion(1, diffuse_op="heat"), "diffuse_op"),
+        (lambda: T.PPR(alpha=0)(dgl.graph(([0], [0]))), "singular"),
+        (lambda: T.PPR()(typed()), "homogeneous"),
+    ):
+        with pytest.raises(dgl.DGLError, match=cause):
+            call()
+    assert g.ndata["x"] is x

@@ -1,0 +1,87 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+import dgl
+from transform_cases import pairs
+
+ALGORITHMS = ["bruteforce-blas", "bruteforce", "kd-tree", "nn-descent"]
+
+
+def neighbours(g):
+    return g.edges()[0].view(g.num_nodes(), -1).sort().values
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("exclude_self", [False, True])
+@pytest.mark.parametrize("dist", ["euclidean", "cosine"])
+def test_knn_graphs_find_the_nearest_of_each_set(algorithm, exclude_self, dist):
+    x, sizes = torch.randn(150, 3, dtype=torch.float64), [10, 0, 107, 33]
+    unit = x / (x.norm(dim=1, keepdim=True) + 1e-5) if dist == "cosine" else x
+    for g, counts in (
+        (dgl.knn_graph(x, 5, algorithm, dist, exclude_self), [150]),
+        (dgl.knn_graph(x.view(3, 50, 3), 5, algorithm, dist, exclude_self), [50] * 3),
+        (dgl.segmented_knn_graph(x, 5, sizes, algorithm, dist, exclude_self), sizes),
+    ):
+        owners = torch.repeat_interleave(torch.tensor(counts))
+        distances = torch.cdist(unit, unit).masked_fill(owners != owners[:, None], torch.inf)
+        assert neighbours(g).equal(
+            distances.argsort()[:, exclude_self : exclude_self + 5].sort().values
+        )
+        assert g.edges()[1].equal(g.nodes().repeat_interleave(5))
+        assert g.batch_num_edges().tolist() == [5 * count for count in counts]
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_knn_of_other_points_in_several_blocks(algorithm):
+    x, y = torch.randn(4200, 2, dtype=torch.float64), torch.randn(130, 2, dtype=torch.float64)
+    queries, found = dgl.knn(3, x, [4200], y, [130], algorithm).view(2, 130, 3)
+    assert found.sort().values.equal(torch.cdist(y, x).topk(3, largest=False).indices.sort().values)
+    assert queries.equal(torch.arange(130)[:, None].expand(130, 3))
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize(
+    "x", [torch.zeros(40, 2), torch.arange(40.0)[:, None] * 1e30], ids=["equal", "overflowing"]
+)
+def test_ties_still_give_k_other_points(algorithm, x):
+    edges = pairs(dgl.knn_graph(x, 3, algorithm, exclude_self=True))
+    assert len({(u, v) for u, v in edges if u != v}) == len(edges) == 120
+
+
+def test_small_sets_give_fewer_neighbours():
+    with pytest.warns(dgl.DGLWarning, match="only 2 points"):
+        assert dgl.segmented_knn_graph(torch.rand(7, 2), 4, [5, 2]).num_edges() == 14
+
+
+@pytest.mark.parametrize(("count", "r"), [(0, 1.0), (30, 2.0), (450, 1.0), (800, 4.0)])
+@pytest.mark.parametrize(("p", "self_loop"), [(2, False), (1, True)])
+def test_radius_graph_includes_the_boundary(count, r, p, self_loop):
+    x = torch.randint(12, (count, 3)).float().requires_grad_()
+    distances = torch.cdist(x, x, p, "donot_use_mm_for_euclid_dist")
+    is_edge = (distances <= r) & (self_loop | ~torch.eye(count, dtype=torch.bool))
+    for points in (x.detach(), x):
+        g, lengths = dgl.radius_graph(points, r, p, self_loop, get_distances=True)
+        assert torch.stack(g.edges(), 1).equal(is_edge.nonzero())
+        assert_close(lengths, distances[is_edge][:, None])
+    got, want = (torch.autograd.grad(each.sum(), x) for each in (lengths, distances[is_edge]))
+    assert_close(got, want, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda x: dgl.knn_graph(x, 0), "positive"),
+        (lambda x: dgl.knn_graph(x[0], 1), "dimensions"),
+        (lambda x: dgl.knn_graph(x[:0], 1), "empty"),
+        (lambda x: dgl.knn_graph(x / 0, 1, "kd-tree"), "NaN or infinite"),
+        (lambda x: dgl.knn_graph(x, 1, "best"), "algorithm"),
+        (lambda x: dgl.knn_graph(x, 1, dist="city"), "dist"),
+        (lambda x: dgl.segmented_knn_graph(x, 1, [5, -1]), "add up"),
+        (lambda x: dgl.knn(1, x, [4], x, [2, 2]), "number of segments"),
+        (lambda x: dgl.radius_graph(x, float("nan")), "positive"),
+    ],
+)
+def test_bad_points_are_refused(call, cause):
+    with pytest.raises(dgl.DGLError, match=cause):
+        call(torch.rand(4, 2))
