@@ -15,7 +15,6 @@ import dgl
 # isort: split
 from dgllife import data, model, utils
 from dgllife.model.model_zoo.gatv2_predictor import GATv2Predictor
-from dgllife.utils.jtvae.mol_tree import MolTree
 from rdkit import Chem
 from rdkit.Chem import AllChem
 
@@ -208,10 +207,12 @@ def test_dgmg_scores_the_steps_that_build_a_molecule(original):
 
 
 def test_jtvae_loss(original, tmp_path):
-    pieces = {node["smiles"] for s in SMILES for node in MolTree(s).nodes_dict.values()}
-    (tmp_path / "vocab.txt").write_text("\n".join(sorted(pieces)))
     (tmp_path / "train.txt").write_text("\n".join(SMILES))
-    vocab = utils.JTVAEVocab(tmp_path / "vocab.txt")
+    vocab = utils.JTVAEVocab(tmp_path / "train.txt")
+    # The vocabulary is in the order of a set of strings, which differs from process to process.
+    words = original.take(vocab.vocab)
+    vocab.slots = [vocab.slots[vocab.get_index(word)] for word in words]
+    vocab.vocab, vocab.vmap = words, {word: i for i, word in enumerate(words)}
     dataset = data.JTVAEDataset(tmp_path / "train.txt", vocab)
     inputs = data.JTVAECollator(training=True)([dataset[i] for i in range(len(dataset))])
     net = original.weights(model.JTNNVAE(vocab, 16, 8, 2))

@@ -156,11 +156,11 @@ class HeteroGNNExplainer(_MaskLearner):
 
 def _initial_logits(graph: DGLGraph, feat: Mapping[str, Tensor]) -> tuple[Masks, Masks]:
     dtype = next((x.dtype for x in feat.values() if x.is_floating_point()), torch.float32)
-    for_features = {
+    for_features: Masks = {
         ntype: nn.Parameter(0.1 * torch.randn(x.shape[1:], device=x.device).to(dtype))
         for ntype, x in feat.items()
     }
-    for_edges = {}
+    for_edges: Masks = {}
     for etype in graph.canonical_etypes:
         num_ends = graph.num_nodes(etype[0]) + graph.num_nodes(etype[2])
         logits = random_edge_logits(graph.num_edges(etype), num_ends, graph.device)
