@@ -28,7 +28,7 @@ class Schema:
         self.num_srctypes = num_srctypes
         self.is_block = num_srctypes is not None
         numbered = [(name, i) for i, name in enumerate(self.ntypes)]
-        targets = [etype[2] for etype in self.canonical_etypes]
+        targets = {etype[2] for etype in self.canonical_etypes}
         self.is_unibipartite = self.is_block or not any(
             etype[0] in targets for etype in self.canonical_etypes
         )
