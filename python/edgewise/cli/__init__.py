@@ -12,6 +12,7 @@ import typer
 from edgewise._version import __version__
 from edgewise.cli.doctor import doctor
 from edgewise.cli.info import info
+from edgewise.cli.partition import partition
 from edgewise.cli.predict import predict
 from edgewise.cli.train import train
 from edgewise.errors import DGLError
@@ -19,7 +20,7 @@ from edgewise.errors import DGLError
 __all__ = ["main"]
 
 _app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for _command in (train, predict, info, doctor):
+for _command in (train, predict, info, partition, doctor):
     _app.command()(_command)
 
 
