@@ -1,0 +1,43 @@
+"""These tests need the programs that tests/libtorch/run builds, and run only from there."""
+
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from edgewise._kernels.backend import FORMATS
+
+BUILD = os.environ.get("EDGEWISE_CPP_BUILD")
+collect_ignore_glob = [] if BUILD else ["test_*.py"]
+
+
+@pytest.fixture(scope="session")
+def build():
+    return Path(BUILD)
+
+
+@pytest.fixture(scope="session")
+def cpp_ops(build):
+    """The front end's ops under the dispatcher."""
+    torch.ops.load_library(build / "libbridge.so")
+    return torch.ops.edgewise_cpp
+
+
+@pytest.fixture(scope="session")
+def cpp(cpp_ops):
+    """Calls a function of bridge.cpp, which takes the tensors and the numbers each in order."""
+
+    def call(what, layouts=None, tensors=(), numbers=(), words=(), block=True):
+        if layouts is not None:
+            only = FORMATS[layouts.allowed[0]] if len(layouts.allowed) == 1 else -1
+            tensors = [*layouts.coo(), *tensors]
+            numbers = [layouts.num_src, layouts.num_dst, block, only, *numbers]
+        return cpp_ops.call(what, list(tensors), list(map(float, numbers)), list(map(str, words)))
+
+    return call
+
+
+@pytest.fixture(params=["cpu", *["cuda"] * torch.cuda.is_available()])
+def device(request):
+    return torch.device(request.param)
