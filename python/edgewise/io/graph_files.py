@@ -23,12 +23,11 @@ def save_graphs(
     `formats` names the sparse formats to store; by default it is the one that each graph was made
     in. An existing file is replaced only once the new one is whole.
     """
-    is_many = isinstance(g_list, Iterable) and not isinstance(g_list, DGLGraph)
-    graphs = list(g_list) if is_many else [g_list]  # type: ignore[arg-type]
+    graphs = list(g_list) if isinstance(g_list, Iterable) else [g_list]
     for graph in graphs:
         if not isinstance(graph, DGLGraph):
             raise DGLError(
-                f"save_graphs: g_list must be a DGLGraph or a list of them, "
+                "save_graphs: g_list must be a DGLGraph or a list of them, "
                 f"but holds a {type(graph).__name__}."
             )
     if not (labels is None or isinstance(labels, Mapping)):
