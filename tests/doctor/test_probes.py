@@ -88,6 +88,12 @@ def test_a_torch_that_fails_crashes_or_hangs_is_survived(install, source, timeou
     assert not report.ok
 
 
+def test_our_stand_in_is_not_taken_for_the_original_dgl(install):
+    metadata = "Name: dgl\nVersion: 2.4.0+edgewise"
+    install({"torch.py": "", "dgl-2.4.0+edgewise.dist-info/METADATA": metadata})
+    assert doctor().facts["dgl"]["distributions"] == []
+
+
 def test_the_original_dgl_is_noticed(install, monkeypatch):
     metadata = "Name: dgl_cu118\nVersion: 1.1.3"
     install({"torch.py": "", "dgl/__init__.py": "", "dgl_cu118-1.1.3.dist-info/METADATA": metadata})

@@ -101,7 +101,12 @@ def _dgl() -> DglPackage:
     # The path comes first, as a new process would search it; an editable install may not be on it.
     spec = PathFinder.find_spec("dgl") or importlib.util.find_spec("dgl")
     origin = spec.origin if spec else None
-    names = (distribution.name or "" for distribution in metadata.distributions())
+    # The distribution that stands in for DGL in requirements has our mark in its version.
+    names = (
+        each.name or ""
+        for each in metadata.distributions()
+        if "+edgewise" not in (each.version or "")
+    )
     return DglPackage(
         origin=origin,
         ours=origin is not None and "+edgewise" in _read(Path(origin)),
