@@ -1,7 +1,7 @@
 """Training on a graph that is partitioned over several processes, which torchrun starts."""
 
 from edgewise import dataloading
-from edgewise.distributed import optim
+from edgewise.distributed import optim, role
 from edgewise.distributed.constants import DEFAULT_ETYPE, DEFAULT_NTYPE
 from edgewise.distributed.dist_context import (
     bytes_sent,
@@ -66,6 +66,7 @@ __all__ = [
     "node_split",
     "optim",
     "partition_graph",
+    "role",
     "sample_etype_neighbors",
     "sample_neighbors",
 ]
