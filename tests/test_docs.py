@@ -1,4 +1,4 @@
-"""The code samples of the README and of the page on ops run as they stand."""
+"""The Python samples of each page run as they stand, one after the other."""
 
 import re
 from pathlib import Path
@@ -6,10 +6,20 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+SAMPLES = {
+    page.name: samples
+    for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+    if (samples := re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/ops.md"])
-def test_samples_run(page):
-    samples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert samples
-    exec("\n".join(samples), {})
+@pytest.mark.parametrize("page", SAMPLES)
+def test_samples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(SAMPLES[page]), page, "exec"), {"__name__": "sample"})
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")]:
+        for target in re.findall(r"\]\(([\w./-]+\.\w+)[#)]", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
