@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BUILD := build/dev
 PEERS ?= build/peers
+REFERENCE := data dataloading distributed function geometry nn ops optim sampling sparse
 # One GPU architecture, where a wheel has several. It matters only where nvcc is found.
 CUDAARCHS ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo native || echo 90)
 BIN := $(abspath $(VENV))/bin
@@ -11,10 +12,10 @@ export PATH := $(BIN):$(PATH)
 # Python compiles the few modules that are used, once, sooner than pip compiles them all.
 unexport PYTHONDONTWRITEBYTECODE
 
-CPP = $(shell find include src bindings tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+CPP = $(shell find include src bindings tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 GOOGLETEST := $(abspath build/googletest/usr/src/googletest)
 
-.PHONY: demo test test-cuda-shim test-differential build googletest lint format clean
+.PHONY: demo test test-cuda-shim test-libtorch test-differential reference build googletest lint format clean
 
 demo: build
 	$(BIN)/edgewise train
@@ -28,6 +29,10 @@ test: googletest build
 # The CUDA kernels' source on the CPU. It needs GoogleTest from the system.
 test-cuda-shim: build
 	tests/cuda_shim/run
+
+# The C++ front end and its example, against the installed package.
+test-libtorch: build
+	tests/libtorch/run
 
 # The same programs under the original DGL and under Edgewise. benchmarks/make-peers fills PEERS.
 test-differential: build
@@ -57,6 +62,12 @@ lint: build
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $(CPP)
 	scripts/clang-tidy
+	tests/libtorch/clang-tidy
+
+reference: build
+	$(BIN)/pip install --quiet pdoc
+	$(BIN)/pdoc --no-show-source --output-directory build/reference \
+	  edgewise $(addprefix edgewise.,$(REFERENCE))
 
 format: $(VENV)/.installed
 	$(BIN)/ruff check --fix-only
