@@ -157,3 +157,13 @@ def test_a_large_graph_gives_the_same_bits_once_it_is_reordered(cpp_ops):
     for _ in range(4):
         got = cpp_ops.spmm(*g._adjacency().flatten(), x, None, "copy", "u", "e", "sum", "v")
         assert torch.equal(got, want)
+
+
+def test_mixed_types_need_autocast(cpp):
+    layouts = random_edges(5, 4, 30).graph(None)._adjacency()
+    x, bias = torch.randn(5, 3).bfloat16(), torch.randn(3)
+    with pytest.raises(RuntimeError, match="BFloat16 but another is Float"):
+        cpp("aggregate", layouts, [x, None, bias], [0, -1])
+    with torch.autocast("cpu"):
+        want = op_cases.aggregate(layouts, x, "test", dst_power=-1.0, addend=bias)
+        assert_close(cpp("aggregate", layouts, [x, None, bias], [0, -1])[0], want)
