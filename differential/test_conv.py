@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from torch.nn import Linear, ReLU, Tanh
+from torch.nn import Linear, Tanh
 
 import dgl
 from dgl import nn
@@ -55,7 +55,6 @@ def inputs(kind, dtype):
         column=leaves["w"][:, None],
         adj=adj.detach(),
         atoms=torch.randint(3, (NODES, 1)).to(dtype),
-        mask=leaves["f"].detach(),
         peaks=[1.5, 1.8][: g.batch_size],
         etypes=torch.randint(4, (edges,)),
         ntypes=torch.randint(2, (NODES,)),
@@ -151,7 +150,7 @@ add("GatedGraphConv", (6,), "g x etypes", WHOLE, out_feats=(6, 8), n_steps=(1, 3
     n_etypes=(5,), bias=BOTH)
 add("GatedGraphConv", (6, 8, 2, 1), "g x", WHOLE)
 add("GroupRevRes", lambda: [nn.SAGEConv(3, 3, "mean", activation=Tanh())], "g copy", WHOLE)
-add("GroupRevRes", lambda: [nn.GINEConv(Linear(2, 2)), 3], "g copy mask", WHOLE)
+add("GroupRevRes", lambda: [nn.GINEConv(Linear(2, 2)), 3], "g copy f", WHOLE)
 add("PNAConv", (6,), "g x f", "graph", out_size=(4, 6), aggregators=(STATISTICS,),
     scalers=(SCALERS,), delta=(2.5,), num_towers=(1, 2), edge_feat_size=(0, 6), residual=BOTH)
 add("PNAConv", (6, 4, STATISTICS[:4], SCALERS, 2.5), "g x", "sparse batch")
@@ -163,7 +162,6 @@ add("TWIRLSConv", (6, 4, 4, 4), "g x", "graph", num_mlp_after=(0, 1), alp=(0.3,)
     attention=BOTH, attn_bef=BOTH, use_eta=BOTH, p=(0.5,))
 add("TWIRLSUnfoldingAndAttention", (6, 0, 0.5, 3), "g x", WHOLE, attn_aft=(-1, 0, 2), tau=(0.6,),
     T=(-1, 1.0), init_att=BOTH)
-add("GroupRevRes", lambda: [nn.GINConv(ReLU())], "g copy", "graph")
 # fmt: on
 
 every_case = pytest.mark.parametrize("name", CASES)

@@ -32,7 +32,7 @@ def test_hetero_graph_conv(aggregate, kind, original):
     layers = {
         "follows": nn.GraphConv(5, 3),
         RELATIONS[1]: nn.SAGEConv(5, 3, "mean"),
-        "sells": nn.SAGEConv(5, 3, "pool"),
+        "sells": nn.SAGEConv(5, 3, "gcn"),  # DGL's maximum has a gradient even without edges.
     }
     conv = nn.HeteroGraphConv(layers, aggregate)
     original.agrees([list(conv.state_dict()), conv.state_dict()])

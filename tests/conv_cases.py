@@ -238,13 +238,15 @@ def principal(m, s):
 
 def unfolded(m, s):
     x = y = m.mlp_bef.layers[0](s.x)
-    a = matrix(s.e, torch.ones_like(s.w))
+    loops, others = torch.arange(len(x)), s.e.src != s.e.dst
+    e = Edges(*(torch.cat([ids[others], loops]) for ids in (s.e.src, s.e.dst)), len(x), len(x))
+    a = matrix(e, x.new_ones(len(e.src)))
     for step in range(4):
         if step == 2:
-            squared = ((y[s.e.src] - y[s.e.dst]) * m.unfolding.etas).square().sum(1)
-            a = matrix(s.e, 1 / (squared + 1e-7).sqrt().clamp(min=0.2) + 1e-9)
+            squared = ((y[e.src] - y[e.dst]) * m.unfolding.etas).square().sum(1)
+            a = matrix(e, 1 / (squared + 1e-7).sqrt().clamp(min=0.2) + 1e-9)
         d = a.sum(1, keepdim=True)
-        d = 0.6 * d + 0.4 if m.precond else d + (d == 0)
+        d = 0.6 * d + 0.4 if m.precond else d
         smooth = 0.6 * (a @ (y / d.sqrt())) / d.sqrt()
         y = y + 0.3 * (smooth - y + (x / d if m.precond else x - 0.6 * y))
     return m.mlp_aft.layers[0](m.mlp_aft.norms[0](y).relu())

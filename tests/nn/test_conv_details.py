@@ -99,7 +99,7 @@ def test_twirls_notices_new_features_and_graphs():
     for g in (RING, RING, dgl.reverse(RING)):
         for change in (1, 1, 2):
             x *= change
-            close(layer(g, x), layer.mlp_aft(layer.unfolding(g, x)))
+            close(layer(g, x), layer.mlp_aft(layer.unfolding(dgl.add_self_loop(g), x)))
 
 
 def test_group_rev_res_recomputes_with_the_same_dropout():

@@ -55,7 +55,8 @@ def test_relations_are_joined_by_destination_type(aggregate):
 def test_a_block_gives_the_rows_of_its_destinations():
     conv, x = convolution()[0], features()
     block = dgl.to_block(dgl.in_subgraph(G, {"game": [1]}), {"game": torch.tensor([1])})
-    out = conv(block, {t: x[t][block.srcnodes[t].data[dgl.NID]] for t in x})
+    rows = {t: x[t][block.srcnodes[t].data[dgl.NID]] for t in x}
+    out = conv(block, torch.nn.ParameterDict(rows))
     close(out["game"], conv(G, x)["game"][1:])
     assert out["user"].shape == (0, 3)
 

@@ -64,7 +64,8 @@ class HeteroGraphConv(nn.Module):
                     "HeteroGraphConv: the input must map node types to features, "
                     f"but is {type(side).__name__}."
                 )
-        src, dst = expand_as_pair(inputs, g)
+        # A ParameterDict is no Mapping.
+        src, dst = inputs if isinstance(inputs, tuple) else expand_as_pair(dict(inputs), g)
         mod_args, mod_kwargs = mod_args or {}, mod_kwargs or {}
         results: dict[str, list[Tensor]] = {ntype: [] for ntype in g.dsttypes}
         for etype in g.canonical_etypes:

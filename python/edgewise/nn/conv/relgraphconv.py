@@ -19,6 +19,7 @@ class RelGraphConv(nn.Module):
         h'[v] = dropout(activation(n[v] + h_bias + h[v] @ loop_weight))
 
     `regularizer` and `num_bases` are those of `TypedLinear`; `num_bases` defaults to `num_rels`.
+    `low_mem`, which older programs pass, has no effect.
 
     >>> conv = RelGraphConv(10, 2, num_rels=3, regularizer="basis", num_bases=2)
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.tensor([2, 0])).shape
@@ -37,6 +38,8 @@ class RelGraphConv(nn.Module):
         self_loop: bool = True,
         dropout: float = 0.0,
         layer_norm: bool = False,
+        *,
+        low_mem: bool = False,
     ) -> None:
         super().__init__()
         num_bases = num_rels if num_bases is None else num_bases

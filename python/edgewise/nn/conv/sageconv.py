@@ -16,6 +16,7 @@ from edgewise.nn.conv._shared import (
     layer_inputs,
     transforms_first,
 )
+from edgewise.nn.utils.recurrent import run_lstm
 from edgewise.ops.arguments import check_choice, check_features
 from edgewise.ops.fused import aggregate
 from edgewise.ops.message import reduce_messages
@@ -133,12 +134,7 @@ class SAGEConv(nn.Module):
         return out if self.bias is None else out + self.bias
 
     def _last_state(self, nodes: Any) -> dict[str, Tensor]:
-        messages = nodes.mailbox["m"]
-        if not (messages.is_cpu and torch.is_autocast_enabled("cpu")):
-            return {"n": self.lstm(messages)[1][0].squeeze(0)}
-        # Torch's 16-bit LSTM fails on processors without AVX-512.
-        with torch.autocast("cpu", enabled=False):
-            return {"n": self.lstm(messages.to(self.lstm.all_weights[0][0].dtype))[1][0].squeeze(0)}
+        return {"n": run_lstm(self.lstm, nodes.mailbox["m"])[1][0].squeeze(0)}
 
     def _recurrent(self, graph: Any, src: Tensor, weight: Tensor | None) -> Tensor:
         if graph.num_edges() == 0:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.torch_private import is_plain
-from edgewise.nn.conv._shared import check_input_size, layer_inputs
+from edgewise.nn.conv._shared import check_input_size, check_one_node_set, layer_inputs
 from edgewise.nn.conv._unfolding import (
     Attention,
     Propagate,
@@ -15,6 +15,7 @@ from edgewise.nn.conv._unfolding import (
     TWIRLSUnfoldingAndAttention,
 )
 from edgewise.ops.arguments import check_choice
+from edgewise.transforms.self_loops import add_self_loop, remove_self_loop
 
 # DGL and its pickles have all of these here.
 __all__ = [
@@ -68,9 +69,9 @@ class MLP(nn.Module):
 class TWIRLSConv(nn.Module):
     """`h' = mlp_aft(unfolding(mlp_bef(dropout(h))))`, with a `TWIRLSUnfoldingAndAttention`.
 
-    `attention` reweights the edges halfway through the steps, and `attn_bef` before them. Where
-    nothing before `mlp_aft` is learnt or random, its input is kept while the graph and the
-    features stay the same.
+    The steps run on the graph with exactly one loop at each node. `attention` reweights its edges
+    halfway through them, and `attn_bef` before them. Where nothing before `mlp_aft` is learnt or
+    random, its input is kept while the graph and the features stay the same.
 
     >>> conv = TWIRLSConv(10, 2, hidden_d=8, prop_step=4, attention=True)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.rand(3, 10)).shape
@@ -129,11 +130,15 @@ class TWIRLSConv(nn.Module):
     def forward(self, graph: Any, feat: Tensor) -> Tensor:
         """Maps (nodes, input_d) to (nodes, output_d)."""
         adjacency, x, _ = layer_inputs(self, graph, feat)
+        check_one_node_set(self, graph)
         check_input_size(self, x, self.input_d, most_dims=2)
         if self.cacheable and not (self.init_att or x.requires_grad) and is_plain(x):
             return self.mlp_aft(self._kept(graph, (x, *adjacency.coo())))
         x = nn.functional.dropout(x, self.inp_dropout, self.training)
-        return self.mlp_aft(self.unfolding(graph, self.mlp_bef(x)))
+        return self.mlp_aft(self._unfold(graph, self.mlp_bef(x)))
+
+    def _unfold(self, graph: Any, x: Tensor) -> Tensor:
+        return self.unfolding(add_self_loop(remove_self_loop(graph)), x)
 
     def _kept(self, graph: Any, inputs: tuple[Tensor, ...]) -> Tensor | None:
         if not self._cached_inputs or not all(
@@ -142,6 +147,6 @@ class TWIRLSConv(nn.Module):
         ):
             with torch.inference_mode(False):
                 copies = tuple(tensor.clone() for tensor in inputs)
-                self.cached_unfolding = self.unfolding(graph, copies[0])
+                self.cached_unfolding = self._unfold(graph, copies[0])
             self._cached_inputs = copies
         return self.cached_unfolding
