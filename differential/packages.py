@@ -23,7 +23,7 @@ def importable(name, leaving_out=()):
     """The modules of a package that import. Some need programs that neither environment has."""
     found = [name]
     for module in pkgutil.iter_modules(getattr(importlib.import_module(name), "__path__", [])):
-        if module.name not in leaving_out:
+        if not module.name.endswith(leaving_out):
             try:
                 found += importable(f"{name}.{module.name}", leaving_out)
             except ImportError:

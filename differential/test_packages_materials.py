@@ -55,8 +55,8 @@ def assert_trains_alike(original, net, loss_of):
 
 @pytest.mark.parametrize("name", ["matgl", "alignn"])
 def test_every_module_imports(original, name):
-    # Importing ALIGNN's scripts would run them.
-    original.agrees(importable(name, leaving_out=["scripts", "cli", "profile"]))
+    # Importing ALIGNN's scripts would run them. MatGL's PyG back end does not use DGL.
+    original.agrees(importable(name, leaving_out=("scripts", "cli", "profile", "_pyg")))
 
 
 POTENTIALS = {
