@@ -1,4 +1,5 @@
 import pickle
+import socket
 
 import numpy as np
 import pytest
@@ -11,6 +12,14 @@ from edgewise.data import citation_graph
 def offline(monkeypatch, tmp_path):
     """No test here may reach the publisher or the user's own folder."""
     monkeypatch.setattr(citation_graph, "_PUBLISHER", "http:///")  # no host
+    resolve = socket.getaddrinfo
+
+    def loopback_only(host, *arguments):
+        if host != "127.0.0.1":
+            raise socket.gaierror(socket.EAI_NONAME, "offline")
+        return resolve(host, *arguments)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
     monkeypatch.setattr("time.sleep", lambda seconds: None)
     monkeypatch.setenv("DGL_DOWNLOAD_DIR", str(tmp_path / "default"))
     monkeypatch.setenv("no_proxy", "*")

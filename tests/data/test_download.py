@@ -1,11 +1,19 @@
+import hashlib
+import os
+import re
+import shutil
 import threading
+import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 
+from data import made_up
 from edgewise import DGLError
-from edgewise.data import CoraGraphDataset, citation_graph
+from edgewise.data import CoraGraphDataset, DGLBuiltinDataset, citation_graph
+from edgewise.data.utils import check_sha1, download
 
 
 @pytest.fixture
@@ -20,7 +28,8 @@ def publisher(write_planetoid, tmp_path, monkeypatch):
     folder = write_planetoid(tmp_path / "published")
     server = HTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder))
     server.served, server.breaks_off = [], None
-    monkeypatch.setattr(citation_graph, "_PUBLISHER", f"http://127.0.0.1:{server.server_port}/")
+    server.folder, server.url = folder, f"http://127.0.0.1:{server.server_port}/"
+    monkeypatch.setattr(citation_graph, "_PUBLISHER", server.url)
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     yield server
     server.shutdown()
@@ -61,3 +70,106 @@ def test_a_folder_that_cannot_be_made_is_named(publisher, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(DGLError, match="Not a directory"):
         CoraGraphDataset(raw_dir=tmp_path / "file")
+
+
+def test_download_names_checks_and_keeps_files(publisher, tmp_path, monkeypatch, capsys):
+    url, target = f"{publisher.url}ind.cora.test.index", tmp_path / "new/index"
+    digest = hashlib.sha1(b"5\n3\n").hexdigest()
+    monkeypatch.chdir(tmp_path)
+    assert download(url, log=False) == "ind.cora.test.index"
+    assert capsys.readouterr().out == ""
+    assert download(url, tmp_path) == str(tmp_path / "ind.cora.test.index")
+    assert check_sha1(download(url, target, sha1_hash=digest), digest)
+    (tmp_path / "plain").touch()
+    assert target.stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+    target.write_text("mine")
+    download(url, target, overwrite=False)
+    with pytest.raises(DGLError, match="checksum"):
+        download(url, target, sha1_hash="0" * 40, retries=0)
+    with pytest.raises(DGLError, match=f"HTTP status 404.* save it as {target}"):
+        download(f"{url}.absent", target, retries=0)
+    publisher.breaks_off, before = "/ind.cora.x", len(publisher.served)
+    with pytest.raises(DGLError):
+        download(f"{publisher.url}ind.cora.x", target, retries=2)
+    assert len(publisher.served) - before == 3
+    assert (os.listdir(target.parent), target.read_text()) == (["index"], "mine")
+    download(url, target, overwrite=False, sha1_hash=digest)
+    assert target.read_text() == "5\n3\n"
+
+
+@pytest.mark.parametrize(
+    ("kind", "address", "inner"),
+    [
+        ("TexasDataset", "texas.zip", ""),
+        ("WN18Dataset", "wn18.tgz", ""),
+        ("MovieLensDataset", "ml-100k.zip", "ml-100k"),
+        ("QM9EdgeDataset", "qm9_edge.npz", None),
+    ],
+)
+def test_a_chosen_mirror_is_used_once(publisher, monkeypatch, tmp_path, kind, address, inner):
+    case, served = made_up.first(kind), publisher.folder / "dataset" / address
+    made_up.write(tmp_path / "packed" / (inner or ""), case.files())
+    served.parent.mkdir()
+    if inner is None:
+        shutil.copy(tmp_path / "packed" / address, served)
+    else:
+        form = "zip" if served.suffix == ".zip" else "gztar"
+        os.rename(shutil.make_archive(tmp_path / "archive", form, tmp_path / "packed"), served)
+    expected = made_up.fingerprint(case.write(tmp_path / "given").load(tmp_path / "given"))
+    monkeypatch.setenv("DGL_REPO", publisher.url)
+    for _ in range(2):
+        dataset = case.load(tmp_path / "fetched")
+        assert made_up.fingerprint(dataset) == expected
+    assert publisher.served == [f"/dataset/{address}"]
+    if inner is not None:
+        assert sorted(os.listdir(dataset.raw_path)) == sorted(case.files())
+
+
+@pytest.mark.parametrize(
+    ("module", "kind", "paths"),
+    [
+        ("geom_gcn", "Actor", {"out1": "new_data/film/out1", "actor_": "splits/film_"}),
+        ("gnn_benchmark", "CoauthorCS", {"coauthor": "ms_academic"}),
+        ("knowledge_graph", "FB15k237", {"^": "FB-Toutanova/"}),
+    ],
+)
+def test_authors_files_go_beside_dgls_folder(publisher, monkeypatch, tmp_path, module, kind, paths):
+    case = made_up.first(f"{kind}Dataset")
+    for name, content in case.files().items():
+        for ours, theirs in paths.items():
+            name = re.sub(ours, theirs, name)
+        made_up.write(publisher.folder, {name: content})
+    monkeypatch.setattr(f"edgewise.data.{module}._PUBLISHER", publisher.url)
+    dataset = case.load(tmp_path / "fetched")
+    assert dataset[0].num_nodes() == made_up.N
+    assert not os.path.exists(dataset.raw_path)
+
+
+@pytest.mark.parametrize(
+    "kind", ["TUDataset", "GINDataset", "BitcoinOTCDataset", "VOCSuperpixelsDataset"]
+)
+def test_following_the_offline_advice_works(tmp_path, kind):
+    case, root = made_up.first(kind), tmp_path / "mine"
+    with pytest.raises(DGLError, match=f"In {root}, save https://") as caught:
+        case.load(root)
+    assert not any(root.iterdir())
+    archive = root / str(caught.value).split()[-1].rstrip(".")
+    inner = {"TU": "TOY", "GI": "dataset/TOY", "VO": "voc_superpixels_edge_wt_region_boundary"}
+    if archive.suffix == ".gz":
+        made_up.write(root, {archive.name: case.files()["bitcoinotc.csv"]})
+    else:
+        files = {Path(name).name: content for name, content in case.files().items()}
+        made_up.write(tmp_path / "packed" / inner[kind[:2]], files)
+        shutil.make_archive(archive.with_suffix(""), "zip", tmp_path / "packed")
+    assert len(case.load(root)) > 1
+
+
+def test_a_users_builtin_data_set_gets_its_archive(publisher, tmp_path):
+    class Mine(DGLBuiltinDataset):
+        def process(self):
+            self.text = Path(self.raw_path, "a.txt").read_text()
+
+    with zipfile.ZipFile(publisher.folder / "some.zip", "w") as archive:
+        archive.writestr("a.txt", "words")
+    assert Mine("mine", f"{publisher.url}some.zip").text == "words"

@@ -5,7 +5,16 @@ import zlib
 import pytest
 import torch
 
-from dgl.data import CiteseerGraphDataset, CoraGraphDataset, PubmedGraphDataset
+from data.made_up import fingerprint
+from dgl.data import (
+    ActorDataset,
+    CiteseerGraphDataset,
+    CoraGraphDataset,
+    GINDataset,
+    PubmedGraphDataset,
+    TexasDataset,
+    TUDataset,
+)
 
 
 @pytest.mark.parametrize(
@@ -24,3 +33,20 @@ def test_edges_labels_masks_and_words(data_dir, kind, shape, edges, classes, che
     columns = [g.ndata[key] for key in ("label", "train_mask", "val_mask", "test_mask")]
     parts = (part.numpy().tobytes() for part in (*g.edges(), *columns, features != 0))
     assert zlib.crc32(b"".join(parts)) == checksum_from_dgl
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "folder", "fingerprint_from_dgl"),
+    [
+        (TUDataset, ["MUTAG"], ".", 0x82C25709),
+        (GINDataset, ["MUTAG", True], "gin", 0x26F1D0BB),
+        (TexasDataset, [], ".", 0xDC643BF7),
+    ],
+)
+def test_whole_items(data_dir, kind, arguments, folder, fingerprint_from_dgl):
+    assert fingerprint(kind(*arguments, raw_dir=data_dir / folder)) == fingerprint_from_dgl
+
+
+def test_actor_is_read_under_its_published_names(data_dir):
+    g = ActorDataset(data_dir)[0]
+    assert (g.num_edges(), g.ndata["feat"].shape) == (33391, (7600, 932))

@@ -14,6 +14,7 @@ from edgewise.data.citation_graph import (
     PubmedGraphDataset,
 )
 from edgewise.data.cluster import CLUSTERDataset
+from edgewise.data.csv_dataset import CSVDataset
 from edgewise.data.dgl_dataset import DGLBuiltinDataset, DGLDataset
 from edgewise.data.fakenews import FakeNewsDataset
 from edgewise.data.flickr import FlickrDataset
@@ -122,6 +123,7 @@ __all__ = [
     "CIFAR10SuperPixelDataset",
     "CLUSTERDataset",
     "COCOSuperpixelsDataset",
+    "CSVDataset",
     "ChameleonDataset",
     "CitationGraphDataset",
     "CiteseerGraphDataset",

@@ -21,7 +21,7 @@ Fields = dict[str, Tensor]
 
 
 class BuiltinDataset(DGLBuiltinDataset):
-    """Graphs made from raw files, or from DGL's cache where those are gone.
+    """Graphs made from raw files, or from a cache where those are gone or slow to read.
 
     A subclass names its files in `_files` and turns them into graphs and further tensors in
     `_read`. `_adopt` receives those, also when they come from a cache.
@@ -31,7 +31,7 @@ class BuiltinDataset(DGLBuiltinDataset):
     """
 
     _graphs: list[DGLGraph]
-    _SLOW = False  # whether `_read` takes long enough to keep its result
+    _SLOW = False
     _DIGEST: str | None = None  # of the file at `url`
 
     def _files(self) -> Sequence[str]:
@@ -71,6 +71,10 @@ class BuiltinDataset(DGLBuiltinDataset):
         """What the result of `_read` depends on, beside the files."""
         return ()
 
+    def _is_slow(self) -> bool:
+        """Whether to keep the result of `_read`, and to prefer DGL's cache to the raw files."""
+        return self._SLOW
+
     def _places(self) -> list[Path]:
         places = [self._dgl_folder(), self._own_folder()]
         # A "train.txt" in the shared folder could belong to any data set.
@@ -88,20 +92,22 @@ class BuiltinDataset(DGLBuiltinDataset):
         return cache_path(self.save_dir, self.name, (self.url, self._settings()))
 
     def has_cache(self) -> bool:
-        if self._SLOW and self._cache().is_file():
+        if self._is_slow() and self._cache().is_file():
             return True
         theirs = self._dgl_cache()
-        return theirs is not None and theirs.is_file() and (self._SLOW or not self._find())
+        return theirs is not None and theirs.is_file() and (self._is_slow() or not self._find())
 
     def load(self) -> None:
         theirs = self._dgl_cache()
-        if theirs is None or (self._SLOW and self._cache().is_file()):
+        if theirs is None or (self._is_slow() and self._cache().is_file()):
             self._adopt(*read_graphs(self._cache()))
         else:
             self._adopt(*self._read_dgl_cache(theirs))
 
     def process(self) -> None:
         if (folder := self._find()) is None:
+            if (theirs := self._dgl_cache()) is not None and theirs.is_file():
+                return self._adopt(*self._read_dgl_cache(theirs))  # an archive may hold only that
             home = self._dgl_folder()
             missing = ", ".join(name for name in self._files() if not (home / name).is_file())
             raise DGLError(f"{self.name}: {home} lacks {missing}.")
@@ -110,7 +116,7 @@ class BuiltinDataset(DGLBuiltinDataset):
 
     def _keep(self, graphs: list[DGLGraph], fields: Fields) -> None:
         self._adopt(graphs, fields)
-        if self._SLOW:  # not in `save`: by then a subclass may have changed the graphs
+        if self._is_slow():  # not in `save`: by then a subclass may have changed the graphs
             write_cache(self._cache(), graphs, fields)
 
     def _download(self) -> None:
@@ -118,6 +124,8 @@ class BuiltinDataset(DGLBuiltinDataset):
             self.download()
 
     def download(self) -> None:
+        if self.url is None:
+            return
         archive = Path(self.raw_dir, self._archive_name())
         if self._published() and not _mirror_is_chosen() and not archive.is_file():
             self._fetch(self._published(), self._own_folder())

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgewise.data._builtin import BuiltinDataset
 from edgewise.data._cache import Stored
-from edgewise.data._files import read_lines, reading
+from edgewise.data._files import parse_numbers, read_lines, reading
 from edgewise.data._graphs import make
 from edgewise.data._pickles import read_pickle
 from edgewise.data.dgl_dataset import Folder, Transform
@@ -61,4 +61,4 @@ def _read_sections(path: Path) -> list[np.ndarray]:
         else:
             sections[-1].append(line)
     with reading(path):
-        return [np.loadtxt(lines, np.int64, ndmin=2) for lines in sections if lines]
+        return [parse_numbers(lines, np.int64) for lines in sections if lines]

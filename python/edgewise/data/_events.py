@@ -26,8 +26,7 @@ class EventDataset(ModeDataset):
     def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
         self.data = fields["events"].numpy()
         self.time_index = self.data[:, 3] // self._STEP
-        dated = self.time_index[self.time_index >= 0]  # a time of -1 means always
-        self.start_time, self.end_time = int(dated.min()), int(dated.max())
+        self.start_time, self.end_time = int(self.time_index.min()), int(self.time_index.max())
 
     def _snapshot(self, t: Any) -> DGLGraph:
         events = self.data[self.time_index <= range(self.start_time, self.end_time + 1)[t]]

@@ -33,10 +33,22 @@ class UnreadableError(DGLError):
     """A fault whose file has been named."""
 
 
-def read_lines(path: Path, encoding: str = "utf-8-sig") -> list[str]:
+def read_lines(path: Path, errors: str = "strict") -> list[str]:
     """The lines that are not blank, without the space around them."""
-    with reading(path), path.open(encoding=encoding) as file:
-        return list(filter(None, map(str.strip, file)))
+    with reading(path), path.open(encoding="utf-8-sig", errors=errors) as file:
+        if not (lines := list(filter(None, map(str.strip, file)))):
+            raise ValueError("it is empty")
+    return lines
+
+
+def read_rows(path: Path, columns: int, header: bool = False) -> list[list[str]]:
+    """The cells of a table whose columns are separated by tabs."""
+    rows = [line.split("\t") for line in read_lines(path)[header:]]
+    with reading(path):
+        for row in rows or [[]]:
+            if len(row) != columns:
+                raise ValueError(f"the row {str(row)[:60]} is not {columns} cells between tabs")
+    return rows
 
 
 def read_numbers(
@@ -48,15 +60,18 @@ def read_numbers(
 ) -> np.ndarray:
     """A matrix with a row for each line that is not blank. No delimiter means any space."""
     lines = read_lines(path)
-    if header and lines and not lines[0][0].isdigit():
-        del lines[0]
-    if not lines:
-        return np.empty((0, columns or 1), dtype)
     with reading(path):
-        table = np.loadtxt(lines, dtype, delimiter=delimiter, ndmin=2)
+        table = parse_numbers(lines[header and not lines[0][0].isdigit() :], dtype, delimiter)
         if columns not in (None, table.shape[1]):
             raise ValueError(f"it has {table.shape[1]} columns, not {columns}")
     return table
+
+
+def parse_numbers(lines: list[str], dtype: Any, delimiter: str | None = None) -> np.ndarray:
+    if not lines:
+        raise ValueError("it has no rows")
+    # No comments: a row that starts with a spreadsheet's "#REF!" would vanish.
+    return np.loadtxt(lines, dtype, comments=None, delimiter=delimiter, quotechar='"', ndmin=2)
 
 
 def read_json(path: Path) -> Any:

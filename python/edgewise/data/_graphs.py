@@ -81,12 +81,7 @@ def separate(
 
 def _pieces(rows: Tensor, counts: list[int]) -> list[Tensor]:
     # Copies, since pickling a view stores all that it is a view of.
-    return torch.split_with_sizes_copy(rows, counts) if counts else []
-
-
-def ranks_of(values: Any) -> Tensor:
-    """Each value's position among the distinct values, sorted."""
-    return longs(np.unique(values, return_inverse=True)[1].reshape(np.shape(values)))
+    return [piece.clone() for piece in rows.split_with_sizes(counts)]
 
 
 def starts_of(counts: np.ndarray, *tables: np.ndarray) -> np.ndarray:

@@ -110,15 +110,14 @@ class RDFGraphDataset(SingleGraphDataset):
         labels, classes = torch.full((len(position),), -1), dict[str, int]()
         for mask, name in _SPLIT_FILES.items():
             ndata[mask] = torch.zeros(len(position), dtype=torch.bool)
-            with reading(folder / name):
-                for address, label in map(
-                    self.process_idx_file_line, read_lines(folder / name)[1:]
-                ):
+            with reading(path := folder / name):
+                for address, label in map(self.process_idx_file_line, read_lines(path)[1:]):
+                    # An entity that has no other triple than its label is not in the graph.
                     if (node := nodes.get(str(self.parse_entity(address)))) is not None:
                         ndata[mask][position[node]] = True
                         labels[position[node]] = classes.setdefault(label, len(classes))
-        if not classes:
-            raise ValueError("none of its labelled entities is in the graph")
+                if not ndata[mask].any():
+                    raise ValueError("none of its entities is in the graph")
         ndata["labels"] = labels
         return [g], {}
 
@@ -127,7 +126,8 @@ class RDFGraphDataset(SingleGraphDataset):
         nodes: dict[str, int] = {}
         ntypes: dict[str, int] = {}
         etypes: dict[str, int] = {}
-        node_kinds, rows = [], []
+        node_kinds: list[int] = []
+        rows = []
 
         def number(entity: Entity) -> int:
             node = nodes.setdefault(str(entity), len(nodes))

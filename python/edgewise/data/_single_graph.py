@@ -39,8 +39,26 @@ class SingleGraphDataset(BuiltinDataset):
         return self._transformed(self._g)
 
 
-class NamedDataset(SingleGraphDataset):
-    """One whose class says all that there is to say about it."""
+class FamilyDataset(SingleGraphDataset):
+    """One of several in the same format, which differ only in their name."""
+
+    def __init__(
+        self,
+        name: str,
+        raw_dir: Folder | None = None,
+        force_reload: bool = False,
+        verbose: bool = False,
+        transform: Transform | None = None,
+    ) -> None:
+        name, url = self._name_and_url(name)
+        super().__init__(name, url, raw_dir, (), force_reload, verbose, transform)
+
+    def _name_and_url(self, name: str) -> tuple[str, str]:
+        return name, _get_dgl_url(f"dataset/{name}.zip")
+
+
+class NamedDataset(FamilyDataset):
+    """One whose class gives the name."""
 
     _NAME: str
 
@@ -51,10 +69,7 @@ class NamedDataset(SingleGraphDataset):
         verbose: bool = False,
         transform: Transform | None = None,
     ) -> None:
-        super().__init__(self._NAME, self._address(), raw_dir, (), force_reload, verbose, transform)
-
-    def _address(self) -> str:
-        return _get_dgl_url(f"dataset/{self._NAME}.zip")
+        super().__init__(self._NAME, raw_dir, force_reload, verbose, transform)
 
 
 class VerboseNamedDataset(NamedDataset):

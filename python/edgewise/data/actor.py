@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 
 from edgewise.data._files import longs
+from edgewise.data._single_graph import VerboseNamedDataset
 from edgewise.data.geom_gcn import GeomGCNDataset
 
 __all__ = ["ActorDataset"]
@@ -12,7 +13,7 @@ __all__ = ["ActorDataset"]
 _MOST_WORDS = 2**16  # a damaged number must not fill the memory
 
 
-class ActorDataset(GeomGCNDataset):
+class ActorDataset(VerboseNamedDataset, GeomGCNDataset):
     """7,600 actors with 932 keywords, in 5 classes. Its authors call it "film"."""
 
     _NAME = "actor"

@@ -44,7 +44,8 @@ class BitcoinOTCDataset(BuiltinDataset):
         return Path(self.save_path, "dgl_graph.bin")
 
     def _read(self, folder: Path) -> Stored:
-        table = read_numbers(folder / self._files()[0], np.float64, columns=4).astype(np.int64)
+        table = read_numbers(folder / self._files()[0], np.float64, columns=4)
+        table = np.asarray_chkfinite(table).astype(np.int64)
         ends, ratings, times = table[:, :2] - table[:, :2].min(), table[:, 2:3], table[:, 3]
         steps = np.round((times - times.min()) / _FORTNIGHT)
         if steps.max() > _MOST_STEPS:

@@ -6,9 +6,17 @@ import numpy as np
 import torch
 
 from edgewise.data._cache import Stored
-from edgewise.data._files import floats, longs, read_arrays, read_lines, read_numbers, reading
+from edgewise.data._files import (
+    floats,
+    longs,
+    parse_numbers,
+    read_arrays,
+    read_numbers,
+    read_rows,
+    reading,
+)
 from edgewise.data._graphs import make
-from edgewise.data._single_graph import VerboseNamedDataset
+from edgewise.data._single_graph import FamilyDataset, VerboseNamedDataset
 from edgewise.data._splits import MASKS
 
 __all__ = [
@@ -24,7 +32,7 @@ _PUBLISHER = "https://raw.githubusercontent.com/graphdml-uiuc-jlu/geom-gcn/f1fc0
 _TABLES = ["out1_node_feature_label.txt", "out1_graph_edges.txt"]
 
 
-class GeomGCNDataset(VerboseNamedDataset):
+class GeomGCNDataset(FamilyDataset):
     """`ndata` holds "feat", "label" and three masks, each with a column for each split."""
 
     def _published_name(self) -> str:
@@ -43,12 +51,12 @@ class GeomGCNDataset(VerboseNamedDataset):
         return {file: _PUBLISHER + path for file, path in zip(self._files(), paths, strict=True)}
 
     def _features(self, cells: list[str]) -> torch.Tensor:
-        return floats(np.loadtxt(cells, np.float32, delimiter=",", ndmin=2))
+        return floats(parse_numbers(cells, np.float32, ","))
 
     def _read(self, folder: Path) -> Stored:
         node_file, edge_file = (folder / name for name in _TABLES)
         with reading(node_file):
-            rows = (line.split("\t") for line in read_lines(node_file)[1:])
+            rows = read_rows(node_file, 3, header=True)
             nodes = sorted((int(node), cell, int(label)) for node, cell, label in rows)
             if [row[0] for row in nodes] != list(range(len(nodes))):
                 raise ValueError("below its header it must list each node from 0 once")
@@ -60,31 +68,31 @@ class GeomGCNDataset(VerboseNamedDataset):
         return [make(src, dst, len(nodes), ndata)], {}
 
 
-class ChameleonDataset(GeomGCNDataset):
+class ChameleonDataset(VerboseNamedDataset, GeomGCNDataset):
     """Wikipedia pages on chameleons, classed by their traffic."""
 
     _NAME = "chameleon"
 
 
-class SquirrelDataset(GeomGCNDataset):
+class SquirrelDataset(VerboseNamedDataset, GeomGCNDataset):
     """Wikipedia pages on squirrels, classed by their traffic."""
 
     _NAME = "squirrel"
 
 
-class CornellDataset(GeomGCNDataset):
+class CornellDataset(VerboseNamedDataset, GeomGCNDataset):
     """WebKB's pages of Cornell University."""
 
     _NAME = "cornell"
 
 
-class TexasDataset(GeomGCNDataset):
+class TexasDataset(VerboseNamedDataset, GeomGCNDataset):
     """WebKB's pages of the University of Texas."""
 
     _NAME = "texas"
 
 
-class WisconsinDataset(GeomGCNDataset):
+class WisconsinDataset(VerboseNamedDataset, GeomGCNDataset):
     """WebKB's pages of the University of Wisconsin."""
 
     _NAME = "wisconsin"

@@ -17,7 +17,8 @@ from edgewise.graph import DGLGraph
 __all__ = ["GINDataset"]
 
 _URL = "https://raw.githubusercontent.com/weihua916/powerful-gnns/master/dataset.zip"
-_NUMBERINGS = ("glabel_dict", "nlabel_dict", "elabel_dict", "ndegree_dict")
+_NUMBERINGS = ("glabel_dict", "nlabel_dict")
+_WORTH_CACHING = 2**21  # bytes of text
 
 
 class GINDataset(LabelledGraphs):
@@ -25,7 +26,7 @@ class GINDataset(LabelledGraphs):
 
     `name` is one of MUTAG, COLLAB, IMDBBINARY, IMDBMULTI, NCI1, PROTEINS, PTC, REDDITBINARY and
     REDDITMULTI5K. `ndata` holds "label" and "attr", which is the label one-hot unless the file has
-    attributes. With `degree_as_nlabel` the label is the in-degree.
+    attributes. Labels count from 0 as they appear; with `degree_as_nlabel` they are in-degrees.
     """
 
     def __init__(
@@ -39,11 +40,8 @@ class GINDataset(LabelledGraphs):
         transform: Transform | None = None,
     ) -> None:
         self.self_loop, self.degree_as_nlabel = self_loop, degree_as_nlabel
-        self.glabel_dict: dict[int, int] = {}
-        self.nlabel_dict: dict[int, int] = {}
         self.elabel_dict: dict[int, int] = {}
         self.ndegree_dict: dict[int, int] = {}
-        self.nattrs_flag = False
         key = name, self_loop, degree_as_nlabel
         super().__init__(name, _URL, raw_dir, key, force_reload, verbose, transform)
 
@@ -60,25 +58,33 @@ class GINDataset(LabelledGraphs):
     def _dgl_folder(self) -> Path:
         return Path(self.raw_path, "dataset", self.name)
 
+    def _settings(self) -> tuple[bool, bool]:
+        return bool(self.self_loop), bool(self.degree_as_nlabel)
+
+    def _is_slow(self) -> bool:
+        folder = self._find()
+        return folder is None or (folder / self._files()[0]).stat().st_size > _WORTH_CACHING
+
     def _dgl_cache(self) -> Path:
         return Path(self.save_path, f"gin_{self.name}_{self.hash}.bin")
 
     def _read_dgl_cache(self, path: Path) -> Stored:
-        info = read_pickle(path.with_suffix(".pkl"))
-        vars(self).update({name: info[name] for name in _NUMBERINGS})
-        return read_graphs(path)
+        (graphs, fields), info = read_graphs(path), read_pickle(path.with_suffix(".pkl"))
+        return graphs, fields | {name: longs(list(info[name])) for name in _NUMBERINGS}
 
     def _read(self, folder: Path) -> Stored:
         path = folder / self._files()[0]
         with reading(path):
             entries = list(_parse(read_lines(path), self.self_loop))
         graphs = [entry.graph for entry in entries]
-        self.glabel_dict = _numbering(entry.label for entry in entries)
-        self.nlabel_dict = _numbering(x for g in graphs for x in g.ndata["label"].tolist())
-        self.nattrs_flag = any("attr" in g.ndata for g in graphs)
-        if not self.nattrs_flag:
+        classes = _numbering(entry.label for entry in entries)
+        kinds = _numbering(x for g in graphs for x in g.ndata["label"].tolist())
+        for g in graphs:
+            g.ndata["label"] = longs([kinds[x] for x in g.ndata["label"].tolist()])
+        if not any("attr" in g.ndata for g in graphs):
             self._encode_labels(graphs)
-        return graphs, {"labels": longs([self.glabel_dict[entry.label] for entry in entries])}
+        fields = {"glabel_dict": longs(list(classes)), "nlabel_dict": longs(list(kinds))}
+        return graphs, fields | {"labels": longs([classes[entry.label] for entry in entries])}
 
     def _encode_labels(self, graphs: list[DGLGraph]) -> None:
         # Stored models depend on the order of the columns, which in DGL is that of this set.
@@ -88,16 +94,13 @@ class GINDataset(LabelledGraphs):
                 g.ndata["label"] = g.in_degrees()
             seen = seen | set(g.ndata["label"].tolist())
         columns = _numbering(seen)
-        if self.degree_as_nlabel:
-            self.ndegree_dict = columns
-        else:
-            self.nlabel_dict = columns
         rows = torch.eye(len(columns))
         for g in graphs:
             g.ndata["attr"] = rows[longs([columns[x] for x in g.ndata["label"].tolist()])]
 
     def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
         super()._adopt(graphs, fields)
+        self.glabel_dict, self.nlabel_dict = (_numbering(fields[n].tolist()) for n in _NUMBERINGS)
         self.N = len(graphs)
         self.n = sum(g.num_nodes() for g in graphs)
         self.m = sum(g.num_edges() for g in graphs)

@@ -8,7 +8,7 @@ import numpy as np
 from edgewise.data._cache import Stored
 from edgewise.data._files import checked, floats, longs, reading
 from edgewise.data._graphs import both_ways, from_matrix, reordered
-from edgewise.data._single_graph import NamedDataset
+from edgewise.data._single_graph import FamilyDataset, NamedDataset
 from edgewise.errors import DGLError
 
 __all__ = [
@@ -24,18 +24,22 @@ __all__ = [
 ]
 
 _PUBLISHER = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz/"
+_PUBLISHED_NAMES = {
+    "amazon_co_buy_computer": "amazon_electronics_computers",
+    "amazon_co_buy_photo": "amazon_electronics_photo",
+    "coauthor_cs": "ms_academic_cs",
+    "coauthor_physics": "ms_academic_phy",
+}
 
 
-class GNNBenchmarkDataset(NamedDataset):
+class GNNBenchmarkDataset(FamilyDataset):
     """An undirected graph with "feat" and "label", and no split."""
-
-    _PUBLISHED_NAME: str | None = None
 
     def _files(self) -> list[str]:
         return [f"{self.name}.npz"]
 
     def _published(self) -> dict[str, str]:
-        name = self._PUBLISHED_NAME
+        name = _PUBLISHED_NAMES.get(self.name)
         return {} if name is None else {self._files()[0]: f"{_PUBLISHER}{name}.npz"}
 
     def _dgl_cache(self) -> Path:
@@ -58,35 +62,34 @@ def _matrix(archive: Any, name: str) -> Any:
     return checked(csr_matrix(parts, shape=archive[f"{name}_shape"]))
 
 
-class CoraFullDataset(GNNBenchmarkDataset):
+class CoraFullDataset(NamedDataset, GNNBenchmarkDataset):
     """The whole Cora citation graph, in 70 classes (Bojchevski, Günnemann 2018)."""
 
     _NAME, _num_classes = "cora_full", 70
 
 
-class CoauthorCSDataset(GNNBenchmarkDataset):
+class CoauthorCSDataset(NamedDataset, GNNBenchmarkDataset):
     """Co-authors in computer science, in 15 fields."""
 
-    _NAME, _PUBLISHED_NAME, _num_classes = "coauthor_cs", "ms_academic_cs", 15
+    _NAME, _num_classes = "coauthor_cs", 15
 
 
-class CoauthorPhysicsDataset(GNNBenchmarkDataset):
+class CoauthorPhysicsDataset(NamedDataset, GNNBenchmarkDataset):
     """Co-authors in physics, in 5 fields."""
 
-    _NAME, _PUBLISHED_NAME, _num_classes = "coauthor_physics", "ms_academic_phy", 5
+    _NAME, _num_classes = "coauthor_physics", 5
 
 
-class AmazonCoBuyComputerDataset(GNNBenchmarkDataset):
+class AmazonCoBuyComputerDataset(NamedDataset, GNNBenchmarkDataset):
     """Computer products that are bought together, in 10 categories."""
 
     _NAME, _num_classes = "amazon_co_buy_computer", 10
-    _PUBLISHED_NAME = "amazon_electronics_computers"
 
 
-class AmazonCoBuyPhotoDataset(GNNBenchmarkDataset):
+class AmazonCoBuyPhotoDataset(NamedDataset, GNNBenchmarkDataset):
     """Photography products that are bought together, in 8 categories."""
 
-    _NAME, _PUBLISHED_NAME, _num_classes = "amazon_co_buy_photo", "amazon_electronics_photo", 8
+    _NAME, _num_classes = "amazon_co_buy_photo", 8
 
 
 CoraFull = CoraFullDataset
@@ -102,7 +105,7 @@ def Coauthor(name: str) -> GNNBenchmarkDataset:
     return _by_name(name, cs=CoauthorCSDataset, physics=CoauthorPhysicsDataset)
 
 
-def _by_name(name: str, **kinds: type[GNNBenchmarkDataset]) -> GNNBenchmarkDataset:
+def _by_name(name: str, **kinds: Any) -> GNNBenchmarkDataset:
     if name not in kinds:
         raise DGLError(f"The data set {name!r} is not one of {', '.join(kinds)}.")
     return kinds[name]()

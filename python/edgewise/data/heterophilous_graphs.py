@@ -5,7 +5,7 @@ from pathlib import Path
 from edgewise.data._cache import Stored
 from edgewise.data._files import floats, longs, read_arrays
 from edgewise.data._graphs import both_ways, make
-from edgewise.data._single_graph import VerboseNamedDataset
+from edgewise.data._single_graph import FamilyDataset, VerboseNamedDataset
 from edgewise.data._splits import MASKS
 
 __all__ = [
@@ -20,11 +20,12 @@ __all__ = [
 _PUBLISHER = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data/"
 
 
-class HeterophilousGraphDataset(VerboseNamedDataset):
+class HeterophilousGraphDataset(FamilyDataset):
     """An undirected graph with "feat", "label" and three masks, each with a column per split."""
 
-    def _address(self) -> str:
-        return f"{_PUBLISHER}{self._NAME}.npz"
+    def _name_and_url(self, name: str) -> tuple[str, str]:
+        name = name.lower().replace("-", "_")
+        return name, f"{_PUBLISHER}{name}.npz"
 
     def _files(self) -> list[str]:
         return [f"{self.name}.npz"]
@@ -37,31 +38,31 @@ class HeterophilousGraphDataset(VerboseNamedDataset):
         return [both_ways(make(edges[:, 0], edges[:, 1], len(features), ndata))], {}
 
 
-class RomanEmpireDataset(HeterophilousGraphDataset):
+class RomanEmpireDataset(VerboseNamedDataset, HeterophilousGraphDataset):
     """The words of a Wikipedia article, classed by their syntactic role."""
 
     _NAME = "roman_empire"
 
 
-class AmazonRatingsDataset(HeterophilousGraphDataset):
+class AmazonRatingsDataset(VerboseNamedDataset, HeterophilousGraphDataset):
     """Products that are bought together, classed by their rating."""
 
     _NAME = "amazon_ratings"
 
 
-class MinesweeperDataset(HeterophilousGraphDataset):
+class MinesweeperDataset(VerboseNamedDataset, HeterophilousGraphDataset):
     """A grid of cells, some of which are mines."""
 
     _NAME = "minesweeper"
 
 
-class TolokersDataset(HeterophilousGraphDataset):
+class TolokersDataset(VerboseNamedDataset, HeterophilousGraphDataset):
     """Crowd workers who shared a task, some of whom were banned."""
 
     _NAME = "tolokers"
 
 
-class QuestionsDataset(HeterophilousGraphDataset):
+class QuestionsDataset(VerboseNamedDataset, HeterophilousGraphDataset):
     """Users who answered each other's questions, some of whom stayed active."""
 
     _NAME = "questions"

@@ -6,6 +6,8 @@ from edgewise.graph import DGLGraph
 
 __all__ = ["ICEWS18", "ICEWS18Dataset"]
 
+_MOST_DAYS = 36525  # a damaged time must not fill the memory
+
 
 class ICEWS18Dataset(EventDataset):
     """A graph for every day, of all events so far."""
@@ -14,6 +16,9 @@ class ICEWS18Dataset(EventDataset):
 
     def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
         super()._adopt(graphs, fields)
+        self.start_time = int(self.time_index[self.time_index >= 0].min())  # -1 means always
+        if len(self) > _MOST_DAYS:
+            raise ValueError("its times span more than a century")
         self._graphs = [self._snapshot(t) for t in range(len(self))]
 
 

@@ -8,7 +8,7 @@ import torch
 
 from edgewise.data._builtin import Fields
 from edgewise.data._cache import Stored, read_graphs
-from edgewise.data._files import longs, read_lines, reading
+from edgewise.data._files import longs, read_rows, reading
 from edgewise.data._graphs import make
 from edgewise.data._pickles import read_pickle
 from edgewise.data._single_graph import SingleGraphDataset
@@ -27,10 +27,12 @@ _PARTS = ("train", "valid", "test")
 class KnowledgeGraphDataset(SingleGraphDataset):
     """One graph with an edge for each triple, grouped by relation.
 
-    `edata` holds "etype", "train_mask", "val_mask" and "test_mask", the last three also as
-    "train_edge_mask", "valid_edge_mask" and "test_edge_mask". With `reverse`, each triple has a
-    second edge, backwards, whose type is `num_rels` higher.
+    `edata` holds "etype", "train_mask", "val_mask" and "test_mask". With `reverse`, each triple has
+    a second edge, backwards, whose type is `num_rels` higher. "train_edge_mask", "valid_edge_mask"
+    and "test_edge_mask" leave those out.
     """
+
+    _SLOW = True
 
     def __init__(
         self,
@@ -52,6 +54,9 @@ class KnowledgeGraphDataset(SingleGraphDataset):
         names = self._files() if self.name == "FB15k-237" else []
         return {name: f"{_PUBLISHER}FB-Toutanova/{name}" for name in names}
 
+    def _settings(self) -> tuple[bool]:
+        return (bool(self.reverse),)
+
     def _dgl_cache(self) -> Path:
         return Path(self.save_path, f"{self.save_name}.bin")
 
@@ -67,14 +72,17 @@ class KnowledgeGraphDataset(SingleGraphDataset):
         parts = [_read_triples(file, entities, relations) for file in files]
         part = np.repeat(range(3), [len(each) for each in parts])
         triples = np.concatenate(parts)
-        if self.reverse:
-            backwards = triples[:, ::-1] + [0, len(relations), 0]
-            triples, part = np.hstack([triples, backwards]).reshape(-1, 3), part.repeat(2)
         _, first, kinds = np.unique(triples[:, 1], return_index=True, return_inverse=True)
         order = np.argsort(first[kinds], kind="stable")
-        (src, etype, dst), part = triples[order].T, part[order]
-        edata = {f"{name}_edge_mask": longs(part) == i for i, name in enumerate(_PARTS)}
-        edata |= {name: longs(part) == i for i, name in enumerate(MASKS)} | {"etype": longs(etype)}
+        triples, part = triples[order], part[order]
+        if self.reverse:
+            backwards = triples[:, ::-1] + [0, len(relations), 0]
+            triples, part = np.vstack([triples, backwards]), np.tile(part, 2)
+        src, etype, dst = longs(triples.T)
+        masks = [longs(part) == i for i in range(3)]
+        forward = (mask & (etype < len(relations)) for mask in masks)
+        edata = {f"{name}_edge_mask": mask for name, mask in zip(_PARTS, forward, strict=True)}
+        edata |= dict(zip(MASKS, masks, strict=True), etype=etype.clone())
         ndata = {"ntype": torch.zeros(len(entities), dtype=torch.int64)}
         g = make(src, dst, len(entities), ndata, edata)
         return [g], {"num_rels": torch.tensor(len(relations))}
@@ -95,7 +103,7 @@ class KnowledgeGraphDataset(SingleGraphDataset):
 def _read_names(path: Path) -> dict[str, int]:
     """Lines "ID<tab>NAME"."""
     with reading(path):
-        rows = [line.split("\t") for line in read_lines(path)]
+        rows = read_rows(path, 2)
         ids = {name.strip(): int(number) for number, name in rows}
         if sorted(ids.values()) != list(range(len(rows))):
             raise ValueError("it must number distinct names from 0")
@@ -104,9 +112,9 @@ def _read_names(path: Path) -> dict[str, int]:
 
 def _read_triples(path: Path, entities: dict[str, int], relations: dict[str, int]) -> np.ndarray:
     with reading(path):
-        rows = (line.split("\t") for line in read_lines(path))
+        rows = read_rows(path, 3)
         triples = [(entities[s], relations[r], entities[o]) for s, r, o in rows]
-    return np.array(triples, dtype=np.int64).reshape(-1, 3)
+    return np.array(triples, dtype=np.int64)
 
 
 class _Named(KnowledgeGraphDataset):

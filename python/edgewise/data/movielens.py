@@ -10,7 +10,7 @@ from torch import Tensor
 from edgewise.data._archives import extract_archive
 from edgewise.data._builtin import Fields, one_of
 from edgewise.data._cache import Stored
-from edgewise.data._files import floats, longs, read_lines, reading
+from edgewise.data._files import floats, longs, parse_numbers, read_lines, reading
 from edgewise.data._pickles import read_pickle
 from edgewise.data._single_graph import SingleGraphDataset
 from edgewise.data._splits import check_fractions, cut, masks_of
@@ -80,7 +80,9 @@ class MovieLensDataset(SingleGraphDataset):
         train, valid, test = cut(order, self._fractions)
         ratings = np.concatenate(tables)
         if self.name == "ml-100k":
-            valid, test = np.append(valid, test), np.arange(len(order), len(ratings))
+            # Here DGL's edges go in the order of the split.
+            ratings[: len(order)] = ratings[order]
+            train, valid, test = np.split(np.arange(len(ratings)), [len(train), len(order)])
         raters, rated = longs(ratings[:, :2].T).numpy()
         if self.name == "ml-10m":  # which says nothing of its users
             users = np.unique(raters, return_inverse=True)[1]
@@ -104,25 +106,26 @@ class MovieLensDataset(SingleGraphDataset):
 
     def _read_ratings(self, path: Path) -> np.ndarray:
         with reading(path):
-            lines = (line.replace("::", " ") for line in read_lines(path))
-            return np.loadtxt(lines, usecols=(0, 1, 2), ndmin=2)
+            lines = [line.replace("::", " ") for line in read_lines(path)]
+            return parse_numbers(lines, np.float64)
 
     def _number(self, ids: np.ndarray, path: Path) -> tuple[np.ndarray, list[list[str]]]:
         """The file's rows whose id occurs in `ids`, and the position of each id among them."""
         separator, used = "|" if self.name == "ml-100k" else "::", set(ids.tolist())
         with reading(path):
-            rows = [line.split(separator) for line in read_lines(path, "latin-1")]
+            # The titles are in Latin-1, and are not used.
+            rows = [line.split(separator) for line in read_lines(path, errors="replace")]
             rows = [row for row in rows if int(row[0]) in used]
             position = {int(row[0]): i for i, row in enumerate(rows)}
             return np.array([position[each] for each in ids.tolist()]), rows
 
     def _describe(self, users: list[list[str]]) -> Tensor:
         """Age / 50, whether female, and the occupation one-hot."""
-        _, ages, genders, jobs, _ = map(np.array, zip(*users, strict=True))
+        _, ages, genders, jobs, _ = np.char.lower(np.char.strip(users)).T
         if self.name == "ml-1m":
             ages, genders, jobs = genders, ages, jobs.astype(int)
         kinds = np.unique(jobs)
-        return floats(np.c_[ages.astype(float) / 50, genders == "F", jobs[:, None] == kinds])
+        return floats(np.c_[ages.astype(float) / 50, genders == "f", jobs[:, None] == kinds])
 
     def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
         self._graphs = graphs

@@ -36,10 +36,10 @@ class QM7bDataset(LabelledGraphs):
 
     def _read(self, folder: Path) -> Stored:
         matrices, targets = read_matlab(folder / "qm7b.mat", "X", "T")
-        graphs = [
-            make(*matrix.nonzero(), None, edata={"h": floats(matrix[matrix != 0, None])})
-            for matrix in matrices
-        ]
+        graphs = []
+        for matrix in matrices:
+            src, dst = matrix.nonzero()
+            graphs.append(make(src, dst, None, edata={"h": floats(matrix[src, dst, None])}))
         return graphs, {"labels": floats(targets)}
 
     def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:

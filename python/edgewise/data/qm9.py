@@ -16,12 +16,31 @@ from edgewise.data.utils import _get_dgl_url
 
 __all__ = ["QM9", "QM9Dataset"]
 
+_KEYS = (
+    "mu",
+    "alpha",
+    "homo",
+    "lumo",
+    "gap",
+    "r2",
+    "zpve",
+    "U0",
+    "U",
+    "H",
+    "G",
+    "Cv",
+    "A",
+    "B",
+    "C",
+)
+
 
 class QM9Dataset(BuiltinDataset):
     """Pairs of a molecule and the properties `label_keys`, made when they are asked for.
 
     Edges join atoms within `cutoff` ångström. `ndata` holds the positions "R" and the atomic
-    numbers "Z". The keys are mu, alpha, homo, lumo, gap, r2, zpve, U0, U, H, G and Cv.
+    numbers "Z". The keys are mu, alpha, homo, lumo, gap, r2, zpve, U0, U, H, G, Cv, A, B
+    and C.
     """
 
     def __init__(
@@ -33,26 +52,18 @@ class QM9Dataset(BuiltinDataset):
         verbose: bool = False,
         transform: Transform | None = None,
     ) -> None:
-        self.label_keys, self.cutoff = label_keys, cutoff
+        self.label_keys = [one_of(key, _KEYS, "label key", self) for key in label_keys]
+        self.cutoff = cutoff
         url = _get_dgl_url("dataset/qm9_eV.npz")
         super().__init__("qm9", url, raw_dir, (), force_reload, verbose, transform)
 
     def _files(self) -> list[str]:
         return ["qm9_eV.npz"]
 
-    def process(self) -> None:
-        super().process()
-        for key in self.label_keys:
-            one_of(key, self._properties, "label key", self)
-        self.label = np.stack([self._properties[key] for key in self.label_keys], axis=1)
-
     def _read(self, folder: Path) -> Stored:
         path = folder / self._files()[0]
-        self.N, self.R, self.Z = read_arrays(path, "N", "R", "Z")
-        self.N_cumsum = starts_of(self.N, self.R, self.Z)
-        with np.load(path) as archive:
-            names = [name for name in archive if name not in ("N", "R", "Z", "id")]
-            self._properties = {n: archive[n] if n in self.label_keys else None for n in names}
+        self.N, self.R, self.Z, *targets = read_arrays(path, "N", "R", "Z", *self.label_keys)
+        self.N_cumsum, self.label = starts_of(self.N, self.R, self.Z), np.stack(targets, axis=1)
         return [], {}
 
     @property
@@ -71,7 +82,8 @@ class QM9Dataset(BuiltinDataset):
             "R": torch.tensor(positions, dtype=torch.float32),
             "Z": torch.tensor(self.Z[atoms], dtype=torch.int64),
         }
-        g = make(*near.nonzero(), len(near), ndata)
+        src, dst = near.nonzero()
+        g = make(src, dst, len(near), ndata).int()
         return self._transformed(g), torch.tensor(self.label[idx], dtype=torch.float32)
 
     def __len__(self) -> int:

@@ -17,7 +17,7 @@ __all__ = ["QM9Edge", "QM9EdgeDataset"]
 
 
 class QM9EdgeDataset(BuiltinDataset):
-    """Pairs of a molecule and the properties `label_keys`, by default all of `keys`.
+    """Pairs of a molecule and the properties `label_keys`, by default all `keys` as a 1 x 19 row.
 
     `ndata` holds "pos" and "attr", and `edata` holds "edge_attr".
     """
@@ -57,14 +57,14 @@ class QM9EdgeDataset(BuiltinDataset):
         self.n_node, self.node_attr, self.node_pos = nodes
         self.n_edge, self.edge_attr, self.src, self.dst = edges
         self.n_cumsum, self.ne_cumsum = starts_of(*nodes), starts_of(*edges)
-        [targets] = read_arrays(path, "targets")
-        self.targets = targets if self.label_keys is None else targets[:, self.label_keys]
+        [self.targets] = read_arrays(path, "targets")
         return [], {}
 
     def __getitem__(self, idx: Any) -> Any:
         idx = range(len(self))[idx]
         nodes, edges = (slice(*starts[idx : idx + 2]) for starts in (self.n_cumsum, self.ne_cumsum))
-        rows = self.node_pos[nodes], self.node_attr[nodes], self.edge_attr[edges], self.targets[idx]
+        targets = self.targets[idx][self.label_keys]
+        rows = self.node_pos[nodes], self.node_attr[nodes], self.edge_attr[edges], targets
         pos, attr, edge_attr, label = (torch.tensor(each, dtype=torch.float32) for each in rows)
         fields = {"pos": pos, "attr": attr}, {"edge_attr": edge_attr}
         return self._transformed(make(self.src[edges], self.dst[edges], len(pos), *fields)), label

@@ -56,8 +56,9 @@ class _Named(RDFGraphDataset):
         return None if name is None else Relation(name)
 
     def process_idx_file_line(self, line: str) -> tuple[str, str]:
-        *columns, label = line.split("\t")
-        return columns[self._ADDRESS_COLUMN], label
+        if len(cells := line.split("\t")) != 3:
+            raise ValueError(f"the line {line[:80]!r} is not 3 cells between tabs")
+        return cells[self._ADDRESS_COLUMN], cells[2]
 
     def _entity(self, address: str) -> Entity | None:
         raise NotImplementedError

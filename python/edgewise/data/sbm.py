@@ -29,7 +29,7 @@ def sbm(n_blocks: int, block_size: int, p: float, q: float, rng: Any = None) -> 
 
 
 class SBMMixtureDataset(DGLDataset):
-    """Items (graph, line graph, the in-degrees of each as a column, each edge's source).
+    """Items (graph, line graph, the in-degrees of each, each edge's source).
 
     Nodes are numbered community by community. `pq` lists (p, q) for each graph; by default they
     are drawn as in the paper's appendix C, from `k` and `avg_deg`.
@@ -64,7 +64,7 @@ class SBMMixtureDataset(DGLDataset):
         for p, q in self._pq:
             g = from_matrix(sbm(blocks, self._n_nodes // blocks, p, q, self._rng))
             lines = line_graph(g, backtracking=False)
-            degrees = (each.in_degrees().float().unsqueeze(1) for each in (g, lines))
+            degrees = (each.in_degrees().float() for each in (g, lines))
             self._items.append((g, lines, *degrees, g.edges()[0]))
 
     def __getitem__(self, idx: Any) -> Any:

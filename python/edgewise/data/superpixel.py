@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from edgewise.data._builtin import LabelledGraphs, dropbox_url, one_of
 from edgewise.data._cache import Stored
-from edgewise.data._files import floats, longs
+from edgewise.data._files import floats
 from edgewise.data._graphs import make
 from edgewise.data._pickles import read_pickle
 from edgewise.data.dgl_dataset import Folder, Transform
@@ -59,7 +60,7 @@ class SuperPixelDataset(LabelledGraphs):
 
     def _read(self, folder: Path) -> Stored:
         labels, images = read_pickle(folder / self._files()[0])
-        return [self._graph_of(*image[:2]) for image in images], {"labels": longs(labels)}
+        return [self._graph_of(*image[:2]) for image in images], {"labels": torch.tensor(labels)}
 
     def _graph_of(self, colours: np.ndarray, positions: np.ndarray) -> DGLGraph:
         positions = positions.reshape(-1, 2) / self.img_size

@@ -8,7 +8,7 @@ import torch
 
 from edgewise.data._builtin import LabelledGraphs
 from edgewise.data._cache import Stored, read_graphs
-from edgewise.data._files import floats, longs
+from edgewise.data._files import longs
 from edgewise.data._graphs import make, reordered
 from edgewise.data._pickles import read_pickle
 from edgewise.data._single_graph import SingleGraphDataset
@@ -84,7 +84,7 @@ class _Planted(SingleGraphDataset):
             if second_ties and random.random_sample() > 0.5:
                 u, v = random.randint(1, 4), random.randint(1, 4)
                 edges.append((first + u % len(roles), anchor + v))
-        count, extra = len(labels), round(len(edges) * self.perturb_ratio)
+        count, extra = len(labels), int(len(edges) * self.perturb_ratio)
         taken = set(edges)
         if extra > (count * (count - 1) - 2 * len(taken)) // 2:
             raise DGLError(f"{self.name}: {count} nodes have no room for {extra} random edges.")
@@ -95,7 +95,8 @@ class _Planted(SingleGraphDataset):
                 edges.append((u, v))
                 extra -= 1
         ndata = {"label": longs(labels), "feat": torch.ones(count, 1)}
-        return reordered(make(*np.transpose(edges), count, ndata))
+        src, dst = np.transpose(edges)
+        return reordered(make(src, dst, count, ndata))
 
 
 class BAShapeDataset(_Planted):
@@ -167,7 +168,8 @@ class BACommunityDataset(BAShapeDataset):
         features = random.standard_normal((2 * half, 10))
         features[:, :2] = features[:, :2] * 0.5**0.5 + np.repeat([-1, 1], half)[:, None]
         labels = torch.cat([one.ndata["label"], other.ndata["label"] + 4])
-        return reordered(make(src, dst, 2 * half, {"label": labels, "feat": floats(features)}))
+        ndata = {"label": labels, "feat": torch.from_numpy(features)}
+        return reordered(make(src, dst, 2 * half, ndata))
 
 
 class TreeCycleDataset(_Planted):
@@ -253,8 +255,8 @@ class BA2MotifDataset(LabelledGraphs):
 
     def _read(self, folder: Path) -> Stored:
         matrices, features, labels = read_pickle(folder / self._files()[0])
-        graphs = [
-            make(*np.nonzero(matrix), len(matrix), {"feat": torch.tensor(rows)})
-            for matrix, rows in zip(matrices, features, strict=True)
-        ]
-        return graphs, {"labels": torch.tensor(labels)}
+        graphs = []
+        for matrix, rows in zip(matrices, features, strict=True):
+            src, dst = np.nonzero(matrix)
+            graphs.append(make(src, dst, len(matrix), {"feat": torch.tensor(rows)}))
+        return graphs, {"labels": longs(labels)}

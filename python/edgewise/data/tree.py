@@ -49,7 +49,7 @@ class SSTDataset(BuiltinDataset):
         self.pretrained_emb: Any = None
         url = _get_dgl_url("dataset/sst.zip")
         super().__init__("sst", url, raw_dir, (), force_reload, verbose, transform)
-        # DGL's archive holds the vectors, made ready, so programs need not name a file.
+        # Where DGL's folder holds the vectors made ready, programs name no file.
         ready = Path(self.raw_path, "emb.pkl")
         if mode == "train" and glove_embed_file is not None:
             self.pretrained_emb = _read_vectors(Path(glove_embed_file), self.vocab)
@@ -74,7 +74,8 @@ class SSTDataset(BuiltinDataset):
 
     def _tree(self, line: str) -> DGLGraph:
         """From "(LABEL CHILD CHILD)", where a leaf is "(LABEL WORD)". Parents come first."""
-        parents, words, labels, leaves, open_nodes = [], [], [], [], [-1]
+        labels: list[int] = []
+        parents, words, leaves, open_nodes = [], [], [], [-1]
         tokens = iter(_TOKEN.findall(line))
         for token in tokens:
             if token == "(":

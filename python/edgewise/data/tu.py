@@ -9,9 +9,10 @@ from torch import Tensor
 
 from edgewise.base import EID, NID
 from edgewise.data._builtin import BuiltinDataset, Fields
-from edgewise.data._cache import Stored
+from edgewise.data._cache import Stored, read_graphs
 from edgewise.data._files import floats, longs, read_numbers
-from edgewise.data._graphs import ranks_of, separate
+from edgewise.data._graphs import separate
+from edgewise.data._pickles import read_pickle
 from edgewise.data.dgl_dataset import Folder, Transform
 from edgewise.errors import DGLError
 from edgewise.graph import DGLGraph
@@ -51,10 +52,13 @@ class _TUFiles(BuiltinDataset):
         edata = {**edata, EID: torch.arange(len(src))}
         return separate(owners, src, dst, int(owners.max()) + 1, ndata, edata, by_source=True)
 
+    def _classes(self, labels: np.ndarray) -> Tensor:
+        return longs(np.unique(labels, return_inverse=True)[1].reshape(labels.shape))
+
     def _targets(self, folder: Path, count: int) -> Tensor | None:
         """Classes numbered from 0, or else values to predict."""
         if (table := self._table(folder, "graph_labels")) is not None:
-            targets = ranks_of(table)
+            targets = self._classes(table)
         elif (table := self._table(folder, "graph_attributes", np.float64)) is not None:
             targets = torch.from_numpy(table)
         else:
@@ -66,7 +70,7 @@ class _TUFiles(BuiltinDataset):
     def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
         self.graph_lists, self.graph_labels = graphs, fields.get("labels")
         self.max_num_node = max((g.num_nodes() for g in graphs), default=0)
-        labels = fields.get("all_labels", self.graph_labels)
+        labels = fields.get("last_class", self.graph_labels)
         has_classes = labels is not None and not labels.is_floating_point()
         self.num_labels = int(labels.max()) + 1 if has_classes else None
 
@@ -127,7 +131,8 @@ class LegacyTUDataset(_TUFiles):
     """`TUDataset` with one node feature, "feat", ready for a model.
 
     It holds the node attributes, or else the node labels one-hot, or else `hidden_size` ones.
-    Graphs of more than `max_allow_node` nodes are left out. `use_pandas` changes nothing.
+    Graphs of more than `max_allow_node` nodes are left out. Classes keep their distances: -1 and 1
+    become 0 and 2. `use_pandas` changes nothing.
     """
 
     def __init__(
@@ -150,11 +155,19 @@ class LegacyTUDataset(_TUFiles):
     def _dgl_cache(self) -> Path:
         return Path(self.save_path, f"legacy_tu_{self.name}_{self.hash}.bin")
 
+    def _read_dgl_cache(self, path: Path) -> Stored:
+        graphs, fields = read_graphs(path)
+        if (count := read_pickle(path.with_suffix(".pkl"))["num_labels"]) is not None:
+            fields["last_class"] = torch.tensor(int(count) - 1)
+        return graphs, fields
+
+    def _classes(self, labels: np.ndarray) -> Tensor:
+        return longs(labels - labels.min())
+
     def _read(self, folder: Path) -> Stored:
         ndata, self.data_mode = {}, "constant"
         if (labels := self._table(folder, "node_labels")) is not None:
-            ndata["node_label"] = longs(labels - labels.min()).squeeze(1)
-            ndata["feat"] = torch.nn.functional.one_hot(ndata["node_label"]).float()
+            ndata["feat"] = torch.nn.functional.one_hot(self._classes(labels[:, 0])).float()
             self.data_mode = "node_label"
         if (values := self._table(folder, "node_attributes", np.float64)) is not None:
             ndata["feat"], self.data_mode = floats(values), "node_attr"
@@ -166,4 +179,4 @@ class LegacyTUDataset(_TUFiles):
         if (targets := self._targets(folder, len(graphs))) is None:
             return [graphs[i] for i in kept], {}
         targets = targets.squeeze(1)
-        return [graphs[i] for i in kept], {"labels": targets[kept], "all_labels": targets}
+        return [graphs[i] for i in kept], {"labels": targets[kept], "last_class": targets.max()}
