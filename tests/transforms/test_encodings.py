@@ -86,3 +86,11 @@ def test_double_radius_labels_follow_the_papers_table():
     assert dgl.double_radius_node_labeling(g, 0, 1).tolist() == [1, 1, 2, 3, 3, 0, 5, 0]
     with pytest.raises(dgl.DGLError, match="range"):
         dgl.double_radius_node_labeling(g, 0, 8)
+
+
+def test_lap_pe_finds_every_copy_of_a_repeated_eigenvalue():
+    children = torch.arange(1, 364)
+    tree = dgl.to_bidirected(dgl.graph((children, (children - 1) // 3)))
+    vectors, values = dgl.lap_pe(tree, 8, return_eigval=True)
+    assert_close(values, torch.linalg.eigvalsh(laplacian(tree))[1:9].float())
+    assert_close(vectors.T @ vectors, torch.eye(8))

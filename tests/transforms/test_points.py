@@ -16,7 +16,7 @@ def neighbours(g):
 @pytest.mark.parametrize("exclude_self", [False, True])
 @pytest.mark.parametrize("dist", ["euclidean", "cosine"])
 def test_knn_graphs_find_the_nearest_of_each_set(algorithm, exclude_self, dist):
-    x, sizes = torch.randn(150, 3, dtype=torch.float64), [10, 0, 107, 33]
+    x, sizes = torch.randn(150, 3, dtype=torch.float64), [10, 0, 97, 10, 33]
     unit = x / (x.norm(dim=1, keepdim=True) + 1e-5) if dist == "cosine" else x
     for g, counts in (
         (dgl.knn_graph(x, 5, algorithm, dist, exclude_self), [150]),

@@ -1,6 +1,7 @@
 """The nearest and the farthest among points."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -30,22 +31,28 @@ def nearest_by_product(
     points: Tensor, sizes: Sequence[int], queries: Tensor, query_sizes: Sequence[int], k: int
 ) -> Tensor:
     """The ids of each query's `k` nearest points within its own set, the nearest first."""
-    if len({*sizes}) == len({*query_sizes}) == 1:
-        groups = [(points.unflatten(0, (len(sizes), -1)), queries.unflatten(0, (len(sizes), -1)))]
-    else:
-        sets = zip(points.split(list(sizes)), queries.split(list(query_sizes)), strict=True)
-        groups = [(own[None], asking[None]) for own, asking in sets]
-    found, first = [], 0
+    # Sets of one shape are searched together. Each is known by its first point and first query.
+    groups: dict[tuple[int, int], list[tuple[int, int]]] = {}
+    starts = zip(accumulate(sizes, initial=0), accumulate(query_sizes, initial=0), strict=True)
+    for size, asking, firsts in zip(sizes, query_sizes, starts, strict=False):
+        if asking:
+            groups.setdefault((size, asking), []).append(firsts)
     with torch.autocast(points.device.type, enabled=False):
-        for own, asking in groups:
-            count, size = own.shape[:2]
-            if asking.shape[1]:
-                ids = _nearest_in_sets(own, asking, k)
-                if count > 1:
-                    ids += torch.arange(0, count * size, size, device=ids.device).view(-1, 1, 1)
-                found.append((ids.add_(first) if first else ids).flatten(0, 1))
-            first += size
-    return found[0] if len(found) == 1 else torch.cat(found)
+        if len(sizes) == 1:
+            return _nearest_in_sets(points[None], queries[None], k)[0]
+        found = torch.empty(queries.shape[0], k, dtype=torch.int64, device=points.device)
+        for (size, asking), members in groups.items():
+            if len(members) == 1:
+                ((first, row),) = members
+                rows: Tensor | slice = slice(row, row + asking)
+                ids = _nearest_in_sets(points[None, first : first + size], queries[None, rows], k)
+                found[rows] = ids[0].add_(first)
+                continue
+            offsets, query_offsets = found.new_tensor(members).T.unsqueeze(2)
+            rows = query_offsets + torch.arange(asking, device=found.device)
+            own = points[offsets + torch.arange(size, device=found.device)]
+            found[rows] = _nearest_in_sets(own, queries[rows], k).add_(offsets.unsqueeze(2))
+    return found
 
 
 def _nearest_in_sets(points: Tensor, queries: Tensor, k: int) -> Tensor:

@@ -12,12 +12,15 @@ from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph, assemble
 from edgewise.graph.frame import Frame
 from edgewise.graph.schema import HOMOGENEOUS
-from edgewise.structure.adjacency import Adjacency
+from edgewise.structure.adjacency import FORMATS, Adjacency
 from edgewise.structure.ids import as_count, as_ids, id_bound
 from edgewise.structure.ranges import ranks
 from edgewise.transforms.extraction import Edges
 from edgewise.transforms.metis import metis_partition_assignment
 from edgewise.transforms.rewiring import square_relation
+from edgewise.transforms.subgraphs import edges_at
+
+_CALLER = "partition_graph_with_halo"
 
 
 def metis_partition(
@@ -47,14 +50,13 @@ def partition_graph_with_halo(
     feature "orig_id" has the old ones. Returns (parts by number, old node ids, old edge ids) in
     that numbering; without `reshuffle`, the last two are None.
     """
-    caller = "partition_graph_with_halo"
-    whole, hops = square_relation(g, caller), as_count(extra_cached_hops, "hops", caller)
-    owners = as_ids(node_part, torch.int64, g.device, "node_part", caller)
+    whole, hops = square_relation(g, _CALLER), as_count(extra_cached_hops, "hops", _CALLER)
+    owners = as_ids(node_part, torch.int64, g.device, "node_part", _CALLER)
     if owners.shape[0] != whole.num_src:
-        raise DGLError(f"{caller}: node_part has length {len(owners)} for {whole.num_src} nodes.")
-    sizes = owners.bincount(minlength=id_bound(owners, "node_part", caller)).tolist()
+        raise DGLError(f"{_CALLER}: node_part has length {len(owners)} for {whole.num_src} nodes.")
+    sizes = owners.bincount(minlength=id_bound(owners, "node_part", _CALLER)).tolist()
     members = owners.argsort(stable=True).to(g.idtype)
-    old_nodes = old_edges = None
+    whole, old_nodes, old_edges = whole.restricted(FORMATS), None, None
     if reshuffle:
         old_nodes, members, owners = members, g.nodes(), owners[members]
         whole, old_edges = _renumbered(whole, old_nodes)
@@ -81,20 +83,20 @@ def _renumbered(whole: Adjacency, nodes: Tensor) -> tuple[Adjacency, Tensor]:
 def _part(whole: Adjacency, inner: Tensor, hops: int) -> DGLGraph:
     count = whole.num_src
 
-    def crossing(edges: tuple[Tensor, ...], end: int, wanted: bool = True) -> Edges:
-        is_outside = locate(inner, edges[end], count) < 0
-        kept = (is_outside == wanted).nonzero().squeeze(1)
+    def crossing(edges: Edges, end: int, outside: bool = True) -> Edges:
+        places = locate(inner, edges[end], count)
+        kept = (places < 0 if outside else places >= 0).nonzero().squeeze(1)
         return Edges(*[each.index_select(0, kept) for each in edges])
 
-    entering = whole.incident(inner, "v")
-    found, nodes = [Edges(*entering) if hops else crossing(entering, 0, False)], inner
+    entering = edges_at(whole, inner, "v", _CALLER)
+    found, nodes = [entering if hops else crossing(entering, 0, False)], inner
     for hop in range(hops):
         known, (nodes, _) = len(nodes), relabel(nodes, found[-1].src, count)
         if hop + 1 == hops or known == len(nodes):
             break
-        found.append(crossing(whole.incident(nodes[known:], "v"), 0))
+        found.append(crossing(edges_at(whole, nodes[known:], "v", _CALLER), 0))
     if hops:
-        found.append(crossing(whole.incident(inner, "u"), 1))
+        found.append(crossing(edges_at(whole, inner, "u", _CALLER), 1))
         nodes, _ = relabel(nodes, found[-1].dst, count)
     src, dst, ids = map(torch.cat, zip(*found, strict=True))
     ends = locate(nodes, src, count), locate(nodes, dst, count)

@@ -109,7 +109,5 @@ def _consecutive_edges(old: Layouts, backtracking: bool) -> tuple[Tensor, Tensor
 
 
 def _walk_counts(adjacency: Adjacency, k: int, caller: str) -> Any:
-    from scipy.sparse.linalg import matrix_power
-
     # Counts in floats cannot wrap round.
-    return matrix_power(scipy_matrix(adjacency, np.float64), as_count(k, "k", caller))
+    return scipy_matrix(adjacency, np.float64) ** as_count(k, "k", caller)

@@ -47,17 +47,18 @@ def radius_graph(
     check_choice(compute_mode, _MODES, "compute_mode", caller)
     if not (r > 0 and p >= 0):
         raise DGLError(f"{caller}: r must be positive and p not negative, but r={r} and p={p}.")
-    search = _by_tree if _suits_tree(points, r, p) else _by_comparison
-    src, dst, lengths = search(points, float(r), p, self_loop, compute_mode)
+    if _suits_tree(points, r := float(r), p):
+        src, dst, *lengths = _by_tree(points, r, p, self_loop)
+    else:
+        src, dst, *lengths = _by_comparison(points, r, p, self_loop, compute_mode, get_distances)
     count = x.shape[0]
     g = assemble(
         HOMOGENEOUS, [Adjacency.from_edges(src, dst, count, count)], [Frame(count, x.device)]
     )
     if not get_distances:
         return g
-    if x.requires_grad:
-        lengths = _lengths(x, src, dst, p)
-    return g, (lengths.to(x.dtype) if x.is_floating_point() else lengths).unsqueeze(1)
+    column = (_lengths(x, src, dst, p) if x.requires_grad else lengths[0]).unsqueeze(1)
+    return g, column.to(x.dtype) if x.is_floating_point() else column
 
 
 def _lengths(x: Tensor, src: Tensor, dst: Tensor, p: float) -> Tensor:
@@ -75,7 +76,7 @@ def _suits_tree(points: Tensor, r: float, p: float) -> bool:
     return int(within.sum()) < _TREE_SHARE * within.numel()
 
 
-def _by_tree(points: Tensor, r: float, p: float, loops: bool, _: str) -> tuple[Tensor, ...]:
+def _by_tree(points: Tensor, r: float, p: float, loops: bool) -> tuple[Tensor, ...]:
     from scipy.spatial import KDTree
 
     # The tree works in float64. The points' own type decides about those on the boundary.
@@ -93,13 +94,14 @@ def _by_tree(points: Tensor, r: float, p: float, loops: bool, _: str) -> tuple[T
 
 
 def _by_comparison(
-    points: Tensor, r: float, p: float, loops: bool, mode: str
+    points: Tensor, r: float, p: float, loops: bool, mode: str, with_lengths: bool
 ) -> tuple[Tensor, ...]:
-    blocks, rows = [], block_rows(points, points.shape[0])
-    for first in range(0, max(points.shape[0], 1), rows):
-        distances = torch.cdist(points[first : first + rows], points, p, mode)
-        distances.diagonal(first).fill_(0 if loops else torch.nan)
-        src, dst = (distances <= r).nonzero().T.contiguous()
-        lengths = distances[src, dst]
-        blocks.append((src + first if first else src, dst, lengths))
+    count, rows = points.shape[0], block_rows(points, points.shape[0])
+    blocks = []
+    for i, block in enumerate(points.split(rows) if count > rows else [points]):
+        distances = torch.cdist(block, points, p, mode)
+        distances.diagonal(i * rows).fill_(0 if loops else torch.nan)
+        src, dst = (distances <= r).nonzero(as_tuple=True)
+        lengths = [distances[src, dst]] if with_lengths else []
+        blocks.append((src + i * rows if i else src.contiguous(), dst.contiguous(), *lengths))
     return blocks[0] if len(blocks) == 1 else tuple(map(torch.cat, zip(*blocks, strict=True)))

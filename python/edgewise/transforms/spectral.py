@@ -21,6 +21,7 @@ from edgewise.transforms.sparse_matrices import dense_matrix, numpy_edges, scipy
 _DENSE_NODES = 200  # up to here LAPACK's direct methods are faster than ARPACK's iteration
 _TOLERANCE = 1e-6
 _SYMMETRIC_TOLERANCE = 1e-5  # the error of such an eigenvalue goes with the square of this
+_ROUGH_TOLERANCE = 1e-2
 
 
 def laplacian_lambda_max(g: DGLGraph) -> list[float]:
@@ -117,39 +118,63 @@ def _least_eigenpairs(adjacency: Adjacency, wanted: int) -> tuple[np.ndarray, np
 def _least_of_undirected(
     adjacency: Adjacency, laplacian: Any, wanted: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each component with edges has the eigenvalue 0, of which an iteration would find too few.
+    """An iteration finds a repeated eigenvalue, as grids and trees have, only once.
 
-    Their eigenvectors are the roots of the degrees, so they are written down and then shifted to
-    the other end of the spectrum, which lies within [0, 2]. All of it moves away from 0, because
-    the tolerance is relative.
+    So it runs again without the eigenvectors that are known, until it finds nothing lower.
     """
+    known = _null_space(adjacency, laplacian, wanted)
+    values = np.zeros(len(known))
+    missing = wanted - len(known)
+    while missing:
+        more, vectors = _least_beside(laplacian, known, missing, _SYMMETRIC_TOLERANCE)
+        values, known = np.r_[values, more], np.vstack([known, vectors.T])
+        lowest = np.sort(values)[:wanted]
+        # An estimate is never too low, so a rough one serves to show that something is missing.
+        tolerance = max(_ROUGH_TOLERANCE * lowest[-1], _SYMMETRIC_TOLERANCE)
+        (least,), _ = _least_beside(laplacian, known, 1, tolerance)
+        missing = int((lowest > least + _TOLERANCE).sum())
+    return values, known.T
+
+
+def _null_space(adjacency: Adjacency, laplacian: Any, most: int) -> np.ndarray:
+    """Rows with the eigenvalue 0: the roots of the degrees in each component that has edges."""
     from scipy.sparse.csgraph import connected_components
-    from scipy.sparse.linalg import LinearOperator
 
     degrees = adjacency.degrees("v").numpy(force=True)
     _, components = connected_components(laplacian, directed=False)
     volumes = np.bincount(components, degrees)
-    chosen = (-volumes).argsort(kind="stable")[: min(wanted, np.count_nonzero(volumes))]
-    null = np.sqrt((components == chosen[:, None]) * degrees / volumes[chosen, None])
-    if len(chosen) == wanted:
-        return np.zeros(wanted), null.T
+    chosen = (-volumes).argsort(kind="stable")[: min(most, np.count_nonzero(volumes))]
+    rows: np.ndarray = np.sqrt((components == chosen[:, None]) * degrees / volumes[chosen, None])
+    return rows
 
-    def shifted(x: np.ndarray) -> Any:
-        return laplacian @ x + np.dot(2 * (null @ x), null) + 2 * x
+
+def _least_beside(
+    laplacian: Any, known: np.ndarray, wanted: int, tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The least eigenpairs other than the rows of `known`, which are moved past the greatest, 2."""
+    from scipy.sparse.linalg import LinearOperator
+
+    def shifted(x: np.ndarray) -> Any:  # adding I keeps a relative tolerance within reach
+        return laplacian @ x + np.dot(3 * (known @ x), known) + x
 
     operator = LinearOperator(laplacian.shape, shifted, dtype=np.float64)
-    values, vectors = _iterate(operator, True, wanted - len(chosen), "SA", "lap_pe")
-    return np.r_[np.zeros(len(chosen)), values - 2], np.hstack([null.T, vectors])
+    values, vectors = _iterate(operator, True, wanted, "SA", "lap_pe", tolerance, len(known))
+    return values - 1, vectors
 
 
 def _iterate(
-    matrix: Any, is_symmetric: bool, wanted: int, which: str, caller: str
+    matrix: Any,
+    is_symmetric: bool,
+    wanted: int,
+    which: str,
+    caller: str,
+    tolerance: float = _TOLERANCE,
+    seed: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     from scipy.sparse.linalg import ArpackError, eigs, eigsh
 
     count = matrix.shape[0]
-    tolerance = _SYMMETRIC_TOLERANCE if is_symmetric else _TOLERANCE
-    start = np.random.default_rng(0).standard_normal(count)
+    start = np.random.default_rng(seed).standard_normal(count)
     try:
         values, vectors = (eigsh if is_symmetric else eigs)(
             matrix, wanted, which=which, v0=start, ncv=max(4 * wanted, 20), tol=tolerance

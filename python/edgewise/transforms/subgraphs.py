@@ -211,12 +211,12 @@ def _incident(g: DGLGraph, nodes: Any, end: str, caller: str) -> list[Edges]:
     refuse_block(g, caller)
     chosen = node_ids(g, nodes, "nodes", caller)
     return [
-        _edges_at(adjacency, chosen[ends[end == "v"]], end, caller)
+        edges_at(adjacency, chosen[ends[end == "v"]], end, caller)
         for adjacency, ends in zip(g._adjacencies, g._schema.ends, strict=True)
     ]
 
 
-def _edges_at(adjacency: Adjacency, nodes: Tensor, end: str, caller: str) -> Edges:
+def edges_at(adjacency: Adjacency, nodes: Tensor, end: str, caller: str) -> Edges:
     """The edges whose end "u" or "v" is one of `nodes`."""
     if not nodes.shape[0]:
         return Edges(nodes, nodes, nodes)

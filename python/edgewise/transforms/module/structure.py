@@ -47,7 +47,8 @@ class AddSelfLoop(BaseTransform):
         relations = _relations(g, "AddSelfLoop")
         for ntype in g.ntypes:
             ids = g.nodes(ntype)
-            relations[ntype, "self", ntype] = Adjacency.from_edges(ids, ids, *[len(ids)] * 2), None
+            loops = Adjacency.from_edges(ids, ids, len(ids), len(ids))
+            relations[ntype, "self", ntype] = loops, None
         return retyped(g, relations)
 
 
