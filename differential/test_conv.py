@@ -110,6 +110,7 @@ add("GINEConv", lambda: [Linear(6, 4)], "g x f", init_eps=(0, 0.3), learn_eps=BO
 add("NNConv", lambda: [6, 4, Linear(6, 24)], "g x f", aggregator_type=REDUCERS, residual=BOTH,
     bias=BOTH)
 add("NNConv", lambda: [(6, 6), 6, Linear(6, 36)], "g x f", residual=(True,))
+add("NNConv", lambda: [6, 70, Linear(6, 420)], "g x f", aggregator_type=REDUCERS)
 add("CFConv", (6, 6, 5, 4), "g x f")
 add("RelGraphConv", (6, 4, 4), "g x etypes, g x etypes column", "graph sparse block int32",
     regularizer=(None, "basis", "bdd"), num_bases=(2,), bias=BOTH, self_loop=BOTH,

@@ -65,7 +65,7 @@ def gine(m, s):
 
 
 def edge_conditioned(m, s):
-    products = s.u[:, :, None] * m.edge_func(s.f).view(-1, 6, 4)
+    products = s.u[:, :, None] * m.edge_func(s.f).view(-1, 6, m._out_feats)
     return s.reduce(products, m._aggre_type).sum(1) + m.res_fc(s.own) + m.bias
 
 
@@ -332,6 +332,7 @@ def _table():
 
 
 CASES = dict(_table()) | {
+    "nn-wide": Case(nn.NNConv(6, 70, Linear(6, 420), "mean", True), "g x f", edge_conditioned),
     "gine": Case(nn.GINEConv(Linear(6, 4), 0.3), "g x f", gine),
     "cf": Case(nn.CFConv(6, 6, 5, 4), "g x f", continuous_filter),
     "hgt": Case(nn.HGTConv(6, 4, 2, 2, 4, use_norm=True), "g x ntypes etypes", transformer),

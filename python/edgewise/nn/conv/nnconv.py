@@ -22,6 +22,9 @@ from edgewise.nn.conv._shared import (
 from edgewise.ops.arguments import check_choice
 from edgewise.utils import expand_as_pair
 
+# On smaller matrices, torch's bmm is a scalar loop on the CPU.
+_LEAST_FOR_BMM = 400
+
 
 class NNConv(nn.Module):
     """A convolution in which `edge_func` makes a matrix M from each edge's features:
@@ -73,8 +76,8 @@ class NNConv(nn.Module):
                 f"{shape[0]} edges, but its result has shape {tuple(matrices.shape)}."
             )
         edges, matrices = Messages(self, adjacency), matrices.reshape(shape)
-        if self._aggre_type == "max":
-            out = edges.reduce("max", src.unsqueeze(2), "u", matrices).sum(1)
+        if self._aggre_type == "max" or (src.is_cpu and shape[1] * shape[2] < _LEAST_FOR_BMM):
+            out = edges.reduce(self._aggre_type, src.unsqueeze(2), "u", matrices).sum(1)
         else:
             messages = torch.bmm(edges.gather(src, "u").unsqueeze(1), matrices).squeeze(1)
             out = edges.reduce(self._aggre_type, messages, "e")
