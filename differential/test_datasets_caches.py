@@ -1,5 +1,9 @@
 """A folder that DGL filled is reused, also where only its caches are left."""
 
+import pickle
+import sys
+from types import SimpleNamespace
+
 import pytest
 from test_datasets import compare, copy_real, made_up, offline  # noqa: F401
 
@@ -55,3 +59,18 @@ def test_random_graphs_and_splits_stay_as_dgl_drew_them(original, tmp_path):
         return shapes[0], nodes.val_idx, links.train_graph, links.test_edges, graphs.test_idx
 
     original.agrees(hand_over(original, tmp_path, make))
+
+
+@pytest.mark.parametrize("name", [name for name in made_up.CASES if "Struct" not in name])
+def test_a_data_set_that_dgl_pickled(original, monkeypatch, tmp_path, name):
+    stored = None
+    if RECORDING:
+        monkeypatch.setattr(dgl.data.DGLDataset, "_download", lambda self: None)
+        monkeypatch.setitem(sys.modules, "ogb.utils", SimpleNamespace(smiles2graph=None))
+        stored = pickle.dumps(made_up.CASES[name].write(tmp_path).load(tmp_path))
+    dataset = pickle.loads(original.take(stored))
+    assert made_up.fingerprint(dataset) == made_up.FINGERPRINTS[name]
+    for key in original.take(
+        [k for k in ("num_classes", "predict_category") if hasattr(dataset, k)]
+    ):
+        original.agrees(getattr(dataset, key))

@@ -1,5 +1,6 @@
 """Every built-in data set, on made-up files."""
 
+import copy
 import os
 import pickle
 import shutil
@@ -39,6 +40,7 @@ def test_text_reads_as_windows_saves_it(tmp_path, name):
     dataset = case.load(tmp_path, transform=lambda g: g.to("cpu"))
     assert made_up.fingerprint(dataset) == made_up.FINGERPRINTS[name]
     assert len(list(dataset)) == len(dataset)
+    assert made_up.fingerprint(copy.copy(dataset)) == made_up.FINGERPRINTS[name]
 
 
 @pytest.mark.parametrize("name", READERS)

@@ -54,3 +54,9 @@ def test_the_karate_club_needs_no_files(tmp_path):
     assert g.ndata["label"][[0, 33]].tolist() == [0, 1]
     assert g.ndata["label"].sum() == 17
     assert not any(tmp_path.iterdir())
+
+
+def test_a_data_set_as_dgl_pickles_it_opens():
+    g, dataset = KarateClubDataset()[0], object.__new__(KarateClubDataset)
+    dataset.__setstate__({"_name": "karate_club", "_graph": g, "_transform": None})
+    assert list(dataset) == [g]

@@ -18,6 +18,8 @@ from edgewise.errors import DGLError
 from edgewise.graph import DGLGraph
 
 Fields = dict[str, Tensor]
+_GRAPHS_IN_DGL = ("_graphs", "graphs", "_trees", "_g", "_graph", "_hg", "graph")
+_PRIVATE_IN_DGL = ("predict_category", "vocab", "pretrained_emb", "start_time", "end_time")
 
 
 class BuiltinDataset(DGLBuiltinDataset):
@@ -159,6 +161,16 @@ class BuiltinDataset(DGLBuiltinDataset):
     def save_name(self) -> str:
         """The name of DGL's cache files for many data sets, without the suffix."""
         return f"{self.name}_dgl_graph"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An object that DGL pickled has some of its parts under other names."""
+        vars(self).update(state)
+        for name in _PRIVATE_IN_DGL:
+            if f"_{name}" in state:
+                vars(self).setdefault(name, state[f"_{name}"])
+        found = (state[name] for name in _GRAPHS_IN_DGL if name in state)
+        graphs = next(found, [])
+        self._graphs = [graphs] if isinstance(graphs, DGLGraph) else graphs
 
     def __getitem__(self, idx: Any) -> Any:
         return self._transformed(self._graphs[idx])

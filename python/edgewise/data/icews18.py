@@ -17,9 +17,12 @@ class ICEWS18Dataset(EventDataset):
     def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
         super()._adopt(graphs, fields)
         self.start_time = int(self.time_index[self.time_index >= 0].min())  # -1 means always
-        if len(self) > _MOST_DAYS:
+        if super().__len__() > _MOST_DAYS:
             raise ValueError("its times span more than a century")
-        self._graphs = [self._snapshot(t) for t in range(len(self))]
+        self._graphs = [self._snapshot(t) for t in range(super().__len__())]
+
+    def __len__(self) -> int:
+        return len(self._graphs)
 
 
 ICEWS18 = ICEWS18Dataset

@@ -1,6 +1,7 @@
 """Small molecules with 14 computed properties (Montavon et al. 2013)."""
 
 from pathlib import Path
+from typing import Any
 
 from edgewise.data._builtin import Fields, LabelledGraphs
 from edgewise.data._cache import Stored
@@ -45,6 +46,9 @@ class QM7bDataset(LabelledGraphs):
     def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
         super()._adopt(graphs, fields)
         self.label = self.labels
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"labels": state["label"], **state})
 
 
 QM7b = QM7bDataset

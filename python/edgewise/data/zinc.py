@@ -18,7 +18,7 @@ class ZINCDataset(ModeDataset):
         return [f"ZincDGL_{self.mode}.bin"]
 
     def _adopt(self, graphs: list[DGLGraph], fields: Fields) -> None:
-        self._graphs, self._labels = graphs, fields["g_label"]
+        self._graphs, self._labels = graphs, fields
 
     def __getitem__(self, idx: Any) -> Any:
-        return super().__getitem__(idx), self._labels[idx]
+        return super().__getitem__(idx), self._labels["g_label"][idx]

@@ -1,0 +1,1 @@
+from edgewise.data.csv_dataset import *  # noqa: F403
