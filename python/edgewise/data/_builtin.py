@@ -169,7 +169,7 @@ class BuiltinDataset(DGLBuiltinDataset):
             if f"_{name}" in state:
                 vars(self).setdefault(name, state[f"_{name}"])
         found = (state[name] for name in _GRAPHS_IN_DGL if name in state)
-        graphs = next(found, [])
+        graphs: Any = next(found, [])
         self._graphs = [graphs] if isinstance(graphs, DGLGraph) else graphs
 
     def __getitem__(self, idx: Any) -> Any:
