@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from edgewise._kernels.coalesce import coalesce
 from edgewise.errors import DGLError
 from edgewise.structure.adjacency import Adjacency
 from edgewise.structure.ranges import expand_ranges
@@ -19,10 +20,7 @@ def sorted_pairs(adjacency: Adjacency) -> tuple[Tensor, Tensor]:
             f"{adjacency.num_dst} nodes: the number of pairs overflows int64."
         )
 
-    def make_order() -> Tensor:
-        return _keys(adjacency, *adjacency.coo()).argsort(stable=True).to(adjacency.idtype)
-
-    order = adjacency.plan("pair order", make_order)
+    order = adjacency.plan("pair order", lambda: coalesce(adjacency).order)
     return adjacency.plan("pair keys", lambda: _keys(adjacency, *adjacency.endpoints(order))), order
 
 
@@ -47,8 +45,11 @@ def edges_between(adjacency: Adjacency, u: Tensor, v: Tensor) -> tuple[Tensor, T
 
 def has_parallel_edges(adjacency: Adjacency) -> bool:
     """Whether two edges share both endpoints."""
-    keys, _ = sorted_pairs(adjacency)
-    return bool((keys[1:] == keys[:-1]).any())
+    pairs = adjacency.plan(
+        "number of pairs",
+        lambda: torch.tensor(len(coalesce(adjacency).src), device=adjacency.device),
+    )
+    return int(pairs) < adjacency.num_edges
 
 
 def _search(keys: Tensor, wanted: Tensor) -> Tensor:
