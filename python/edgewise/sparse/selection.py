@@ -49,8 +49,8 @@ def sample(
     `ids` defaults to all. With `bias`, an entry's chance is proportional to its value.
     """
     dim, fanout = as_dim(dim, "sample"), operator.index(fanout)
-    if fanout < -1:
-        raise DGLError(f"sample: fanout must be -1 or more, but is {fanout}.")
+    if not -1 <= fanout < 2**63:
+        raise DGLError(f"sample: fanout must be -1 or more and fit int64, but is {fanout}.")
     if bias and self.val.dim() > 1:
         raise DGLError("sample: bias needs values that are numbers, but they are vectors.")
     if ids is None:

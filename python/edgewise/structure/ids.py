@@ -37,6 +37,8 @@ def as_count(value: Any, name: str, caller: str) -> int:
             raise DGLError(f"{caller}: {name} must be an integer, not {value!r}.") from None
     if not is_tracing() and value < 0:
         raise DGLError(f"{caller}: {name} must not be negative, but is {value}.")
+    if not is_tracing() and value > ID_LIMITS[torch.int64]:
+        raise DGLError(f"{caller}: {name} is {value}, which overflows int64.")
     return value
 
 
