@@ -36,6 +36,7 @@ test-libtorch: build
 
 # The same programs under the original DGL and under Edgewise. benchmarks/make-peers fills PEERS.
 test-differential: build
+	$(BIN)/pip install --quiet ogb
 	differential/run $(PEERS)
 
 build: $(VENV)/.installed
