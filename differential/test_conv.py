@@ -18,7 +18,7 @@ STATISTICS = ["mean", "max", "min", "sum", "std", "var", "moment3", "moment4", "
 SCALERS = ["identity", "amplification", "attenuation"]
 
 
-def inputs(kind, dtype):
+def inputs(kind):
     """A "sparse" graph has nodes without edges. In the others, each has three sources or more."""
     count = DESTINATIONS if kind in ("block", "pair") else NODES
     dst = torch.arange(EDGES) % count
@@ -45,16 +45,16 @@ def inputs(kind, dtype):
         "w": (edges,),
     }
     leaves = {
-        name: (torch.rand(shape).to(dtype) + 0.1 - 0.6 * (name != "w")).requires_grad_()
+        name: (torch.rand(shape).double() + 0.1 - 0.6 * (name != "w")).requires_grad_()
         for name, shape in shapes.items()
     }
-    adj = torch.zeros(count, NODES).to(dtype).index_put(g.edges()[::-1], leaves["w"], True)
+    adj = torch.zeros(count, NODES).double().index_put(g.edges()[::-1], leaves["w"], True)
     return SimpleNamespace(
         g=g,
         x=(leaves["src"], leaves["dst"]) if kind == "pair" else leaves["src"],
         column=leaves["w"][:, None],
         adj=adj.detach(),
-        atoms=torch.randint(3, (NODES, 1)).to(dtype),
+        atoms=torch.randint(3, (NODES, 1)).double(),
         peaks=[1.5, 1.8][: g.batch_size],
         etypes=torch.randint(4, (edges,)),
         ntypes=torch.randint(2, (NODES,)),
@@ -168,15 +168,15 @@ add("TWIRLSUnfoldingAndAttention", (6, 0, 0.5, 3), "g x", WHOLE, attn_aft=(-1, 0
 every_case = pytest.mark.parametrize("name", CASES)
 
 
-def float_type(name):
-    """DGL has no float64 for these."""
-    return torch.float32 if name.startswith(("APPNP", "TWIRLS")) else torch.float64
-
-
 def run(layer, call, given):
     # DGL's GroupRevRes frees its input.
     special = {"copy": lambda: given.src.clone(), "peak": lambda: 1.7}
-    return layer(*(special[n]() if n in special else getattr(given, n) for n in call.split()))
+    # Some of DGL's layers make constants in the default type, and refuse features of another.
+    torch.set_default_dtype(torch.float64)
+    try:
+        return layer(*(special[n]() if n in special else getattr(given, n) for n in call.split()))
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 def settings(layer):
@@ -207,11 +207,11 @@ def test_a_seed_gives_the_same_layer(name, original):
 def test_results_and_gradients(name, original):
     make, calls, kinds = CASES[name]
     for call, kind in itertools.product(calls, kinds):
-        layer = make().to(float_type(name))
+        layer = make().double()
         with torch.no_grad():
             for parameter in layer.parameters():
                 parameter += 0.2 * torch.randn_like(parameter) * parameter.requires_grad
-        given = inputs(kind, float_type(name))
+        given = inputs(kind)
         out = run(original.weights(layer), call, given)
         if name.startswith("GroupRevRes"):  # DGL's refuses torch.autograd.grad.
             original.agrees(out)
@@ -225,8 +225,8 @@ def test_results_and_gradients(name, original):
 def test_a_pickled_layer_runs(name, original):
     make, calls, kinds = CASES[name]
     file = io.BytesIO()
-    torch.save(make().to(float_type(name)).eval(), file)
+    torch.save(make().double().eval(), file)
     saved = original.take(torch.frombuffer(bytearray(file.getvalue()), dtype=torch.uint8))
     layer = torch.load(io.BytesIO(saved.numpy().tobytes()), weights_only=False)
-    original.agrees(run(layer, calls[-1], inputs(kinds[0], float_type(name))), rtol=1e-5, atol=1e-5)
+    original.agrees(run(layer, calls[-1], inputs(kinds[0])), rtol=1e-5, atol=1e-5)
     assert repr(layer)
