@@ -87,7 +87,7 @@ GRAPH_CASES = {
     "bfs_edges_generator": (200_000, lambda g: dgl.bfs_edges_generator(g, 0)),
     "dfs_edges_generator": (50_000, lambda g: dgl.dfs_edges_generator(g, 0)),
     "topological_nodes_generator": (200_000, dgl.topological_nodes_generator, downhill),
-    "prop_nodes_topo": (200_000, propagate, downhill),
+    "prop_nodes_topo": (1_000, propagate, downhill),
     "neighbor_matching": (200_000, geometry.neighbor_matching),
     "AddEdge": (200_000, T.AddEdge()),
     "AddReverse": (200_000, T.AddReverse()),

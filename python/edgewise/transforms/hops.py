@@ -41,7 +41,8 @@ def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> 
 def khop_adj(g: DGLGraph, k: int) -> Tensor:
     """The dense float32 matrix whose entry (u, v) counts the walks of `k` edges from u to v."""
     walks = _walk_counts(square_relation(g, "khop_adj"), k, "khop_adj")
-    return torch.from_numpy(walks.astype(np.float32).toarray()).to(g.device)
+    walks.data = walks.data.astype(np.float32)  # astype of the matrix would sort it
+    return torch.from_numpy(walks.toarray()).to(g.device)
 
 
 @fork_safe

@@ -17,12 +17,9 @@ class _Chance(BaseTransform):
             raise DGLError(f"{type(self).__name__}: p must be from 0 to 1, but is {p}.")
         self.p = p
 
-    def _mask(self, count: int) -> Tensor:
-        """Values that are each true with the probability `p`. The same on every device."""
-        return torch.full((count,), float(self.p), device="cpu").bernoulli().bool()
-
     def _draw(self, count: int) -> Tensor:
-        return self._mask(count).nonzero().squeeze(1)
+        """Ids below `count`, each with the probability `p`. The same on every device."""
+        return torch.full((count,), float(self.p), device="cpu").bernoulli().nonzero().squeeze(1)
 
 
 class DropNode(_Chance):
@@ -69,8 +66,7 @@ class FeatMask(_Chance):
     def _masked(self, value: Tensor) -> Tensor:
         if value.dim() < 2:
             raise DGLError(f"FeatMask: a feature of shape {tuple(value.shape)} has no columns.")
-        is_masked = self._mask(value.shape[1]).to(value.device)
-        return value.masked_fill(is_masked.view(-1, *[1] * (value.dim() - 2)), 0)
+        return value.index_fill(1, self._draw(value.shape[1]).to(value.device), 0)
 
 
 class AddEdge(BaseTransform):
