@@ -148,3 +148,29 @@ def test_bad_input_is_refused(call, message):
 def test_typed_linear_refuses_a_bad_regularizer(options):
     with pytest.raises(ValueError, match=r"num_bases|regularizer"):
         nn.TypedLinear(6, 4, 2, *options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "sizes", "edge_values"),
+    [(nn.GINEConv, (), [X]), (nn.RelGraphConv, (2, 2, 3), [torch.arange(3), X[:, :1] / 3])],
+)
+def test_a_subclass_may_override_message(kind, sizes, edge_values):
+    class Scaled(kind):
+        def message(self, edges):
+            return {"m": self.scale * super().message(edges)["m"]}
+
+    plain, own, x = kind(*sizes), Scaled(*sizes), torch.rand(3, 2)
+    own.load_state_dict(plain.state_dict())
+    outputs = [own(RING, x, *edge_values) for own.scale in (0, 2)]
+    close(sum(outputs) / 2, plain(RING, x, *edge_values))
+    assert not outputs[0].allclose(outputs[1])
+    assert not RING.ndata
+
+
+def test_a_message_that_would_be_ignored_is_refused():
+    class Own(nn.EGNNConv):
+        def message(self, edges):
+            return {}
+
+    with pytest.raises(dgl.DGLError, match="Override forward"):
+        Own(2, 2, 2)(RING, X, X)

@@ -8,8 +8,30 @@ from torch import Tensor, nn
 
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import linear
+from edgewise.errors import DGLError
+from edgewise.function import reducer
 from edgewise.nn.conv._shared import is_plain_linear
 from edgewise.ops.message import edge_messages, reduce_messages
+
+
+def sum_of_own_messages(
+    layer: Any, graph: Any, src: dict[str, Any], edges: dict[str, Any]
+) -> Tensor:
+    """The sum of `layer.message(edges)["m"]`, for a subclass that has its own `message`."""
+    with graph.local_scope():
+        graph.srcdata.update(src)
+        graph.edata.update({name: value for name, value in edges.items() if value is not None})
+        graph.update_all(layer.message, reducer.sum("m", "_sum"))
+        return graph.dstdata["_sum"]
+
+
+def refuse_own_message(layer: nn.Module) -> None:
+    """A subclass written for DGL may override `message`, which this layer would never call."""
+    if hasattr(layer, "message"):
+        raise DGLError(
+            f"{type(layer).__name__}: this forward computes its messages in fused kernels, and "
+            "cannot call the method `message`. Override forward as well."
+        )
 
 
 class Messages:

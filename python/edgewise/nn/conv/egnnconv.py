@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.torch_private import is_tracing, runs_forward_alone
-from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._messages import Messages, refuse_own_message
 from edgewise.nn.conv._shared import Features, check_rows, edge_inputs, layer_inputs
 
 
@@ -45,6 +45,7 @@ class EGNNConv(nn.Module):
         self, graph: Any, node_feat: Features, coord_feat: Features, edge_feat: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """Returns h' as (destinations, out_size), and x' with as many coordinates as x."""
+        refuse_own_message(self)
         adjacency, src, dst = layer_inputs(self, graph, node_feat)
         _, x_src, x_dst = layer_inputs(self, graph, coord_feat)
         check_rows(self, adjacency, src, "u", self.in_size)

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._messages import Messages, sum_of_own_messages
 from edgewise.nn.conv._shared import Activation, Features, layer_inputs
 from edgewise.nn.conv.ginconv import Isomorphism
 
@@ -24,9 +24,16 @@ class GINEConv(Isomorphism):
     ) -> None:
         super().__init__(apply_func, init_eps, learn_eps)
 
+    def message(self, edges: Any) -> dict[str, Tensor]:
+        """What an edge sends. `forward` calls it only if a subclass overrides it."""
+        return {"m": (edges.src["hn"] + edges.data["he"]).relu()}
+
     def forward(self, graph: Any, node_feat: Features, edge_feat: Tensor) -> Tensor:
         """Maps (sources, *), or a pair, to what `apply_func` makes of (destinations, *)."""
         adjacency, src, dst = layer_inputs(self, graph, node_feat)
+        if type(self).message is not GINEConv.message:
+            sums = sum_of_own_messages(self, graph, {"hn": src}, {"he": edge_feat})
+            return self._update(adjacency, dst, sums)
         edges = Messages(self, adjacency)
         messages = edges.combine(src, "u", "add", edge_feat, "e").relu()
         return self._update(adjacency, dst, edges.reduce("sum", messages, "e"))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise.nn._typed_rows import as_types, typed_product, typed_sources
-from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._messages import Messages, refuse_own_message
 from edgewise.nn.conv._shared import check_input_size, layer_inputs
 from edgewise.nn.linear import TypedLinear
 from edgewise.ops.fused import attention
@@ -68,6 +68,7 @@ class HGTConv(nn.Module):
 
         The order of nodes and edges does not matter, and so neither does `presorted`.
         """
+        refuse_own_message(self)
         adjacency, src, dst = layer_inputs(self, g, x)
         check_input_size(self, src, self.in_size, most_dims=2)
         src_type = as_types(ntype, src.shape[0], self.skip.shape[0], src.device, "ntype", "HGTConv")

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from edgewise._kernels.linear import linear
 from edgewise.nn._typed_rows import typed_product, typed_sources
-from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._messages import Messages, sum_of_own_messages
 from edgewise.nn.conv._shared import Activation, check_input_size, layer_inputs
 from edgewise.nn.linear import TypedLinear
 
@@ -25,6 +25,8 @@ class RelGraphConv(nn.Module):
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.tensor([2, 0])).shape
     torch.Size([3, 2])
     """
+
+    presorted = False
 
     def __init__(
         self,
@@ -55,6 +57,11 @@ class RelGraphConv(nn.Module):
             nn.init.xavier_uniform_(self.loop_weight, nn.init.calculate_gain("relu"))
         self.dropout = nn.Dropout(dropout)
 
+    def message(self, edges: Any) -> dict[str, Tensor]:
+        """What an edge sends. `forward` calls it only if a subclass overrides it."""
+        sent = self.linear_r(edges.src["h"], edges.data["etype"], self.presorted)
+        return {"m": sent * edges.data["norm"] if "norm" in edges.data else sent}
+
     def forward(
         self,
         g: Any,
@@ -71,10 +78,14 @@ class RelGraphConv(nn.Module):
         adjacency, src, dst = layer_inputs(self, g, feat)
         typed = self.linear_r
         check_input_size(self, src, typed.in_size, most_dims=2)
-        pairs = typed_sources(adjacency, etypes, typed.num_types, "RelGraphConv")
-        rows = Messages(self, pairs.nodes).gather(src, "v")
-        messages = typed_product(pairs.types, rows, typed._matrices(), "RelGraphConv")
-        out = Messages(self, pairs.edges).reduce("sum", messages, "u", norm)
+        if type(self).message is RelGraphConv.message:
+            pairs = typed_sources(adjacency, etypes, typed.num_types, "RelGraphConv")
+            rows = Messages(self, pairs.nodes).gather(src, "v")
+            messages = typed_product(pairs.types, rows, typed._matrices(), "RelGraphConv")
+            out = Messages(self, pairs.edges).reduce("sum", messages, "u", norm)
+        else:
+            self.presorted = presorted
+            out = sum_of_own_messages(self, g, {"h": src}, {"etype": etypes, "norm": norm})
         if self.layer_norm:
             out = self.layer_norm_weight(out)
         if self.bias:
