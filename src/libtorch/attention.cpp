@@ -86,7 +86,7 @@ Tensors fused_attention(const RelationPtr& relation, const Tensors& inputs,
   const auto rule = [=](const Tensors& saved, const Tensors& grads) {
     const Tensor grad = grads[0].defined() ? grads[0] : at::zeros(shape, saved[kKey].options());
     const Tensor grad_weights = only_if(settings.with_weights, grads[1]);
-    if (at::GradMode::is_enabled()) {
+    if (c10::GradMode::is_enabled()) {
       return unfused_gradients(relation, saved, settings, needs, {grad, grad_weights});
     }
     Tensors found = fused_attention_gradients(

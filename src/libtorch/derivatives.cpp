@@ -49,7 +49,7 @@ struct EdgewiseOp : torch::autograd::Function<EdgewiseOp> {
 
 bool is_tracked(const Tensor& tensor) {
   // Torch refuses a forward-mode tangent in `apply`. It must not be dropped silently before that.
-  return tensor.defined() && ((tensor.requires_grad() && at::GradMode::is_enabled()) ||
+  return tensor.defined() && ((tensor.requires_grad() && c10::GradMode::is_enabled()) ||
                               tensor._fw_grad(/*level=*/0).defined());
 }
 

@@ -81,7 +81,7 @@ bool transforms_first(const Graph& graph, const Tensor& features, int64_t out_si
   }
   const auto real = [](int64_t count) { return static_cast<double>(count); };
   // Only a sum whose input needs a gradient has a backward pass.
-  const double learning = learns && at::GradMode::is_enabled() ? 1 : 0;
+  const double learning = learns && c10::GradMode::is_enabled() ? 1 : 0;
   const double passes_after = is_tracked(features) ? 2 : 1;
   const double passes_before = std::max(passes_after, 1 + learning);
   const double dense = real(features.size(-1) * out_size) * (passes_after + learning);

@@ -1,5 +1,6 @@
 #include "edgewise/torch/weights.h"
 
+#include <c10/core/GradMode.h>
 #include <caffe2/serialize/inline_container.h>
 
 #include <stdexcept>
@@ -141,7 +142,7 @@ void load_weights(torch::nn::Module& module, const std::string& path, const std:
   }
   for (const auto& [name, values] : unused) faults += " The module lacks '" + name + "'.";
   if (!faults.empty()) detail::refuse("load_weights", path, " does not fit the module.", faults);
-  const at::NoGradGuard no_grad;
+  const c10::NoGradGuard no_grad;
   for (const auto& [own, saved] : copies) own.copy_(saved);
 }
 

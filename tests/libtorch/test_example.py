@@ -42,7 +42,7 @@ def test_it_matches_python_on_cora(train_gcn, data_dir, tmp_path, monkeypatch):
     torch.manual_seed(0)
     want = 100 * example["citation"].accuracy(g, example["train"](g, 7, 200), "test")
     # Both draw the same random numbers, so only rounding can part them.
-    assert accuracy(train_gcn(path)) == pytest.approx(want, abs=0.5)
+    assert 79 <= accuracy(train_gcn(path)) == pytest.approx(want, abs=0.5)
 
 
 def test_bad_input_gets_a_reason(train_gcn, tmp_path):
