@@ -41,7 +41,10 @@ def test_every_module_is_one_object_under_both_names(package):
     below = [found.name for found in pkgutil.walk_packages(folders, f"edgewise.{package}.")]
     for name in [f"edgewise.{package}", *below]:
         # Only a module that its package imports gets an alias; another would be loaded twice.
-        assert sys.modules[name.replace("edgewise", "dgl", 1)] is sys.modules[name]
+        # Private ones have no path in DGL, and those that need pandas wait until they are used.
+        alias = name.replace("edgewise", "dgl", 1)
+        if "._" not in name or alias in sys.modules:
+            assert sys.modules[alias] is sys.modules[name]
 
 
 @pytest.mark.parametrize(

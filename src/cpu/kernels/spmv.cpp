@@ -29,10 +29,15 @@ EDGEWISE_INLINE void each_row(const SpmmProblem& problem, const Operands& operan
         positions({{offsets, sizeof(Id) == 8}, rows.count, rows.edges}, row, lhs.fault);
     Real<T> result = 0;
     if (edges.begin < edges.end) {
-      result = start;
+      // Alternate edges apart, as the narrow tiles of spmm.cpp do, which must give the same bits.
+      Real<T> other = result = start;
       for (int64_t at = edges.begin; at < edges.end; ++at) {
-        result = fold(result, multiplies ? operand(lhs, at) * operand(rhs, at) : operand(lhs, at));
+        const Real<T> next =
+            fold(other, multiplies ? operand(lhs, at) * operand(rhs, at) : operand(lhs, at));
+        other = result;
+        result = next;
       }
+      result = fold(result, other);
       if (averages) result /= static_cast<Real<T>>(edges.end - edges.begin);
       if (scale != nullptr) result *= load_one(scale + row);
     }
