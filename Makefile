@@ -11,6 +11,8 @@ BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 # Python compiles the few modules that are used, once, sooner than pip compiles them all.
 unexport PYTHONDONTWRITEBYTECODE
+# Ninja cannot use the job server of a make before 4.4.
+unexport MAKEFLAGS
 
 CPP = $(shell find include src bindings tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 GOOGLETEST := $(abspath build/googletest/usr/src/googletest)

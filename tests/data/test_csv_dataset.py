@@ -2,11 +2,11 @@ import pickle
 
 import pytest
 import torch
-from dgl.data.csv_dataset import CSVDataset
-from dgl.data.csv_dataset_base import DefaultDataParser
 
 import dgl
 from dgl import DGLError, DGLWarning
+from dgl.data.csv_dataset import CSVDataset
+from dgl.data.csv_dataset_base import DefaultDataParser
 
 META = "dataset_name: d\nnode_data:\n- file_name: nodes.csv\nedge_data:\n- file_name: edges.csv\n"
 WITH_GRAPHS = META + "graph_data:\n  file_name: graphs.csv\n"

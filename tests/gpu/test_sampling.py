@@ -2,9 +2,9 @@
 
 import pytest
 import torch
-from dgl.sampling.blocks import sample_block
 
 import dgl
+from dgl.sampling.blocks import sample_block
 from edgewise._kernels.sampling.gather import gather_natively, gather_rows
 
 OPTIONS = [

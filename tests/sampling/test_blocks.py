@@ -1,8 +1,8 @@
 import pytest
 import torch
-from dgl.sampling.blocks import frontier_block, sample_block
 
 import dgl
+from dgl.sampling.blocks import frontier_block, sample_block
 
 
 def ids_of(block):

@@ -2,10 +2,10 @@ from collections import Counter
 
 import pytest
 import torch
-from dgl.sampling.pinsage import _select_pinsage_neighbors
 
 import dgl
 from dgl.sampling import node2vec_random_walk, pack_traces, random_walk
+from dgl.sampling.pinsage import _select_pinsage_neighbors
 
 
 @pytest.mark.parametrize("prob", [None, "w"])
