@@ -23,7 +23,7 @@ constexpr int64_t kEdgesPerRow = 2;
 constexpr int64_t kTasksPerThread = 8;
 
 // About a quarter of a second: an interrupt is noticed only between tasks.
-constexpr int64_t kMostTaskWork = int64_t{1} << 29;
+constexpr int64_t kMostTaskWork = 1 << 29;
 
 const pid_t kLoadingProcess = getpid();
 
@@ -50,7 +50,10 @@ class Interrupts {
 }  // namespace
 
 void parallel_for(int threads, int64_t count, const std::function<void(int64_t)>& task) {
-  if (count == 1) return task(0);
+  if (count == 1) {
+    task(0);
+    return;
+  }
   Interrupts interrupts;
   const auto run_task = [&](int64_t index) {
     interrupts.poll();

@@ -29,7 +29,7 @@ struct Tile {
 /// Whether to read the ids in the loop itself. For a few vectors that are already in the cache,
 /// the window and the prefetches would cost more than the sum.
 bool reads_ids(const Source& source) {
-  constexpr int64_t kCachedBytes = int64_t{1} << 20;
+  constexpr int64_t kCachedBytes = 1 << 20;
   return !source.input.at_row && source.input.ids.data != nullptr &&
          source.input.rows * source.row_bytes <= kCachedBytes;
 }
