@@ -24,6 +24,14 @@ EDGEWISE_INLINE void each_row(const SpmmProblem& problem, const Operands& operan
                     checked(id, source.input.rows, source.fault));
   };
 
+  // The right operand is usually on the edges, and so read out of order and only once.
+  const auto fetch_later = [&](const Source& source, int64_t position) EDGEWISE_LAMBDA {
+    const auto* ids = static_cast<const Id*>(source.input.ids.data);
+    if (ids == nullptr) return;
+    const int64_t id = ids[smaller(position + (2 * kMostLookahead), rows.edges - 1)];
+    if (in_range(id, source.input.rows)) prefetch(static_cast<const T*>(source.input.data) + id, 1);
+  };
+
   for (int64_t row = range.begin; row < range.end; ++row) {
     const Range edges =
         positions({{offsets, sizeof(Id) == 8}, rows.count, rows.edges}, row, lhs.fault);
@@ -32,6 +40,7 @@ EDGEWISE_INLINE void each_row(const SpmmProblem& problem, const Operands& operan
       // Alternate edges apart, as the narrow tiles of spmm.cpp do, which must give the same bits.
       Real<T> other = result = start;
       for (int64_t at = edges.begin; at < edges.end; ++at) {
+        if (multiplies) fetch_later(rhs, at);
         const Real<T> next =
             fold(other, multiplies ? operand(lhs, at) * operand(rhs, at) : operand(lhs, at));
         other = result;
