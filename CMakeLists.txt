@@ -5,7 +5,10 @@ project(edgewise VERSION ${version} LANGUAGES CXX)
 
 option(EDGEWISE_PYTHON "Build the Python extension, as pip always does" OFF)
 option(EDGEWISE_TESTS "Build the C++ tests" OFF)
-option(EDGEWISE_OPENMP "Use OpenMP when the compiler has it" ON)
+# Torch brings GNU's OpenMP runtime. Clang's would fight it for the cores on Linux, and a second
+# copy aborts on macOS.
+string(COMPARE EQUAL "${CMAKE_CXX_COMPILER_ID}" GNU is_gnu)
+option(EDGEWISE_OPENMP "Take threads from OpenMP's pool, rather than start them" ${is_gnu})
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)

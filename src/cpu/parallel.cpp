@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <exception>
+#include <system_error>
 #include <thread>
+#include <vector>
 
-#include "edgewise/interrupt.h"
+#include "cpu/interrupts.h"
 
 namespace edgewise::cpu {
 namespace {
@@ -25,27 +26,35 @@ constexpr int64_t kTasksPerThread = 8;
 // About a quarter of a second: an interrupt is noticed only between tasks.
 constexpr int64_t kMostTaskWork = 1 << 29;
 
+#ifdef _OPENMP
 const pid_t kLoadingProcess = getpid();
 
-std::atomic<void (*)()> interrupt_check;
-
-/// Runs the interrupt check now and then, on the thread that made this.
-class Interrupts {
- public:
-  void poll() {
-    if (std::this_thread::get_id() != thread_ || Clock::now() < due_) return;
-    if (auto* check = interrupt_check.load()) check();
-    due_ = Clock::now() + kInterval;
+/// Runs `work` on each of `threads` threads, from the pool that torch uses too.
+void run_team(int threads, const std::function<void()>& work) {
+  const auto team = [&] {
+#pragma omp parallel num_threads(threads)
+    work();
+  };
+  // After a fork, libgomp waits forever for the forking thread's old team. A new thread has none.
+  if (getpid() == kLoadingProcess) {
+    team();
+  } else {
+    std::thread(team).join();
   }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  // The check may have to wait for a lock, as Python's does.
-  static constexpr std::chrono::milliseconds kInterval{100};
-
-  std::thread::id thread_ = std::this_thread::get_id();
-  Clock::time_point due_ = Clock::now() + kInterval;
-};
+}
+#else
+/// Runs `work` on this thread and on up to `threads - 1` new ones.
+void run_team(int threads, const std::function<void()>& work) {
+  std::vector<std::thread> others;
+  others.reserve(threads);
+  try {
+    while (std::ssize(others) + 1 < threads) others.emplace_back(work);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads do it all
+  }
+  work();
+  for (std::thread& other : others) other.join();
+}
+#endif
 
 }  // namespace
 
@@ -65,24 +74,14 @@ void parallel_for(int threads, int64_t count, const std::function<void(int64_t)>
   }
   std::exception_ptr error;
   std::atomic<bool> failed;
-  const auto run_team = [&] {
-#ifdef _OPENMP
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-#endif
-    for (int64_t index = 0; index < count; ++index) {
-      try {
-        if (!failed) run_task(index);
-      } catch (...) {
-        if (!failed.exchange(true)) error = std::current_exception();
-      }
+  std::atomic<int64_t> next;
+  run_team(threads, [&] {
+    try {
+      for (int64_t index = next++; index < count && !failed; index = next++) run_task(index);
+    } catch (...) {
+      if (!failed.exchange(true)) error = std::current_exception();
     }
-  };
-  // After a fork, libgomp waits forever for the forking thread's old team. A new thread has none.
-  if (getpid() == kLoadingProcess) {
-    run_team();
-  } else {
-    std::thread(run_team).join();
-  }
+  });
   if (error) std::rethrow_exception(error);
 }
 
@@ -131,5 +130,3 @@ void for_row_ranges(const Context& context, const Rows& rows, int64_t width,
 }
 
 }  // namespace edgewise::cpu
-
-void edgewise::set_interrupt_check(void (*check)()) { cpu::interrupt_check = check; }

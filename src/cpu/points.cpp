@@ -5,6 +5,7 @@
 #include <numeric>
 #include <vector>
 
+#include "cpu/interrupts.h"
 #include "cpu/sampling.h"
 #include "ops/check.h"
 
@@ -222,11 +223,13 @@ void find_nearest(const Checker& check, const PointSets& points, const PointSets
 }
 
 template <class T>
-void pick_farthest(const T* points, int64_t count, int64_t size, int64_t* picks, int64_t wanted) {
+void pick_farthest(const T* points, int64_t count, int64_t size, int64_t* picks, int64_t wanted,
+                   cpu::Interrupts& interrupts) {
   const Tiles<T> set(points, count, size, false);
   std::vector<T> nearest(set.tiles() * kTile);  // the padding stays at 0
   std::fill_n(nearest.begin(), count, kFar<T>);
   for (int64_t pick = 1; pick < wanted; ++pick) {
+    if (pick % kTile == 0) interrupts.poll();
     T largest[kTile] = {};
     for (int64_t tile = 0; tile < set.tiles(); ++tile) {
       T found[kTile];
@@ -276,15 +279,18 @@ void farthest_points(const Context& context, const View& points, const View& pic
   const void* data = check.matrix("points", points, points.dtype, points.rows(), count * size);
   auto* out =
       static_cast<int64_t*>(check.matrix("picks", picks, DType::kInt64, points.rows(), wanted));
+  cpu::Interrupts interrupts;  // one set alone can take minutes
   cpu::for_ranges(context, points.rows(), count * wanted, [&](Range part) {
     for (int64_t set = part.begin; set < part.end; ++set) {
       int64_t* own = out + (set * wanted);
       const int64_t first = set * count * size;
       check.require(cpu::in_range(*own, count), "a first pick is out of range.");
       if (wide) {
-        pick_farthest(static_cast<const double*>(data) + first, count, size, own, wanted);
+        pick_farthest(static_cast<const double*>(data) + first, count, size, own, wanted,
+                      interrupts);
       } else {
-        pick_farthest(static_cast<const float*>(data) + first, count, size, own, wanted);
+        pick_farthest(static_cast<const float*>(data) + first, count, size, own, wanted,
+                      interrupts);
       }
     }
   });

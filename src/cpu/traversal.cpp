@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "cpu/interrupts.h"
 #include "cpu/sampling.h"
 #include "ops/check.h"
 #include "ops/random.h"
@@ -151,7 +152,9 @@ Frontiers depth_first(const Context& context, const Adjacency& adjacency, const 
     append(searches.labels, static_cast<int64_t>(step));
     ++searches.sizes.back();
   };
+  cpu::Interrupts interrupts;
   for (int64_t search = 0; search < sources.rows(); ++search) {
+    interrupts.poll();
     int64_t depth = -1;
     const auto enter = [&](int64_t node) {
       last_search[node] = search;

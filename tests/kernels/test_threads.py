@@ -73,12 +73,19 @@ def test_python_threads_share_a_graph_while_its_formats_are_made():
     assert all(torch.equal(result, want) for result in results)
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_a_signal_ends_a_long_call(threads):
-    torch.set_num_threads(threads)
+def long_sum():
     ids = torch.arange(2**22) % 512
-    g, x = dgl.graph((ids, ids)), torch.ones(512, 2**15)
-    g.create_formats_()
+    ops.copy_u_sum(dgl.graph((ids, ids)), torch.ones(512, 2**15))
+
+
+def long_search():
+    dgl.geometry.farthest_point_sampler(torch.rand(2, 2**18, 3), 2**17)
+
+
+@pytest.mark.parametrize("call", [long_sum, long_search])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_signal_ends_a_long_call(threads, call):
+    torch.set_num_threads(threads)
     rings = itertools.count(1)
 
     def ring(*_):
@@ -90,8 +97,8 @@ def test_a_signal_ends_a_long_call(threads):
     signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
     try:
         with pytest.raises(KeyboardInterrupt):
-            ops.copy_u_sum(g, x)
+            call()
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
-    assert ops.copy_u_sum(g, x[:, :1]).eq(2**13).all()
+    assert ops.copy_u_sum(dgl.graph(([0], [1])), torch.ones(2)).tolist() == [0, 1]

@@ -75,9 +75,9 @@ def kernels(facts: Machine) -> Iterator[Finding]:
     if (build := facts["build"]) is None:
         return
     if not build["openmp"]:
-        cause = "Edgewise was built without OpenMP, so its CPU kernels use one thread."
-        fix = f"Install OpenMP (libgomp or libomp), then run {fixes.REINSTALL}."
-        yield Finding("warning", "no-openmp", cause, fix)
+        cause = "Edgewise was built without OpenMP, so each large CPU op starts threads of its own."
+        fix = f"On Linux, to share torch's threads, build with g++: run {fixes.REINSTALL}."
+        yield Finding("note", "no-openmp", cause, fix)
     if facts["forced_isa"]:
         cause = f"EDGEWISE_ISA={facts['forced_isa']} overrides the choice of instruction set."
         yield Finding("note", "isa-forced", cause, "Run `unset EDGEWISE_ISA` to use the fastest.")
