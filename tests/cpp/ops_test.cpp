@@ -11,18 +11,10 @@
 #include "edgewise/sddmm.h"
 #include "edgewise/spmm.h"
 #include "edgewise/system.h"
+#include "views.h"
 
 namespace edgewise {
 namespace {
-
-using Floats = std::vector<float>;
-using Ints = std::vector<std::int32_t>;
-
-View view(Floats& values, std::int64_t heads = 1, std::int64_t size = 1) {
-  return {values.data(), DType::kFloat32, {}, 3, {std::ssize(values) / heads / size, heads, size}};
-}
-
-View view(Ints& ids) { return {ids.data(), DType::kInt32, {}, 1, {std::ssize(ids)}}; }
 
 template <class Call>
 void expect_refused(const Call& call, const std::string& cause) {
@@ -55,12 +47,6 @@ struct Diamond : testing::TestWithParam<Isa> {
     compress(context, coo, csc);
   }
 };
-
-std::vector<Isa> supported_isas() {
-  std::vector isas{Isa::kBaseline, Isa::kAvx2, Isa::kAvx512};
-  std::erase_if(isas, [](Isa isa) { return !is_supported(isa); });
-  return isas;
-}
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Diamond, testing::ValuesIn(supported_isas()));
 

@@ -1,0 +1,350 @@
+// Every parallel loop, on enough work to be split. scripts/check-core runs these under the
+// sanitizers, and on other processors.
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <numeric>
+#include <random>
+#include <string>
+#include <tuple>
+
+#include "edgewise/attention.h"
+#include "edgewise/convert.h"
+#include "edgewise/edge_lists.h"
+#include "edgewise/edge_softmax.h"
+#include "edgewise/gather.h"
+#include "edgewise/graph_file.h"
+#include "edgewise/labor.h"
+#include "edgewise/locality.h"
+#include "edgewise/neighbors.h"
+#include "edgewise/points.h"
+#include "edgewise/sddmm.h"
+#include "edgewise/spmm.h"
+#include "edgewise/traversal.h"
+#include "edgewise/walks.h"
+#include "views.h"
+
+namespace edgewise {
+namespace {
+
+using std::int64_t;
+
+constexpr int64_t kNodes = 5000;
+constexpr int64_t kEdges = 80000;
+constexpr int64_t kHeads = 3;
+constexpr int64_t kSize = 7;
+constexpr int64_t kWidth = kHeads * kSize;
+
+Context with_threads(int threads) { return {{}, threads, nullptr, false, {}}; }
+
+/// Returns what `run(context)` gives, which must not depend on the number of threads.
+template <class Run>
+auto threaded(const Run& run) {
+  auto alone = run(with_threads(1));
+  EXPECT_TRUE(alone == run(with_threads(4)));
+  return alone;
+}
+
+void expect_near(const Floats& got, const Doubles& want) {
+  ASSERT_EQ(got.size(), want.size());
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    ASSERT_NEAR(got[i], want[i], 1e-4 * (1 + std::abs(want[i]))) << "at " << i;
+  }
+}
+
+struct Compressed {
+  Longs indptr = Longs(kNodes + 1);
+  Longs indices = Longs(kEdges);
+  Longs edge_ids = Longs(kEdges);
+
+  Adjacency as(Format format) {
+    return {format, view(indptr), view(indices), view(edge_ids), kNodes, kNodes};
+  }
+  bool operator==(const Compressed&) const = default;
+};
+
+/// A random graph whose low nodes are hubs.
+struct Skewed : testing::Test {
+  std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): the test must repeat
+  Longs src = Longs(kEdges);
+  Longs dst = Longs(kEdges);
+  Longs nodes = Longs(kNodes);
+  Compressed by_dst;
+  Compressed by_src;
+  Adjacency coo{Format::kCoo, view(src), view(dst), {}, kNodes, kNodes};
+  Adjacency csc = by_dst.as(Format::kCsc);
+  Adjacency csr = by_src.as(Format::kCsr);
+  Floats x = floats(kNodes * kWidth);
+  Floats w = floats(kEdges * kHeads);
+
+  Skewed() {
+    std::ranges::generate(src, [&] { return random() % kNodes; });
+    std::ranges::generate(dst, [&] { return random() % (1 + (random() % kNodes)); });
+    std::iota(nodes.begin(), nodes.end(), 0);
+    compress({}, coo, csc);
+    compress({}, coo, csr);
+  }
+
+  Floats floats(int64_t count) {
+    Floats values(count);
+    std::ranges::generate(values, [&] { return static_cast<float>(random() % 1024) / 512 - 1; });
+    return values;
+  }
+
+  /// The sum into each node of `weights` times the sources' `x`, for each head.
+  template <class Weights>
+  Doubles weighted_sum(const Weights& weights) {
+    Doubles sums(x.size());
+    for (int64_t edge = 0; edge < kEdges; ++edge) {
+      for (int64_t i = 0; i < kWidth; ++i) {
+        sums[dst[edge] * kWidth + i] +=
+            x[src[edge] * kWidth + i] * weights[edge * kHeads + i / kSize];
+      }
+    }
+    return sums;
+  }
+
+  /// For each edge and head, the dot product of `x` at both ends.
+  Doubles dots() {
+    Doubles sums(w.size());
+    for (int64_t edge = 0; edge < kEdges; ++edge) {
+      for (int64_t i = 0; i < kWidth; ++i) {
+        sums[edge * kHeads + i / kSize] += x[src[edge] * kWidth + i] * x[dst[edge] * kWidth + i];
+      }
+    }
+    return sums;
+  }
+
+  Doubles softmax(Doubles scores) {
+    Doubles sums(kNodes * kHeads);
+    const auto sum = [&](int64_t i) { return &sums[dst[i / kHeads] * kHeads + i % kHeads]; };
+    for (int64_t i = 0; i < std::ssize(scores); ++i) *sum(i) += scores[i] = std::exp(scores[i]);
+    for (int64_t i = 0; i < std::ssize(scores); ++i) scores[i] /= *sum(i);
+    return scores;
+  }
+};
+
+struct Kernels : Skewed, testing::WithParamInterface<Isa> {
+  Operand sources{view(x, kHeads, kSize), Target::kSrc};
+
+  Kernels() { set_isa(name_of(GetParam())); }
+};
+
+INSTANTIATE_TEST_SUITE_P(Cpu, Kernels, testing::ValuesIn(supported_isas()));
+
+TEST_P(Kernels, SumWeightedMessages) {
+  const Message message{Combine::kMul, sources, Operand{view(w, kHeads), Target::kEdge}};
+  const Floats sums = threaded([&](const Context& context) {
+    Floats out(x.size());
+    spmm(context, csc, message, Reduce::kSum, view(out, kHeads, kSize));
+    return out;
+  });
+  expect_near(sums, weighted_sum(w));
+}
+
+TEST_P(Kernels, SumSingleNumbersAndShareOneLongRow) {
+  Floats ones(kEdges * 64, 1);
+  const Floats degrees = threaded([&](const Context& context) {
+    Floats out(kNodes);
+    const View values{ones.data(), DType::kFloat32, {}, 3, {kNodes, 1, 1}};
+    spmm(context, csc, {Combine::kCopy, {values, Target::kSrc}, {}}, Reduce::kSum, view(out));
+    return out;
+  });
+  EXPECT_EQ(degrees[0], by_dst.indptr[1]);
+  Longs ends{0, kEdges};
+  const Floats total = threaded([&](const Context& context) {
+    Floats out(64);
+    spmm(context, {Format::kCsc, view(ends), view(src), {}, kNodes, 1},
+         {Combine::kCopy, {view(ones, 64), Target::kEdge}, {}}, Reduce::kSum, view(out, 64));
+    return out;
+  });
+  EXPECT_EQ(total, Floats(64, kEdges));
+}
+
+TEST_P(Kernels, SendGradientsToTheWinnersOfMax) {
+  const auto [largest, winners, back] = threaded([&](const Context& context) {
+    Floats out(x.size());
+    Longs won(x.size());
+    View won_view = view(out, kHeads, kSize);
+    won_view.data = won.data();
+    won_view.dtype = DType::kInt64;
+    spmm(context, csc, {Combine::kCopy, sources, {}}, Reduce::kMax, view(out, kHeads, kSize),
+         {{}, {}, won_view, {}});
+    Floats sums(x.size());
+    scatter_winners(context, view(out, kHeads, kSize), won_view, {}, view(sums, kHeads, kSize));
+    return std::tuple(out, won, sums);
+  });
+  Doubles want(x.size());
+  for (int64_t i = 0; i < std::ssize(x); ++i) {
+    if (winners[i] >= 0) want[winners[i] * kWidth + i % kWidth] += largest[i];
+  }
+  expect_near(back, want);
+  for (int64_t edge = 0; edge < kEdges; ++edge) {
+    ASSERT_GE(largest[dst[edge] * kWidth], x[src[edge] * kWidth]);
+  }
+}
+
+TEST_P(Kernels, ScoreAndNormaliseEdges) {
+  const auto [scores, weights, grad] = threaded([&](const Context& context) {
+    Floats products(w.size());
+    sddmm(context, coo, {Combine::kDot, sources, Operand{sources.values, Target::kDst}},
+          view(products, kHeads));
+    Floats out(w.size());
+    edge_softmax(context, csc, view(products, kHeads), view(out, kHeads));
+    Floats ones(w.size(), 1);
+    Floats back(w.size());
+    edge_softmax_backward(context, csc, view(out, kHeads), view(ones, kHeads), view(back, kHeads));
+    return std::tuple(products, out, back);
+  });
+  expect_near(scores, dots());
+  expect_near(weights, softmax(dots()));
+  expect_near(grad, Doubles(w.size()));  // the weights of a node always add up to 1
+}
+
+TEST_P(Kernels, AttendForwardAndBackward) {
+  Floats vector = floats(kWidth);
+  const auto attend = [&](const Context& context, Score score) {
+    Attention inputs;
+    inputs.score = score;
+    inputs.query = inputs.key = sources.values;
+    std::vector<Floats> made(4, x);
+    Floats& grad_vector = made.emplace_back(kWidth);
+    AttentionGradients gradients{
+        view(made[1], kHeads, kSize), view(made[2], kHeads, kSize), {}, {}, {}};
+    if (score == Score::kGatV2) {
+      inputs.vector = view(vector, kSize);
+      gradients.vector = view(grad_vector, kSize);
+    }
+    Floats stats(kNodes * 2 * kHeads);
+    const AttentionOutputs outputs{view(made[0], kHeads, kSize), view(stats, 2, kHeads), {}};
+    attention(context, csc, inputs, {}, outputs);
+    attention_backward(context, csc, csr, inputs, outputs.stats, sources.values, {}, gradients);
+    return made;
+  };
+  threaded([&](const Context& context) { return attend(context, Score::kGatV2); });
+  const auto made = threaded([&](const Context& context) { return attend(context, Score::kDot); });
+  expect_near(made[0], weighted_sum(softmax(dots())));
+}
+
+TEST_F(Skewed, ConvertsAndJoins) {
+  const auto [first, second] = threaded([&](const Context& context) {
+    Compressed sorted;
+    compress(context, coo, sorted.as(Format::kCsc));
+    EXPECT_TRUE(sorted == by_dst);
+    Longs u(kEdges);
+    Longs v(kEdges);
+    const Adjacency part{Format::kCoo, view(u), view(v), {}, kNodes, kNodes};
+    expand(context, csc, part);
+    Longs all_u(2 * kEdges);
+    Longs all_v(2 * kEdges);
+    concatenate(context, std::vector{part, part},
+                {Format::kCoo, view(all_u), view(all_v), {}, 2 * kNodes, 2 * kNodes});
+    return std::pair(all_u, all_v);
+  });
+  EXPECT_TRUE(std::equal(src.begin(), src.end(), first.begin()));
+  EXPECT_EQ(second.back(), dst.back() + kNodes);
+}
+
+TEST_F(Skewed, ReordersRowsAndMergesEdges) {
+  std::ranges::reverse(nodes);
+  const Compressed reversed = threaded([&](const Context& context) {
+    Compressed rows;
+    Adjacency out = rows.as(Format::kCsc);
+    out.row_ids = view(nodes);
+    reorder_rows(context, csc, out);
+    return rows;
+  });
+  EXPECT_EQ(reversed.indptr[kNodes - 1], kEdges - by_dst.indptr[1]);
+  const Longs keys = threaded([&](const Context& context) {
+    Longs u(kEdges);
+    Longs v(kEdges);
+    Longs starts(kEdges + 1);
+    Longs order(kEdges);
+    u.resize(coalesce(context, coo, view(u), view(v), view(starts), view(order)));
+    for (std::size_t i = 0; i < u.size(); ++i) u[i] = u[i] * kNodes + v[i];
+    return u;
+  });
+  EXPECT_EQ(std::ranges::adjacent_find(keys, std::greater_equal()), keys.end());
+}
+
+TEST_F(Skewed, PicksNeighboursAndGathersTheirRows) {
+  const auto [picked, rows] = threaded([&](const Context& context) {
+    PickRule rule;
+    rule.fanout = 5;
+    Longs counts(kNodes);
+    count_picks(context, csc, view(nodes), rule, view(counts));
+    Longs offsets(kNodes + 1);
+    std::partial_sum(counts.begin(), counts.end(), offsets.begin() + 1);
+    Longs positions(offsets.back());
+    Longs far(offsets.back());
+    pick_neighbors(context, csc, view(nodes), rule, view(offsets), view(positions), view(far));
+    Floats out(far.size() * kWidth);
+    gather_rows(context, {x.data(), std::ssize(x) * 4, {}}, kNodes, view(far),
+                {out.data(), std::ssize(out) * 4, {}});
+    return std::pair(far, out);
+  });
+  EXPECT_EQ(rows.back(), x[(picked.back() + 1) * kWidth - 1]);
+  const Doubles importances = threaded([&](const Context& context) {
+    Doubles out(kEdges);
+    labor(context, {csc.first, csc.second, csc.second, {}}, {5, 1, 0, {}, 0}, view(out));
+    return out;
+  });
+  EXPECT_GT(std::ranges::count(importances, 0), kEdges / 2);
+}
+
+TEST_F(Skewed, WalksAndSearches) {
+  constexpr int64_t kSteps = 8;
+  Longs pairs(kEdges);
+  for (int64_t edge = 0; edge < kEdges; ++edge) pairs[edge] = src[edge] * kNodes + dst[edge];
+  std::ranges::sort(pairs);
+  const auto found = threaded([&](const Context& context) {
+    std::vector<Longs> out(5, Longs(kNodes * (kSteps + 1)));
+    const auto part = [&](int index) { return view(out[index], kSteps + 1); };
+    const Paths paths{csr, {}};
+    Longs metapath(kSteps);
+    Doubles stop(kSteps);
+    random_walk(context, {&paths, 1}, view(metapath), view(stop), {view(nodes), 1, part(0), {}});
+    node2vec_walk(context, paths, view(pairs), 0.5, 2, {view(nodes), 2, part(1), {}});
+    most_visited(context, part(0), part(2), part(3));
+    Longs roots(nodes.begin(), nodes.begin() + kSteps + 1);
+    hop_distances(context, csr, view(roots), {}, view(out[4], kNodes));
+    return out;
+  });
+  EXPECT_TRUE(std::ranges::binary_search(pairs, found[0][0] * kNodes + found[0][1]));
+  EXPECT_TRUE(std::ranges::binary_search(pairs, found[1][1] * kNodes + found[1][2]));
+  EXPECT_EQ(found[4][found[0][1]], 1);
+}
+
+TEST_F(Skewed, FindsNearAndFarPoints) {
+  const auto [nearest, picks] = threaded([&](const Context& context) {
+    Longs sizes(50, kNodes / 50);
+    const PointSets sets{view(x, kWidth), view(sizes)};
+    Longs near(kNodes * 2);
+    nearest_points(context, sets, sets, true, view(near, 2));
+    Longs far(sizes.size() * 40);
+    farthest_points(context, view(x, kNodes / 50, kWidth), view(far, 40));
+    return std::pair(near, far);
+  });
+  EXPECT_EQ(nearest[2 * (kNodes - 1)], kNodes - 1);
+  EXPECT_EQ(std::count(picks.begin(), picks.begin() + 40, 0), 1);
+}
+
+TEST(Files, AreReadInParts) {
+  Longs values(3 << 20);
+  std::iota(values.begin(), values.end(), 0);
+  const std::string path = testing::TempDir() + "edgewise-" + std::to_string(getpid());
+  const int64_t count = std::ssize(values);
+  const io::NamedArray array{"a", {{values.data(), 0}, io::Element::kInt64, {&count, 1}}};
+  io::write_tensors(path, {&array, 1});
+  Longs read(count);
+  const io::Allocate allocate = [&](io::Element, auto) { return io::Memory{read.data(), 0}; };
+  EXPECT_EQ(io::Reader(path, io::Reader::Kind::kTensors, allocate, 4).tensors().size(), 1);
+  std::remove(path.c_str());
+  EXPECT_TRUE(read == values);
+}
+
+}  // namespace
+}  // namespace edgewise
