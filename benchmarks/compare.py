@@ -7,13 +7,12 @@ Exits 1 when a row misses its target or its result differs from DGL's.
 """
 
 import argparse
-import json
 import math
-import os
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+
+from peer import answer_of, python_of
 
 # row: (least speed-up over the faster peer, most peak memory relative to the leaner peer)
 TARGETS = {
@@ -77,15 +76,12 @@ class Row:
 
 
 def measure(python, library, name):
-    command = [python, "-B", Path(__file__).with_name("workloads.py"), library, name]
-    environment = {**os.environ, "DGLBACKEND": "pytorch"}
-    done = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True)
-    return json.loads(done.stdout.splitlines()[-1])
+    return answer_of(python, Path(__file__).with_name("workloads.py"), library, name)
 
 
 def run_row(name, peers, rounds):
     libraries = ["dgl"] if name in WITHOUT_PYG else ["dgl", "pyg"]
-    sides = [(sys.executable, "dgl"), *((peers / peer / "bin/python", peer) for peer in libraries)]
+    sides = [(sys.executable, "dgl"), *((python_of(peers, peer), peer) for peer in libraries)]
     runs = [[measure(*side, name) for side in sides] for _ in range(rounds)]
     ours, *others = (min(side, key=lambda run: run["ms"]) for side in zip(*runs, strict=True))
     return Row(name, ours, others)

@@ -9,13 +9,13 @@ each figure is the best round. Exits 1 when Edgewise is the slower in any row.
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import torch
+from peer import answer_of, python_of
 
 import dgl
 
@@ -74,9 +74,8 @@ def main():
     if "edgewise" not in dgl.__version__:
         print(json.dumps(time_this_library(options)))
         return 0
-    command = [options.peers / "dgl/bin/python", "-B", __file__, *sys.argv[1:]]
-    output = subprocess.check_output(command, env={**os.environ, "DGLBACKEND": "pytorch"})
-    theirs, ours = json.loads(output.splitlines()[-1]), time_this_library(options)
+    theirs = answer_of(python_of(options.peers), __file__, *sys.argv[1:])
+    ours = time_this_library(options)
     print("| Row | Edgewise, ms | DGL, ms | Speed-up |\n|---|---|---|---|")
     for row, ms in ours.items():
         missed = ", **missed**" if ms > theirs[row] else ""

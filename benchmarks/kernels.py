@@ -9,10 +9,7 @@ features outgrow the cache. Exits 1 if DGL is faster anywhere.
 
 import argparse
 import itertools
-import json
 import math
-import os
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -20,6 +17,7 @@ from pathlib import Path
 import graphs
 import real_graphs
 import torch
+from peer import Server, python_of, serve
 
 import dgl
 from dgl import nn, ops
@@ -82,22 +80,14 @@ def cases(args, g):
             yield op, width, shape
 
 
-def serve(args):
-    """Times each case that standard input names, so that the two libraries can take turns."""
+def answer_cases(args):
     g = load(args.graphs[0], args.data)
-    print("ready", flush=True)
-    for line in sys.stdin:
-        op, shape = json.loads(line)
-        print(best_ms(make_call(op, g, shape)), flush=True)
+    serve(lambda op, shape: best_ms(make_call(op, g, shape)))
 
 
 def start_peer(args, name):
-    command = [args.peers / "dgl/bin/python", "-B", __file__, name, "--serve", "--data", args.data]
-    environment = {**os.environ, "DGLBACKEND": "pytorch", "OMP_NUM_THREADS": str(args.threads[-1])}
-    pipe = subprocess.PIPE
-    peer = subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True, bufsize=1)
-    peer.stdout.readline()  # Its start-up would slow our first case.
-    return peer
+    arguments = [__file__, name, "--serve", "--data", args.data]
+    return Server(python_of(args.peers), *arguments, threads=args.threads[-1])
 
 
 def floors_ms(op, g, shape, bytes_per_ms):
@@ -127,13 +117,12 @@ def report(args):
             ours = figures[-1]
             figures += floors_ms(op, g, shape, bytes_per_ms)
             if peer:
-                print(json.dumps([op, shape]), file=peer.stdin)
-                theirs = float(peer.stdout.readline())
+                theirs = peer.measure(op, shape)
                 figures += [theirs, theirs / ours]
                 slower += theirs < ours
             print(f"{name:12}{op:9}{width:>5}", *(f"{f:10.2f}" for f in figures), flush=True)
         if peer:
-            peer.communicate()
+            peer.close()
     return bool(slower)
 
 
@@ -150,7 +139,7 @@ def main():
     parser.add_argument("--widths", nargs="+", default=WIDTHS, help="such as 47, or 8x16 for heads")
     parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    return serve(args) if args.serve else report(args)
+    return answer_cases(args) if args.serve else report(args)
 
 
 if __name__ == "__main__":

@@ -16,14 +16,13 @@ gives another loss.
 import argparse
 import json
 import math
-import os
-import subprocess
 import sys
 import tarfile
 from pathlib import Path
 
 import pandas as pd
 import torch
+from peer import answer_of, python_of
 
 import dgl
 from dgl import nn
@@ -75,11 +74,10 @@ def measure(row, edges, src, dst, types):
 
 
 def measure_peer(args, row):
-    command = [args.peers / "dgl/bin/python", "-B", __file__, row, "--serve", "--data", args.data]
-    command += ["--threads", str(args.threads), "--edges", str(args.edges)]
-    environment = {**os.environ, "DGLBACKEND": "pytorch", "OMP_NUM_THREADS": str(args.threads)}
-    done = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True)
-    return json.loads(done.stdout.splitlines()[-1])
+    options = ["--data", args.data, "--threads", args.threads, "--edges", args.edges]
+    return answer_of(
+        python_of(args.peers), __file__, row, "--serve", *options, threads=args.threads
+    )
 
 
 def report(args, triples):

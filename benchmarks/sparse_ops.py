@@ -7,12 +7,11 @@ target is 1 or more in every row. "fresh" rows start from a matrix that has no f
 """
 
 import json
-import os
-import subprocess
 import sys
 import time
 
 import torch
+from peer import answer_of, python_of
 
 import dgl.sparse as dglsp
 
@@ -96,9 +95,7 @@ def main():
     if len(sys.argv) == 1:
         print(json.dumps(ours))
         return
-    command = [os.path.join(sys.argv[1], "dgl/bin/python"), __file__]
-    environment = {**os.environ, "DGLBACKEND": "pytorch", "OMP_NUM_THREADS": "1"}
-    theirs = json.loads(subprocess.check_output(command, env=environment))
+    theirs = answer_of(python_of(sys.argv[1]), __file__, threads=1)
     print(f"{'':24}{'DGL ms':>10}{'ours ms':>10}{'ratio':>8}")
     for name, own in ours.items():
         print(f"{name:24}{theirs[name] * 1e3:10.2f}{own * 1e3:10.2f}{theirs[name] / own:8.1f}")

@@ -11,9 +11,6 @@ import argparse
 import contextlib
 import functools
 import io
-import json
-import os
-import subprocess
 import sys
 import time
 import warnings
@@ -22,6 +19,7 @@ from pathlib import Path
 import graphs
 import numpy as np
 import torch
+from peer import Server, python_of, serve
 
 import dgl
 import dgl.function as fn
@@ -163,20 +161,9 @@ def best_ms(name, size, clock):
     return min(times[1:]) * 1e3
 
 
-def serve(clock):
-    """Times each case that standard input names, so that the two libraries can take turns."""
-    print("ready", flush=True)
-    for line in sys.stdin:
-        print(best_ms(*json.loads(line), clock), flush=True)
-
-
 def start_peer(args):
-    command = [args.peers / "dgl/bin/python", "-B", __file__, "--serve", "--clock", args.clock]
-    environment = {**os.environ, "DGLBACKEND": "pytorch", "OMP_NUM_THREADS": str(args.threads)}
-    pipe = subprocess.PIPE
-    peer = subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True, bufsize=1)
-    peer.stdout.readline()  # Its start-up would slow our first case.
-    return peer
+    arguments = [__file__, "--serve", "--clock", args.clock]
+    return Server(python_of(args.peers), *arguments, threads=args.threads)
 
 
 def report(args, clock):
@@ -188,13 +175,12 @@ def report(args, clock):
         for size in args.sizes:
             figures = [ours := best_ms(name, size, clock)]
             if peer:
-                print(json.dumps([name, size]), file=peer.stdin)
-                theirs = float(peer.stdout.readline())
+                theirs = peer.measure(name, size)
                 figures += [theirs, theirs / ours]
                 slower += theirs < ours
             print(f"{name:29}{size:6}", *(f"{f:10.3f}" for f in figures), flush=True)
     if peer:
-        peer.communicate()
+        peer.close()
     return bool(slower)
 
 
@@ -214,7 +200,7 @@ def main():
         parser.error(f"no case is named {', '.join(unknown)}; the cases are {', '.join(names)}")
     warnings.simplefilter("ignore")
     clock = time.perf_counter if args.clock == "wall" else time.process_time
-    return serve(clock) if args.serve else report(args, clock)
+    return serve(lambda *case: best_ms(*case, clock)) if args.serve else report(args, clock)
 
 
 if __name__ == "__main__":
