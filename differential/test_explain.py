@@ -70,3 +70,8 @@ def test_subgraphx(original, high2low, num_hops, target):
     model, g, feat = setting(False, True)
     explainer = nn.SubgraphX(model, num_hops, high2low=high2low, num_rollouts=10, shapley_steps=20)
     original.agrees(explainer.explain_graph(g, feat, target))
+    original.agrees(explainer.shapley(torch.tensor([1, 3])), **TOLERANCE)
+    root = next(iter(explainer.mcts_node_maps.values()))
+    original.agrees(explainer.mcts_rollout(root), **TOLERANCE)
+    children = explainer.get_mcts_children(root)
+    original.agrees([(c.nodes, c.num_visit, c.total_reward) for c in children], **TOLERANCE)

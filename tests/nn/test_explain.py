@@ -1,11 +1,14 @@
 """The explainers find what a model was built to look at."""
 
+import math
+
 import pytest
 import torch
 
 import dgl
 import explained_models as models
 from dgl import nn
+from dgl.nn.pytorch.explain.subgraphx import MCTSNode
 
 
 class Detector(torch.nn.Module):
@@ -122,6 +125,41 @@ def test_subgraphx_finds_a_planted_motif(num_hops):
     assert explainer.explain_graph(g, feat, 1, scale=0.5).tolist() == [4, 5, 6]
 
 
+def test_subgraphx_searches_by_the_value_that_a_subclass_gives():
+    class Leftmost(nn.SubgraphX):
+        def shapley(self, subgraph_nodes):
+            return 1 / (1 + float(subgraph_nodes.max()))
+
+    path = dgl.graph((torch.arange(4), torch.arange(1, 5)))
+    explainer = Leftmost(torch.nn.Identity(), 1, node_min=2)
+    assert explainer.explain_graph(path, torch.ones(5, 1), 0).tolist() == [0]
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_the_steps_of_subgraphx_follow_its_attributes(typed):
+    def given(value):
+        return {"_N": value} if typed else value
+
+    g, feat = star()
+    explainer = (nn.HeteroSubgraphX if typed else nn.SubgraphX)(Detector(True), 1, node_min=5)
+    for x in (torch.nn.Parameter(feat), feat):
+        explainer.explain_graph(g, given(x), 1)
+    gain = math.tanh(1)  # from the logits (2, 0) to (2, 4)
+    assert explainer.shapley(given([3])) == pytest.approx(gain)
+
+    root = MCTSNode(given(g.nodes()))
+    children = explainer.get_mcts_children(root)
+    assert len(children) == 6
+    visits = sum(child.num_visit for child in children)
+    assert explainer.mcts_rollout(root) == pytest.approx(gain)
+    assert sum(child.num_visit for child in children) == visits + 1
+
+    explainer.target_class = 0
+    assert explainer.shapley(given([3])) == pytest.approx(-gain)
+    with pytest.raises(dgl.DGLError, match="out of range"):
+        explainer.shapley(given([6]))
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -131,6 +169,7 @@ def test_subgraphx_finds_a_planted_motif(num_hops):
         (lambda m, *x: nn.PGExplainer(m, 2, 1, False).explain_node([], *x), "no nodes"),
         (lambda m, *x: nn.SubgraphX(m, 1, node_min=6).explain_graph(*x, 0), "more than node_min"),
         (lambda m, *x: nn.SubgraphX(m, 1, num_rollouts=0).explain_graph(*x, 0), "positive"),
+        (lambda m, *x: nn.SubgraphX(m, 1).shapley([0]), "call explain_graph first"),
     ],
 )
 def test_refusals_name_the_cause(call, message):

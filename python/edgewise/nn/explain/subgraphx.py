@@ -1,7 +1,8 @@
 """Yuan et al., "On Explainability of Graph Neural Networks via Subgraph Explorations", 2021."""
 
 import math
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,13 +13,32 @@ from torch import Tensor, nn
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.homogeneous import to_homogeneous
+from edgewise.nn.explain._coalitions import Coalitions, key_of
 from edgewise.nn.explain._shared import rounds
 
-Nodes = tuple[int, ...]
+
+@dataclass(eq=False)
+class MCTSNode:
+    """A subgraph that the search has met. Its `immediate_reward` is its Shapley value."""
+
+    nodes: Any  # ids, or for `HeteroSubgraphX` a dict of them by type
+    num_visit: int = 0
+    total_reward: float = 0.0
+    immediate_reward: float = 0.0
+    children: list["MCTSNode"] = field(default_factory=list, repr=False)
 
 
-class _TreeSearcher(nn.Module):
-    """The search, over the nodes of all types numbered in one run."""
+class _TreeSearcher(nn.Module, ABC):
+    """The search, over the nodes of all types numbered in one run.
+
+    Its steps work on the four attributes below, which `explain_graph` sets to its arguments.
+    """
+
+    graph: DGLGraph
+    feat: Any
+    target_class: int
+    kwargs: dict[str, Any]
+    _running: Coalitions | None = None
 
     def __init__(
         self,
@@ -36,12 +56,45 @@ class _TreeSearcher(nn.Module):
         self.model, self.num_hops, self.coef, self.high2low = model, num_hops, coef, high2low
         self.num_child, self.num_rollouts, self.node_min = num_child, num_rollouts, node_min
         self.shapley_steps, self.log = shapley_steps, log
+        self.mcts_node_maps: dict[bytes, MCTSNode] = {}
 
-    @torch.no_grad()
-    def _search(
-        self, graph: DGLGraph, predict: Callable[[Tensor], Tensor], target_class: int
-    ) -> Tensor:
-        """The best nodes. `predict` gives the logits if only the nodes of a mask have features."""
+    def shapley(self, subgraph_nodes: Any) -> float:
+        """The estimated Shapley value of these nodes, as one player."""
+        game = self._game()
+        return game.shapley(self._mask(subgraph_nodes), self.num_hops, self.shapley_steps)
+
+    def get_mcts_children(self, mcts_node: MCTSNode) -> list[MCTSNode]:
+        """The subgraphs that removing one node leads to. Each is made and valued once."""
+        if not mcts_node.children:
+            game, known = self._game(), self.mcts_node_maps
+            parts = game.pruned(self._mask(mcts_node.nodes), self.num_child, self.high2low)
+            distinct = {key_of(part): part for part in parts}
+            for key, part in distinct.items():
+                if key not in known:
+                    nodes = self._nodes(part)
+                    known[key] = MCTSNode(nodes, immediate_reward=self.shapley(nodes))
+            mcts_node.children = [known[key] for key in distinct]
+        return mcts_node.children
+
+    def mcts_rollout(self, mcts_node: MCTSNode) -> float:
+        """Descends to a leaf by upper confidence bounds, and credits the path with its value."""
+        path = []
+        while not self._is_leaf(mcts_node):
+            children = self.get_mcts_children(mcts_node)
+            urge = self.coef * math.sqrt(sum(child.num_visit for child in children))
+            bounds = [
+                child.total_reward / max(child.num_visit, 1)
+                + urge * child.immediate_reward / (1 + child.num_visit)
+                for child in children
+            ]
+            mcts_node = children[bounds.index(max(bounds))]
+            path.append(mcts_node)
+        for step in path:
+            step.num_visit += 1
+            step.total_reward += mcts_node.immediate_reward
+        return mcts_node.immediate_reward
+
+    def _search(self, graph: DGLGraph, feat: Any, target_class: int, kwargs: dict[str, Any]) -> Any:
         name = type(self).__name__
         if min(self.num_child, self.num_rollouts, self.node_min, self.shapley_steps) < 1:
             raise DGLError(
@@ -53,15 +106,57 @@ class _TreeSearcher(nn.Module):
                 f"node_min ({self.node_min})."
             )
         self.model.eval()
+        # Assignment would register features that are parameters as the explainer's own.
+        vars(self).update(graph=graph, feat=feat, target_class=target_class, kwargs=kwargs)
+        everything = np.ones(graph.num_nodes(), bool)
+        root = MCTSNode(self._nodes(everything))
+        self.mcts_node_maps = {key_of(everything): root}
+        self._running = self._game()
+        try:
+            for _ in rounds(self.num_rollouts, "Searching", self.log):
+                self.mcts_rollout(root)
+        finally:
+            self._running = None
+        leaves = filter(self._is_leaf, self.mcts_node_maps.values())
+        return max(leaves, key=lambda leaf: leaf.immediate_reward).nodes
 
-        def probability(present: np.ndarray) -> float:
-            logits = predict(torch.as_tensor(present, device=graph.device))
-            return float(logits.softmax(-1)[..., target_class].mean())
+    def _game(self) -> Coalitions:
+        """The model's answers are kept during a search only: its input may change afterwards."""
+        for name in ("graph", "feat", "target_class", "kwargs"):
+            if not hasattr(self, name):
+                raise DGLError(f"{type(self).__name__}: call explain_graph first, or set {name}.")
+        return self._running or Coalitions(to_homogeneous(self.graph), self._probability)
 
-        tree = _Tree(self, to_homogeneous(graph), probability)
-        for _ in rounds(self.num_rollouts, "Searching", self.log):
-            tree.roll_out()
-        return torch.tensor(tree.best_leaf(), device=graph.device)
+    @torch.no_grad()
+    def _probability(self, present: np.ndarray) -> float:
+        feat = self._features(torch.as_tensor(present, device=self.graph.device))
+        logits = self.model(self.graph, feat, **self.kwargs)
+        return float(logits.softmax(-1)[..., self.target_class].mean())
+
+    def _is_leaf(self, mcts_node: MCTSNode) -> bool:
+        nodes = mcts_node.nodes
+        count = sum(map(len, nodes.values())) if isinstance(nodes, Mapping) else len(nodes)
+        return count <= self.node_min
+
+    def _mask(self, nodes: Any) -> np.ndarray:
+        graph, inside = self.graph, torch.zeros(self.graph.num_nodes(), dtype=torch.bool)
+        masks = self._by_type(inside)
+        for ntype, ids in nodes.items() if isinstance(nodes, Mapping) else [(None, nodes)]:
+            ids = graph._ids(ids, graph.num_nodes(ntype), "the nodes", type(self).__name__)
+            (inside if ntype is None else masks[ntype])[ids.cpu()] = True
+        return inside.numpy()
+
+    def _by_type(self, mask: Tensor) -> dict[str, Tensor]:
+        counts = [self.graph.num_nodes(ntype) for ntype in self.graph.ntypes]
+        return dict(zip(self.graph.ntypes, mask.split(counts), strict=True))
+
+    @abstractmethod
+    def _nodes(self, present: np.ndarray) -> Any:
+        """The inverse of `_mask`."""
+
+    @abstractmethod
+    def _features(self, present: Tensor) -> Any:
+        """`feat`, with zeros for the nodes that are absent."""
 
 
 class SubgraphX(_TreeSearcher):
@@ -86,9 +181,13 @@ class SubgraphX(_TreeSearcher):
         self, graph: DGLGraph, feat: Tensor, target_class: int, **kwargs: Any
     ) -> Tensor:
         """The nodes of the subgraph, in ascending order."""
-        return self._search(
-            graph, lambda present: self.model(graph, _only(feat, present), **kwargs), target_class
-        )
+        return self._search(graph, feat, target_class, kwargs)
+
+    def _nodes(self, present: np.ndarray) -> Tensor:
+        return torch.as_tensor(np.flatnonzero(present), device=self.graph.device)
+
+    def _features(self, present: Tensor) -> Tensor:
+        return _only(self.feat, present)
 
 
 class HeteroSubgraphX(_TreeSearcher):
@@ -107,109 +206,16 @@ class HeteroSubgraphX(_TreeSearcher):
         self, graph: DGLGraph, feat: Mapping[str, Tensor], target_class: int, **kwargs: Any
     ) -> dict[str, Tensor]:
         """The nodes of the subgraph, for each type that has some."""
-        counts = [graph.num_nodes(ntype) for ntype in graph.ntypes]
+        return self._search(graph, feat, target_class, kwargs)
 
-        def by_type(mask: Tensor) -> dict[str, Tensor]:
-            return dict(zip(graph.ntypes, mask.split(counts), strict=True))
+    def _nodes(self, present: np.ndarray) -> dict[str, Tensor]:
+        masks = self._by_type(torch.as_tensor(present, device=self.graph.device))
+        return {ntype: mask.nonzero().squeeze(1) for ntype, mask in masks.items() if mask.any()}
 
-        def predict(present: Tensor) -> Tensor:
-            masks = by_type(present)
-            return self.model(graph, {t: _only(x, masks[t]) for t, x in feat.items()}, **kwargs)
-
-        chosen = torch.zeros(sum(counts), dtype=torch.bool, device=graph.device)
-        chosen[self._search(graph, predict, target_class)] = True
-        return {t: mask.nonzero().squeeze(1) for t, mask in by_type(chosen).items() if mask.any()}
+    def _features(self, present: Tensor) -> dict[str, Tensor]:
+        masks = self._by_type(present)
+        return {ntype: _only(x, masks[ntype]) for ntype, x in self.feat.items()}
 
 
 def _only(feat: Tensor, present: Tensor) -> Tensor:
     return feat * present.view(-1, *[1] * (feat.ndim - 1))
-
-
-@dataclass
-class _State:
-    """A subgraph that the search has met."""
-
-    nodes: Nodes
-    shapley: float
-    visits: int = 0
-    total_reward: float = 0.0
-    children: list["_State"] = field(default_factory=list)
-
-
-class _Tree:
-    """One search. The model is asked about each coalition once, since most of them recur."""
-
-    def __init__(
-        self, options: _TreeSearcher, graph: DGLGraph, probability: Callable[[np.ndarray], float]
-    ) -> None:
-        from scipy.sparse import csr_matrix
-
-        u, v = (ids.cpu().numpy() for ids in graph.edges())
-        count = graph.num_nodes()
-        directed = csr_matrix((np.ones(len(u), np.int64), (u, v)), shape=(count, count))
-        self.links = directed + directed.T
-        self.options, self.probability = options, probability
-        self.root = _State(tuple(range(count)), 0.0)
-        self.states: dict[Nodes, _State] = {}
-        self.answers: dict[bytes, float] = {}
-
-    def roll_out(self) -> None:
-        """Descends to a leaf by upper confidence bounds, and credits the path with its value."""
-        state, path = self.root, []
-        while len(state.nodes) > self.options.node_min:
-            state.children = state.children or self._children(state.nodes)
-            urge = self.options.coef * math.sqrt(sum(child.visits for child in state.children))
-            bounds = [
-                child.total_reward / max(child.visits, 1)
-                + urge * child.shapley / (1 + child.visits)
-                for child in state.children
-            ]
-            state = state.children[bounds.index(max(bounds))]
-            path.append(state)
-        for step in path:
-            step.visits += 1
-            step.total_reward += state.shapley
-
-    def best_leaf(self) -> Nodes:
-        leaves = [s for s in self.states.values() if len(s.nodes) <= self.options.node_min]
-        return max(leaves, key=lambda state: state.shapley).nodes
-
-    def _children(self, nodes: Nodes) -> list[_State]:
-        """The largest component that is left by removing each of the candidate nodes."""
-        from scipy.sparse.csgraph import connected_components
-
-        members = np.array(nodes)
-        links = self.links[members][:, members]
-        degrees = torch.from_numpy(links @ np.ones(len(nodes), np.int64))
-        count = min(self.options.num_child, len(nodes))
-        children = {}
-        for removed in degrees.topk(count, largest=self.options.high2low).indices.tolist():
-            rest = np.delete(np.arange(len(nodes)), removed)
-            _, labels = connected_components(links[rest][:, rest], directed=False)
-            child = tuple(members[rest[labels == np.bincount(labels).argmax()]].tolist())
-            if child not in self.states:
-                self.states[child] = _State(child, self._shapley(child))
-            children[child] = self.states[child]
-        return list(children.values())
-
-    def _shapley(self, nodes: Nodes) -> float:
-        inside = np.zeros(len(self.root.nodes), bool)
-        inside[list(nodes)] = True
-        near = inside
-        for _ in range(self.options.num_hops - 1):
-            near = near | (self.links @ near > 0)
-        # The subgraph is one player, with the number after the last node's.
-        players = np.append(np.flatnonzero(near & ~inside), len(inside))
-        total = 0.0
-        for _ in range(self.options.shapley_steps):
-            order = np.random.permutation(players)
-            coalition = ~near
-            coalition[order[: order.argmax()]] = True
-            total += self._answer(coalition | inside) - self._answer(coalition)
-        return total / self.options.shapley_steps
-
-    def _answer(self, present: np.ndarray) -> float:
-        key = np.packbits(present).tobytes()
-        if key not in self.answers:
-            self.answers[key] = self.probability(present)
-        return self.answers[key]
