@@ -129,6 +129,7 @@ def test_group_rev_res_recomputes_with_the_same_dropout():
         (lambda: nn.ChebConv(2, 2, 0), "k must be at least 1"),
         (lambda: nn.SGConv(2, 2)(dgl.graph(([0], [2])), X), "0-in-degree"),
         (lambda: nn.DenseGraphConv(2, 2)(RING, X), "adj must be a tensor"),
+        (lambda: nn.DenseGraphConv(2, 2)(torch.eye(3).to_sparse(), X), "to_dense"),
         (lambda: nn.GatedGraphConv(3, 2, 1, 1), "exceeds"),
         (lambda: nn.GatedGraphConv(2, 2, 1, 2)(RING, X), "need etypes"),
         (lambda: nn.GatedGraphConv(2, 2, 1, 1)(RING, X, [0, 1, 0]), "out of range"),

@@ -17,6 +17,8 @@ from edgewise.structure.ids import as_ids, check_range
 
 def as_types(types: Any, rows: int, count: int, device: Any, name: str, caller: str) -> Tensor:
     """A user's type ids: one below `count` for each of the rows."""
+    if isinstance(types, Tensor) and types.dtype == torch.bool:
+        types = types.long()
     types = as_ids(types, torch.int64, device, name, caller)
     if types.shape[0] != rows:
         raise DGLError(f"{caller}: {name} must hold {rows} type ids, but holds {types.shape[0]}.")
@@ -52,6 +54,10 @@ class TypedSources(NamedTuple):
     nodes: Layouts  # from each pair to its node
     types: Layouts  # from each pair to its type
     edges: Layouts  # the graph's edges, each starting at its pair
+
+    def ids(self) -> tuple[Tensor, Tensor]:
+        """The type and the node of each pair."""
+        return self.types.coo()[1], self.nodes.coo()[1]
 
 
 # Every layer of a model asks for the same pairs, on every step.

@@ -4,24 +4,27 @@ from torch import Tensor, nn
 
 from edgewise.errors import DGLError
 from edgewise.nn.conv._shared import check_input_size
+from edgewise.ops.arguments import check_tensor
 
 
 def dense_adjacency(
     layer: nn.Module, adj: Tensor, src: Tensor, dst: Tensor | None, size: int
 ) -> Tensor:
-    """`adj` in the features' type and on their device."""
-    check_input_size(layer, src, size, most_dims=2)
+    """`adj` in the features' type and on their device. Leading dimensions are a batch."""
+    check_input_size(layer, src, size)
     if dst is not None:
-        check_input_size(layer, dst, size, most_dims=2)
-    rows = "destinations" if dst is None else dst.shape[0]
+        check_input_size(layer, dst, size)
+    rows = "destinations" if dst is None else dst.shape[-2]
     if not (
         isinstance(adj, Tensor)
-        and adj.shape[1:] == src.shape[:1]
-        and (dst is None or adj.shape[0] == rows)
+        and adj.ndim >= 2
+        and adj.shape[-1] == src.shape[-2]
+        and (dst is None or adj.shape[-2] == rows)
     ):
         found = tuple(adj.shape) if isinstance(adj, Tensor) else type(adj).__name__
         raise DGLError(
-            f"{type(layer).__name__}: adj must be a tensor of shape ({rows}, {src.shape[0]}), "
+            f"{type(layer).__name__}: adj must be a tensor of shape ({rows}, {src.shape[-2]}), "
             f"with a row for each destination and a column for each source, not {found}."
         )
+    check_tensor(adj, "adj", type(layer).__name__)
     return adj.to(src)

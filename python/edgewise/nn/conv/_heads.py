@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.linear import apply_linear
-from edgewise.nn.conv._shared import Activation, NeedsInEdges, Size
+from edgewise.nn.conv._shared import Activation, NeedsInEdges, Size, activate
 from edgewise.utils import expand_as_pair
 
 
@@ -55,4 +55,4 @@ class MultiHead(NeedsInEdges):
     def _finish(self, out: Tensor, dst: Tensor, res_fc: Any, activation: Activation) -> Tensor:
         if res_fc is not None:
             out = out + self._by_head(res_fc, dst)
-        return out if activation is None else activation(out)
+        return activate(activation, out)

@@ -46,10 +46,10 @@ class NeedsInEdges(nn.Module):
 def layer_inputs(
     layer: nn.Module, graph: Any, feat: Features, dropout: Activation = None
 ) -> tuple[Layouts, Tensor, Any]:
-    """The graph's relation, with the features of its sources and of its destinations."""
+    """The graph's relation, with the dense features of its sources and of its destinations."""
     caller = type(layer).__name__
     adjacency = adjacency_of(graph, caller)
-    src, dst = feat if isinstance(feat, tuple) else (feat, None)
+    src, dst = map(_dense, feat) if isinstance(feat, tuple) else (_dense(feat), None)
     check_features(adjacency, src, "u", caller)
     if dropout is not None:
         src = dropout(src)
@@ -57,6 +57,22 @@ def layer_inputs(
     if not isinstance(feat, tuple):
         dst = src[: adjacency.num_dst] if graph.is_block else src
     return adjacency, src, dst
+
+
+def is_sparse(features: Any) -> bool:
+    return isinstance(features, Tensor) and features.layout != torch.strided
+
+
+def _dense(features: Any) -> Any:
+    return features.to_dense() if is_sparse(features) else features
+
+
+def without_lone_head(features: Any) -> Any:
+    """(rows, 1, size), which a layer with one head gives, as (rows, size). Also for a pair."""
+    if isinstance(features, tuple):
+        return tuple(without_lone_head(side) for side in features)
+    lone = isinstance(features, Tensor) and features.ndim == 3 and features.shape[1] == 1
+    return features.squeeze(1) if lone else features
 
 
 def check_input_size(
@@ -146,6 +162,20 @@ def reset_for_relu(*parts: nn.Module | Tensor | None) -> None:
 
 def optional_bias(size: int, wanted: bool) -> nn.Parameter | None:
     return nn.Parameter(torch.zeros(size)) if wanted else None
+
+
+def add_scalar(layer: nn.Module, name: str, value: float, learnt: bool) -> None:
+    """Gives the layer a parameter or a buffer that holds one number."""
+    scalar = torch.tensor([float(value)])
+    if learnt:
+        layer.register_parameter(name, nn.Parameter(scalar))
+    else:
+        layer.register_buffer(name, scalar)
+
+
+def activate(activation: Any, x: Tensor) -> Tensor:
+    """Programs turn an activation off with None or with False."""
+    return x if activation is None or activation is False else activation(x)
 
 
 def dropout_rate(module: nn.Module) -> float:

@@ -3,12 +3,12 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from edgewise.nn.conv._shared import (
     Features,
     NeedsInEdges,
+    add_scalar,
     check_input_size,
     check_rows,
     layer_inputs,
@@ -30,11 +30,7 @@ class AGNNConv(NeedsInEdges):
     ) -> None:
         super().__init__()
         self._allow_zero_in_degree = allow_zero_in_degree
-        beta = torch.tensor([float(init_beta)])
-        if learn_beta:
-            self.beta = nn.Parameter(beta)
-        else:
-            self.register_buffer("beta", beta)
+        add_scalar(self, "beta", init_beta, learn_beta)
 
     def forward(self, graph: Any, feat: Features) -> Tensor:
         """Maps (sources, *, size), or a pair, to (destinations, *, size)."""

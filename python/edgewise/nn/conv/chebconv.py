@@ -11,7 +11,7 @@ from edgewise._kernels.linear import apply_linear
 from edgewise.errors import DGLError
 from edgewise.nn.conv._diffusion import Diffusion
 from edgewise.nn.conv._messages import Messages
-from edgewise.nn.conv._shared import Activation
+from edgewise.nn.conv._shared import Activation, activate
 
 
 class ChebConv(nn.Module):
@@ -57,7 +57,7 @@ class ChebConv(nn.Module):
             return step(x, None if diagonal is None else diagonal * x, weight)
 
         out = apply_linear(self.linear, torch.cat(chebyshev(laplacian, feat, self._k), -1))
-        return out if self.activation is None else self.activation(out)
+        return activate(self.activation, out)
 
 
 def check_terms(layer: nn.Module, k: int) -> None:

@@ -38,16 +38,17 @@ class DenseChebConv(nn.Module):
         `lambda_max`, the Laplacian's largest eigenvalue, is computed unless it is given.
         """
         adj = dense_adjacency(self, adj, feat, feat, self._in_feats)
-        scale = adj.sum(1).clamp(min=1).rsqrt()
-        identity = torch.eye(adj.shape[0], dtype=adj.dtype, device=adj.device)
-        laplacian = identity - scale.unsqueeze(1) * adj * scale
+        scale = adj.sum(-1, keepdim=True).clamp(min=1).rsqrt()
+        identity = torch.eye(adj.shape[-1], dtype=adj.dtype, device=adj.device)
+        laplacian = identity - scale * adj * scale.mT
         if lambda_max is None:
             spectrum = torch.linalg.eigvals(laplacian.to(accumulator(adj.dtype))).real
             # A graph of loops alone has the Laplacian 0, which any scale leaves as it is.
-            lambda_max = torch.cat([spectrum, spectrum.new_full((1,), 1e-3)]).max()
+            lambda_max = nn.functional.pad(spectrum, (0, 1), value=1e-3).amax(-1)[..., None, None]
         rescaled = (
             2 * laplacian / torch.as_tensor(lambda_max, dtype=adj.dtype, device=adj.device)
             - identity
         )
-        out = torch.cat(chebyshev(rescaled.matmul, feat, self._k), 1) @ self.W.flatten(0, 1)
+        terms = torch.broadcast_tensors(*chebyshev(rescaled.matmul, feat, self._k))
+        out = torch.cat(terms, -1) @ self.W.flatten(0, 1)
         return out if self.bias is None else out + self.bias

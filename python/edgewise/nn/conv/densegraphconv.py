@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise.nn.conv._dense import dense_adjacency
-from edgewise.nn.conv._shared import Activation, optional_bias
+from edgewise.nn.conv._shared import Activation, activate, optional_bias
 from edgewise.nn.conv.graphconv import DEGREE_POWERS
 from edgewise.ops.arguments import check_choice
 
@@ -44,9 +44,9 @@ class DenseGraphConv(nn.Module):
         """Maps (destinations, sources) and (sources, in_feats) to (destinations, out_feats)."""
         adj = dense_adjacency(self, adj, feat, None, self._in_feats)
         src_power, dst_power = DEGREE_POWERS[self._norm]
-        h = feat * adj.sum(0).clamp(min=1).pow(src_power).unsqueeze(1)
+        h = feat * adj.sum(-2).clamp(min=1).pow(src_power).unsqueeze(-1)
         narrows = self._in_feats > self._out_feats
         out = adj @ (h @ self.weight) if narrows else adj @ h @ self.weight
-        out = out * adj.sum(1, keepdim=True).clamp(min=1).pow(dst_power)
+        out = out * adj.sum(-1, keepdim=True).clamp(min=1).pow(dst_power)
         out = out if self.bias is None else out + self.bias
-        return out if self._activation is None else self._activation(out)
+        return activate(self._activation, out)

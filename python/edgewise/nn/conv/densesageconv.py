@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from edgewise.nn.conv._dense import dense_adjacency
-from edgewise.nn.conv._shared import Activation, Features
+from edgewise.nn.conv._shared import Activation, Features, activate
 
 
 class DenseSAGEConv(nn.Module):
@@ -41,7 +41,6 @@ class DenseSAGEConv(nn.Module):
         else:
             src = dst = self.feat_drop(feat)
         adj = dense_adjacency(self, adj, src, dst, self._in_feats)
-        out = self.fc((adj @ src + dst) / (adj.sum(1, keepdim=True) + 1))
-        if self.activation is not None:
-            out = self.activation(out)
+        out = self.fc((adj @ src + dst) / (adj.sum(-1, keepdim=True) + 1))
+        out = activate(self.activation, out)
         return out if self._norm is None else self._norm(out)

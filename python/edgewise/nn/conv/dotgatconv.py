@@ -3,7 +3,7 @@
 from typing import Any
 
 from edgewise.nn.conv._heads import MultiHead
-from edgewise.nn.conv._shared import Features, Size, check_matrices, layer_inputs
+from edgewise.nn.conv._shared import Features, Size, check_matrices, layer_inputs, without_lone_head
 from edgewise.ops.fused import attention
 
 
@@ -31,7 +31,7 @@ class DotGatConv(MultiHead):
 
         With `get_attention`, also returns a as (edges, num_heads, 1).
         """
-        adjacency, src, dst = layer_inputs(self, graph, feat)
+        adjacency, src, dst = layer_inputs(self, graph, without_lone_head(feat))
         check_matrices(self, adjacency, src, dst)
         key, query = self._ends(self._maps(), src, dst, isinstance(feat, tuple))
         result = attention(adjacency, query, key, get_attention=get_attention)

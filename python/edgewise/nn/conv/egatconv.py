@@ -16,6 +16,7 @@ from edgewise.nn.conv._shared import (
     layer_inputs,
     optional_bias,
     reset_for_relu,
+    without_lone_head,
 )
 from edgewise.ops.softmax import edge_softmax
 from edgewise.utils import expand_as_pair
@@ -74,7 +75,10 @@ class EGATConv(NeedsInEdges):
 
         With `get_attention`, also returns a as (edges, heads, 1).
         """
-        adjacency, src, dst = layer_inputs(self, graph, nfeats)
+        if isinstance(edge_weight, bool):  # Older programs have get_attention in this place.
+            edge_weight, get_attention = None, edge_weight
+        adjacency, src, dst = layer_inputs(self, graph, without_lone_head(nfeats))
+        efeats = without_lone_head(efeats)
         check_rows(self, adjacency, src, "u", self._in_src_node_feats)
         check_rows(self, adjacency, dst, "v", self._in_dst_node_feats)
         check_rows(self, adjacency, efeats, "e", getattr(self.fc_fij, "in_features", None))

@@ -76,6 +76,8 @@ class GATConv(MultiHead):
 
         With `get_attention`, also returns a as (edges, *, num_heads, 1).
         """
+        if isinstance(edge_weight, bool):  # Older programs have get_attention in this place.
+            edge_weight, get_attention = None, edge_weight
         adjacency, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
         check_features(adjacency, dst, "v", "GATConv")
         check_input_size(self, src, self._in_src_feats)

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from edgewise.nn.conv._messages import Messages
-from edgewise.nn.conv._shared import Activation, Features, check_rows, layer_inputs
+from edgewise.nn.conv._shared import Activation, Features, activate, check_rows, layer_inputs
 
 
 class GatedGCNConv(nn.Module):
@@ -59,6 +59,5 @@ class GatedGCNConv(nn.Module):
     def _finish(self, x: Tensor, norm: nn.Module, before: Tensor) -> Tensor:
         if self.batch_norm:
             x = norm(x)
-        if self.activation is not None:
-            x = self.activation(x)
+        x = activate(self.activation, x)
         return self.dropout(before + x if self.residual else x)

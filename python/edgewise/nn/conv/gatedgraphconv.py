@@ -77,11 +77,10 @@ class GatedGraphConv(NeedsInEdges):
             raise DGLError(f"GatedGraphConv: {self._n_etypes} edge types need etypes.")
         pairs = typed_sources(adjacency, etypes, self._n_etypes, "GatedGraphConv")
         maps: list[Any] = list(self.linears)
-        types, nodes = pairs.types.coo()[1], pairs.nodes.coo()[1]
+        edges = Messages(self, pairs.edges)
         if not all(is_plain_linear(m) and m.bias is not None for m in maps):
-            return Messages(self, pairs.edges), lambda h: torch.stack([m(h) for m in maps])[
-                types, nodes
-            ]
+            types, nodes = pairs.ids()
+            return edges, lambda h: torch.stack([m(h) for m in maps])[types, nodes]
         weight = torch.stack([m.weight.T for m in maps])
         bias = Messages(self, pairs.types).gather(torch.stack([m.bias for m in maps]), "v")
 
@@ -89,4 +88,4 @@ class GatedGraphConv(NeedsInEdges):
             rows = Messages(self, pairs.nodes).gather(h, "v")
             return typed_product(pairs.types, rows, weight, "GatedGraphConv") + bias
 
-        return Messages(self, pairs.edges), messages
+        return edges, messages

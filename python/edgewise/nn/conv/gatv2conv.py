@@ -13,6 +13,7 @@ from edgewise.nn.conv._shared import (
     layer_inputs,
     reset_for_relu,
     residual_map,
+    without_lone_head,
 )
 from edgewise.ops.fused import attention
 
@@ -69,7 +70,7 @@ class GATv2Conv(MultiHead):
 
         With `get_attention`, also returns a as (edges, num_heads, 1).
         """
-        adjacency, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
+        adjacency, src, dst = layer_inputs(self, graph, without_lone_head(feat), self.feat_drop)
         check_matrices(self, adjacency, src, dst)
         paired = isinstance(feat, tuple)
         maps = [self.fc_src] if self.share_weights and not paired else self._maps()

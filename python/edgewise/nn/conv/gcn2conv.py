@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from edgewise._kernels.linear import linear
 from edgewise.nn.conv._diffusion import Diffusion
-from edgewise.nn.conv._shared import Activation, NeedsInEdges, check_rows, optional_bias
+from edgewise.nn.conv._shared import Activation, NeedsInEdges, activate, check_rows, optional_bias
 
 
 class GCN2Conv(NeedsInEdges):
@@ -67,7 +67,7 @@ class GCN2Conv(NeedsInEdges):
             out = self._mix(start, self.weight2, self.bias)
             out = self._mix(step(feat, None, weight), self.weight1, out)
         out = self._checked(step.adjacency, out)
-        return out if self._activation is None else self._activation(out)
+        return activate(self._activation, out)
 
     def _mix(self, h: Tensor, weight: Tensor, addend: Tensor | None) -> Tensor:
         identity = torch.eye(self._in_feats, dtype=weight.dtype, device=weight.device)

@@ -8,7 +8,14 @@ from torch import Tensor, nn
 from edgewise._kernels.layouts import Layouts
 from edgewise.errors import DGLError
 from edgewise.nn.conv._messages import Messages
-from edgewise.nn.conv._shared import Activation, Features, check_rows, layer_inputs
+from edgewise.nn.conv._shared import (
+    Activation,
+    Features,
+    activate,
+    add_scalar,
+    check_rows,
+    layer_inputs,
+)
 from edgewise.ops.arguments import check_choice
 
 
@@ -20,11 +27,7 @@ class Isomorphism(nn.Module):
     def __init__(self, apply_func: Activation, init_eps: float, learn_eps: bool) -> None:
         super().__init__()
         self.apply_func = apply_func
-        eps = torch.tensor([float(init_eps)])
-        if learn_eps:
-            self.eps = nn.Parameter(eps)
-        else:
-            self.register_buffer("eps", eps)
+        add_scalar(self, "eps", init_eps, learn_eps)
 
     def _update(self, adjacency: Layouts, own: Tensor, neighbours: Tensor) -> Tensor:
         check_rows(self, adjacency, own, "v")
@@ -67,4 +70,4 @@ class GINConv(Isomorphism):
         adjacency, src, dst = layer_inputs(self, graph, feat)
         neighbours = Messages(self, adjacency).reduce(self._aggregator_type, src, "u", edge_weight)
         out = self._update(adjacency, dst, neighbours)
-        return out if self.activation is None else self.activation(out)
+        return activate(self.activation, out)

@@ -19,6 +19,7 @@ from edgewise.nn.conv._shared import (
     optional_bias,
     reset_for_relu,
     residual_map,
+    without_lone_head,
 )
 from edgewise.ops.arguments import check_choice
 from edgewise.utils import expand_as_pair
@@ -71,7 +72,7 @@ class GMMConv(NeedsInEdges):
 
     def forward(self, graph: Any, feat: Features, pseudo: Tensor) -> Tensor:
         """Maps (sources, in_feats), or a pair, and (edges, dim) to (destinations, out_feats)."""
-        adjacency, src, dst = layer_inputs(self, graph, feat)
+        adjacency, src, dst = layer_inputs(self, graph, without_lone_head(feat))
         check_input_size(self, src, self._in_src_feats, most_dims=2)
         check_rows(self, adjacency, pseudo, "e")
         pseudo = pseudo.unsqueeze(-1).flatten(1)

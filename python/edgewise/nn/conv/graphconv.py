@@ -12,7 +12,9 @@ from edgewise.nn.conv._shared import (
     Activation,
     Features,
     NeedsInEdges,
+    activate,
     check_input_size,
+    is_sparse,
     layer_inputs,
     transforms_first,
 )
@@ -83,7 +85,8 @@ class GraphConv(NeedsInEdges):
     ) -> Tensor:
         """Maps (sources, *, in_feats) to (destinations, *, out_feats).
 
-        `weight` stands in for W in a layer made with `weight=False`.
+        `weight` stands in for W in a layer made with `weight=False`. The features may be a sparse
+        matrix.
         """
         if weight is not None and self.weight is not None:
             raise DGLError(
@@ -91,7 +94,11 @@ class GraphConv(NeedsInEdges):
                 "Make it with weight=False to use an external one."
             )
         weight = self.weight if weight is None else weight
-        adjacency, h, _ = layer_inputs(self, graph, feat)
+        src = feat[0] if isinstance(feat, tuple) else feat
+        if weight is not None and is_sparse(src):  # One-hot rows may not fit in memory if dense.
+            check_input_size(self, src, weight.shape[0], most_dims=2)
+            src, weight = src @ weight, None
+        adjacency, h, _ = layer_inputs(self, graph, src)
         if weight is None:
             out = self._propagate(adjacency, h, edge_weight, self.bias)
         else:
@@ -101,7 +108,7 @@ class GraphConv(NeedsInEdges):
             else:
                 out = linear(self._propagate(adjacency, h, edge_weight, None), weight.T, self.bias)
         out = self._checked(adjacency, out)
-        return out if self._activation is None else self._activation(out)
+        return activate(self._activation, out)
 
     def _propagate(
         self, adjacency: Layouts, h: Tensor, edge_weight: Tensor | None, bias: Tensor | None

@@ -37,7 +37,7 @@ class GroupRevRes(nn.Module):
 
     def forward(self, g: Any, x: Tensor, *args: Tensor) -> Tensor:
         """Maps (nodes, size) to the same shape. `args` are split like x, and passed on."""
-        if getattr(g, "is_block", False):
+        if getattr(g, "is_block", False) and g.num_src_nodes() != g.num_dst_nodes():
             check_one_node_set(self, g)
         for tensor in (x, *args):
             if tensor.shape[-1] % self.groups:

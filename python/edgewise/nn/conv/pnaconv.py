@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from edgewise._kernels.backend import accumulator
 from edgewise.errors import DGLError
 from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._shared import Features, check_rows, edge_inputs, layer_inputs
@@ -69,7 +70,7 @@ def _size_norm(graph: Any, out: Tensor) -> Any:
     if graph.batch_size == 1:
         return max(out.shape[0], 1) ** -0.5
     sizes = graph.batch_num_nodes(graph.dsttypes[0])
-    factors = sizes.double().rsqrt().to(out.dtype)
+    factors = sizes.to(accumulator(out.dtype)).rsqrt().to(out.dtype)
     return factors.repeat_interleave(sizes, output_size=out.shape[0]).unsqueeze(1)
 
 

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.linear import linear
-from edgewise.nn._typed_rows import typed_product, typed_sources
+from edgewise.nn._typed_rows import TypedSources, typed_product, typed_sources
 from edgewise.nn.conv._messages import Messages, sum_of_own_messages
-from edgewise.nn.conv._shared import Activation, check_input_size, layer_inputs
+from edgewise.nn.conv._shared import Activation, activate, check_input_size, layer_inputs
 from edgewise.nn.linear import TypedLinear
+from edgewise.nn.utils.products import holds_ids
+from edgewise.structure.ids import check_range
 
 
 class RelGraphConv(nn.Module):
@@ -44,7 +46,7 @@ class RelGraphConv(nn.Module):
         low_mem: bool = False,
     ) -> None:
         super().__init__()
-        num_bases = num_rels if num_bases is None else num_bases
+        num_bases = num_rels if num_bases is None or num_bases < 1 else num_bases
         self.linear_r = TypedLinear(in_feat, out_feat, num_rels, regularizer, num_bases)
         self.bias, self.self_loop, self.layer_norm = bias, self_loop, layer_norm
         if bias:
@@ -73,16 +75,19 @@ class RelGraphConv(nn.Module):
     ) -> Tensor:
         """Maps (sources, in_feat) to (destinations, out_feat). `norm` is (edges, 1).
 
-        The order of the edges does not matter, and so neither does `presorted`.
+        A vector of int64 as `feat` stands for one-hot rows, except with "bdd". The order of the
+        edges does not matter, and so neither does `presorted`.
         """
         adjacency, src, dst = layer_inputs(self, g, feat)
         typed = self.linear_r
-        check_input_size(self, src, typed.in_size, most_dims=2)
+        one_hot = holds_ids(src) and typed.regularizer != "bdd"
+        if one_hot:
+            check_range(src, typed.in_size, "feat", "RelGraphConv")
+        else:
+            check_input_size(self, src, typed.in_size, most_dims=2)
         if type(self).message is RelGraphConv.message:
             pairs = typed_sources(adjacency, etypes, typed.num_types, "RelGraphConv")
-            rows = Messages(self, pairs.nodes).gather(src, "v")
-            messages = typed_product(pairs.types, rows, typed._matrices(), "RelGraphConv")
-            out = Messages(self, pairs.edges).reduce("sum", messages, "u", norm)
+            out = Messages(self, pairs.edges).reduce("sum", self._sent(pairs, src), "u", norm)
         else:
             self.presorted = presorted
             out = sum_of_own_messages(self, g, {"h": src}, {"etype": etypes, "norm": norm})
@@ -91,5 +96,14 @@ class RelGraphConv(nn.Module):
         if self.bias:
             out = out + self.h_bias
         if self.self_loop:
-            out = linear(dst[: adjacency.num_dst], self.loop_weight.T, out)
-        return self.dropout(out if self.activation is None else self.activation(out))
+            own, loop = dst[: adjacency.num_dst], self.loop_weight
+            out = out + loop[own] if one_hot else linear(own, loop.T, out)
+        return self.dropout(activate(self.activation, out))
+
+    def _sent(self, pairs: TypedSources, src: Tensor) -> Tensor:
+        matrices = self.linear_r._matrices()
+        if holds_ids(src):
+            types, nodes = pairs.ids()
+            return matrices[types, src[nodes]]
+        rows = Messages(self, pairs.nodes).gather(src, "v")
+        return typed_product(pairs.types, rows, matrices, "RelGraphConv")

@@ -8,10 +8,12 @@ from torch import Tensor, nn
 from edgewise import function as fn
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import apply_linear
+from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._shared import (
     Activation,
     Features,
     Size,
+    activate,
     check_input_size,
     layer_inputs,
     transforms_first,
@@ -19,7 +21,6 @@ from edgewise.nn.conv._shared import (
 from edgewise.nn.utils.recurrent import run_lstm
 from edgewise.ops.arguments import check_choice, check_features
 from edgewise.ops.fused import aggregate
-from edgewise.ops.message import reduce_messages
 from edgewise.utils import expand_as_pair
 
 
@@ -88,16 +89,12 @@ class SAGEConv(nn.Module):
         elif self._aggre_type == "gcn":
             out = self._mean_with_self(adjacency, src, dst, edge_weight)
         elif self._aggre_type == "pool":
-            combine = "copy" if edge_weight is None else "mul"
             pooled = apply_linear(self.fc_pool, src).relu()
-            largest = reduce_messages(
-                adjacency, combine, "max", pooled, "u", edge_weight, "e", "SAGEConv"
-            )
+            largest = Messages(self, adjacency).reduce("max", pooled, "u", edge_weight)
             out = self._join(dst, largest)
         else:
             out = self._join(dst, self._recurrent(graph, src, edge_weight))
-        if self.activation is not None:
-            out = self.activation(out)
+        out = activate(self.activation, out)
         return out if self.norm is None else self.norm(out)
 
     def _join(self, dst: Tensor, neighbours: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from edgewise._kernels.linear import apply_linear, linear
 from edgewise.nn.conv._diffusion import Diffusion
-from edgewise.nn.conv._shared import Activation, is_plain_linear
+from edgewise.nn.conv._shared import Activation, activate, is_plain_linear
 
 
 class TAGConv(nn.Module):
@@ -53,4 +53,4 @@ class TAGConv(nn.Module):
             for _ in range(self._k):
                 powers.append(step(powers[-1]))
             out = apply_linear(self.lin, torch.cat(powers, -1))
-        return out if self._activation is None else self._activation(out)
+        return activate(self._activation, out)

@@ -12,7 +12,7 @@ def matmul_maybe_select(A: Tensor, B: Tensor) -> Tensor:
     >>> matmul_maybe_select(torch.tensor([1]), torch.eye(2))
     tensor([[0., 1.]])
     """
-    return B.index_select(0, A) if _holds_ids(A) else A @ B
+    return B.index_select(0, A) if holds_ids(A) else A @ B
 
 
 def bmm_maybe_select(A: Tensor, B: Tensor, index: Tensor) -> Tensor:
@@ -21,8 +21,8 @@ def bmm_maybe_select(A: Tensor, B: Tensor, index: Tensor) -> Tensor:
     >>> bmm_maybe_select(torch.ones(5, 2), torch.ones(3, 2, 4), torch.arange(5) % 3).shape
     torch.Size([5, 4])
     """
-    return B[index, A] if _holds_ids(A) else gather_mm(A, B, idx_b=index)
+    return B[index, A] if holds_ids(A) else gather_mm(A, B, idx_b=index)
 
 
-def _holds_ids(x: Tensor) -> bool:
+def holds_ids(x: Tensor) -> bool:
     return x.dtype == torch.int64 and x.ndim == 1
