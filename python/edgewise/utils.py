@@ -145,7 +145,9 @@ def _subframes(
     if isinstance(wanted, (torch.device, str)):
         return [moved(frame, require_device(wanted, caller)) for frame in frames]
     if len(wanted) != len(frames):
-        raise DGLError(f"{caller}: give ids for each of the {len(frames)} types: {len(wanted)}.")
+        raise DGLError(
+            f"{caller}: the graph has {len(frames)} types, but there are ids for {len(wanted)}."
+        )
     return [
         rows_of(frame, g._ids(ids, frame.num_rows, "the ids", caller), id_name)
         for frame, ids in zip(frames, wanted, strict=True)

@@ -104,3 +104,12 @@ def test_graphbolt_points_to_the_manual():
     with pytest.raises(ImportError, match=r"docs/migrating\.md"):
         from dgl import graphbolt  # noqa: F401
     assert not hasattr(dgl, "graphbolt")
+
+
+def test_a_shared_tensor_may_be_a_scalar(tmp_path):
+    url = f"file://{tmp_path}/group"
+    torch.distributed.init_process_group("gloo", url, world_size=1, rank=0)
+    try:
+        assert dgl.multiprocessing.shared_tensor(()).equal(torch.zeros(()))
+    finally:
+        torch.distributed.destroy_process_group()

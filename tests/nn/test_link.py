@@ -41,3 +41,8 @@ def test_factories_pass_their_settings_on():
     assert segmented.adj().to_dense().argmax(0).tolist() == [1, 0, 3, 2]
     g, lengths = nn.RadiusGraph(2.5, p=1, self_loop=True)(x, get_distances=True)
     assert (g.num_edges(), lengths.sum()) == (6, 4)
+
+
+def test_transr_scores_one_pair_under_every_relation():
+    scorer, (head, tail), rels = nn.TransR(3, 2, 4), torch.randn(2, 1, 4), torch.arange(3)
+    assert_close(scorer(head, tail, rels), torch.cat([scorer(head, tail, r) for r in rels]))

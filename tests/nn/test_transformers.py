@@ -21,6 +21,12 @@ def test_biased_attention_is_torchs_with_a_mask():
     assert_close(layer(x, bias, mask), plain(x, x, x, attn_mask=added)[0])
 
 
+def test_each_head_may_have_its_own_mask():
+    (x,), layer = cases.padded(SIZES), nn.BiasedMHA(4, 2).eval()
+    mask = (torch.rand(2, 3, 3, 2) < 0.5) & (torch.eye(3) == 0)[..., None]
+    assert_close(layer(x, None, mask), layer(x, torch.where(mask, -torch.inf, 0)))
+
+
 def test_a_factor_of_zero_makes_attention_uniform():
     (x,), layer = cases.padded(SIZES), nn.BiasedMHA(4, 2, attn_bias_type="mul").eval()
     expected = layer.out_proj(layer.v_proj(x).mean(1, keepdim=True)).expand_as(x)

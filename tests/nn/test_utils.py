@@ -59,3 +59,16 @@ def test_label_propagation(name):
             y[known] = start[known]
     assert_close(layer(g, labels, known), y)
     assert_close(layer(g, labels[:, None], known.nonzero()[:, 0]), y)
+
+
+def test_label_propagation_refuses_a_block():
+    with pytest.raises(dgl.DGLError, match="number of destination nodes is 1"):
+        nn.LabelPropagation(2, 0.5)(dgl.create_block(([0, 1], [0, 0])), torch.arange(2))
+
+
+@pytest.mark.parametrize(
+    ("config", "device"), [("cuda:nccl", "cuda"), ("cuda:nccl,cpu:gloo", "cpu")]
+)
+def test_embeddings_travel_from_a_device_that_the_group_serves(monkeypatch, config, device):
+    monkeypatch.setattr(torch.distributed, "get_backend_config", lambda: config)
+    assert nn._replicas._wire_device() == device

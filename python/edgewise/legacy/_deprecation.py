@@ -38,10 +38,7 @@ def with_old_keywords(function: F, **translators: Callable[[Any], dict[str, Any]
             new = translators[old](kwargs.pop(old))
             if both := new.keys() & kwargs.keys():
                 raise DGLError(f"{function.__name__}: give {min(both)} or {old}, not both.")
-            warn_removed(
-                f"The argument {old} of {function.__name__}",
-                f"Use {', '.join(new)}." if new else "Leave it out.",
-            )
+            warn_removed(f"The argument {old} of {function.__name__}", f"Use {', '.join(new)}.")
             kwargs.update(new)
         return function(*args, **kwargs)
 

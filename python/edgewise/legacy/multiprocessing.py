@@ -61,4 +61,4 @@ def shared_tensor(shape: Sequence[int], dtype: torch.dtype = torch.float32) -> T
 
 
 def _mapped(path: str, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
-    return torch.from_file(path, shared=True, size=math.prod(shape), dtype=dtype).view(*shape)
+    return torch.from_file(path, shared=True, size=math.prod(shape), dtype=dtype).view(tuple(shape))

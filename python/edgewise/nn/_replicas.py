@@ -40,4 +40,6 @@ def gather_all(rows: Tensor) -> Tensor:
 
 
 def _wire_device() -> str:
-    return "cuda" if dist.get_backend() == "nccl" else "cpu"
+    """The CPU if the group can send from there. The configuration reads "cpu:gloo,cuda:nccl"."""
+    devices = [pair.partition(":")[0] for pair in dist.get_backend_config().split(",")]
+    return "cpu" if "cpu" in devices else devices[0]

@@ -48,8 +48,8 @@ class BiasedMHA(nn.Module):
     ) -> Tensor:
         """Keeps the shape (graphs, N, feat_size). `attn_bias` is (graphs, N, N, num_heads).
 
-        `attn_mask` is (graphs, N, N), and True where a node may not look. A row of it that is
-        True throughout gives NaN.
+        `attn_mask` is (graphs, N, N) or has the shape of the bias, and is True where a node may not
+        look. A row of it that is True throughout gives NaN.
         """
         query, key, value = (
             projection(ndata).unflatten(2, (self.num_heads, self.head_dim)).transpose(1, 2)
@@ -61,6 +61,7 @@ class BiasedMHA(nn.Module):
             bias = attn_bias.expand(*ndata.shape[:2], ndata.shape[1], self.num_heads)
             scores = combine(scores, bias.movedim(3, 1))
         if attn_mask is not None:
-            scores = scores.masked_fill(attn_mask.bool().unsqueeze(1), -torch.inf)
+            closed = attn_mask.movedim(3, 1) if attn_mask.ndim == 4 else attn_mask.unsqueeze(1)
+            scores = scores.masked_fill(closed.bool(), -torch.inf)
         read = self.dropout(scores.softmax(-1).to(value.dtype)) @ value
         return self.out_proj(read.transpose(1, 2).flatten(2))

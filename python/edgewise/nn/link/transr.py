@@ -27,7 +27,8 @@ class TransR(nn.Module):
 
     def forward(self, h_head: Tensor, h_tail: Tensor, rels: Tensor) -> Tensor:
         """Maps two tensors of (triples, nfeats) and the relation of each triple to (triples,)."""
-        gaps = h_head - h_tail
+        gaps, rels = torch.broadcast_tensors(h_head - h_tail, rels.unsqueeze(-1))
+        rels = rels[:, 0]
         matrices = self.rel_project.weight.unflatten(1, (self.nfeats, self.rfeats))
-        projected = gather_mm(gaps, matrices, idx_b=rels.expand(gaps.shape[0]))
+        projected = gather_mm(gaps, matrices, idx_b=rels)
         return -torch.linalg.vector_norm(projected + self.rel_emb(rels), self.p, dim=-1)

@@ -44,7 +44,8 @@ class LabelPropagation(nn.Module):
         """
         caller = "LabelPropagation"
         adjacency = adjacency_of(g, caller)
-        check_features(adjacency, labels, "u", caller, "labels")
+        for end in "uv":
+            check_features(adjacency, labels, end, caller, "labels")
         known = torch.zeros(len(labels), 1, dtype=torch.bool, device=labels.device)
         known[slice(None) if mask is None else mask] = True
         y = start = torch.where(known, _as_scores(labels, known), 0)
