@@ -55,6 +55,27 @@ def test_nothing_is_unpacked_outside_the_folder(tmp_path):
     assert list(tmp_path.rglob("x")) == [tmp_path / "a/b/x"]
 
 
+def test_a_tar_needs_no_extraction_filter_and_makes_no_links(tmp_path, monkeypatch):
+    def unpack(target):
+        link = tarfile.TarInfo("./d/link")
+        link.type, link.linkname = tarfile.SYMTYPE, target
+        with tarfile.open("a.tar", "w") as archive:
+            archive.add("d", "./d")
+            archive.addfile(link)
+        utils.extract_archive("a.tar", "d/../out")
+
+    monkeypatch.delattr(tarfile.TarFile, "extractall")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "d").mkdir()
+    (tmp_path / "d/file").write_text("words")
+    unpack("file")
+    copy = tmp_path / "out/d/link"
+    assert (copy.is_symlink(), copy.read_text()) == (False, "words")
+    for target in (str(tmp_path / "d/file"), "link", "."):
+        with pytest.raises(DGLError, match="link' is neither a file"):
+            unpack(target)
+
+
 def test_a_gzip_file_loses_its_suffix(tmp_path):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"1,2\n3,4\n"))
     utils.extract_archive(tmp_path / "a.csv.gz", tmp_path)

@@ -1,5 +1,6 @@
 """Unpacks archives."""
 
+import contextlib
 import gzip
 import os
 import shutil
@@ -30,7 +31,7 @@ def extract_archive(file: FilePath, target_dir: FilePath, overwrite: bool = True
     nearby = target if target.exists() else target.parent
     nearby.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=nearby) as scratch:
-        (staged := Path(scratch, "files")).mkdir()
+        (staged := Path(scratch, "files").resolve()).mkdir()
         try:
             _unpack(archive, staged)
         except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as e:
@@ -41,13 +42,32 @@ def extract_archive(file: FilePath, target_dir: FilePath, overwrite: bool = True
 def _unpack(archive: Path, folder: Path) -> None:
     if archive.name.endswith(_TAR):
         with tarfile.open(archive) as tar:
-            tar.extractall(folder, filter="data")
+            for member in tar:
+                _copy_member(tar, member, folder)
     elif archive.suffix == ".zip":
         with zipfile.ZipFile(archive) as zipped:
             zipped.extractall(folder)  # drops ".." and a leading "/" from names, and makes no links
     else:
         with gzip.open(archive) as source, (folder / archive.stem).open("wb") as plain:
             shutil.copyfileobj(source, plain)
+
+
+def _copy_member(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    """`extractall` has no safe mode before Python 3.10.12 and 3.11.4, as on Debian 12."""
+    path = Path(os.path.normpath(folder / member.name.lstrip("/")))
+    if not path.is_relative_to(folder):
+        raise tarfile.TarError(f"{member.name!r} lies outside the folder")
+    if member.isdir():
+        path.mkdir(parents=True, exist_ok=True)
+        return
+    source = None
+    with contextlib.suppress(KeyError, RecursionError):  # a link to nothing, or to itself
+        source = tar.extractfile(member)
+    if source is None:
+        raise tarfile.TarError(f"{member.name!r} is neither a file nor a link to one of its files")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with source, path.open("wb") as copy:
+        shutil.copyfileobj(source, copy)
 
 
 def _move_into(source: Path, target: Path) -> None:
