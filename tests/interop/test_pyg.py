@@ -89,3 +89,12 @@ def test_the_cause_is_named():
     ]:
         with pytest.raises(dgl.DGLError, match=words):
             convert(*arguments)
+
+
+@pytest.mark.parametrize("name", ["batch_id", "word_index", "face"])
+def test_a_feature_that_a_batch_would_renumber_is_refused(name):
+    g = dgl.graph(tuple(EDGES))
+    g.ndata[name] = torch.arange(3)
+    assert dgl.to_pyg(g)[name].tolist() == [0, 1, 2]
+    with pytest.raises(dgl.DGLError, match=f"{name!r} for ids"):
+        dgl.to_pyg(dgl.batch([g, g]))

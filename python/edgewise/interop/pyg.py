@@ -69,6 +69,7 @@ def to_pyg(g: DGLGraph, hetero: bool = False) -> Any:
     if g.is_block:
         raise DGLError("to_pyg: PyG has no blocks. Convert this one with block_to_graph first.")
     if g.batch_size > 1:
+        _refuse_renumbering(g)
         return pyg.Batch.from_data_list([to_pyg(each, hetero) for each in unbatch(g)])
 
     hetero = hetero or not g.is_homogeneous
@@ -82,6 +83,17 @@ def to_pyg(g: DGLGraph, hetero: bool = False) -> Any:
         store.edge_index = torch.stack(adjacency.coo()).long()
         _add(store, g.edges[etype].data, "" if hetero else "edge_")
     return data
+
+
+def _refuse_renumbering(g: DGLGraph) -> None:
+    """In a batch, PyG adds each graph's offset to the attributes that it takes for ids."""
+    for frame in (*g._node_frames, *g._edge_frames):
+        for name in frame.columns:
+            if "index" in name or "batch" in name or name == "face":
+                raise DGLError(
+                    f"to_pyg: in a batch, PyG would take the feature {name!r} for ids by its name "
+                    "and change its values. Rename it."
+                )
 
 
 def _import(module: str, caller: str) -> Any:
