@@ -100,6 +100,17 @@ def test_the_original_dgl_is_noticed(install, monkeypatch):
     assert "pip uninstall -y dgl_cu118" in str(doctor())
 
 
+def test_a_file_of_the_users_hides_dgl_but_a_plain_folder_does_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "dgl").mkdir()
+    assert probe._dgl()["ours"]
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work/dgl.py").touch()
+    monkeypatch.chdir("work")
+    found = probe._dgl()
+    assert (found["origin"], found["ours"]) == (str(tmp_path / "work/dgl.py"), False)
+
+
 def test_libraries_are_found_with_their_full_versions(install, tmp_path, monkeypatch):
     info = "nvidia_cudnn_cu12-9.5.1.17.dist-info"
     install(

@@ -98,9 +98,9 @@ def _ending(status: int, stderr: bytes) -> str:
 
 
 def _dgl() -> DglPackage:
-    # The path comes first, as a new process would search it; an editable install may not be on it.
-    spec = PathFinder.find_spec("dgl") or importlib.util.find_spec("dgl")
-    origin = spec.origin if spec else None
+    # As a script in this folder would search. An editable install may not be on the path.
+    specs = PathFinder.find_spec("dgl", ["", *sys.path]), importlib.util.find_spec("dgl")
+    origin = next((spec.origin for spec in specs if spec and spec.origin), None)
     # The distribution that stands in for DGL in requirements has our mark in its version.
     names = (
         each.name or ""
