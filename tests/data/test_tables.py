@@ -28,7 +28,7 @@ def read(tmp_path):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(table, "_CHUNK_BYTES", 100)
+    monkeypatch.setattr("edgewise.data._tables.rows._CHUNK_BYTES", 100)
     monkeypatch.setattr(table, "_SAMPLE_CHARACTERS", 16)
 
 

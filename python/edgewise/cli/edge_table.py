@@ -7,9 +7,8 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from edgewise.data._tables import Dialect, Table, cells
+from edgewise.data._tables import Dialect, Table, cells, is_unnamed
 from edgewise.data._tables.numbering import positions
-from edgewise.data._tables.table import is_unnamed
 from edgewise.errors import DGLError
 from edgewise.graph import DGLGraph, graph
 

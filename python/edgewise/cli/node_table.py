@@ -6,8 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from edgewise.cli.edge_table import KnownNodes
-from edgewise.data._tables import Dialect, Table
-from edgewise.data._tables.table import is_unnamed
+from edgewise.data._tables import Dialect, Table, is_unnamed
 from edgewise.errors import DGLError
 
 _USUAL_NAMES = ("node_id", "id", "node")

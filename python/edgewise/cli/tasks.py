@@ -13,8 +13,7 @@ from edgewise.cli.model_file import SavedModel
 from edgewise.cli.network import both_ways
 from edgewise.cli.node_table import NodeTable
 from edgewise.data import CitationGraphDataset, KarateClubDataset
-from edgewise.data._tables import Dialect
-from edgewise.data._tables.table import is_unnamed
+from edgewise.data._tables import Dialect, is_unnamed
 from edgewise.errors import DGLError
 from edgewise.graph import DGLGraph
 

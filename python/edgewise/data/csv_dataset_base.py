@@ -14,8 +14,7 @@ class DefaultDataParser:
     """Makes an array of each named column of a DataFrame. Text is read as lists of numbers."""
 
     def __call__(self, df: Any) -> dict[str, np.ndarray]:
-        from edgewise.data._tables import cells
-        from edgewise.data._tables.table import is_unnamed
+        from edgewise.data._tables import cells, is_unnamed
 
         source = df.attrs.get("source", "CSVDataset")
         arrays = {}

@@ -1,59 +1,21 @@
-"""A delimited text file with a header."""
+"""A delimited text file: its header and its columns."""
 
-import csv
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
 from edgewise.data._tables import cells
 from edgewise.data._tables.layout import find_layout, plain
-from edgewise.data._tables.numbering import Numbering
+from edgewise.data._tables.rows import RowReader, Rows
 from edgewise.data._tables.text import Dialect, open_text
 from edgewise.errors import DGLError
 
 _SEPARATORS = "\t;|, "  # a comma may be a decimal mark, so the others come first
 _SAMPLE_CHARACTERS = 2**20
-_CHUNK_BYTES = 2**25
-_LONGEST_ID = 4096  # bytes
-
-
-@dataclass
-class Rows:
-    """A table's contents. The index of `values` holds the rows' numbers in a spreadsheet."""
-
-    source: str
-    ids: pd.Index  # the distinct ids of all id columns, as typed
-    codes: dict[str, np.ndarray]  # by id column, positions in `ids`
-    values: pd.DataFrame
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def error(self, where: np.ndarray, column: str, problem: str) -> DGLError:
-        """The error for the id in the first row for which `where` is true."""
-        first = int(where.argmax())
-        row = self.values.index[first]
-        cell = pd.Series({row: self.ids[self.codes[column][first]]}, name=column)
-        return cells.bad_cell(self.source, cell, row, problem)
-
-
-@dataclass
-class _Pass:
-    """How to read a file. A pass that finds this wanting corrects it for the next."""
-
-    ids: Sequence[str]
-    values: Sequence[str]
-    text: set[str]
-    na_is_missing: bool
-    width: int = 8  # more bytes than any id has
-    blank: Sequence[int] = ()  # rows to skip
-    numbers: pd.Index | None = None  # of the other rows, once some are skipped
 
 
 class Table:
@@ -136,20 +98,18 @@ class Table:
         An empty id is refused. An empty value is NaN; so are "NA" and its like if `na_is_missing`.
         """
         longest = max((len(cell.encode()) for c in ids for cell in self._sampled(c)), default=0)
-        plan = _Pass(ids, values, {*text, *self._maybe_grouped(values)}, na_is_missing)
-        plan.width = min(longest, _LONGEST_ID) // 8 * 8 + 8
-        rows = None
-        while rows is None:
-            try:
-                rows = self._read(plan)
-            except pd.errors.ParserError as error:
-                raise self._explain(error) from error
-        for column, codes in rows.codes.items():
-            if not codes.all():
-                row = rows.values.index[codes.argmin()]
-                raise DGLError(f"{self.source}, row {row}: the column {column!r} is empty.")
-            codes -= 1
-        rows.ids = rows.ids[1:]
+        rows = RowReader(
+            self.source,
+            self._dialect,
+            self.separator,
+            self.header_row,
+            self.columns,
+            widest=max(map(len, [self.columns, *self._sample])),
+            ids=ids,
+            values=values,
+            text={*text, *self._maybe_grouped(values)},
+            na_is_missing=na_is_missing,
+        ).read(longest)
         self._refuse_footer(rows)
         return rows
 
@@ -174,97 +134,6 @@ class Table:
             return [c for c in columns if any("." in cell for cell in self._sampled(c))]
         return []
 
-    def _read(self, plan: _Pass) -> Rows | None:
-        """None if the plan had to be changed for another pass. The first of the ids is ""."""
-        numbering, width = Numbering(plan.width), plan.width
-        codes: dict[str, list[np.ndarray]] = {column: [] for column in plan.ids}
-        frames, blank = [], []
-        for chunk in self._chunks(plan):
-            if not (occupied := _occupied(chunk, {*plan.values})).all():
-                blank += chunk.index[~occupied].tolist()
-                chunk = chunk[occupied]
-            for column in codes:
-                own = np.ascontiguousarray(chunk[column].to_numpy(), f"S{width}")
-                if (cut := own.view(np.uint8)[width - 1 :: width] != 0).any():
-                    if width > _LONGEST_ID:
-                        raise DGLError(
-                            f"{self.source}, row {chunk.index[cut.argmax()]}: the id in the column "
-                            f"{column!r} is longer than {_LONGEST_ID} bytes. Is a quote left open?"
-                        )
-                    plan.width = min(4 * width, _LONGEST_ID + 8)
-                    return None
-                if (found := numbering.codes(own)) is None:
-                    return None
-                codes[column].append(found)
-            frames.append(chunk[list(plan.values)])
-        frame = pd.concat(frames)
-
-        # Blank rows turn whole numbers into floats, and chunks may each be given another type.
-        if blank and plan.values and plan.numbers is None:
-            plan.blank, plan.numbers = blank, frame.index
-            return None
-        if mixed := {name for name, column in frame.items() if _is_mixed(column)} - plan.text:
-            plan.text |= mixed
-            return None
-        if not len(frame):
-            frame = frame.astype(np.float64)
-
-        joined = {column: np.concatenate(parts) for column, parts in codes.items()}
-        typed = numbering.texts()
-        stripped = np.array([name.strip() for name in typed], dtype=object)
-        if stripped.tolist() != typed:
-            merged, stripped = pd.factorize(stripped)
-            joined = {column: merged[each] for column, each in joined.items()}
-        return Rows(self.source, pd.Index(stripped, dtype=object), joined, frame)
-
-    def _chunks(self, plan: _Pass) -> Iterator[pd.DataFrame]:
-        # Pandas drops cells past the last column in some rows without a word, so there are spare
-        # columns to catch them. One byte of an unwanted cell tells whether it is empty.
-        widest = max(map(len, [self.columns, *self._sample]))
-        spare = list(range(len(self.columns), widest + 1))
-        names = [*self.columns, *spare]
-        types = dict.fromkeys({*names} - {*plan.values}, "S1") | dict.fromkeys(plan.text, "object")
-        first_row = self.header_row + 1
-        with open_text(self.source, self._dialect) as file:
-            above = csv.reader(file, delimiter=self.separator, skipinitialspace=True)
-            list(islice(above, self.header_row))
-            for chunk in pd.read_csv(
-                file,
-                sep=self.separator,
-                header=None,
-                names=names,
-                index_col=False,
-                dtype=types | dict.fromkeys(plan.ids, f"S{plan.width}"),
-                keep_default_na=plan.na_is_missing,
-                na_values=[""],
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                skiprows={row - first_row for row in plan.blank},
-                low_memory=False,
-                chunksize=max(_CHUNK_BYTES // (plan.width + 8 * len(names)), 1),
-            ):
-                if plan.numbers is None:
-                    chunk.index += first_row
-                else:
-                    chunk.index = plan.numbers[chunk.index.to_numpy(np.int64)]
-                if (excess := _occupied(chunk[spare])).any():
-                    raise self._too_wide(chunk.index[excess.argmax()])
-                yield chunk
-
-    def _too_wide(self, row: int) -> DGLError:
-        return DGLError(
-            f"{self.source}, row {row}: there are more cells than the {len(self.columns)} of the "
-            f"header. A cell that contains {self.separator!r} needs double quotes around it."
-        )
-
-    def _explain(self, error: pd.errors.ParserError) -> DGLError:
-        if found := re.search(r"fields in line (\d+)", str(error)):
-            return self._too_wide(self.header_row + int(found[1]))
-        if found := re.search(r"EOF inside string starting at row (\d+)", str(error)):
-            row = self.header_row + int(found[1]) + 1
-            return DGLError(f"{self.source}, row {row}: a quote is never closed.")
-        return DGLError(f"{self.source} cannot be read: {error}")
-
 
 def is_unnamed(column: str) -> bool:
     return column.startswith("Unnamed: ")
@@ -279,17 +148,3 @@ def _distinct(header: list[str]) -> list[str]:
             name = f"{cell}.{repeats}"
         names[name] = None
     return list(names)
-
-
-def _occupied(chunk: pd.DataFrame, values: Collection[str] = ()) -> np.ndarray:
-    """Which rows have something in them. The columns other than `values` hold bytes."""
-    occupied = np.zeros(len(chunk), bool)
-    for name, column in chunk.items():
-        occupied |= column.notna().to_numpy() if name in values else column.to_numpy() != b""
-        if occupied.all():
-            break
-    return occupied
-
-
-def _is_mixed(column: pd.Series) -> bool:
-    return column.dtype == object and pd.api.types.infer_dtype(column) not in ("string", "empty")

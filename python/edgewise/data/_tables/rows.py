@@ -1,0 +1,178 @@
+"""Reads the rows below a table's header, in chunks."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from edgewise.data._tables import cells
+from edgewise.data._tables.numbering import Numbering
+from edgewise.data._tables.text import Dialect, open_text
+from edgewise.errors import DGLError
+
+_CHUNK_BYTES = 2**25
+_LONGEST_ID = 4096  # bytes
+
+
+@dataclass
+class Rows:
+    """A table's contents. The index of `values` holds the rows' numbers in a spreadsheet."""
+
+    source: str
+    ids: pd.Index  # the distinct ids of all id columns, as typed
+    codes: dict[str, np.ndarray]  # by id column, positions in `ids`
+    values: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def error(self, where: np.ndarray, column: str, problem: str) -> DGLError:
+        """The error for the id in the first row for which `where` is true."""
+        first = int(where.argmax())
+        row = self.values.index[first]
+        cell = pd.Series({row: self.ids[self.codes[column][first]]}, name=column)
+        return cells.bad_cell(self.source, cell, row, problem)
+
+
+@dataclass
+class RowReader:
+    """A pass over the file that finds these settings wanting corrects them for the next."""
+
+    source: str
+    dialect: Dialect
+    separator: str
+    header_row: int
+    columns: Sequence[str]
+    widest: int  # the most cells in one of the first rows
+    ids: Sequence[str]
+    values: Sequence[str]
+    text: set[str]
+    na_is_missing: bool
+    width: int = 8  # more bytes than any id has
+    blank: Sequence[int] = ()  # rows to skip
+    numbers: pd.Index | None = None  # of the other rows, once some are skipped
+
+    def read(self, longest_id: int) -> Rows:
+        """`longest_id` is a first guess, in bytes."""
+        self.width = min(longest_id, _LONGEST_ID) // 8 * 8 + 8
+        rows = None
+        while rows is None:
+            try:
+                rows = self._pass()
+            except pd.errors.ParserError as error:
+                raise self._explain(error) from error
+        for column, codes in rows.codes.items():
+            if not codes.all():
+                row = rows.values.index[codes.argmin()]
+                raise DGLError(f"{self.source}, row {row}: the column {column!r} is empty.")
+            codes -= 1
+        rows.ids = rows.ids[1:]
+        return rows
+
+    def _pass(self) -> Rows | None:
+        """None if another pass is needed. The first of the ids is ""."""
+        numbering, width = Numbering(self.width), self.width
+        codes: dict[str, list[np.ndarray]] = {column: [] for column in self.ids}
+        frames, blank = [], []
+        for chunk in self._chunks():
+            if not (occupied := _occupied(chunk, {*self.values})).all():
+                blank += chunk.index[~occupied].tolist()
+                chunk = chunk[occupied]
+            for column in codes:
+                own = np.ascontiguousarray(chunk[column].to_numpy(), f"S{width}")
+                if (cut := own.view(np.uint8)[width - 1 :: width] != 0).any():
+                    if width > _LONGEST_ID:
+                        raise DGLError(
+                            f"{self.source}, row {chunk.index[cut.argmax()]}: the id in the column "
+                            f"{column!r} is longer than {_LONGEST_ID} bytes. Is a quote left open?"
+                        )
+                    self.width = min(4 * width, _LONGEST_ID + 8)
+                    return None
+                if (found := numbering.codes(own)) is None:
+                    return None
+                codes[column].append(found)
+            frames.append(chunk[list(self.values)])
+        frame = pd.concat(frames)
+
+        # Blank rows turn whole numbers into floats, and chunks may each be given another type.
+        if blank and self.values and self.numbers is None:
+            self.blank, self.numbers = blank, frame.index
+            return None
+        if mixed := {name for name, column in frame.items() if _is_mixed(column)} - self.text:
+            self.text |= mixed
+            return None
+        if not len(frame):
+            frame = frame.astype(np.float64)
+
+        joined = {column: np.concatenate(parts) for column, parts in codes.items()}
+        typed = numbering.texts()
+        stripped = np.array([name.strip() for name in typed], dtype=object)
+        if stripped.tolist() != typed:
+            merged, stripped = pd.factorize(stripped)
+            joined = {column: merged[each] for column, each in joined.items()}
+        return Rows(self.source, pd.Index(stripped, dtype=object), joined, frame)
+
+    def _chunks(self) -> Iterator[pd.DataFrame]:
+        # Pandas drops cells past the last column in some rows without a word, so there are spare
+        # columns to catch them. One byte of an unwanted cell tells whether it is empty.
+        spare = list(range(len(self.columns), self.widest + 1))
+        names = [*self.columns, *spare]
+        types = dict.fromkeys({*names} - {*self.values}, "S1") | dict.fromkeys(self.text, "object")
+        first_row = self.header_row + 1
+        with open_text(self.source, self.dialect) as file:
+            above = csv.reader(file, delimiter=self.separator, skipinitialspace=True)
+            list(islice(above, self.header_row))
+            for chunk in pd.read_csv(
+                file,
+                sep=self.separator,
+                header=None,
+                names=names,
+                index_col=False,
+                dtype=types | dict.fromkeys(self.ids, f"S{self.width}"),
+                keep_default_na=self.na_is_missing,
+                na_values=[""],
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                skiprows={row - first_row for row in self.blank},
+                low_memory=False,
+                chunksize=max(_CHUNK_BYTES // (self.width + 8 * len(names)), 1),
+            ):
+                if self.numbers is None:
+                    chunk.index += first_row
+                else:
+                    chunk.index = self.numbers[chunk.index.to_numpy(np.int64)]
+                if (excess := _occupied(chunk[spare])).any():
+                    raise self._too_wide(chunk.index[excess.argmax()])
+                yield chunk
+
+    def _too_wide(self, row: int) -> DGLError:
+        return DGLError(
+            f"{self.source}, row {row}: there are more cells than the {len(self.columns)} of the "
+            f"header. A cell that contains {self.separator!r} needs double quotes around it."
+        )
+
+    def _explain(self, error: pd.errors.ParserError) -> DGLError:
+        if found := re.search(r"fields in line (\d+)", str(error)):
+            return self._too_wide(self.header_row + int(found[1]))
+        if found := re.search(r"EOF inside string starting at row (\d+)", str(error)):
+            row = self.header_row + int(found[1]) + 1
+            return DGLError(f"{self.source}, row {row}: a quote is never closed.")
+        return DGLError(f"{self.source} cannot be read: {error}")
+
+
+def _occupied(chunk: pd.DataFrame, values: Collection[str] = ()) -> np.ndarray:
+    """Which rows have something in them. The columns other than `values` hold bytes."""
+    occupied = np.zeros(len(chunk), bool)
+    for name, column in chunk.items():
+        occupied |= column.notna().to_numpy() if name in values else column.to_numpy() != b""
+        if occupied.all():
+            break
+    return occupied
+
+
+def _is_mixed(column: pd.Series) -> bool:
+    return column.dtype == object and pd.api.types.infer_dtype(column) not in ("string", "empty")
