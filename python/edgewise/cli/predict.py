@@ -48,10 +48,8 @@ def predict(
     from edgewise.cli.predictions import predictions_csv
     from edgewise.io.atomic import atomic
 
-    where, dialect = (
-        options.device(device, "predict"),
-        options.dialect(separator, decimal, encoding),
-    )
+    where = options.device(device, "predict")
+    dialect = options.dialect(separator, decimal, encoding)
     for given in (model, model / FILE_NAME, edges, nodes):
         if out and given and out.resolve() == given.resolve():
             raise DGLError(f"predict: --out would overwrite the input {given}.")

@@ -1,9 +1,8 @@
 """`edgewise train`: its options and what it prints."""
 
 import contextlib
-from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -15,24 +14,9 @@ if TYPE_CHECKING:
     from edgewise.cli.training import Training
 
 
-class Dataset(str, Enum):
-    karate = "karate"
-    cora = "cora"
-    citeseer = "citeseer"
-    pubmed = "pubmed"
-
-
-class Model(str, Enum):
-    gcn = "gcn"
-    sage = "sage"
-    gat = "gat"
-
-
-class Dtype(str, Enum):
-    float32 = "float32"
-    float64 = "float64"
-    float16 = "float16"
-    bfloat16 = "bfloat16"
+Dataset = Literal["karate", "cora", "citeseer", "pubmed"]
+Model = Literal["gcn", "sage", "gat"]
+Dtype = Literal["float32", "float64", "float16", "bfloat16"]
 
 
 def _table_option(text: str, *names: str, metavar: str | None = None) -> Any:
@@ -88,7 +72,7 @@ def train(
         int, typer.Option(min=0, max=2**32 - 1, help="Seeds the split, weights and sampling.")
     ] = 0,
     device: options.Device = "cpu",
-    dtype: Annotated[Dtype, typer.Option(help="The type that it computes in.")] = Dtype.float32,
+    dtype: Annotated[Dtype, typer.Option(help="The type that it computes in.")] = "float32",
     fanout: Annotated[
         int | None,
         typer.Option(
@@ -131,14 +115,14 @@ def train(
                 seed=seed,
             )
         else:
-            task = tasks.built_in((dataset or Dataset.karate).value, data_dir)
-        kind = (model or (Model.sage if edges else Model.gcn)).value
-        print(*task.notes, f"Model: {kind}, {dtype.value} on {where}", sep="\n")
+            task = tasks.built_in(dataset or "karate", data_dir)
+        kind = model or ("sage" if edges else "gcn")
+        print(*task.notes, f"Model: {kind}, {dtype} on {where}", sep="\n")
 
         torch.manual_seed(seed)
         edgewise.seed(seed)
         method = TrainingOnLabels if task.model.known_labels else Training
-        training = method(task.g, kind, where, getattr(torch, dtype.value), fanout)
+        training = method(task.g, kind, where, getattr(torch, dtype), fanout)
         _run(training, epochs, patience)
         with edgewise.trace() as trace:
             logits = training.best_logits()
@@ -147,7 +131,7 @@ def train(
         print(f"Test accuracy: {training.accuracy(logits, 'test'):.1%}")
 
         if folder:
-            settings = {"model": kind, "dtype": dtype.value, "fanout": fanout, "seed": seed}
+            settings = {"model": kind, "dtype": dtype, "fanout": fanout, "seed": seed}
             results.write_results(folder, task, training, logits, settings)
     if out:
         print(f"Wrote {', '.join(sorted(file.name for file in out.iterdir()))} in {out}")

@@ -18,11 +18,9 @@ def reading(what: object) -> Iterator[None]:
     """Report a failure in the block as a fault of the file `what`."""
     try:
         yield
-    except (ImportError, MemoryError):
+    except (ImportError, MemoryError, UnreadableError):
         raise
     except Exception as error:  # a damaged file can make a parser raise anything
-        if isinstance(error, UnreadableError):
-            raise
         cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
         if isinstance(error, KeyError):
             cause = f"{cause} is not known"

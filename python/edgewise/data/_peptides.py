@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from edgewise.data._builtin import Fields, LabelledGraphs, dropbox_url
+from edgewise.data._builtin import LabelledGraphs, dropbox_url
 from edgewise.data._cache import Stored
 from edgewise.data._files import floats, longs, reading
 from edgewise.data._graphs import make
@@ -75,8 +75,7 @@ class _Peptides(LabelledGraphs):
         """The indices of the graphs of "train", "val" and "test"."""
         self._download()
         stored = read_pickle((self._find() or self._own_folder()) / self._files()[1])
-        split: Fields = {name: longs(ids) for name, ids in stored.items()}
-        return split
+        return {name: longs(ids) for name, ids in stored.items()}
 
 
 class PeptidesStructuralDataset(_Peptides):

@@ -83,7 +83,7 @@ class CSVDataset(DGLDataset):
         self._keep(*load_graphs(str(self._cache(".bin"))))
 
     def __getitem__(self, i: Any) -> Any:
-        g = self.graphs[i] if self._transform is None else self._transform(self.graphs[i])
+        g = self._transformed(self.graphs[i])
         if len(self.data) == 1:
             return g, self.labels[i]
         return (g, {name: value[i] for name, value in self.data.items()}) if self.data else g

@@ -104,11 +104,8 @@ class GINDataset(LabelledGraphs):
         self.N = len(graphs)
         self.n = sum(g.num_nodes() for g in graphs)
         self.m = sum(g.num_edges() for g in graphs)
-        self.gclasses, self.nclasses, self.eclasses = (
-            len(self.glabel_dict),
-            len(self.nlabel_dict),
-            0,
-        )
+        self.gclasses, self.nclasses = len(self.glabel_dict), len(self.nlabel_dict)
+        self.eclasses = 0
         self.dim_nfeats = graphs[0].ndata["attr"].shape[1]
         self.nlabels_flag = self.nclasses > 1
 
@@ -132,7 +129,7 @@ def _parse(lines: list[str], self_loop: bool) -> Iterator[_Entry]:
     That line is "LABEL DEGREE NEIGHBOUR... ATTRIBUTE...".
     """
     at = 1
-    for number in range(int(lines[0]) if lines else 1):
+    for number in range(int(lines[0])):
         if at >= len(lines):
             raise ValueError(f"it ends before graph {number}")
         count, label = map(int, lines[at].split())

@@ -119,7 +119,7 @@ class TUDataset(_TUFiles):
         edata: Fields = {}
         for kind, fields, key in (("node", ndata, "node_attr"), ("edge", edata, "node_labels")):
             if (labels := self._table(folder, f"{kind}_labels")) is not None:
-                fields[f"{kind}_labels"] = longs(labels - (labels.min() if len(labels) else 0))
+                fields[f"{kind}_labels"] = longs(labels - labels.min())
             if (values := self._table(folder, f"{kind}_attributes", np.float64)) is not None:
                 fields[key] = torch.from_numpy(values)
         graphs = self._separate(folder, ndata, edata)
