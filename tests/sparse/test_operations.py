@@ -226,3 +226,22 @@ def test_a_sparse_product_under_torch_func():
     sparse = cube(lambda v: dglsp.spmatrix(FIRST, v, SHAPE))
     torch.testing.assert_close(torch.func.hessian(sparse)(val), expected)
     torch.testing.assert_close(torch.func.jacfwd(torch.func.jacfwd(sparse))(val), expected)
+
+
+def test_a_matrix_and_its_transpose_are_each_coalesced_in_their_own_order():
+    A = dglsp.spmatrix([[1, 0, 1], [0, 2, 0]], torch.tensor([1.0, 2.0, 4.0]))
+    for _ in range(2):
+        merged, turned = A.coalesce(), A.T.coalesce()
+        assert (merged.indices().tolist(), merged.val.tolist()) == ([[0, 1], [2, 0]], [2, 5])
+        assert (turned.indices().tolist(), turned.val.tolist()) == ([[0, 2], [1, 0]], [5, 2])
+
+
+def test_a_sparse_product_in_a_compiled_function():
+    def squared(val):
+        A = dglsp.val_like(pattern, val)
+        return dglsp.spspmm(A, A.T).val
+
+    pattern, val = dglsp.spmatrix(FIRST, None, SHAPE), torch.rand(5, requires_grad=True)
+    got, want = torch.compile(squared, backend="eager")(val), squared(val)
+    torch.testing.assert_close(got, want)
+    torch.testing.assert_close(*(torch.autograd.grad(each.sum(), val) for each in (got, want)))

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import check_choice
-from edgewise.sparse.entries import coalesce, find, from_keys, in_one_type, merged, sorted_keys
+from edgewise.sparse.entries import coalesce, distinct, find, in_one_type, keys_of
 from edgewise.sparse.matrix import SparseMatrix, check_matrix, from_entries
 
 _BROADCAST = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
@@ -35,10 +35,10 @@ def mul(A: Any, B: Any) -> Any:
     A, B = _alike(A, B, "mul")
     if A._diagonal and B._diagonal:
         return A._with_values(A.val * B.val)
-    (keys, left), (others, right) = merged(A), merged(B)
-    found, places = find(others, keys)
-    val = left.index_select(0, found) * right.index_select(0, places)
-    return from_keys(keys.index_select(0, found), val, A)
+    A, B = coalesce(A), coalesce(B)
+    found, places = find(keys_of(B.coo(), B.shape, "mul"), keys_of(A.coo(), A.shape, "mul"))
+    rows, columns, val = (each.index_select(0, found) for each in (*A.coo(), A.val))
+    return from_entries(rows, columns, val * B.val.index_select(0, places), A.shape)
 
 
 def div(A: SparseMatrix, B: Any) -> SparseMatrix:
@@ -47,14 +47,14 @@ def div(A: SparseMatrix, B: Any) -> SparseMatrix:
     if is_scalar(B):
         return A._with_values(A.val / B)
     A, B = _alike(A, B, "div")
-    if A.has_duplicate() or B.has_duplicate():
+    if not all(each._diagonal or len(distinct(each).src) == each.nnz for each in (A, B)):
         A, B = coalesce(A), coalesce(B)
     if (A._diagonal and B._diagonal) or (A._pattern is B._pattern and A._flipped == B._flipped):
         return A._with_values(A.val / B.val)
-    (keys, order), (other_keys, other_order) = sorted_keys(A), sorted_keys(B)
-    if not keys.equal(other_keys):
+    left, right = distinct(A), distinct(B)
+    if not all(a.long().equal(b.long()) for a, b in zip(left[:2], right[:2], strict=True)):
         raise DGLError("div: A and B must store the same entries, as no other quotient is defined.")
-    partners = torch.empty_like(other_order).index_copy_(0, order.long(), other_order)
+    partners = torch.empty_like(right.order).index_copy_(0, left.order.long(), right.order)
     return A._with_values(A.val / B.val.index_select(0, partners))
 
 

@@ -1,47 +1,47 @@
 """Sorts, merges and matches the entries of sparse matrices."""
 
+import functools
+
 import torch
 from torch import Tensor
 
+from edgewise._kernels import coalesce as kernel
 from edgewise._kernels.backend import accumulator
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import common_type
 from edgewise.sparse.matrix import SparseMatrix, check_matrix, from_entries
-from edgewise.structure.pairs import sorted_pairs
 
 
 def coalesce(matrix: SparseMatrix) -> SparseMatrix:
     """The same matrix with each entry stored once, sorted by row and then by column."""
-    return matrix if matrix._diagonal else from_keys(*merged(matrix), matrix)
-
-
-def merged(matrix: SparseMatrix) -> tuple[Tensor, Tensor]:
-    """The distinct keys of `sorted_keys`, and the sum of the values at each."""
-    keys, order = sorted_keys(matrix)
+    if matrix._diagonal:
+        return matrix
+    rows, columns, starts, order = distinct(matrix)
     val = matrix.val.index_select(0, order)
-    if not (keys[1:] == keys[:-1]).any():
-        return keys, val
-    keys, places = keys.unique_consecutive(return_inverse=True)
-    total = val.new_zeros(len(keys), *val.shape[1:], dtype=accumulator(val.dtype))
-    return keys, total.index_add(0, places, val.to(total.dtype)).to(val.dtype)
+    if len(rows) < matrix.nnz:
+        places = torch.repeat_interleave(starts.diff().long(), output_size=matrix.nnz)
+        total = val.new_zeros(len(rows), *val.shape[1:], dtype=accumulator(val.dtype))
+        val = total.index_add(0, places, val.to(total.dtype)).to(val.dtype)
+    return from_entries(rows, columns, val, matrix.shape)
 
 
-def sorted_keys(matrix: SparseMatrix) -> tuple[Tensor, Tensor]:
-    """row * columns + column of each entry, ascending, and where each is in `val`."""
-    adjacency = matrix._pattern
-    if not matrix._flipped:
-        return sorted_pairs(adjacency)
-    order = adjacency.plan("flipped pair order", lambda: sorted_pairs(adjacency.reversed())[1])
-    columns, rows = adjacency.endpoints(order)
-    return torch.add(columns.long(), rows.long(), alpha=adjacency.num_src), order
+def distinct(matrix: SparseMatrix) -> kernel.Coalesced:
+    """The ascending pairs (row, column), and where their values are in `val`. They are cached."""
+    pattern, flipped = matrix._pattern, matrix._flipped
+    pairs = functools.cache(lambda: kernel.coalesce(pattern.reversed() if flipped else pattern))
+
+    def cached(field: str) -> Tensor:
+        name = f"pairs by {matrix._side(0)}: {field}"
+        return pattern.plan(name, lambda: getattr(pairs(), field))
+
+    return kernel.Coalesced(*map(cached, kernel.Coalesced._fields))
 
 
-def from_keys(keys: Tensor, val: Tensor, like: SparseMatrix) -> SparseMatrix:
-    """The matrix with entries at these keys, of the shape and index type of `like`."""
-    width, idtype = max(like.shape[1], 1), like._pattern.idtype
-    rows = keys // width
-    columns = torch.sub(keys, rows, alpha=width)
-    return from_entries(rows.to(idtype), columns.to(idtype), val, like.shape)
+def keys_of(coo: tuple[Tensor, Tensor], shape: tuple[int, int], caller: str) -> Tensor:
+    """The place of each entry in the dense matrix, read row by row."""
+    if shape[0] * shape[1] >= 2**63:
+        raise DGLError(f"{caller}: the number of places in the shape {shape} overflows int64.")
+    return torch.add(coo[1].long(), coo[0].long(), alpha=shape[1])
 
 
 def find(keys: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:

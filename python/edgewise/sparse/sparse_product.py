@@ -9,11 +9,12 @@ from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
 from edgewise._kernels.backend import accumulator
-from edgewise._kernels.torch_private import forward_mode_enabled
+from edgewise._kernels.op import wants_derivative
+from edgewise._kernels.torch_private import forward_mode_enabled, is_plain
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import require_floats
 from edgewise.sparse.constructors import diag
-from edgewise.sparse.entries import find, in_one_type, sorted_keys
+from edgewise.sparse.entries import distinct, find, in_one_type, keys_of
 from edgewise.sparse.matrix import SparseMatrix, from_entries
 from edgewise.structure.ids import check_fits
 
@@ -59,7 +60,10 @@ def _scale_rows(D: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
 def _product(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
     require_floats(A.val, "the product of sparse matrices", "spspmm")
     if A.val.dim() == 1:
-        val, rows, columns = _Product.apply(A.val, B.val, _Entries(A, B))
+        # `apply` costs as much as a small product.
+        is_direct = is_plain(A.val, B.val) and not wants_derivative(A.val, B.val)
+        multiply = _Product.forward if is_direct else _Product.apply
+        val, rows, columns = multiply(A.val, B.val, _Entries(A, B))
     else:
         val, rows, columns = _side_by_side(A.val.T, B.val.T, _Entries(A, B))
     idtype = torch.promote_types(A._pattern.idtype, B._pattern.idtype)
@@ -88,11 +92,13 @@ class _Product(torch.autograd.Function):
             warnings.filterwarnings("ignore", "Sparse CSR tensor support")  # torch's own doing
             product = torch.sparse.mm(_tensor(entries.left, a), _tensor(entries.right, b))
         product = product.coalesce()
-        (rows, columns), val = product.indices(), product.values().to(a.dtype)
+        # `values()` would be a view of a sparse tensor, on which torch.compile fails.
+        (rows, columns), val = product._indices(), product._values().to(a.dtype)
         if entries.wanted is None:
             return val, rows, columns
-        keys, order = sorted_keys(entries.wanted)
-        found, places = find(torch.add(columns, rows, alpha=product.shape[1]), keys)
+        shape, order = entries.wanted.shape, distinct(entries.wanted).order
+        keys = keys_of(entries.wanted.coo(), shape, "spspmm").index_select(0, order)
+        found, places = find(keys_of((rows, columns), shape, "spspmm"), keys)
         return val.new_zeros(len(keys)).index_put_((order[found],), val[places]), rows[:0], rows[:0]
 
     @staticmethod
