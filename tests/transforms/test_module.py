@@ -143,3 +143,33 @@ def test_a_refused_transform_changes_nothing():
         with pytest.raises(dgl.DGLError, match=cause):
             call()
     assert g.ndata["x"] is x
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16, torch.bool])
+def test_feat_mask_clears_any_value_and_keeps_the_type(dtype):
+    g, x = dgl.graph(([0], [1])), torch.full((2, 3, 64), torch.inf).to(dtype).transpose(1, 2)
+    g.ndata["x"] = x
+    masked = T.FeatMask(0.5, ["x"])(g).ndata["x"]
+    kept = masked[0, :, 0].bool()
+    assert 0 < kept.sum() < 64
+    assert_close(masked, x.masked_fill(~kept[:, None], 0))
+
+
+def test_feat_mask_passes_gradients_to_the_columns_that_it_keeps():
+    g, x = dgl.graph(([0], [1])), torch.ones(2, 64, requires_grad=True)
+    g.ndata["x"] = x
+    masked = T.FeatMask(0.5, ["x"])(g).ndata["x"]
+    assert torch.autograd.grad(masked.sum(), x)[0].equal(masked)
+
+
+@pytest.mark.parametrize(
+    ("transform", "etype", "want"),
+    [
+        (T.AddReverse(), ("b", "rev_r", "a"), [7]),
+        (T.AddSelfLoop(new_etypes=True), ("a", "self", "a"), [7, 1, 1]),
+    ],
+)
+def test_a_new_relation_does_not_replace_one_of_its_name(transform, etype, want):
+    g = dgl.heterograph({("a", "r", "b"): ([0, 1], [1, 1]), etype: ([0], [1])})
+    g.edges[etype].data["w"] = torch.tensor([7])
+    assert transform(g).edges[etype].data["w"].tolist() == want

@@ -61,3 +61,9 @@ def test_a_batch_stays_a_batch():
     assert dgl.sum_edges(dgl.batch([looped, g]), "w").tolist() == [14, 10, 11, 8]
     parts = dgl.unbatch(dgl.remove_self_loop(looped))
     assert [edges(part) for part in parts] == [[[0, 2], [1, 0]], [[0], [1]]]
+
+
+@pytest.mark.parametrize("etype", ["aa", ("a", "aa", "a")])
+def test_the_edge_type_may_be_the_second_argument(etype):
+    g = dgl.heterograph({("a", "aa", "a"): ([0], [1]), ("a", "ab", "b"): ([0], [0])})
+    assert edges(dgl.add_self_loop(g, etype), "aa") == [[0, 0, 1], [1, 0, 1]]

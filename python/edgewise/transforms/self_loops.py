@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Real
+from typing import cast
 
 import torch
 
@@ -24,8 +25,11 @@ def add_self_loop(
 
     The named edge features, by default all, take the number `fill_data` on the loops, or the
     "sum", "mean", "max" or "min" over each node's incoming edges. The others are initialized.
+    An edge type may stand in place of the names, as it did before DGL 1.0.
     """
     caller = "add_self_loop"
+    if etype is None and edge_feat_names in (*g.etypes, *g.canonical_etypes):
+        etype, edge_feat_names = cast(Etype, edge_feat_names), None
     type_id = _loop_type(g, etype, caller)
     adjacency, frame = g._adjacencies[type_id], g._edge_frames[type_id]
     if not (fill_data is None or isinstance(fill_data, Real) or fill_data in _REDUCERS):

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from edgewise._kernels.op import wants_derivative
+from edgewise._kernels.torch_private import is_plain
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.transforms.module.base import BaseTransform
 from edgewise.transforms.module.features import replace_features
+
+_BITS = {torch.float32: torch.int32, torch.float64: torch.int64}
 
 
 class _Chance(BaseTransform):
@@ -17,9 +21,12 @@ class _Chance(BaseTransform):
             raise DGLError(f"{type(self).__name__}: p must be from 0 to 1, but is {p}.")
         self.p = p
 
+    def _mask(self, count: int) -> Tensor:
+        """Booleans, each set with the probability `p`. The same on every device."""
+        return torch.full((count,), float(self.p), device="cpu").bernoulli().bool()
+
     def _draw(self, count: int) -> Tensor:
-        """Ids below `count`, each with the probability `p`. The same on every device."""
-        return torch.full((count,), float(self.p), device="cpu").bernoulli().nonzero().squeeze(1)
+        return self._mask(count).nonzero().squeeze(1)
 
 
 class DropNode(_Chance):
@@ -66,7 +73,12 @@ class FeatMask(_Chance):
     def _masked(self, value: Tensor) -> Tensor:
         if value.dim() < 2:
             raise DGLError(f"FeatMask: a feature of shape {tuple(value.shape)} has no columns.")
-        return value.index_fill(1, self._draw(value.shape[1]).to(value.device), 0)
+        kept = ~self._mask(value.shape[1]).to(value.device).view(-1, *[1] * (value.dim() - 2))
+        if value.dtype not in _BITS or not is_plain(value) or wants_derivative(value):
+            return value.where(kept, value.new_zeros(()))
+        # A product is vectorised where `where` is not, and one of integers clears NaN too.
+        bits = _BITS[value.dtype]
+        return (value.view(bits) * kept.to(bits)).view(value.dtype)
 
 
 class AddEdge(BaseTransform):

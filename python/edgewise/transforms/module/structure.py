@@ -22,7 +22,7 @@ class AddSelfLoop(BaseTransform):
     """`add_self_loop` on every relation within one node type.
 
     Existing loops are removed first, unless `allow_duplicate`. With `new_etypes`, each node type
-    also gets a relation "self" that holds loops alone.
+    that has no relation "self" gets one, which holds loops alone.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class AddSelfLoop(BaseTransform):
         for ntype in g.ntypes:
             ids = g.nodes(ntype)
             loops = Adjacency.from_edges(ids, ids, len(ids), len(ids))
-            relations[ntype, "self", ntype] = loops, None
+            relations.setdefault((ntype, "self", ntype), (loops, None))
         return retyped(g, relations)
 
 
@@ -65,9 +65,9 @@ class RemoveSelfLoop(BaseTransform):
 class AddReverse(BaseTransform):
     """Adds the reverse of every edge.
 
-    Those of a relation "r" between two node types form the relation "rev_r". Those within one type
-    are appended to their relation, unless `sym_new_etype`. They have the features of their
-    originals with `copy_edata`; otherwise they have none, or zeros where they are appended.
+    Those of a relation "r" between two node types form the relation "rev_r", unless that exists.
+    Those within one type are appended to their relation, unless `sym_new_etype`. They have the
+    features of their originals with `copy_edata`; otherwise none, or zeros where they are appended.
     """
 
     def __init__(self, copy_edata: bool = False, sym_new_etype: bool = False) -> None:
@@ -81,7 +81,8 @@ class AddReverse(BaseTransform):
             g.canonical_etypes, g._adjacencies, g._edge_frames, strict=True
         ):
             if u != v or self.sym_new_etype:
-                relations[v, f"rev_{name}", u] = old.reversed(), frame if self.copy_edata else None
+                turned = old.reversed(), frame if self.copy_edata else None
+                relations.setdefault((v, f"rev_{name}", u), turned)
             else:
                 doubled = frame.extended(old.num_edges, frame if self.copy_edata else {})
                 relations[u, name, v] = with_reverses(old, "AddReverse"), doubled
