@@ -16,7 +16,16 @@ class Calling(Sampler):
         self.sample = function
 
 
-@pytest.mark.parametrize("indices", [torch.arange(5), np.arange(5), range(5), [0, 1, 2, 3, 4]])
+@pytest.mark.parametrize(
+    "indices",
+    [
+        torch.arange(5),
+        np.arange(5),
+        range(5),
+        [0, 1, 2, 3, 4],
+        torch.utils.data.Subset(torch.arange(9).flip(0), [8, 7, 6, 5, 4]),
+    ],
+)
 def test_batches_keep_the_order_of_the_indices(g, indices):
     loader = DataLoader(g, indices, Echo(), batch_size=2)
     assert isinstance(loader, torch.utils.data.DataLoader)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
-import tempfile
 import warnings
 import zipfile
 from pathlib import Path
@@ -19,6 +17,7 @@ from edgewise.dataloading.sampler import Sampler
 from edgewise.dataloading.typed_ids import retyped, untyped
 from edgewise.errors import DGLError, DGLWarning
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.io.atomic import atomic
 from edgewise.structure.ids import as_ids, check_range
 from edgewise.structure.ranges import expand_ranges
 from edgewise.transforms import metis_partition_assignment, node_subgraph
@@ -94,9 +93,6 @@ def _cached_parts(path: Path, g: DGLGraph, k: int, types: Any, edges: bool, mode
             return metis_partition_assignment(g, k, types, edges, mode)
 
     parts = metis_partition_assignment(g, k, types, edges, mode)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:  # other ranks may be reading
-        draft = Path(folder, "clusters.npz")
-        np.savez(draft, edgewise_clusters_of=question, parts=parts.numpy())
-        os.replace(draft, path)
+    with atomic(path) as draft, draft.open("wb") as out:  # other ranks may be reading
+        np.savez(out, edgewise_clusters_of=question, parts=parts.numpy())
     return parts

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.utils.data import Subset
 
 from edgewise import random
 from edgewise.errors import DGLError
@@ -109,7 +110,7 @@ def as_indices(indices: Any) -> Any:
     """Ids as a tensor or a dict of tensors. Any other iterable holds ready batches, and stays."""
     if isinstance(indices, Mapping):
         return {key: _as_tensor(ids) for key, ids in indices.items()}
-    if isinstance(indices, (Tensor, Sequence)) or hasattr(indices, "__array__"):
+    if isinstance(indices, (Tensor, Sequence, Subset)) or hasattr(indices, "__array__"):
         return _as_tensor(indices)
     if not isinstance(indices, Iterable) and not hasattr(indices, "__getitem__"):
         raise DGLError(f"DataLoader: indices must be a tensor of ids, not {indices!r:.60}.")
@@ -117,6 +118,8 @@ def as_indices(indices: Any) -> Any:
 
 
 def _as_tensor(ids: Any) -> Tensor:
+    if isinstance(ids, Subset):  # as from random_split
+        ids = _as_tensor(ids.dataset)[_as_tensor(ids.indices)]
     if not isinstance(ids, Tensor):
         try:
             ids = torch.tensor(np.array(ids)) if len(ids) else torch.zeros(0, dtype=torch.int64)

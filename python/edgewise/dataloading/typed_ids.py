@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph, assemble
 from edgewise.graph.frame import Frame
 from edgewise.graph.schema import HOMOGENEOUS, CanonicalEtype
 from edgewise.structure.adjacency import Adjacency
+from edgewise.transforms.extraction import by_type
 
 
 def nodes_by_type(g: DGLGraph, nodes: Any, caller: str) -> dict[str, Tensor]:
     """Checked node ids by type. Without a dict, the graph must have one node type."""
-    given = _by_type(nodes, g.ntypes, "node", caller)
-    return {t: g._ids(ids, g.num_nodes(t), "the nodes", caller) for t, ids in given.items()}
+    given = by_type(nodes, g.ntypes, g.get_ntype_id, "the nodes", caller)
+    return {
+        g.ntypes[i]: g._ids(ids, g._node_frames[i].num_rows, "the nodes", caller)
+        for i, ids in given.items()
+    }
 
 
 def edges_by_type(g: DGLGraph, edges: Any, caller: str) -> dict[CanonicalEtype, Tensor]:
     """Checked edge ids by canonical type. Without a dict, the graph must have one edge type."""
+    given = by_type(edges, g.canonical_etypes, g.get_etype_id, "the edges", caller)
     return {
-        g.to_canonical_etype(etype): g._ids(ids, g.num_edges(etype), "the edges", caller)
-        for etype, ids in _by_type(edges, g.canonical_etypes, "edge", caller).items()
+        g.canonical_etypes[i]: g._ids(ids, g._edge_frames[i].num_rows, "the edges", caller)
+        for i, ids in given.items()
     }
 
 
@@ -56,11 +59,3 @@ def retyped(g: DGLGraph, nodes: Tensor) -> dict[str, Tensor]:
 
 def _starts(g: DGLGraph) -> list[int]:
     return [0, *itertools.accumulate(frame.num_rows for frame in g._node_frames)]
-
-
-def _by_type(ids: Any, types: list[Any], kind: str, caller: str) -> Mapping[Any, Any]:
-    if isinstance(ids, Mapping):
-        return ids
-    if len(types) != 1:
-        raise DGLError(f"{caller}: give a dict of ids by {kind} type, since the graph has {types}.")
-    return {types[0]: ids}
