@@ -7,7 +7,7 @@ from typing import Any
 
 from edgewise.base import NID
 from edgewise.dataloading.nested import device_of, to_device
-from edgewise.dataloading.sampler import BlockSampler
+from edgewise.dataloading.sampler import BlockSampler, blocks_from_frontiers
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.ops.arguments import check_choice
@@ -18,8 +18,8 @@ from edgewise.structure.ids import as_count
 class NeighborSampler(BlockSampler):
     """Gives each node of layer i up to `fanouts[i]` neighbours in each relation; -1 means all.
 
-    A fan-out may be a dict by edge type. `prob` names an edge feature of weights, and `mask` one
-    of booleans. Sampling and relabelling are always one step, whatever `fused` says.
+    A fan-out may be a dict by edge type, or None for all. `prob` names an edge feature of weights,
+    and `mask` one of booleans. Sampling and relabelling are always one step, whatever `fused` says.
 
     >>> _, _, blocks = NeighborSampler([10, 5]).sample(g, torch.tensor([0, 1]))
     >>> blocks[-1].num_dst_nodes()
@@ -38,6 +38,8 @@ class NeighborSampler(BlockSampler):
         prefetch_edge_feats: Any = None,
         output_device: Any = None,
         fused: bool = True,
+        *,
+        return_eids: bool = True,
     ) -> None:
         super().__init__(prefetch_node_feats, prefetch_labels, prefetch_edge_feats, output_device)
         caller = type(self).__name__
@@ -52,6 +54,8 @@ class NeighborSampler(BlockSampler):
 
     def sample_blocks(self, g: DGLGraph, seed_nodes: Any, exclude_eids: Any = None) -> Any:
         """(input nodes, output nodes, blocks), with none of the edges `exclude_eids`."""
+        if hasattr(self, "sample_frontier"):
+            return blocks_from_frontiers(self, len(self.fanouts), g, seed_nodes, exclude_eids)
         options: dict[str, Any] = {
             "edge_dir": self.edge_dir,
             "prob": self.prob,
@@ -59,7 +63,8 @@ class NeighborSampler(BlockSampler):
         }
         use_uva = g.is_pinned() and device_of(seed_nodes).type == "cuda"
         nodes, blocks = seed_nodes, []
-        for fanout in reversed(self.fanouts):
+        for given in reversed(self.fanouts):
+            fanout = -1 if given is None else given
             if isinstance(g, DGLGraph):
                 block = sample_block(
                     g, nodes, fanout, **options, exclude_edges=exclude_eids, use_uva=use_uva
@@ -79,10 +84,11 @@ MultiLayerNeighborSampler = NeighborSampler
 
 
 class MultiLayerFullNeighborSampler(NeighborSampler):
-    """Gives every node all its neighbours, in each of `num_layers` layers."""
+    """Gives every node all its neighbours, in each of `num_layers` (or `n_layers`) layers."""
 
-    def __init__(self, num_layers: int, **kwargs: Any) -> None:
-        super().__init__([-1] * as_count(num_layers, "num_layers", type(self).__name__), **kwargs)
+    def __init__(self, num_layers: int | None = None, **kwargs: Any) -> None:
+        count = kwargs.pop("n_layers", None) if num_layers is None else num_layers
+        super().__init__([-1] * as_count(count, "num_layers", type(self).__name__), **kwargs)
 
 
 def as_layers(fanouts: Any, caller: str) -> Any:
