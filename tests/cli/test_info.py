@@ -26,6 +26,8 @@ def info(run):
         ("# Nodes: 3, Edges: 3\n# FromNodeId\tToNodeId\n0\t1\n0\t2\n0\t2\n", []),
         ("% made from a to b\n0 1\n0 2\n0 2\n", []),
         ("a,b\na,c\na,c", []),
+        (",0,1\n0,7,8\n1,7,9\n2,7,9\n", []),
+        ("head\trelation\ttail\na\tr\tb\na\ts\tc\na\tt\tc\n", []),
         ("left,right\na,b,\na,c,\na,c,", []),
         ("b,likes,a\nc,likes,a\nc,likes,a\n", ["--src=3", "--dst=1"]),
     ],
@@ -45,6 +47,17 @@ def test_tables_of_edges(info, tmp_path, text, options):
 def test_a_row_that_may_be_no_edge_is_pointed_out(info, tmp_path):
     (tmp_path / "e.csv").write_text("paper,cited\n(id),(id)\n1,2\n3,4\n")
     assert info(tmp_path / "e.csv")[0].endswith("all ids are numbers but '(id)'")
+
+
+def test_files_that_are_no_tables_of_edges_are_named(run, tmp_path):
+    (tmp_path / "g.mtx").write_text(
+        "%%MatrixMarket matrix coordinate pattern general\n3 3 1\n1 2\n"
+    )
+    torch.save(dgl.graph(([0], [1])), tmp_path / "g.pt")
+    dgl.data.save_tensors(tmp_path / "g.bin", {"x": torch.ones(1)})
+    for suffix, words in (("mtx", "are sizes"), ("pt", "torch.save"), ("bin", "holds tensors")):
+        status, _, err = run("info", tmp_path / f"g.{suffix}")
+        assert (status, words in err) == (2, True), err
 
 
 def test_a_graph_file(info, tmp_path):

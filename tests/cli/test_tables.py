@@ -55,7 +55,7 @@ def tables(tmp_path, monkeypatch):
 
 
 def task(nodes, edges="a,b\n", **options):
-    Path("n.csv").write_text(nodes)
+    Path("n.csv").write_text(nodes, "utf-8")
     Path("e.csv").write_text(edges)
     plain = {"id_column": None, "ends": [None, None], "directed": True, "add_nodes": False}
     plain |= dict.fromkeys(["ignore", "categorical", "unlabelled"], ())
@@ -150,10 +150,24 @@ def test_no_label_leaks_and_training_stops_early(run, tables):
         ("1 3 1 3 1 3", {"ignore": ["x"]}, [[]] * 6),
         ("al bo cy di ed flo", {}, [[]] * 6),
         ("2 2 2 2 2 2", {}, [[]] * 6),
+        ("\u00e9 e\u0301 a \u00e9 e\u0301 a", {}, [[1, 0], [1, 0], [0, 1]] * 2),
     ],
 )
 def test_columns_become_features(tables, cells, options, expected):
     assert task(nodes_with(*cells.split()), **options).g.ndata["feat"].tolist() == expected
+
+
+def test_a_telephone_number_is_no_vector(tables):
+    made = task(nodes_with(*(f"555 123-456{i}" for i in range(6))))
+    assert (made.model.features, "rarely repeats: 'x'" in "".join(made.notes)) == ([], True)
+
+
+def test_accents_may_be_apart_in_labels_and_names(tables):
+    rows = "".join(
+        f"n{i},{y},{i}\n" for i, y in enumerate(["\u00e9", "e\u0301", "a", "\u00fc"] * 3)
+    )
+    model = task(f"id,y,a\u0302ge\n{rows}", ignore=["\u00e2ge"], unlabelled=["u\u0308"]).model
+    assert (model.classes, model.features) == (["a", "\u00e9"], [])
 
 
 def test_nodes_that_only_edges_name_can_be_added(tables):
@@ -198,6 +212,8 @@ def test_each_class_is_split_alike():
         ("id,y\n0,1.5\n1,2.5\n", "a,b\n", "quantity"),
         ("id,y\n0,a\n", "only\n0\n", "two columns"),
         (nodes_with(1, 2, "3kg"), "", "row 4: '3kg' .* --categorical"),
+        (nodes_with("[1 2]", "[3 4]", "[5 6 7]"), "", "row .* --ignore"),
+        ("id,y\na,1\n", "id,one,other\n1,a,a\n", "row 2: '1' .* --src and --dst"),
         (nodes_with(1, "inf"), "", "row 3: 'inf' .* infinite"),
         (nodes_with(1, "1e300"), "", "row 3: .* too large"),
     ],

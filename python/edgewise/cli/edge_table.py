@@ -21,6 +21,9 @@ _USUAL_NAMES = [
     ),
     *((f"from{tail}", f"to{tail}") for tail in ("", "_id", "_node", "_node_id")),
     *((f"{stem}1", f"{stem}2") for stem in ("id", "node")),
+    ("src", "dest"),
+    ("source", "dest"),
+    ("head", "tail"),
 ]
 
 
@@ -49,8 +52,15 @@ def read_edges(
     named = {name for name in (src, dst) if name is not None and not name.isdigit()}
     table = Table(path, dialect, named or sum(_USUAL_NAMES, ()), len(named) or 2)
     columns = _ends(table, src, dst)
+    if table.title.startswith("%%MatrixMarket"):
+        raise DGLError(
+            f"{table.source} is a Matrix Market file, whose first numbers are sizes. Delete its "
+            "rows down to those, and the rest is a table of edges."
+        )
     # A first row that names nodes is an edge. SNAP's lists, among many, have no header.
-    doubtful = [] if table.recognised else [table.header[table.columns.index(c)] for c in columns]
+    numbered_by_pandas = table.header == ["", *map(str, range(len(table.header) - 1))]
+    certain = table.recognised or numbered_by_pandas
+    doubtful = [] if certain else [table.header[table.columns.index(c)] for c in columns]
     rows = None
     if not any(map(cells.marks, doubtful)) and not (nodes and nodes.ids.isin(doubtful).any()):
         rows = table.read(columns)
@@ -68,6 +78,8 @@ def read_edges(
         if new.any() and not nodes.may_add:
             first = min((0, 1), key=lambda i: (not new[ends[i]].any(), new[ends[i]].argmax()))
             problem = f"is not in {nodes.home}. To add such nodes, give --add-nodes."
+            if not table.recognised and len(table.columns) > 2:
+                problem += " If the edges' ends are in other columns, give --src and --dst."
             raise rows.error(new[ends[first]], columns[first], problem)
         found[new] = range(len(nodes.ids), len(nodes.ids) + new.sum())
         ids, ends = nodes.ids.append(rows.ids[new]), [found[end] for end in ends]

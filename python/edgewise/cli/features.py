@@ -10,9 +10,13 @@ from torch import Tensor
 
 from edgewise.cli.node_table import NodeTable
 from edgewise.data._tables import cells
+from edgewise.errors import DGLError
 
 _MOST_CATEGORIES = 256
 _FURTHEST = 10  # standard deviations: one outlier must not drown the rest
+_OTHER_USES = " Correct it, or give the column to --categorical or --ignore."
+# A sign after a digit makes a date or a telephone number.
+_VECTOR = r"(?s)(?!.*\d[-+])[\[(]?\s*[-+.\d][-+.\deE]*[\s,][-+.,\deE\s]*[\])]?"
 
 
 @dataclass
@@ -40,7 +44,8 @@ def fit(table: NodeTable, name: str, categorical: bool) -> Feature | None:
     """None if there is nothing to learn from the column, as with names."""
     numbers = None if categorical else _numbers(table, table.values[name], or_categories=True)
     if numbers is None:
-        counts = _texts(table.values[name]).value_counts().sort_index()
+        texts = cells.texts(table.values[name])
+        counts = texts[texts != ""].value_counts().sort_index()
         kept = counts[counts > 1].sort_values(ascending=False, kind="stable")[:_MOST_CATEGORIES]
         common = categorical or 2 * kept.sum() >= counts.sum()
         varies = len(kept) > 0 and kept.iloc[0] < len(table.ids)
@@ -65,7 +70,7 @@ def encode(table: NodeTable | None, features: Sequence[Feature], num_nodes: int)
         assert table is not None
         column = table.values[table.require(feature.name)]
         if feature.categories:
-            found = pd.Index(feature.categories, dtype=object).get_indexer(_texts(column))
+            found = pd.Index(feature.categories, dtype=object).get_indexer(cells.texts(column))
             block[np.flatnonzero(found >= 0), found[found >= 0]] = 1
             continue
         numbers = _numbers(table, column, or_categories=False)
@@ -81,27 +86,24 @@ def encode(table: NodeTable | None, features: Sequence[Feature], num_nodes: int)
     return x
 
 
-def _texts(column: pd.Series) -> pd.Series:
-    return column.astype("string").str.strip().replace("", None).astype(object)
-
-
 def _numbers(table: NodeTable, column: pd.Series, or_categories: bool) -> np.ndarray | None:
     """A row of numbers for each cell, with NaN where they are missing."""
     bare = column
     if cells.is_text(column):
         units = r"(?:^|(?<=^-))[$€£¥]\s*(?=-?\d)|(?<=\d)\s*[$€£¥%]$"
-        bare = _texts(column).astype("string").str.replace(units, "", regex=True)
+        bare = cells.texts(column).astype("string").str.replace(units, "", regex=True)
         bare = bare.str.lower().map({"true": "1", "false": "0"}).astype("string").fillna(bare)
     if (scalars := table.numbers(bare)) is not None:
         numbers = scalars.to_numpy(np.float64, na_value=np.nan)[:, None]
     else:
         filled = cells.filled(bare)
         is_scalar = filled.map({cell: bool(cells.marks(cell)) for cell in filled.unique()})
-        is_vector = ~is_scalar & filled.str.fullmatch(
-            r"[\[(]?\s*[-+.\d][-+.\deE]*[\s,][-+.,\deE\s]*[\])]?"
-        )
+        is_vector = ~is_scalar & filled.str.fullmatch(_VECTOR)
         if 2 * is_vector.sum() > len(filled):
-            vectors = cells.vectors(table.source, filled).reshape(len(filled), -1)
+            try:
+                vectors = cells.vectors(table.source, filled).reshape(len(filled), -1)
+            except DGLError as error:
+                raise DGLError(f"{error}{_OTHER_USES * or_categories}") from None
             numbers = np.full((len(column), vectors.shape[1]), np.nan)
             numbers[column.index.get_indexer(filled.index)] = vectors
         elif or_categories and 2 * is_scalar.sum() <= len(filled):
@@ -118,6 +120,5 @@ def _not_a_number(
     table: NodeTable, column: pd.Series, filled: pd.Series, or_categories: bool
 ) -> Exception:
     fitting = max((filled.map(lambda c, m=mark: m in cells.marks(c)) for mark in ".,"), key=sum)
-    fix = " Correct it, or give the column to --categorical or --ignore." if or_categories else ""
-    problem = f"is not a number like the others.{fix}"
+    problem = f"is not a number like the others.{_OTHER_USES * or_categories}"
     return cells.bad_cell(table.source, column, fitting.idxmin(), problem)

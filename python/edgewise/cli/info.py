@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from edgewise.graph.summary import Listing
 
 _GRAPH_FILE_START = (0xDD2E4FF046B4A13F).to_bytes(8, "little")
+_BINARY_SUFFIXES = (".bin", ".dgl", ".pkl", ".pickle", ".pt", ".pth")
 
 
 def info(
@@ -59,10 +60,11 @@ def info(
 
 
 def _is_graph_file(path: Path) -> bool:
+    """Or one that is no table, of which `load_graphs` can say best what is wrong."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(8) == _GRAPH_FILE_START
+        return path.suffix in _BINARY_SUFFIXES or file.read(8) == _GRAPH_FILE_START
 
 
 def _lines(listing: "Listing") -> list[str]:

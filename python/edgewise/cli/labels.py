@@ -20,8 +20,8 @@ def read_labels(
     source: str, column: pd.Series, unlabelled: Collection[str], num_nodes: int
 ) -> tuple[list[str], Tensor]:
     """The classes as typed, and each node's place among them or -1."""
-    typed = column.fillna("").astype(str).str.strip()
-    classes = sorted({*typed.unique()} - {"", *unlabelled})
+    typed = cells.texts(column)
+    classes = sorted({*typed.unique()} - {"", *cells.texts(pd.Series([*unlabelled]))})
     words = [name for name in classes if name.lower() not in cells.MISSING]
     if len(words) > 1 and all(map(cells.marks, words)):  # among numbers, NA is no class
         classes = words

@@ -39,6 +39,11 @@ def is_text(column: pd.Series) -> bool:
     return column.dtype.kind == "O"
 
 
+def texts(column: pd.Series) -> pd.Series:
+    """The cells without the space around them and with their accents composed. Empty is ""."""
+    return column.astype("string").fillna("").str.strip().str.normalize("NFC").astype(object)
+
+
 def filled(column: pd.Series) -> pd.Series:
     """The cells of a column of text that are neither empty nor a word for "missing"."""
     cells = column.dropna().astype(str).str.strip()

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ _LAST_HEADER_ROW = 100
 
 def plain(name: str) -> str:
     """The form in which names are compared: "Node ID" is node_id. NumPy starts a header with #."""
-    return re.sub(r"[\s_.#-]", "", name).casefold()
+    return re.sub(r"[\s_.#-]", "", unicodedata.normalize("NFC", name)).casefold()
 
 
 @dataclass

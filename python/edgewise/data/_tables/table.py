@@ -21,7 +21,8 @@ _SAMPLE_CHARACTERS = 2**20
 class Table:
     """Opens a file and finds its header: the row with `needed` of `names`, else the first full one.
 
-    `columns` has the header's names, made distinct as pandas does.
+    `columns` has the header's names, made distinct as pandas does. `title` is the file's first row
+    if that is above the header.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class Table:
         if layout is None:
             raise DGLError(f"{self.source} has no header: it is empty, or not a table.")
         self.separator, self.recognised = layout.separator, layout.recognised
+        self.title = self.separator.join(layout.rows[0]) if layout.header else ""
         self.header_row = layout.header + 1
         self.header = layout.rows[layout.header]
         self._name_columns(_distinct(self.header))

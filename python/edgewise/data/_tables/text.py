@@ -41,8 +41,8 @@ def open_text(path: str, dialect: Dialect) -> Iterator[IO[str]]:
             yield file
     except UnicodeError as error:
         raise DGLError(
-            f"{path} is not {encoding} text. Save it as CSV in UTF-8, or name its encoding, as in "
-            f"{dialect.setting.format('encoding', 'cp1252')}."
+            f"{path} is not {encoding} text. Save it as CSV in UTF-8. If it is CSV already, "
+            f"name its encoding, as in {dialect.setting.format('encoding', 'cp1252')}."
         ) from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         reason = getattr(error, "strerror", None) or error
