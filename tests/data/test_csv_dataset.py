@@ -128,6 +128,14 @@ def test_a_comma_between_two_numbers(load):
         assert load(META + 'separator: ";"', **tables)[0].ndata["x"].shape == (2, 2)
 
 
+def test_a_pair_that_looks_like_grouped_digits(load):
+    nodes = 'node_id,x\n0,"35,175.5"\n1,"4,110.25"\n'
+    with pytest.warns(DGLWarning, match="row 2: '35,175.5' .* read as a vector"):  # as in DGL
+        assert load(nodes=nodes)[0].ndata["x"].tolist() == [[35, 175.5], [4, 110.25]]
+    assert load(META + 'decimal: "."', nodes=nodes)[0].ndata["x"].tolist() == [35175.5, 4110.25]
+    assert load(nodes=nodes + "2,0.5\n")[0].ndata["x"].tolist() == [35175.5, 4110.25, 0.5]
+
+
 def test_an_unnamed_column_is_left_out(load):
     with pytest.warns(DGLWarning, match="without a name"):
         [g] = load(nodes=",node_id,x\n0,5,1\n")

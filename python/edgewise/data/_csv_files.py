@@ -56,31 +56,38 @@ class File:
         return {name: self._tensor(name, value) for name, value in parsed.items()}
 
     def _numbers(self, column: pd.Series) -> pd.Series:
-        """Text that spells numbers becomes them. To DGL "1,5" is a vector, so that stays text."""
-        if not cells.is_text(column):
-            return column
-        separator, decimal = self._table.separator, self._meta.decimal
-        text = cells.filled(column)
-        whole = r"-?(?:0|[1-9]\d*)"
-        commas = text.iloc[0].count(",") if len(text) else 0
-        if (
-            commas
-            and decimal != ","
-            and text.str.fullmatch(rf"{whole}(?:,{whole}){{{commas}}}").all()
-        ):
-            if commas == 1 and separator != "," and decimal is None:
-                problem = (
-                    "may be a number or two. Write "
-                    + _SETTING.format("decimal", '","')
-                    + ' for one number, or "." for a vector.'
-                )
-                doubt = cells.bad_cell(self.rows.source, column, text.index[0], problem)
-                if separator != self._meta.separator:
-                    raise doubt
-                warnings.warn(f"{doubt} It is read as a vector.", DGLWarning, stacklevel=2)
+        """Text that spells numbers becomes them, unless DGL reads vectors there."""
+        if not cells.is_text(column) or self._holds_vectors(column):
             return column
         numbers = self._table.numbers(column)
         return column if numbers is None else numbers
+
+    def _holds_vectors(self, column: pd.Series) -> bool:
+        """To DGL, "1,5" and "35,175.5" are pairs."""
+        separator, decimal = self._table.separator, self._meta.decimal
+        text = cells.filled(column)
+        commas = text.iloc[0].count(",") if len(text) else 0
+        if not commas or decimal == ",":
+            return False
+        whole = r"-?(?:0|[1-9]\d*)"
+        if text.str.fullmatch(rf"{whole}(?:,{whole}){{{commas}}}").all():
+            if commas > 1 or separator == "," or decimal:
+                return True
+            fix = _SETTING.format("decimal", '","') + ' for one number, or "." for a vector.'
+        elif (
+            decimal is None
+            and separator == self._meta.separator
+            and text.str.fullmatch(rf"-?[1-9]\d{{0,2}}(?:,[1-9]\d\d){{{commas}}}\.\d+").all()
+        ):
+            fix = _SETTING.format("decimal", '"."') + " for one number, or brackets for a vector."
+        else:
+            return False
+        problem = f"may be one number or several. Write {fix}"
+        doubt = cells.bad_cell(self.rows.source, column, text.index[0], problem)
+        if separator != self._meta.separator:
+            raise doubt
+        warnings.warn(f"{doubt} It is read as a vector.", DGLWarning, stacklevel=2)
+        return True
 
     def _tensor(self, name: str, value: Any) -> Tensor:
         source = self.rows.source
