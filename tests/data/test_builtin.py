@@ -108,6 +108,12 @@ def test_tu_keeps_nodes_without_edges_and_its_graphs_own_their_memory(tmp_path):
     assert len(pickle.dumps(first)) < 9999
 
 
+def test_tu_finds_its_files_where_an_older_dgl_unpacked_them(tmp_path):
+    case = made_up.first("TUDataset")
+    made_up.write(tmp_path / "TOY/TOY", case.files())
+    assert len(case.load(tmp_path)) == 3
+
+
 def test_gin_reads_attributes(tmp_path):
     made_up.write(tmp_path, {"TOY.txt": "1\n2 5\n0 1 1 0.5 2\n0 0 1.5 3\n"})
     g, label = dgl.data.GINDataset("TOY", False, raw_dir=tmp_path)[0]

@@ -36,6 +36,9 @@ class _TUFiles(BuiltinDataset):
     def _dgl_folder(self) -> Path:
         return Path(self.raw_path, self.name)
 
+    def _places(self) -> list[Path]:
+        return [*super()._places(), self._own_folder() / self.name]  # as older DGLs unpack it
+
     def _table(self, folder: Path, part: str, dtype: Any = np.int64) -> np.ndarray | None:
         path = folder / f"{self.name}_{part}.txt"
         return read_numbers(path, dtype) if path.exists() else None
