@@ -121,6 +121,23 @@ def test_features_carry_over_to_another_graph(run, tables):
     assert "row 2: 'big'" in run("predict", "run", "--edges=e.csv", "--nodes=n.csv")[2]
 
 
+def test_stored_labels_find_ids_whose_accents_are_apart(run, tables):
+    def save(letter):
+        for name, text in texts.items():
+            Path(name).write_text(re.sub(r"\bn(?=\d)", letter, text), "utf-8")
+
+    def confidences():
+        return [row["confidence"] for row in rows_of(run("predict", "run", "--edges=e.csv")[1])]
+
+    command = tables()
+    texts = {name: Path(name).read_text("utf-8") for name in ("e.csv", "n.csv")}
+    save("\u00f1")
+    run(*command, "--epochs=2", "--out=run")
+    before = confidences()
+    save("n\u0303")
+    assert (len(before), confidences()) == (90, before)
+
+
 def test_a_graph_without_edges(run, tables):
     command = tables(size=lambda i: i % 2)
     Path("e.csv").write_text("source,target\n")

@@ -84,14 +84,22 @@ def predict(
 
 def _known_labels(saved: "SavedModel", listed: "EdgeTable") -> "Tensor":
     """The training labels, unless this is another graph, where the same ids mean other nodes."""
+    import pandas as pd
     import torch
 
-    ends = listed.ids.get_indexer([node for pair in saved.landmarks for node in pair])
-    pairs = torch.from_numpy(ends).view(-1, 2)
+    from edgewise.data._tables.numbering import positions
+
+    def find(ids: list[str]) -> "Tensor":
+        return torch.from_numpy(positions(listed.ids, pd.Index(ids, dtype=object)))
+
+    pairs = find([node for pair in saved.landmarks for node in pair]).view(-1, 2)
     u, v = pairs[(pairs >= 0).all(1)].T
     found = listed.g.has_edges_between(u, v) | listed.g.has_edges_between(v, u)
+    known = torch.full((len(listed.ids),), -1)
     if 2 * found.sum() > len(found):
-        return torch.tensor([saved.known_labels.get(node, -1) for node in listed.ids.tolist()])
+        nodes, labels = find([*saved.known_labels]), torch.tensor([*saved.known_labels.values()])
+        known[nodes[nodes >= 0]] = labels[nodes >= 0]
+        return known
     if not saved.features:
         raise DGLError(
             "predict: the model has no features, only the labels of the graph that it learnt from, "
@@ -102,4 +110,4 @@ def _known_labels(saved: "SavedModel", listed: "EdgeTable") -> "Tensor":
         f"the model's validation accuracy was {saved.accuracy_without_labels:.1%}.",
         file=sys.stderr,
     )
-    return torch.full((len(listed.ids),), -1)
+    return known
