@@ -1,7 +1,7 @@
 """Data sets."""
 
-from edgewise.data import _removed, graph_serialize, tensor_serialize, utils  # noqa: F401
 from edgewise.data import citation_graph as citegrh
+from edgewise.data import graph_serialize, tensor_serialize, utils
 from edgewise.data._by_name import load_data, register_data_args
 from edgewise.data.actor import ActorDataset
 from edgewise.data.adapter import AsGraphPredDataset, AsLinkPredDataset, AsNodePredDataset
