@@ -108,3 +108,9 @@ def test_own_attributes_travel_with_the_graph():
     g.smiles = "CCO"
     twins = [g.to("meta"), g.clone(), g.local_var(), g.int(), g.formats("csr"), copy.deepcopy(g)]
     assert {twin.smiles for twin in [*twins, pickle.loads(pickle.dumps(g))]} == {"CCO"}
+
+
+def test_the_farthest_point_module():
+    with pytest.warns(DeprecationWarning, match="farthest_point_sampler"):
+        sampler = dgl.geometry.pytorch.FarthestPointSampler(3)
+    assert sorted(sampler(torch.rand(1, 3, 2))[0].tolist()) == [0, 1, 2]
