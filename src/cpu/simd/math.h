@@ -11,7 +11,7 @@ constexpr Real<T> kLowest =
 template <class T>
 constexpr Real<T> kInfinity = __builtin_huge_val();
 
-consteval double reciprocal_factorial(int n) {
+constexpr double reciprocal_factorial(int n) {
   return n == 0 ? 1 : reciprocal_factorial(n - 1) / n;
 }
 
