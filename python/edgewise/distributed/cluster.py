@@ -153,7 +153,9 @@ class Cluster:
             cause = "It ended with an error, was killed, or lost another rank"
             # One timeout fails every link, so it is the longest silence that tells.
             quietest = min(self._heard, key=self._heard.__getitem__)
-            if time.monotonic() - self._heard[quietest] >= self.timeout:
+            # A last beat may have come just after the wait that timed out began.
+            silence = time.monotonic() - self._heard[quietest] + self.timeout / _BEATS_PER_TIMEOUT
+            if silence >= self.timeout:
                 peer, cause = quietest, f"Nothing came from it for {self.timeout:g} s"
             self._loss = (
                 f"Rank {self.rank} lost contact with rank {peer}. {cause}. "
