@@ -39,26 +39,28 @@ def random_walk(
     `return_eids`, and the node type at each place.
     """
     caller = "random_walk"
-    if metapath is not None:
-        path = [g._schema.etype_id(etype) for etype in metapath]
-    elif not g.is_homogeneous:
+    if metapath is None and not g.is_homogeneous:
         raise DGLError(f"{caller}: a graph with several types needs a metapath.")
-    elif length is None:
+    if metapath is None and length is None:
         raise DGLError(f"{caller}: give either a length or a metapath.")
-    else:
-        path = [0] * as_count(length, "length", caller)
+    path = [] if metapath is None else [g._schema.etype_id(etype) for etype in metapath]
     types = _node_types(g, path)
     seeds = _seeds(g, nodes, types[0], caller)
-    weights, used = read_weights(g, prob, caller), {i: n for n, i in enumerate(set(path))}
+    weights, used = read_weights(g, prob, caller), {i: n for n, i in enumerate(set(path or [0]))}
+    if metapath is None:
+        steps = torch.zeros(as_count(length, "length", caller), dtype=torch.int64, device="cpu")
+        kinds = seeds.new_zeros(len(steps) + 1)
+    else:
+        steps = torch.tensor([used[i] for i in path], dtype=torch.int64, device="cpu")
+        kinds = seeds.new_tensor(types)
     traces, edges = walks.random_walk(
         [(g._adjacencies[i], weights[i]) for i in used],
-        torch.tensor([used[i] for i in path], dtype=torch.int64, device="cpu"),
-        _stop_probabilities(restart_prob, len(path)),
+        steps,
+        _stop_probabilities(restart_prob, len(steps)),
         seeds,
         next_key(),
         return_eids,
     )
-    kinds = seeds.new_tensor(types)
     return (traces, kinds) if edges is None else (traces, edges, kinds)
 
 
