@@ -5,6 +5,7 @@ import torch
 
 import dgl
 import dgl.function as fn
+from compilers import TRACES_SCOPES
 
 
 def test_unread_features_are_never_gathered(diamond):
@@ -51,7 +52,7 @@ def test_a_compiled_function_reads_lazy_features(diamond):
             block.update_all(fn.u_mul_e("x", "w", "m"), fn.sum("m", "y"))
             return block.dstdata["y"]
 
-    compiled = torch.compile(total, backend="eager", fullgraph=True)
+    compiled = torch.compile(total, backend="eager", fullgraph=TRACES_SCOPES)
     for seeds, want in (([3, 2], [220, 120]), ([2, 3], [120, 220])):
         assert compiled(dgl.sampling.blocks.sample_block(diamond, seeds, -1)).tolist() == want
 

@@ -76,8 +76,9 @@ def test_an_exported_program_takes_other_graphs(strict, tmp_path):
 def test_exporting_with_a_fixed_graph_leaves_it_usable(strict):
     class Fixed(Model):
         def forward(self, x):
-            return super().forward(g, x)
+            return super().forward(self.g, x)
 
-    model, g, x = Fixed(), looped(11, 30), torch.randn(11, 6)
+    model, x = Fixed(), torch.randn(11, 6)
+    model.g = looped(11, 30)
     program = torch.export.export(model, (x,), strict=strict)
     close(program.module()(x), model(x))

@@ -28,6 +28,8 @@ class Compressed(NamedTuple):
 
 
 _by_anchor: "weakref.WeakValueDictionary[int, Layouts]" = weakref.WeakValueDictionary()
+# Some versions of torch detach a compiled function's inputs, which makes new tensor objects.
+_by_address: "weakref.WeakValueDictionary[int, Layouts]" = weakref.WeakValueDictionary()
 
 
 class Layouts:
@@ -69,7 +71,7 @@ class Layouts:
         if self.has_plain_ids:
             # A tensor object of our own, since several graphs may be made from the same one.
             first = first.detach()
-            _by_anchor[id(first)] = self
+            _by_anchor[id(first)] = _by_address[first.data_ptr()] = self
         self._stored = (first, second, edge_ids)
 
     def flatten(self) -> tuple[Any, ...]:
@@ -80,9 +82,11 @@ class Layouts:
     def unflatten(flat: Sequence[Any], check_for: str | None = None) -> "Layouts":
         """The object that `flat` came from, or else a new one, validated if a caller is named."""
         found = _by_anchor.get(id(flat[1]))
+        if found is None and is_plain(flat[1]):
+            found = _by_address.get(flat[1].data_ptr())
         if (
             found is not None
-            and _has_address(flat[2], found._stored[1])
+            and all(map(_has_address, flat[1:4], found._stored))
             and (flat[0], flat[4], flat[5]) == (found.layout, found.num_src, found.num_dst)
         ):
             return found
@@ -219,9 +223,11 @@ def _power(degrees: Tensor, power: float, dtype: torch.dtype) -> Tensor:
     return degrees.clamp(min=1).to(accumulator(dtype)).pow(power).to(dtype).unsqueeze(1)
 
 
-def _has_address(tensor: Tensor, stored: Tensor) -> bool:
+def _has_address(tensor: Tensor | None, stored: Tensor | None) -> bool:
     """A compiler may hand a kernel another alias of the tensor that it was given."""
-    return tensor is stored or (is_plain(tensor) and tensor.is_set_to(stored))
+    if tensor is stored or tensor is None or stored is None:
+        return tensor is stored
+    return is_plain(tensor) and tensor.is_set_to(stored)
 
 
 @fork_safe

@@ -23,6 +23,8 @@ from edgewise.graph.summary import as_html, counted
 from edgewise.structure.adjacency import Adjacency
 
 _Features = Sequence[Mapping[str, Tensor] | None] | None
+# Asks the constructor for a bare object. The compiler of torch 2.4 cannot trace object.__new__.
+_UNFILLED = ...
 
 
 class DGLGraph(Placement, Messaging, Mutation, Slicing, Matrices, BatchSizes, Pickling):
@@ -63,6 +65,8 @@ class DGLGraph(Placement, Messaging, Mutation, Slicing, Matrices, BatchSizes, Pi
         edge_frames: _Features = None,
         **deprecate_kwargs: Any,
     ) -> None:
+        if gidx is _UNFILLED:
+            return
         if isinstance(gidx, DGLGraph):
             raise DGLError("DGLGraph: the input is already a DGLGraph. Copy it with clone().")
         if unknown := deprecate_kwargs.keys() - {"multigraph", "readonly", "sort_csr"}:
@@ -128,7 +132,7 @@ def assemble(
     edge_frames: list[Frame] | None = None,
 ) -> DGLGraph:
     """The graph or block with these parts, which are trusted to agree."""
-    graph = object.__new__(DGLBlock if schema.is_block else DGLGraph)
+    graph = (DGLBlock if schema.is_block else DGLGraph)(_UNFILLED)
     return graph._fill(schema, adjacencies, node_frames, edge_frames)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from edgewise._kernels.torch_private import is_transformed
 from edgewise.errors import DGLError
@@ -47,6 +46,8 @@ class GroupRevRes(nn.Module):
                 )
         if not torch.is_grad_enabled() or is_transformed():
             return self._forward(g, x, *args)
+        from torch.utils.checkpoint import checkpoint  # slow to import on torch 2.4
+
         return checkpoint(self._forward, g, x, *args, use_reentrant=False)
 
     def _forward(self, g: Any, x: Tensor, *args: Tensor) -> Tensor:
