@@ -32,12 +32,36 @@ def _number_type(code: str, *_: object) -> np.dtype:
     return np.dtype(code, copy=True)
 
 
-def _tensor(storage: Any, offset: int, shape: Any, strides: Any, *_: object) -> torch.Tensor:
+def _storage(data: bytes) -> torch.Tensor:
+    """The numbers of a pickled storage, in a layout that torch.load no longer reads safely.
+
+    Five pickles come first: magic, version, platform, the storage's description, and its key.
+    """
+    file = io.BytesIO(data)
+    _, dtype, _, _, count, *_ = [_Unpickler(file).load() for _ in range(5)][3]
+    numbers = bytearray(file.read()[8:])  # after their count
+    if len(numbers) != count * dtype.itemsize:
+        raise pickle.UnpicklingError("a tensor's data does not have its stated length")
+    return torch.frombuffer(numbers, dtype=dtype) if count else torch.empty(0, dtype=dtype)
+
+
+def _tensor(numbers: torch.Tensor, offset: int, shape: Any, strides: Any, *_: object) -> Any:
     # Unlike torch's own function, this refuses a view that reaches beyond its data.
-    whole = torch.empty(0, dtype=storage.dtype).set_(storage._untyped_storage)
-    return whole.as_strided(shape, strides, offset)
+    return numbers.as_strided(shape, strides, offset)
 
 
+_STORAGES = {
+    "Bool": torch.bool,
+    "Byte": torch.uint8,
+    "Char": torch.int8,
+    "Short": torch.int16,
+    "Int": torch.int32,
+    "Long": torch.int64,
+    "Half": torch.float16,
+    "BFloat16": torch.bfloat16,
+    "Float": torch.float32,
+    "Double": torch.float64,
+}
 _ALLOWED: dict[str, object] = {
     "builtins.list": list,
     "collections.OrderedDict": OrderedDict,
@@ -53,9 +77,8 @@ _ALLOWED: dict[str, object] = {
     "scipy.sparse.coo.coo_matrix": _Matrix,
     "scipy.sparse.csr.csr_matrix": _Matrix,
     "torch._utils._rebuild_tensor_v2": _tensor,
-    "torch.storage._load_from_bytes": lambda data: torch.load(
-        io.BytesIO(data), "cpu", weights_only=True
-    ),
+    "torch.storage._load_from_bytes": _storage,
+    **{f"torch.{name}Storage": dtype for name, dtype in _STORAGES.items()},
 }
 _RENAMED = {"__builtin__": "builtins", "numpy._core": "numpy.core", "sparse._": "sparse."}
 
@@ -68,6 +91,9 @@ class _Unpickler(pickle.Unpickler):
         if key not in _ALLOWED:
             raise pickle.UnpicklingError(f"it refers to {module}.{name}, which is not plain data")
         return _ALLOWED[key]
+
+    def persistent_load(self, description: Any) -> Any:
+        return description
 
 
 def read_pickle(path: Path) -> Any:
