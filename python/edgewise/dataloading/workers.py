@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -26,6 +27,8 @@ class Sending:
 
 def start(loader: data.DataLoader[Any]) -> Iterator[Any]:
     """Torch's iterator over `loader`, with a data set that spawned workers share."""
+    if loader.num_workers > 0 and loader.multiprocessing_context is None and _forked_before():
+        loader.multiprocessing_context = "fork"
     context = loader.multiprocessing_context or multiprocessing
     dataset = loader.dataset
     if (
@@ -40,6 +43,15 @@ def start(loader: data.DataLoader[Any]) -> Iterator[Any]:
         return data.DataLoader.__iter__(loader)
     finally:
         vars(loader)["dataset"] = dataset
+
+
+def _forked_before() -> bool:
+    """Whether workers would start by Python 3.14's new default, where DGL's were forked.
+
+    Programs count on that: they have no main guard, and samplers that cannot be pickled.
+    """
+    is_new = sys.platform == "linux" and sys.version_info >= (3, 14)
+    return is_new and multiprocessing.get_start_method() == "forkserver"
 
 
 def ending(started: Any, batches: Iterator[Any]) -> Iterator[Any]:
