@@ -70,8 +70,9 @@ def _run(program, args, rank, size, port, timeout, writer):
     dd.initialize("ip_config.txt", timeout=timeout)
     try:
         result = program(*args)
-    except BaseException:
+    except BaseException as error:
         writer.send(traceback.format_exc())
+        sys.last_value = error  # as Python does for a script, which is what torchrun starts
         raise
     writer.send(result or "passed")
     if result == "frozen":

@@ -222,7 +222,7 @@ def test_a_sparse_product_under_torch_func():
         return lambda val: (make(val) @ make(val).T).to_dense().pow(3).sum()
 
     val = torch.rand(5, dtype=torch.float64)
-    expected = torch.func.hessian(cube(lambda v: scattered(FIRST, v)))(val)
+    expected = torch.autograd.functional.hessian(cube(lambda v: scattered(FIRST, v)), val)
     sparse = cube(lambda v: dglsp.spmatrix(FIRST, v, SHAPE))
     torch.testing.assert_close(torch.func.hessian(sparse)(val), expected)
     torch.testing.assert_close(torch.func.jacfwd(torch.func.jacfwd(sparse))(val), expected)
