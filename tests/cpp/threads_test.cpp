@@ -67,7 +67,7 @@ struct Compressed {
 };
 
 /// A random graph whose low nodes are hubs.
-struct Skewed : testing::Test {
+struct Skewed : testing::TestWithParam<Isa> {
   std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): the test must repeat
   Longs src = Longs(kEdges);
   Longs dst = Longs(kEdges);
@@ -127,7 +127,7 @@ struct Skewed : testing::Test {
   }
 };
 
-struct Kernels : Skewed, testing::WithParamInterface<Isa> {
+struct Kernels : Skewed {
   Operand sources{view(x, kHeads, kSize), Target::kSrc};
 
   Kernels() { set_isa(name_of(GetParam())); }
