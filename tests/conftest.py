@@ -1,9 +1,11 @@
 import contextlib
 import importlib.util
 import os
+import random
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -60,5 +62,5 @@ def data_dir():
 
 @pytest.fixture(autouse=True)
 def _seeded():
-    torch.manual_seed(0)
-    seed(0)
+    for set_seed in (random.seed, np.random.seed, torch.manual_seed, seed):
+        set_seed(0)
