@@ -60,7 +60,16 @@ def data_dir():
     return Path(folder)
 
 
-@pytest.fixture(autouse=True)
-def _seeded():
+def seed_every_generator():
     for set_seed in (random.seed, np.random.seed, torch.manual_seed, seed):
         set_seed(0)
+
+
+def pytest_collectstart():
+    """Tables of cases draw their layers' weights when their module is imported."""
+    seed_every_generator()
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    seed_every_generator()
