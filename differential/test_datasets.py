@@ -22,6 +22,7 @@ from conftest import RECORDING
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from data import made_up
+from data.fingerprints import FINGERPRINTS, RENUMBERED, fingerprint, in_order_of_features
 
 ATTRIBUTES = """name url hash num_classes num_labels num_tasks num_nodes num_rels predict_category
     max_num_node graph_labels labels feature train_mask val_mask test_mask num_graphs N n m gclasses
@@ -64,8 +65,8 @@ def compare(original, dataset):
     """The items, and those attributes that DGL's class has."""
     count = 1 if isinstance(dataset, dgl.data.FraudDataset) else len(dataset)  # DGL's len fails
     items, kind = [dense(dataset[i]) for i in range(count)], type(dataset).__name__
-    if kind.startswith(made_up.RENUMBERED):
-        items = [made_up.in_order_of_features(g) for g in items]
+    if kind.startswith(RENUMBERED):
+        items = [in_order_of_features(g) for g in items]
     elif kind.endswith("SuperPixelDataset"):
         items = [with_unordered_neighbours(original, item) for item in items]
     original.agrees(items)
@@ -84,7 +85,7 @@ def test_made_up_files(original, monkeypatch, tmp_path, name):
         monkeypatch.setattr(dgl.backend, "tensor", through_numpy)
     dataset = case.load(tmp_path)
     compare(original, dataset)
-    assert made_up.fingerprint(dataset) == made_up.FINGERPRINTS[name]
+    assert fingerprint(dataset) == FINGERPRINTS[name]
     if hasattr(dataset, "get_idx_split"):
         original.agrees(dataset.get_idx_split())
 

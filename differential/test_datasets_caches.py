@@ -5,7 +5,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from test_datasets import compare, copy_real, made_up, offline  # noqa: F401
+from test_datasets import FINGERPRINTS, compare, copy_real, fingerprint, made_up, offline  # noqa: F401
 
 import dgl
 from conftest import RECORDING
@@ -69,7 +69,7 @@ def test_a_data_set_that_dgl_pickled(original, monkeypatch, tmp_path, name):
         monkeypatch.setitem(sys.modules, "ogb.utils", SimpleNamespace(smiles2graph=None))
         stored = pickle.dumps(made_up.CASES[name].write(tmp_path).load(tmp_path))
     dataset = pickle.loads(original.take(stored))
-    assert made_up.fingerprint(dataset) == made_up.FINGERPRINTS[name]
+    assert fingerprint(dataset) == FINGERPRINTS[name]
     for key in original.take(
         [k for k in ("num_classes", "predict_category") if hasattr(dataset, k)]
     ):

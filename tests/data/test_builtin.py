@@ -12,6 +12,7 @@ import torch
 
 import dgl
 from data import made_up
+from data.fingerprints import FINGERPRINTS, fingerprint
 from dgl import DGLError, DGLWarning
 from dgl.data.utils import save_info
 
@@ -24,7 +25,7 @@ def test_the_items_are_dgls_and_its_folder_is_left_alone(tmp_path, name):
     case = made_up.CASES[name].write(tmp_path)
     before = set(tmp_path.rglob("*"))
     for _ in ("raw files", "our cache, if there is one"):
-        assert made_up.fingerprint(case.load(tmp_path)) == made_up.FINGERPRINTS[name]
+        assert fingerprint(case.load(tmp_path)) == FINGERPRINTS[name]
     new = {path.relative_to(tmp_path).parts[0] for path in set(tmp_path.rglob("*")) - before}
     assert new <= {"edgewise-cache"}
 
@@ -38,9 +39,9 @@ def test_text_reads_as_windows_saves_it(tmp_path, name):
     }
     made_up.write(tmp_path / case.folder, files)
     dataset = case.load(tmp_path, transform=lambda g: g.to("cpu"))
-    assert made_up.fingerprint(dataset) == made_up.FINGERPRINTS[name]
+    assert fingerprint(dataset) == FINGERPRINTS[name]
     assert len(list(dataset)) == len(dataset)
-    assert made_up.fingerprint(copy.copy(dataset)) == made_up.FINGERPRINTS[name]
+    assert fingerprint(copy.copy(dataset)) == FINGERPRINTS[name]
 
 
 @pytest.mark.parametrize("name", READERS)
@@ -123,10 +124,10 @@ def test_gin_reads_attributes(tmp_path):
 def test_gin_keeps_a_large_file_with_its_numbering(tmp_path, monkeypatch):
     monkeypatch.setattr(dgl.data.gindt, "_WORTH_CACHING", 0)
     case = made_up.first("GINDataset").write(tmp_path)
-    expected = made_up.fingerprint(case.load(tmp_path))
+    expected = fingerprint(case.load(tmp_path))
     shutil.rmtree(tmp_path / "GINDataset")
     dataset = case.load(tmp_path)
-    assert (made_up.fingerprint(dataset), dataset.glabel_dict) == (expected, {2: 0, 0: 1})
+    assert (fingerprint(dataset), dataset.glabel_dict) == (expected, {2: 0, 0: 1})
 
 
 def test_sst_takes_vectors_from_glove(tmp_path):

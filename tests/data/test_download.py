@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from data import made_up
+from data.fingerprints import fingerprint
 from edgewise import DGLError
 from edgewise.data import CoraGraphDataset, DGLBuiltinDataset, citation_graph
 from edgewise.data.utils import check_sha1, download
@@ -116,11 +117,11 @@ def test_a_chosen_mirror_is_used_once(publisher, monkeypatch, tmp_path, kind, ad
     else:
         form = "zip" if served.suffix == ".zip" else "gztar"
         os.rename(shutil.make_archive(tmp_path / "archive", form, tmp_path / "packed"), served)
-    expected = made_up.fingerprint(case.write(tmp_path / "given").load(tmp_path / "given"))
+    expected = fingerprint(case.write(tmp_path / "given").load(tmp_path / "given"))
     monkeypatch.setenv("DGL_REPO", publisher.url)
     for _ in range(2):
         dataset = case.load(tmp_path / "fetched")
-        assert made_up.fingerprint(dataset) == expected
+        assert fingerprint(dataset) == expected
     assert publisher.served == [f"/dataset/{address}"]
     if inner is not None:
         assert sorted(os.listdir(dataset.raw_path)) == sorted(case.files())

@@ -5,7 +5,7 @@ import zlib
 import pytest
 import torch
 
-from data.made_up import fingerprint
+from data.fingerprints import fingerprint
 from dgl.data import (
     ActorDataset,
     CiteseerGraphDataset,
