@@ -56,6 +56,7 @@ void bind_messages(nb::module_& module);
 void bind_attention(nb::module_& module);
 void bind_sampling(nb::module_& module);
 void bind_traversal(nb::module_& module);
+void bind_sparse_product(nb::module_& module);
 void bind_files(nb::module_& module);
 
 }  // namespace edgewise::bindings

@@ -10,8 +10,7 @@ namespace {
 
 constexpr const char* kTooLarge =
     "There is not enough memory for this call's result or workspace. Check the sizes asked for, "
-    "and "
-    "that node ids count from 0 without large gaps.";
+    "and that node ids count from 0 without large gaps.";
 
 void raise_in_python(const std::exception_ptr& thrown, void* python_type) {
   try {
@@ -38,5 +37,6 @@ NB_MODULE(_core, module) {
   edgewise::bindings::bind_attention(module);
   edgewise::bindings::bind_sampling(module);
   edgewise::bindings::bind_traversal(module);
+  edgewise::bindings::bind_sparse_product(module);
   edgewise::bindings::bind_files(module);
 }

@@ -12,7 +12,7 @@ from edgewise.graph.dglgraph import DGLGraph, assemble
 from edgewise.graph.frame import Frame
 from edgewise.graph.partition import Partition
 from edgewise.graph.schema import CanonicalEtype, Etype, Schema
-from edgewise.sparse.matrix import SparseMatrix, from_entries
+from edgewise.sparse.matrix import SparseMatrix
 from edgewise.sparse.sparse_product import spspmm
 from edgewise.structure.adjacency import Adjacency
 from edgewise.transforms.extraction import refuse_block
@@ -42,8 +42,7 @@ def adj_product_graph(A: DGLGraph, B: DGLGraph, weight_name: str, etype: str = "
     if u == v and first.num_src != second.num_dst:
         raise DGLError(f"{caller}: A and B differ in their numbers of nodes of the type {u!r}.")
     product = spspmm(_matrix(A, weight_name, caller), _matrix(B, weight_name, caller))
-    adjacency = Adjacency.from_edges(*product.coo(), first.num_src, second.num_dst)
-    return _weighted((u, etype, v), adjacency, weight_name, product.val, (A, B))
+    return _weighted((u, etype, v), product._pattern, weight_name, product.val, (A, B))
 
 
 @fork_safe
@@ -84,8 +83,7 @@ def _only_relation(g: DGLGraph, caller: str) -> CanonicalEtype:
 
 
 def _matrix(g: DGLGraph, name: str, caller: str) -> SparseMatrix:
-    adjacency = g._adjacencies[0]
-    return from_entries(*adjacency.coo(), edge_weights(g, name, caller), adjacency.sizes[:2])
+    return SparseMatrix(g._adjacencies[0], edge_weights(g, name, caller))
 
 
 def _weighted(
