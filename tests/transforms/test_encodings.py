@@ -1,3 +1,4 @@
+import networkx as nx
 import pytest
 import torch
 from torch.testing import assert_close
@@ -88,9 +89,29 @@ def test_double_radius_labels_follow_the_papers_table():
         dgl.double_radius_node_labeling(g, 0, 8)
 
 
-def test_lap_pe_finds_every_copy_of_a_repeated_eigenvalue():
-    children = torch.arange(1, 364)
-    tree = dgl.to_bidirected(dgl.graph((children, (children - 1) // 3)))
-    vectors, values = dgl.lap_pe(tree, 8, return_eigval=True)
-    assert_close(values, torch.linalg.eigvalsh(laplacian(tree))[1:9].float())
+SYMMETRIC_SHAPES = {
+    "tree": lambda: nx.balanced_tree(3, 5),
+    "ring": lambda: nx.cycle_graph(400),
+    "star": lambda: nx.star_graph(300),
+    "cube": lambda: nx.hypercube_graph(8),
+    "caves": lambda: nx.connected_caveman_graph(40, 6),
+    "no edges": lambda: nx.empty_graph(250),
+}
+
+
+@pytest.mark.parametrize("shape", SYMMETRIC_SHAPES)
+def test_lap_pe_finds_every_copy_of_a_repeated_eigenvalue(shape):
+    g = dgl.from_networkx(nx.convert_node_labels_to_integers(SYMMETRIC_SHAPES[shape]()))
+    vectors, values = dgl.lap_pe(g, 8, return_eigval=True)
+    assert_close(values, torch.linalg.eigvalsh(laplacian(g))[1:9].float())
+    assert_close(laplacian(g).float() @ vectors, vectors * values)
     assert_close(vectors.T @ vectors, torch.eye(8))
+
+
+@pytest.mark.parametrize("edges", [0, 3, 900])
+def test_svd_pe_of_a_large_graph_gives_its_best_factors(edges):
+    g = multigraph(250, edges)
+    left, right = dgl.svd_pe(g, 5, random_flip=False).split(5, 1)
+    values = torch.linalg.svdvals(dense(g))[:5].float()
+    assert_close(left.T @ left, values.diag())
+    assert_close(dense(g).float() @ right, left * values)

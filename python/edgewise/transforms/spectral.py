@@ -15,13 +15,12 @@ from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.unbatching import unbatch
 from edgewise.structure.adjacency import Adjacency
 from edgewise.structure.ids import as_count
+from edgewise.transforms.eigenpairs import least_eigenpairs
 from edgewise.transforms.rewiring import square_relation
 from edgewise.transforms.sparse_matrices import dense_matrix, numpy_edges, scipy_matrix
 
-_DENSE_NODES = 200  # up to here LAPACK's direct methods are faster than ARPACK's iteration
+_DENSE_NODES = 200  # up to here LAPACK's direct methods are faster than an iteration
 _TOLERANCE = 1e-6
-_SYMMETRIC_TOLERANCE = 1e-5  # the error of such an eigenvalue goes with the square of this
-_ROUGH_TOLERANCE = 1e-2
 
 
 def laplacian_lambda_max(g: DGLGraph) -> list[float]:
@@ -52,7 +51,7 @@ def lap_pe(g: DGLGraph, k: int, padding: bool = False, return_eigval: bool = Fal
     count = adjacency.num_src
     vectors, values = np.zeros((count, k), np.float32), np.full(k, np.nan, np.float32)
     if (found := min(k, count - 1)) > 0:
-        least, basis = _least_eigenpairs(adjacency, found + 1)
+        least, basis = _least_of_laplacian(adjacency, found + 1)
         values[:found] = least[1:].real
         vectors[:, :found] = basis[:, 1:].real * np.where(np.random.rand(found) > 0.5, 1, -1)
     encoding = torch.from_numpy(vectors).to(g.device)
@@ -75,13 +74,29 @@ def svd_pe(g: DGLGraph, k: int, padding: bool = False, random_flip: bool = True)
     count = adjacency.num_src
     if k > count and not padding:
         raise DGLError(f"svd_pe: k is {k}, but there are only {count} nodes. Pass padding=True.")
-    left, values, right = np.linalg.svd(dense_matrix(*numpy_edges(adjacency), None, count))
-    halves = np.hstack([basis[:, :k] * np.sqrt(values[:k]) for basis in (left, right.T)])
+    left, values, right = _leading_singular_vectors(adjacency, k)
+    halves = np.hstack([basis[:, :k] * np.sqrt(values[:k]) for basis in (left, right)])
     encoding = np.zeros((count, 2 * k), np.float32)
     encoding[:, : halves.shape[1]] = halves
     if random_flip:
         encoding[np.random.rand(count) <= 0.5] *= -1
     return torch.from_numpy(encoding).to(g.device)
+
+
+def _leading_singular_vectors(adjacency: Adjacency, k: int) -> tuple[np.ndarray, ...]:
+    """At least the first `k` (left vectors, values, right vectors), with the vectors as columns."""
+    count = adjacency.num_src
+    if k > 0 and count > max(_DENSE_NODES, 5 * k):
+        from scipy.linalg import eigh
+
+        matrix = scipy_matrix(adjacency, np.float64).tocsr()
+        squares, right = eigh((matrix.T @ matrix).toarray(), subset_by_index=(count - k, count - 1))
+        # Squaring loses the digits of values that are much smaller than the first.
+        if len(squares) == k and squares[0] > 1e-8 * squares[-1]:
+            values, right = np.sqrt(squares[::-1]), right[:, ::-1]
+            return matrix @ right / values, values, right
+    left, values, right = np.linalg.svd(dense_matrix(*numpy_edges(adjacency), None, count))
+    return left, values, right.T
 
 
 def _laplacian(adjacency: Adjacency, dense: bool) -> tuple[Any, bool]:
@@ -98,7 +113,7 @@ def _laplacian(adjacency: Adjacency, dense: bool) -> tuple[Any, bool]:
     return matrix, (matrix != matrix.T).nnz == 0
 
 
-def _least_eigenpairs(adjacency: Adjacency, wanted: int) -> tuple[np.ndarray, np.ndarray]:
+def _least_of_laplacian(adjacency: Adjacency, wanted: int) -> tuple[np.ndarray, np.ndarray]:
     from scipy.linalg import eigh
 
     dense = adjacency.num_src <= max(_DENSE_NODES, 5 * wanted)
@@ -108,32 +123,15 @@ def _least_eigenpairs(adjacency: Adjacency, wanted: int) -> tuple[np.ndarray, np
     elif dense:
         values, vectors = np.linalg.eig(laplacian)
     elif is_symmetric:
-        values, vectors = _least_of_undirected(adjacency, laplacian, wanted)
+        known = _null_space(adjacency, laplacian, wanted)
+        values, vectors = np.zeros(len(known)), known.T
+        if len(known) < wanted:
+            more, others = least_eigenpairs(laplacian, known, wanted - len(known))
+            values, vectors = np.r_[values, more], np.hstack([vectors, others])
     else:
         values, vectors = _iterate(laplacian, False, wanted, "SR", "lap_pe")
     order = values.argsort(kind="stable")[:wanted]
     return values[order], vectors[:, order]
-
-
-def _least_of_undirected(
-    adjacency: Adjacency, laplacian: Any, wanted: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """An iteration finds a repeated eigenvalue, as grids and trees have, only once.
-
-    So it runs again without the eigenvectors that are known, until it finds nothing lower.
-    """
-    known = _null_space(adjacency, laplacian, wanted)
-    values = np.zeros(len(known))
-    missing = wanted - len(known)
-    while missing:
-        more, vectors = _least_beside(laplacian, known, missing, _SYMMETRIC_TOLERANCE)
-        values, known = np.r_[values, more], np.vstack([known, vectors.T])
-        lowest = np.sort(values)[:wanted]
-        # An estimate is never too low, so a rough one serves to show that something is missing.
-        tolerance = max(_ROUGH_TOLERANCE * lowest[-1], _SYMMETRIC_TOLERANCE)
-        (least,), _ = _least_beside(laplacian, known, 1, tolerance)
-        missing = int((lowest > least + _TOLERANCE).sum())
-    return values, known.T
 
 
 def _null_space(adjacency: Adjacency, laplacian: Any, most: int) -> np.ndarray:
@@ -148,36 +146,15 @@ def _null_space(adjacency: Adjacency, laplacian: Any, most: int) -> np.ndarray:
     return rows
 
 
-def _least_beside(
-    laplacian: Any, known: np.ndarray, wanted: int, tolerance: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The least eigenpairs other than the rows of `known`, which are moved past the greatest, 2."""
-    from scipy.sparse.linalg import LinearOperator
-
-    def shifted(x: np.ndarray) -> Any:  # adding I keeps a relative tolerance within reach
-        return laplacian @ x + np.dot(3 * (known @ x), known) + x
-
-    operator = LinearOperator(laplacian.shape, shifted, dtype=np.float64)
-    values, vectors = _iterate(operator, True, wanted, "SA", "lap_pe", tolerance, len(known))
-    return values - 1, vectors
-
-
 def _iterate(
-    matrix: Any,
-    is_symmetric: bool,
-    wanted: int,
-    which: str,
-    caller: str,
-    tolerance: float = _TOLERANCE,
-    seed: int = 0,
+    matrix: Any, is_symmetric: bool, wanted: int, which: str, caller: str
 ) -> tuple[np.ndarray, np.ndarray]:
     from scipy.sparse.linalg import ArpackError, eigs, eigsh
 
-    count = matrix.shape[0]
-    start = np.random.default_rng(seed).standard_normal(count)
+    start = np.random.default_rng(0).standard_normal(matrix.shape[0])
     try:
         values, vectors = (eigsh if is_symmetric else eigs)(
-            matrix, wanted, which=which, v0=start, ncv=max(4 * wanted, 20), tol=tolerance
+            matrix, wanted, which=which, v0=start, ncv=max(4 * wanted, 20), tol=_TOLERANCE
         )
     except ArpackError as error:
         raise DGLError(
