@@ -24,7 +24,7 @@ void run(const Context& context, const SoftmaxProblem& problem) {
       const Range edges = positions(problem.rows, row, call.fault());
       longest = std::max(longest, edges.end - edges.begin);
     }
-    auto scratch = aligned_bytes((longest * edge_bytes) + (2 * kMaxVectorBytes));
+    auto scratch = aligned_bytes(((longest + kSoftmaxBatch) * edge_bytes) + (2 * kMaxVectorBytes));
     kernel(problem, values, grad, out, scratch.data(), rows);
   });
   call.finish();

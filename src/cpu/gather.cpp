@@ -2,22 +2,41 @@
 #include <cstring>
 
 #include "cpu/sampling.h"
+#include "edgewise/system.h"
 
 namespace edgewise::cpu {
+namespace {
+
+/// `kBytes` is the size of a row, or 0 to take it from the problem. That is a copy, so that the
+/// compiler knows that no store changes it.
+template <int64_t kBytes>
+void gather_range(const GatherProblem problem, Range range) {
+  constexpr int64_t kLookahead = 32;
+  const int64_t bytes = kBytes > 0 ? kBytes : problem.row_bytes;
+  for (int64_t row = range.begin; row < range.end; ++row) {
+    if (kBytes > 0 && row + kLookahead < range.end) {
+      prefetch(problem.source, load(problem.ids, row + kLookahead), kBytes);
+    }
+    const int64_t id = load(problem.ids, row);
+    std::byte* out = static_cast<std::byte*>(problem.out) + (row * bytes);
+    if (in_range(id, problem.rows)) [[likely]] {
+      std::memcpy(out, static_cast<const std::byte*>(problem.source) + (id * bytes), bytes);
+    } else {
+      std::memset(out, 0, bytes);
+    }
+  }
+}
+
+}  // namespace
 
 void run(const Context& context, const GatherProblem& problem) {
   const int64_t bytes = problem.row_bytes;
-  for_ranges(context, problem.count, kRandomRead + (bytes / 4), [&](Range range) {
-    for (int64_t row = range.begin; row < range.end; ++row) {
-      const int64_t id = load(problem.ids, row);
-      std::byte* out = static_cast<std::byte*>(problem.out) + (row * bytes);
-      if (in_range(id, problem.rows)) {
-        std::memcpy(out, static_cast<const std::byte*>(problem.source) + (id * bytes), bytes);
-      } else {
-        std::memset(out, 0, bytes);
-      }
-    }
-  });
+  auto* gather = gather_range<0>;
+  if (bytes == 4) gather = gather_range<4>;
+  if (bytes == 8) gather = gather_range<8>;
+  advise_huge_pages(problem.out, problem.count * bytes);
+  for_ranges(context, problem.count, kRandomRead + (bytes / 4),
+             [&](Range range) { gather(problem, range); });
 }
 
 }  // namespace edgewise::cpu

@@ -22,6 +22,7 @@
 #include "edgewise/neighbors.h"
 #include "edgewise/points.h"
 #include "edgewise/sddmm.h"
+#include "edgewise/sparse_product.h"
 #include "edgewise/spmm.h"
 #include "edgewise/traversal.h"
 #include "edgewise/walks.h"
@@ -204,6 +205,26 @@ TEST_P(Kernels, ScoreAndNormaliseEdges) {
   expect_near(grad, Doubles(w.size()));  // the weights of a node always add up to 1
 }
 
+TEST_P(Kernels, NormaliseSingleScores) {
+  Floats scores = floats(kEdges);
+  const auto [weights, grad] = threaded([&](const Context& context) {
+    Floats out(kEdges);
+    edge_softmax(context, csc, view(scores), view(out));
+    Floats ones(kEdges, 1);
+    Floats back(kEdges);
+    edge_softmax_backward(context, csc, view(out), view(ones), view(back));
+    return std::pair(out, back);
+  });
+  Doubles totals(kNodes);
+  for (int64_t edge = 0; edge < kEdges; ++edge) totals[dst[edge]] += std::exp(scores[edge]);
+  Doubles want(kEdges);
+  for (int64_t edge = 0; edge < kEdges; ++edge) {
+    want[edge] = std::exp(scores[edge]) / totals[dst[edge]];
+  }
+  expect_near(weights, want);
+  expect_near(grad, Doubles(kEdges));
+}
+
 TEST_P(Kernels, AttendForwardAndBackward) {
   Floats vector = floats(kWidth);
   const auto attend = [&](const Context& context, Score score) {
@@ -268,6 +289,32 @@ TEST_F(Skewed, ReordersRowsAndMergesEdges) {
     return u;
   });
   EXPECT_EQ(std::ranges::adjacent_find(keys, std::greater_equal()), keys.end());
+}
+
+TEST_F(Skewed, MultipliesSparseMatrices) {
+  Floats ones(kEdges, 1);
+  const auto [paths, onward] = threaded([&](const Context& context) {
+    Longs offsets(kNodes + 1);
+    Longs counts(kNodes);
+    count_product(context, csr, csr, view(counts));
+    std::partial_sum(counts.begin(), counts.end(), offsets.begin() + 1);
+    Longs columns(offsets.back());
+    const Adjacency c{Format::kCsr, view(offsets), view(columns), {}, kNodes, kNodes};
+    list_product(context, csr, csr, c);
+    Floats values(columns.size());
+    multiply(context, {csr, view(ones)}, {csr, view(ones)}, {c, view(values)});
+    const double total = std::accumulate(values.begin(), values.end(), 0.0);
+    std::ranges::fill(values, 1);
+    Floats back(kEdges);
+    multiply_back(context, {csr, view(back)}, {csr, view(ones)}, {c, view(values)});
+    return std::pair(total, back);
+  });
+  Doubles want(kEdges);
+  for (int64_t edge = 0; edge < kEdges; ++edge) {
+    want[edge] = static_cast<double>(by_src.indptr[dst[edge] + 1] - by_src.indptr[dst[edge]]);
+  }
+  expect_near(onward, want);
+  EXPECT_EQ(paths, std::accumulate(want.begin(), want.end(), 0.0));
 }
 
 TEST_F(Skewed, PicksNeighboursAndGathersTheirRows) {

@@ -7,7 +7,7 @@ as a product or a gather that fills it.
 from torch import Tensor
 
 from edgewise._kernels.backend import FLOATS, core
-from edgewise._kernels.torch_private import in_forward_mode
+from edgewise._kernels.torch_private import in_forward_mode, is_plain
 
 _LEAST_ELEMENTS = 1 << 20
 
@@ -26,3 +26,9 @@ def huge_empty(like: Tensor, *shape: int) -> Tensor:
     out = like.new_empty(shape)
     core.advise_huge_pages(out)
     return out
+
+
+def advise_huge_pages(out: Tensor) -> None:
+    """Asks for them under any new tensor of floats or ids, where that is possible."""
+    if is_plain(out) and out.is_cpu and out.numel() >= _LEAST_ELEMENTS:
+        core.advise_huge_pages(out)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.concatenate import concatenate_rows
+from edgewise._kernels.huge_pages import advise_huge_pages
 from edgewise.base import NID, NTYPE
 from edgewise.errors import DGLError
 from edgewise.graph.core import GraphCore
@@ -55,11 +56,14 @@ def label_rows(
     store_type: bool = True,
 ) -> None:
     """Record the id and the type that each row of `stacked` had in `frames`."""
-    counts, device = [frames[i].num_rows for i in type_ids], stacked.device
-    stacked[NID] = torch.cat([torch.arange(n, dtype=idtype, device=device) for n in counts])
+    counts = [frames[i].num_rows for i in type_ids]
+    stacked[NID], pieces = _in_pieces(counts, idtype, stacked.device)
+    for count, piece in zip(counts, pieces, strict=True):
+        torch.arange(count, out=piece)
     if store_type:
-        pieces = zip(counts, type_ids, strict=True)
-        stacked[NTYPE] = torch.cat([torch.full((n,), i, device=device) for n, i in pieces])
+        stacked[NTYPE], pieces = _in_pieces(counts, torch.int64, stacked.device)
+        for i, piece in zip(type_ids, pieces, strict=True):
+            piece.fill_(i)
 
 
 def stack_relations(
@@ -77,17 +81,19 @@ def stack_relations(
         return dict(zip(types, firsts, strict=True)), total
 
     (src_starts, num_src), (dst_starts, num_dst) = starts(src_types), starts(dst_types)
-    num_edges = sum(graph._adjacencies[i].num_edges for i in edge_types)
-    check_fits(num_edges, graph.idtype, "edges", caller)
-    sources, destinations = [], []
-    for i in edge_types:
-        (src, dst), (u, v) = graph._adjacencies[i].coo(), graph._schema.ends[i]
-        sources.append(src + src_starts[u])
-        destinations.append(dst + dst_starts[v])
+    counts = [graph._adjacencies[i].num_edges for i in edge_types]
+    check_fits(sum(counts), graph.idtype, "edges", caller)
+
+    def shifted(end: int, firsts: dict[int, int]) -> Tensor:
+        whole, pieces = _in_pieces(counts, graph.idtype, graph.device)
+        for i, piece in zip(edge_types, pieces, strict=True):
+            ids, ntype = graph._adjacencies[i].coo()[end], graph._schema.ends[i][end]
+            torch.add(ids, firsts[ntype], out=piece)
+        return whole
+
+    src, dst = shifted(0, src_starts), shifted(1, dst_starts)
     allowed = graph._adjacencies[edge_types[0]].allowed
-    return Adjacency.from_edges(
-        torch.cat(sources), torch.cat(destinations), num_src, num_dst, allowed
-    )
+    return Adjacency.from_edges(src, dst, num_src, num_dst, allowed)
 
 
 def stack_batch(
@@ -110,6 +116,16 @@ def stack_batch(
             stacked._node_partitions[i] = partition
     if partition := stacked_rows(edges, edge_types):
         stacked._edge_partitions[0] = partition
+
+
+def _in_pieces(
+    counts: list[int], dtype: torch.dtype, device: torch.device
+) -> tuple[Tensor, list[Tensor]]:
+    """An empty vector, and its parts of these lengths. Filling those saves a `cat`."""
+    whole = torch.empty(sum(counts), dtype=dtype, device=device)
+    advise_huge_pages(whole)
+    ends = zip(accumulate(counts), counts, strict=True)
+    return whole, [whole[end - count : end] for end, count in ends]
 
 
 def _stack_feature(name: str, filled: list[dict[str, Tensor]], rows: int, caller: str) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from edgewise._kernels import coalesce as kernel
 from edgewise._kernels.backend import accumulator
+from edgewise._kernels.sampling.gather import gather_rows
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import common_type
 from edgewise.sparse.matrix import SparseMatrix, check_matrix, from_entries
@@ -17,7 +18,7 @@ def coalesce(matrix: SparseMatrix) -> SparseMatrix:
     if matrix._diagonal:
         return matrix
     rows, columns, starts, order = distinct(matrix)
-    val = matrix.val.index_select(0, order)
+    val = gather_rows(matrix.val, order)
     if len(rows) < matrix.nnz:
         places = torch.repeat_interleave(starts.diff().long(), output_size=matrix.nnz)
         total = val.new_zeros(len(rows), *val.shape[1:], dtype=accumulator(val.dtype))

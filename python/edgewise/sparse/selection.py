@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.sampling.neighbors import Rule, pick
 from edgewise.errors import DGLError
 from edgewise.random import next_key
@@ -32,7 +33,7 @@ def range_select(self: SparseMatrix, dim: int, index: slice) -> SparseMatrix:
     indptr, others, places = self.csc() if dim else self.csr()
     indptr = indptr[chosen.start : chosen.stop + 1]
     run = slice(int(indptr[0]), int(indptr[-1]))
-    val = self.val[run] if places is None else self.val.index_select(0, places[run])
+    val = self.val[run] if places is None else gather_rows(self.val, places[run])
     return _from_groups(self, dim, indptr - run.start, others[run], val)
 
 
@@ -82,7 +83,7 @@ def _picked(matrix: SparseMatrix, dim: int, index: Any, rule: Rule, caller: str)
     picks = pick(
         matrix._pattern, matrix._grouped(dim), _ids(matrix, dim, index, caller), rule, caller
     )
-    val = matrix.val.index_select(0, picks.edge_ids())
+    val = gather_rows(matrix.val, picks.edge_ids())
     return _from_groups(matrix, dim, picks.offsets.to(picks.nodes.dtype), picks.nodes, val)
 
 

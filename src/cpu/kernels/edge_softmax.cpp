@@ -112,6 +112,74 @@ void run_rows(Window<3>& window, const Source& values, void* scratch, Range rows
   }
 }
 
+/// One number for each edge, read and written by position.
+template <class T>
+struct Column {
+  Input input;
+  Fault fault;
+
+  explicit Column(const Source& source) : input(source.input), fault(source.fault) {}
+
+  [[nodiscard]] EDGEWISE_INLINE T* at(int64_t position) const {
+    return static_cast<T*>(const_cast<void*>(input.data)) +
+           checked(read(input.ids, position), input.rows, fault);
+  }
+
+  /// `at`, in a pass that meets these edges for the first time.
+  [[nodiscard]] EDGEWISE_INLINE T* first_at(int64_t position) const {
+    __builtin_prefetch(at(smaller(position + (2 * kMostLookahead), input.rows - 1)));
+    return at(position);
+  }
+};
+
+/// A row of single scores is too short for vectors. So many rows share each pass through exp.
+template <class T>
+void forward_singly(const Rows rows, Column<T> scores, Column<T> out, Real<T>* packed,
+                    Range range) {
+  for (int64_t first = range.begin, last = first; first < range.end; first = last) {
+    Real<T>* end = packed;
+    for (; last < range.end && end - packed < kSoftmaxBatch; ++last) {
+      const Range edges = positions(rows, last, out.fault);
+      Real<T>* at = end;
+      Real<T> largest = -kInfinity<T>;
+      for (int64_t position = edges.begin; position < edges.end; ++position, ++end) {
+        *end = load_one(scores.first_at(position));
+        largest = *end > largest ? *end : largest;
+      }
+      for (; at < end; ++at) *at -= largest;
+    }
+    store(end, Vec<T>{});
+    for (Real<T>* at = packed; at < end; at += kLanes<T>) store(at, exp_nonpositive<T>(load(at)));
+    const Real<T>* weight = packed;
+    for (int64_t row = first; row < last; ++row) {
+      const Range edges = positions(rows, row, out.fault);
+      double sum = 0;
+      for (int64_t i = 0; i < edges.end - edges.begin; ++i) sum += weight[i];
+      const Real<T> reciprocal = 1 / static_cast<Real<T>>(sum);
+      for (int64_t position = edges.begin; position < edges.end; ++position) {
+        store_first(out.first_at(position), splat<T>(*weight++ * reciprocal), 1);
+      }
+    }
+  }
+}
+
+template <class T>
+void backward_singly(const Rows rows, Column<T> softmax, Column<T> grad, Column<T> out,
+                     Range range) {
+  for (int64_t row = range.begin; row < range.end; ++row) {
+    const Range edges = positions(rows, row, out.fault);
+    double sum = 0;
+    for (int64_t at = edges.begin; at < edges.end; ++at) {
+      sum += load_one(softmax.first_at(at)) * load_one(grad.first_at(at));
+    }
+    const auto mean = static_cast<Real<T>>(sum);
+    for (int64_t at = edges.begin; at < edges.end; ++at) {
+      const Real<T> result = load_one(softmax.at(at)) * (load_one(grad.at(at)) - mean);
+      store_first(out.first_at(at), splat<T>(result), 1);
+    }
+  }
+}
+
 }  // namespace
 
 template <>
@@ -119,7 +187,15 @@ void softmax_rows<kIsa>(const SoftmaxProblem& problem, const Source& values, con
                         const Source& out, void* scratch, Range rows) {
   Window<3> window(problem.rows, values, grad, out);
   with_float_type(problem.dtype, [&]<class T>(T) {
-    (grad.row_bytes != 0 ? run_rows<T, true> : run_rows<T, false>)(window, values, scratch, rows);
+    const bool is_backward = grad.row_bytes != 0;
+    if (values.input.width != 1) {
+      (is_backward ? run_rows<T, true> : run_rows<T, false>)(window, values, scratch, rows);
+    } else if (is_backward) {
+      backward_singly(problem.rows, Column<T>(values), Column<T>(grad), Column<T>(out), rows);
+    } else {
+      forward_singly(problem.rows, Column<T>(values), Column<T>(out),
+                     static_cast<Real<T>*>(scratch), rows);
+    }
   });
 }
 

@@ -39,8 +39,10 @@ template <Isa>
 void sddmm_rows(const SddmmProblem& problem, const Operands& operands, const Source& out,
                 Range rows);
 
-/// Forward, `scratch` has room for each edge of the longest row, and two vectors more. An edge
-/// takes a vector, or twice its width in accumulators if that is less.
+inline constexpr int64_t kSoftmaxBatch = 256;
+
+/// Forward, `scratch` has room for each edge of the longest row, for kSoftmaxBatch more, and for
+/// two vectors. An edge takes a vector, or twice its width in accumulators if that is less.
 template <Isa>
 void softmax_rows(const SoftmaxProblem& problem, const Source& values, const Source& grad,
                   const Source& out, void* scratch, Range rows);

@@ -3,10 +3,14 @@
 import torch
 from torch import Tensor
 
-from edgewise._kernels.backend import context, core
+from edgewise._kernels.backend import context, converts_natively, core
 from edgewise._kernels.devices import has_native_kernels
 from edgewise._kernels.huge_pages import huge_empty, is_worth_huge_pages
+from edgewise._kernels.op import wants_derivative
 from edgewise._kernels.torch_private import is_plain
+
+_MANY_NUMBERS = 1 << 14
+_NUMBERS = frozenset({torch.float32, torch.float64, torch.int32, torch.int64})
 
 
 def gather_rows(source: Tensor, ids: Tensor) -> Tensor:
@@ -17,6 +21,8 @@ def gather_rows(source: Tensor, ids: Tensor) -> Tensor:
     """
     tracked = source.requires_grad and torch.is_grad_enabled()
     if source.device == ids.device:
+        if _are_many_numbers(source, ids):
+            return gather_natively(source, ids)
         if tracked or not _is_large_on_host(source, ids):
             return source.index_select(0, ids)
         return torch.index_select(source, 0, ids, out=huge_empty(source, len(ids), source.shape[1]))
@@ -32,6 +38,19 @@ def gather_rows(source: Tensor, ids: Tensor) -> Tensor:
     ):
         return gather_natively(source, ids)
     return source.index_select(0, ids.to(source.device)).to(ids.device)
+
+
+def _are_many_numbers(source: Tensor, ids: Tensor) -> bool:
+    """Torch gathers single numbers on one thread, and without fetching ahead."""
+    return (
+        source.ndim == 1
+        and is_plain(source, ids)
+        and ids.shape[0] >= _MANY_NUMBERS
+        and source.dtype in _NUMBERS
+        and converts_natively(source)
+        and source.is_contiguous()
+        and not wants_derivative(source)
+    )
 
 
 def _is_large_on_host(source: Tensor, ids: Tensor) -> bool:

@@ -13,6 +13,7 @@ from edgewise.transforms.module.base import BaseTransform
 from edgewise.transforms.module.features import replace_features
 
 _BITS = {torch.float32: torch.int32, torch.float64: torch.int64}
+_FEW_VALUES = 4096
 
 
 class _Chance(BaseTransform):
@@ -73,8 +74,11 @@ class FeatMask(_Chance):
     def _masked(self, value: Tensor) -> Tensor:
         if value.dim() < 2:
             raise DGLError(f"FeatMask: a feature of shape {tuple(value.shape)} has no columns.")
-        kept = ~self._mask(value.shape[1]).to(value.device).view(-1, *[1] * (value.dim() - 2))
-        if value.dtype not in _BITS or not is_plain(value) or wants_derivative(value):
+        kept = ~self._mask(value.shape[1]).to(value.device)
+        if value.dim() > 2:
+            kept = kept.view(-1, *[1] * (value.dim() - 2))
+        is_direct = is_plain(value) and not wants_derivative(value)
+        if not (is_direct and value.dtype in _BITS and value.numel() > _FEW_VALUES):
             return value.where(kept, value.new_zeros(()))
         # A product is vectorised where `where` is not, and one of integers clears NaN too.
         bits = _BITS[value.dtype]

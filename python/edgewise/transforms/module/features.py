@@ -5,6 +5,9 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from edgewise._kernels.huge_pages import huge_empty, is_worth_huge_pages
+from edgewise._kernels.op import wants_derivative
+from edgewise._kernels.torch_private import is_plain
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.frame import Frame
 from edgewise.ops.arguments import check_choice
@@ -38,7 +41,11 @@ class RowFeatNormalizer(BaseTransform):
         """One feature, normalised."""
         if self.subtract_min and feat.numel():
             feat = feat - feat.min()
-        return feat / feat.sum(-1, keepdim=True).clamp(min=1)
+        sums = feat.sum(-1, keepdim=True).clamp(min=1)
+        is_direct = is_plain(feat) and not wants_derivative(feat) and sums.dtype == feat.dtype
+        if is_direct and is_worth_huge_pages(feat, feat.numel()):
+            return torch.div(feat, sums, out=huge_empty(feat, *feat.shape))
+        return feat / sums
 
 
 class GCNNorm(BaseTransform):
