@@ -80,8 +80,9 @@ def cases():
 
 
 def seconds(case):
+    """The least of four calls, or of up to 100 that fit in 0.25 s."""
     times = []
-    for _ in range(4):
+    while len(times) < 4 or (len(times) < 100 and sum(times) < 0.25):
         start = time.process_time()
         case()
         times.append(time.process_time() - start)

@@ -59,6 +59,17 @@ void bind_convert(nb::module_& module) {
   module.def("expand", [](nb::handle context, nb::handle compressed, nb::handle coo) {
     unlocked(expand, context_of(context), adjacency_of(compressed), adjacency_of(coo));
   });
+  module.def("measure_rows",
+             [](nb::handle context, nb::handle compressed, nb::handle rows, nb::handle offsets) {
+               return unlocked(measure_rows, context_of(context), adjacency_of(compressed),
+                               view_of(rows), view_of(offsets));
+             });
+  // The outputs are (offsets, far ends, edge ids).
+  module.def("copy_rows",
+             [](nb::handle context, nb::handle compressed, nb::handle rows, nb::handle out) {
+               unlocked(copy_rows, context_of(context), adjacency_of(compressed), view_of(rows),
+                        view_of(out[0]), view_of(out[1]), view_of(out[2]));
+             });
   module.def("order_by_community", [](nb::handle context, nb::handle adjacency, nb::handle order) {
     return unlocked(order_by_community, context_of(context), adjacency_of(adjacency),
                     view_of(order));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 
 #include "edgewise/adjacency.h"
@@ -14,6 +15,15 @@ bool compress(const Context& context, const Adjacency& coo, const Adjacency& out
 
 /// Writes the edges of a CSR or CSC adjacency to the views of `coo`, in id order.
 void expand(const Context& context, const Adjacency& compressed, const Adjacency& coo);
+
+/// Writes where each of some `rows` of a CSR or CSC adjacency starts, and where the last ends, when
+/// they are put end to end. They may repeat. Returns the number of their edges.
+std::int64_t measure_rows(const Context& context, const Adjacency& compressed, const View& rows,
+                          const View& offsets);
+
+/// Copies the far ends and the ids of those edges. All four views have one id type.
+void copy_rows(const Context& context, const Adjacency& compressed, const View& rows,
+               const View& offsets, const View& nodes, const View& edge_ids);
 
 /// Writes the disjoint union of COO `parts` to the views of `coo`.
 void concatenate(const Context& context, std::span<const Adjacency> parts, const Adjacency& coo);

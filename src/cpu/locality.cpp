@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cpu/call.h"
-#include "cpu/parallel.h"
+#include "ops/sampling_problem.h"
 
 // Communities come from label propagation (Raghavan, Albert and Kumara, 2007) with a size limit.
 namespace edgewise::cpu {
@@ -24,14 +24,6 @@ constexpr int kMostVotes = 32;
 constexpr int64_t kSampledEdges = 1 << 16;
 // The share of edges that must become local to pay for writing the output out of order.
 constexpr double kLeastGain = 0.2;
-
-void write(const View& ids, int64_t position, int64_t id) {
-  if (ids.dtype == DType::kInt64) {
-    static_cast<int64_t*>(ids.data)[position] = id;
-  } else {
-    static_cast<std::int32_t*>(ids.data)[position] = static_cast<std::int32_t>(id);
-  }
-}
 
 /// The share of a sample of the edges for which local(row, neighbour) holds.
 template <class Local>
@@ -79,7 +71,7 @@ class Communities {
     Label start = 0;
     for (Tally& tally : tallies_) tally.votes = std::exchange(start, start + tally.size);
     for (int64_t node = 0; node < graph_.rows.count; ++node) {
-      write(order, tallies_[labels_[node]].votes++, node);
+      store({order.data, order.dtype == DType::kInt64}, tallies_[labels_[node]].votes++, node);
     }
   }
 
@@ -138,39 +130,6 @@ bool order_by_community(const Neighbours& graph, const View& order) {
   call.finish();
   if (inside >= needed) communities.write_order(order);
   return inside >= needed;
-}
-
-void reorder_rows(const Context& context, const Neighbours& from, Ids order, const Adjacency& out) {
-  Call call("reorder_rows");
-  const int64_t rows = from.rows.count;
-  const auto edges_of = [&](int64_t row) {
-    return positions(from.rows, checked(read(order, row), rows, call.fault()), call.fault());
-  };
-  int64_t total = 0;
-  for (int64_t row = 0; row < rows && total <= from.rows.edges; ++row) {
-    write(out.first, row, total);
-    const Range edges = edges_of(row);
-    total += edges.end - edges.begin;
-  }
-  write(out.first, rows, total);
-  if (total != from.rows.edges) raise(call.fault());
-  call.finish();
-
-  const View edge_ids = out.edge_ids.value_or(View{});
-  for (const View& ids : {out.second, edge_ids}) {
-    advise_huge_pages(ids.data, ids.rows() * size_of(ids.dtype));
-  }
-  const Rows to{{out.first.data, order.wide}, rows, total};
-  for_row_ranges(context, to, 1, [&](Range range) {
-    int64_t next = read(to.offsets, range.begin);
-    for (int64_t row = range.begin; row < range.end; ++row) {
-      const Range edges = edges_of(row);
-      for (int64_t position = edges.begin; position < edges.end; ++position, ++next) {
-        write(out.second, next, read(from.nodes, position));
-        write(edge_ids, next, read(from.edge_ids, position));
-      }
-    }
-  });
 }
 
 }  // namespace edgewise::cpu

@@ -67,6 +67,24 @@ void pick_range(const PickProblem problem, Range seeds) {  // NOLINT(performance
   write_nodes(picked);
 }
 
+/// `pick_range` where every edge is taken, so that the far ends are read in runs.
+void take_range(const PickProblem problem, Range seeds) {  // NOLINT(performance-*)
+  constexpr int64_t kRowsAhead = 8;
+  const Picker& picker = problem.picker;
+  for (int64_t seed = seeds.begin; seed < seeds.end; ++seed) {
+    const Row later(picker, load(problem.seeds, std::min(seed + kRowsAhead, seeds.end - 1)));
+    prefetch(picker.graph.nodes, later.begin());
+    prefetch(picker.graph.nodes, later.end() - 1);
+    int64_t slot = 0;
+    const int64_t count = slots_of(problem.slots, seed, slot);
+    const Row row = row_of(picker, problem.seeds, seed, seeds.end);
+    for (int64_t at = row.begin(); at < row.begin() + count; ++at, ++slot) {
+      problem.positions[slot] = at < row.end() ? at : -1;
+      store(problem.nodes, slot, at < row.end() ? load(picker.graph.nodes, at) : -1);
+    }
+  }
+}
+
 }  // namespace
 
 void run(const Context& context, const CountProblem& problem) {
@@ -79,8 +97,11 @@ void run(const Context& context, const CountProblem& problem) {
 }
 
 void run(const Context& context, const PickProblem& problem) {
-  for_row_ranges(context, problem.slots, seed_cost(problem.picker),
-                 [&](Range seeds) { pick_range(problem, seeds); });
+  const Picker& picker = problem.picker;
+  const bool takes_all = picker.fanout < 0 && !picker.weights.given && picker.num_excluded == 0 &&
+                         picker.choice < Choice::kLargest;
+  for_row_ranges(context, problem.slots, seed_cost(picker),
+                 [&](Range seeds) { (takes_all ? take_range : pick_range)(problem, seeds); });
 }
 
 }  // namespace edgewise::cpu

@@ -1,6 +1,7 @@
 #include "edgewise/locality.h"
 
 #include "cpu/locality.h"
+#include "edgewise/convert.h"
 #include "ops/check.h"
 
 namespace edgewise {
@@ -26,7 +27,10 @@ void reorder_rows(const Context& context, const Adjacency& adjacency, const Adja
   check.require(to.nodes.wide || (to.rows.edges <= INT32_MAX && out.num_src <= INT32_MAX &&
                                   out.num_dst <= INT32_MAX),
                 "the graph is too large for int32 ids.");
-  cpu::reorder_rows(context, from, to.rows.nodes, out);
+  const View order = out.row_ids.value_or(View{});
+  check.require(measure_rows(context, adjacency, order, out.first) == from.rows.edges,
+                "the row ids must be a permutation.");
+  copy_rows(context, adjacency, order, out.first, out.second, out.edge_ids.value_or(View{}));
 }
 
 }  // namespace edgewise

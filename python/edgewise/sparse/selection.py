@@ -18,7 +18,10 @@ from edgewise.structure.ranges import ranks
 
 def index_select(self: SparseMatrix, dim: int, index: Tensor) -> SparseMatrix:
     """The rows or columns `index`, in that order. They may repeat."""
-    return _picked(self, as_dim(dim, "index_select"), index, Rule(), "index_select")
+    dim = as_dim(dim, "index_select")
+    ids = _ids(self, dim, index, "index_select")
+    indptr, others, places = self._pattern.rows(self._grouped(dim), ids)
+    return _from_groups(self, dim, indptr, others, gather_rows(self.val, places))
 
 
 def range_select(self: SparseMatrix, dim: int, index: slice) -> SparseMatrix:
@@ -58,7 +61,9 @@ def sample(
         ids = torch.arange(self.shape[dim], device=self.device)
     weights = self.val.detach().contiguous() if bias else None
     rule = Rule(fanout, "replace" if replace else "distinct", next_key(), weights)
-    return _picked(self, dim, ids, rule, "sample")
+    picks = pick(self._pattern, self._grouped(dim), _ids(self, dim, ids, "sample"), rule, "sample")
+    val = gather_rows(self.val, picks.edge_ids())
+    return _from_groups(self, dim, picks.offsets.to(picks.nodes.dtype), picks.nodes, val)
 
 
 def compact(
@@ -77,14 +82,6 @@ def compact(
     kept = torch.cat([leading, used.nonzero().squeeze(1).to(leading.dtype)])
     ends[dim], shape[dim] = ranks(kept, shape[dim]).index_select(0, ends[dim]), len(kept)
     return from_entries(ends[0], ends[1], self.val, shape), kept
-
-
-def _picked(matrix: SparseMatrix, dim: int, index: Any, rule: Rule, caller: str) -> SparseMatrix:
-    picks = pick(
-        matrix._pattern, matrix._grouped(dim), _ids(matrix, dim, index, caller), rule, caller
-    )
-    val = gather_rows(matrix.val, picks.edge_ids())
-    return _from_groups(matrix, dim, picks.offsets.to(picks.nodes.dtype), picks.nodes, val)
 
 
 def _from_groups(

@@ -8,8 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from edgewise._kernels.layouts import Compressed, Layouts
+from edgewise._kernels.backend import converts_natively
+from edgewise._kernels.layouts import GROUPED_BY, Compressed, Layouts
+from edgewise._kernels.rows import copy_rows
 from edgewise.errors import DGLError
+from edgewise.structure.ids import check_fits
 from edgewise.structure.ranges import expand_ranges
 
 FORMATS = ("coo", "csr", "csc")
@@ -108,18 +111,24 @@ class Adjacency(Layouts):
         ids = self.all_edge_ids() if ids is None else ids
         return (own, others, ids) if by_source else (others, own, ids)
 
+    def rows(self, name: str, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """(indptr, far ends, edge ids) of the rows `nodes` of the format "csr" or "csc"."""
+        if converts_natively(nodes) and self.is_plain(nodes):
+            return copy_rows(self, name, nodes.to(self.idtype))
+        indptr, indices, edge_ids = getattr(self, name)()
+        starts = indptr.index_select(0, nodes)
+        counts = indptr[1:].index_select(0, nodes) - starts
+        _, positions = expand_ranges(starts, counts)
+        check_fits(positions.shape[0], self.idtype, "edges", "select_rows")
+        offsets = torch.cat([indptr[:1], counts.cumsum(0, dtype=self.idtype)])
+        ids = positions.to(self.idtype) if edge_ids is None else edge_ids.index_select(0, positions)
+        return offsets, indices.index_select(0, positions), ids
+
     def incident(self, nodes: Tensor, end: str) -> tuple[Tensor, Tensor, Tensor]:
         """(src, dst, ids) of the edges whose end "u" or "v" is in `nodes`, node by node."""
-        indptr, indices, edge_ids = self.csr() if end == "u" else self.csc()
+        indptr, others, ids = self.rows(GROUPED_BY[end], nodes)
         if nodes.shape[0] == 1:
-            node = int(nodes)
-            start, stop = indptr[node : node + 2].tolist()
-            positions = torch.arange(start, stop, device=self.device)
-            own = nodes.repeat(stop - start)
+            own = nodes.repeat(ids.shape[0])
         else:
-            starts = indptr.index_select(0, nodes)
-            owners, positions = expand_ranges(starts, indptr[1:].index_select(0, nodes) - starts)
-            own = nodes.index_select(0, owners)
-        others = indices.index_select(0, positions)
-        ids = positions.to(self.idtype) if edge_ids is None else edge_ids.index_select(0, positions)
+            own = nodes.repeat_interleave(indptr.diff(), output_size=ids.shape[0])
         return (own, others, ids) if end == "u" else (others, own, ids)

@@ -31,20 +31,28 @@ def least_eigenpairs(laplacian: Any, known: np.ndarray, wanted: int) -> tuple[np
     count = laplacian.shape[0]
     width = min(-(-(wanted + _SPARE_VECTORS) // 8) * 8, count - len(known))
     block = torch.from_numpy(np.random.default_rng(0).random((count, width)) - 0.5)
-    cut = 1.0
+    cut, degree = 1.0, _degree(_MOST_GAIN, 0, 1)
     for done in range(_MOST_ROUNDS):
-        block = matrix.filtered(block, cut)
+        block = matrix.filtered(block, cut, degree)
         block = torch.linalg.qr(block - null_space.T @ (null_space @ block)).Q.contiguous()
         image = matrix.times(block)
         values, rotation = torch.linalg.eigh(block.T @ image)
         block, least = block @ rotation, values[:wanted]
         residuals = (image @ rotation[:, :wanted] - block[:, :wanted] * least).norm(dim=0)
-        if (residuals <= (0.01 * least).clamp(1e-12, _MOST_RESIDUAL)).all():
+        allowed = (0.01 * least).clamp(1e-12, _MOST_RESIDUAL)
+        if (excess := float((residuals / allowed).max())) <= 1:
             return least.numpy(), block[:, :wanted].numpy()
         # If one eigenvalue fills the block, only a cut above it makes progress. If many are
         # close together, only a tight cut does.
         cut = min(max(float(values[-1]), float(least[-1]) * (1 if done % 2 else 1.02), 1e-12), 1.9)
+        degree = min(_degree(_MOST_GAIN, 0, cut), _degree(2 * excess, float(least[-1]), cut))
     raise DGLError("lap_pe: the eigenvalues did not converge.")
+
+
+def _degree(gain: float, value: float, cut: float) -> int:
+    """The least degree of a filter from `cut` on that magnifies this eigenvalue by `gain`."""
+    rate = math.acosh(max(1 + (cut - value) / (1 - cut / 2), 1))
+    return math.ceil(math.acosh(gain) / max(rate, math.acosh(gain) / _MOST_DEGREE))
 
 
 class _Matrix:
@@ -63,10 +71,9 @@ class _Matrix:
     def times(self, block: Tensor) -> Tensor:
         return self._sum(block, self.weights, None)
 
-    def filtered(self, block: Tensor, cut: float) -> Tensor:
+    def filtered(self, block: Tensor, cut: float, degree: int) -> Tensor:
         """Up to its sign, p(L) @ block, where p is small from `cut` to 2 and large below."""
         centre, radius = 1 + cut / 2, 1 - cut / 2
-        degree = min(int(math.acosh(_MOST_GAIN) / math.acosh(centre / radius)), _MOST_DEGREE)
         scaled = (centre * self.loops - self.weights) / radius
         # T(n + 1) = 2x T(n) - T(n - 1). With the signs + + - - the kernel can add the last term.
         doubled = 2 * scaled, -2 * scaled

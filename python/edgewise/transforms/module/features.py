@@ -41,11 +41,17 @@ class RowFeatNormalizer(BaseTransform):
         """One feature, normalised."""
         if self.subtract_min and feat.numel():
             feat = feat - feat.min()
-        sums = feat.sum(-1, keepdim=True).clamp(min=1)
-        is_direct = is_plain(feat) and not wants_derivative(feat) and sums.dtype == feat.dtype
-        if is_direct and is_worth_huge_pages(feat, feat.numel()):
-            return torch.div(feat, sums, out=huge_empty(feat, *feat.shape))
-        return feat / sums
+        if not (
+            is_worth_huge_pages(feat, feat.numel())
+            and feat.ndim == 2
+            and feat.itemsize > 2
+            and is_plain(feat)
+            and not wants_derivative(feat)
+        ):
+            return feat / feat.sum(-1, keepdim=True).clamp_min_(1)
+        # Torch's own sum is slow over short rows.
+        sums = torch.mv(feat, feat.new_ones(feat.shape[1]), out=feat.new_empty(len(feat)))
+        return torch.div(feat, sums.clamp_min_(1)[:, None], out=huge_empty(feat, *feat.shape))
 
 
 class GCNNorm(BaseTransform):

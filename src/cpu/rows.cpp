@@ -1,0 +1,96 @@
+// Copies of chosen rows, as in edgewise/convert.h.
+#include <algorithm>
+
+#include "cpu/call.h"
+#include "cpu/sampling.h"
+#include "edgewise/convert.h"
+#include "ops/check.h"
+
+namespace edgewise {
+namespace {
+
+constexpr int64_t kRowsAhead = 8;
+
+/// The checked arguments that both passes have.
+struct Selection {
+  cpu::Call call{"select_rows"};
+  Neighbours from;
+  Ids rows;
+  Rows to;
+
+  Selection(const Checker& check, const Adjacency& compressed, const View& chosen,
+            const View& offsets)
+      : from(check.structure(compressed, {Format::kCsc, Format::kCsr})),
+        rows(check.ids("the rows", chosen, chosen.rows())),
+        to{{check.matrix("the offsets", offsets, chosen.dtype, chosen.rows() + 1, 1), rows.wide},
+           chosen.rows(),
+           0} {
+    check.require(!check.context.device.is_cuda(), "this op runs on the CPU alone.");
+    check.require(from.rows.count > 0 || to.count == 0, "there are no rows to choose from.");
+  }
+
+  /// The edges of the chosen row with this number, or of the last.
+  cpu::Range edges_of(int64_t index) {
+    const int64_t last = to.count - 1;
+    cpu::prefetch(from.rows.offsets, load(rows, std::min(index + (2 * kRowsAhead), last)));
+    const int64_t row = load(rows, std::min(index, last));
+    return cpu::positions(from.rows, cpu::checked(row, from.rows.count, call.fault()),
+                          call.fault());
+  }
+};
+
+}  // namespace
+
+int64_t measure_rows(const Context& context, const Adjacency& compressed, const View& rows,
+                     const View& offsets) {
+  const Checker check{"select_rows", context};
+  Selection selection(check, compressed, rows, offsets);
+  const IdsOut out{offsets.data, selection.rows.wide};
+  const int64_t most = out.wide ? INT64_MAX : INT32_MAX;
+  int64_t total = 0;
+  for (int64_t index = 0; index < selection.to.count; ++index) {
+    store(out, index, total);
+    const cpu::Range edges = selection.edges_of(index);
+    check.require(edges.end - edges.begin <= most - total, "the number of edges overflows ",
+                  rows.dtype, '.');
+    total += edges.end - edges.begin;
+  }
+  store(out, selection.to.count, total);
+  selection.call.finish();
+  return total;
+}
+
+void copy_rows(const Context& context, const Adjacency& compressed, const View& rows,
+               const View& offsets, const View& nodes, const View& edge_ids) {
+  const Checker check{"select_rows", context};
+  Selection selection(check, compressed, rows, offsets);
+  selection.to.edges = nodes.rows();
+  const auto output = [&](const View& view) {
+    void* data = check.matrix("an output", view, rows.dtype, selection.to.edges, 1);
+    advise_huge_pages(data, selection.to.edges * size_of(rows.dtype));
+    return IdsOut{data, selection.rows.wide};
+  };
+  const IdsOut out_nodes = output(nodes);
+  const IdsOut out_ids = output(edge_ids);
+  cpu::for_row_ranges(context, selection.to, 1, [&](cpu::Range range) {
+    const Neighbours from = selection.from;
+    for (int64_t index = range.begin; index < range.end; ++index) {
+      const cpu::Range later = selection.edges_of(index + kRowsAhead);
+      for (const Ids ids : {from.nodes, from.edge_ids}) {
+        cpu::prefetch(ids, later.begin);
+        cpu::prefetch(ids, later.end - 1);
+      }
+      const cpu::Range edges = selection.edges_of(index);
+      const cpu::Range room = cpu::positions(selection.to, index, selection.call.fault());
+      check.require(room.end - room.begin == edges.end - edges.begin,
+                    "the offsets are not those of these rows.");
+      for (int64_t i = 0; i < room.end - room.begin; ++i) {
+        store(out_nodes, room.begin + i, load(from.nodes, edges.begin + i));
+        store(out_ids, room.begin + i, load(from.edge_ids, edges.begin + i));
+      }
+    }
+  });
+  selection.call.finish();
+}
+
+}  // namespace edgewise
