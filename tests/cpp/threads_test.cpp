@@ -379,6 +379,23 @@ TEST_F(Skewed, FindsNearAndFarPoints) {
   EXPECT_EQ(std::count(picks.begin(), picks.begin() + 40, 0), 1);
 }
 
+TEST(ManyEdges, AreSortedByBuckets) {
+  constexpr int kCount = (1 << 20) + 1;
+  Ints ends(kCount);
+  for (int edge = 0; edge < kCount; ++edge) ends[edge] = (kCount - edge) % int{kNodes};
+  const auto [starts, ids] = threaded([&](const Context& context) {
+    Ints indptr(kNodes + 1);
+    Ints far(kCount);
+    Ints order(kCount);
+    compress(context, {Format::kCoo, view(ends), view(ends), {}, kNodes, kNodes},
+             {Format::kCsr, view(indptr), view(far), view(order), kNodes, kNodes});
+    EXPECT_TRUE(std::ranges::is_sorted(far));
+    return std::pair(indptr, order);
+  });
+  EXPECT_EQ(starts[1], kCount / kNodes);
+  EXPECT_EQ(ids[1], ids[0] + kNodes);
+}
+
 TEST(Files, AreReadInParts) {
   Longs values(3 << 20);
   std::iota(values.begin(), values.end(), 0);

@@ -37,6 +37,23 @@ def test_formats_are_stable_sorts_and_convert_back(backend, edges, idtype):
         close(stored.coo(), coo.coo())
 
 
+@pytest.mark.parametrize("idtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize(("rows", "skew"), [(1025, 1), (4096, 30), (5_000_001, 2)])
+def test_large_formats_are_stable_sorts(idtype, rows, skew):
+    count = 2**20 + 1
+    keys = (torch.rand(count, dtype=torch.float64) ** skew * rows).to(idtype)
+    keys[0], others = rows - 1, torch.randint(9, (count,), dtype=idtype)
+    ascending, order = keys.sort(stable=True)
+    starts = torch.searchsorted(ascending, torch.arange(rows + 1)).to(idtype)
+    close(
+        Layouts("coo", keys, others, None, rows, 9).csr(), (starts, others[order], order.to(idtype))
+    )
+    close(Layouts("coo", ascending, others, None, rows, 9).csr(), (starts, others, None))
+    keys[-1] = rows
+    with pytest.raises(edgewise.DGLError, match="out of range"):
+        Layouts("coo", keys, others, None, rows, 9).csr()
+
+
 @given(parts=st.lists(edge_lists(), min_size=1, max_size=4), idtype=idtypes)
 def test_concatenation_shifts_each_part(backend, parts, idtype):
     src, dst = concatenate_edges([layouts_of(part, idtype, backend) for part in parts])
