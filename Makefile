@@ -17,7 +17,8 @@ unexport MAKEFLAGS
 CPP = $(shell find include src bindings tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 GOOGLETEST := $(abspath build/googletest/usr/src/googletest)
 
-.PHONY: demo test test-cuda-shim test-libtorch test-differential reference build googletest lint format clean
+.PHONY: demo test test-cuda-shim test-libtorch test-differential reference build googletest
+.PHONY: lint tidy-core lint-rest format clean
 
 demo: build
 	$(BIN)/edgewise train
@@ -45,9 +46,14 @@ build: $(VENV)/.installed
 	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=$(BUILD) \
 	  -Ccmake.define.CMAKE_CUDA_ARCHITECTURES='$(CUDAARCHS)' $(or $(TESTS),-Ccmake.define.EDGEWISE_TESTS=OFF)
 
-$(VENV)/.installed: requirements-dev.txt
+# Enough for tidy-core, which can then run while the rest is installed.
+$(VENV)/.tools: requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --no-compile --upgrade 'pip>=23.1' --requirement $<
+	$(BIN)/pip install --quiet --no-compile --upgrade 'pip>=23.1' --constraint $< clang-tidy nanobind
+	touch $@
+
+$(VENV)/.installed: $(VENV)/.tools
+	$(BIN)/pip install --quiet --no-compile --requirement requirements-dev.txt
 	touch $@
 
 # The system's copy, else Debian's source package unpacked here. CMake's last resort is GitHub.
@@ -57,14 +63,18 @@ googletest:
 	   (apt-get download googletest || (apt-get update && apt-get download googletest)) && \
 	   dpkg --extract googletest_*.deb .) || echo "Debian's GoogleTest is not to be had."
 
+lint: tidy-core lint-rest
+
+tidy-core: $(VENV)/.tools
+	scripts/clang-tidy
+
 # mypy reads the types of the packages that the build installs.
-lint: build
+lint-rest: build
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $(CPP)
-	scripts/clang-tidy
 	tests/libtorch/clang-tidy
 
 reference: build
