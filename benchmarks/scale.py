@@ -20,6 +20,7 @@ import dgl
 from dgl import nn, ops
 
 FACTOR = 10
+SAMPLED_EDGES = 8_000_000
 JOBS = ["build", "gcn", "gat", "sample", "save", "load"]
 # The small graph's features are partly cached, and the large one's are not.
 MOST_TIME_GROWTH = 1.5 * FACTOR
@@ -32,8 +33,7 @@ def job(name, factor, folder):
         return lambda: dgl.graph((src, dst), num_nodes=n).create_formats_()
     g, path = dgl.graph((src, dst), num_nodes=n), str(Path(folder, "graph.bin"))
     if name == "sample":
-        sampler, batches = dgl.dataloading.NeighborSampler([5, 10, 15]), g.nodes()[::8].split(1024)
-        return lambda: sum(len(sampler.sample_blocks(g, seeds)[0]) for seeds in batches) and None
+        return lambda: sample_edges(g, factor * SAMPLED_EDGES)
     g.ndata["x"] = x = torch.rand(n, 128)
     if name == "save":
         return lambda: dgl.save_graphs(path, g)
@@ -45,6 +45,15 @@ def job(name, factor, folder):
         "gat": [nn.GATConv(128, 16, 8), nn.GATConv(128, 40, 1)],
     }[name]
     return training_step(torch.nn.ModuleList(layers), lambda layer, h: layer(g, h).flatten(1), x)
+
+
+def sample_edges(g, count):
+    """The job is counted in edges: a batch has more on a large graph, where fewer nodes repeat."""
+    sampler = dgl.dataloading.NeighborSampler([5, 10, 15])
+    for seeds in g.nodes().split(1024):
+        count -= sum(block.num_edges() for block in sampler.sample_blocks(g, seeds)[2])
+        if count <= 0:
+            return
 
 
 def growth():
