@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cpu/convert.h"
+#include "cpu/id_views.h"
 #include "cpu/sampling.h"
 #include "edgewise/system.h"
 #include "ops/check.h"
@@ -18,9 +19,9 @@ namespace {
 template <class Body>
 auto with_ids_of(const Checker& check, const Adjacency& coo, const Body& body) {
   const bool wide = check.structure(coo, {Format::kCoo}).nodes.wide;
-  check.require(!check.context.device.is_cuda(), "this op runs on the CPU alone.");
+  check.require_cpu();
   check.require(wide || coo.num_edges() <= INT32_MAX, "the edges do not fit in int32.");
-  return wide ? body(int64_t{}) : body(std::int32_t{});
+  return cpu::with_id_type(coo, body);
 }
 
 /// Sorts the edges by source, in id order, into `dst` and `ids`. Returns where each source starts.

@@ -252,7 +252,7 @@ void pick_farthest(const T* points, int64_t count, int64_t size, int64_t* picks,
 }
 
 bool is_double(const Checker& check, const View& points) {
-  check.require(!check.context.device.is_cuda(), "this op runs on the CPU alone.");
+  check.require_cpu();
   check.require(size_of(check.float_type("points", points)) >= 4,
                 "the points must be float32 or float64.");
   return points.dtype == DType::kFloat64;

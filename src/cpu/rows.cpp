@@ -25,7 +25,7 @@ struct Selection {
         to{{check.matrix("the offsets", offsets, chosen.dtype, chosen.rows() + 1, 1), rows.wide},
            chosen.rows(),
            0} {
-    check.require(!check.context.device.is_cuda(), "this op runs on the CPU alone.");
+    check.require_cpu();
     check.require(from.rows.count > 0 || to.count == 0, "there are no rows to choose from.");
   }
 

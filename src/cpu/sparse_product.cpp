@@ -38,13 +38,13 @@ class Product {
       : check{"spspmm", context},
         a(pattern(left, left.num_src, right.num_src)),
         b(pattern(right, right.num_src, right.num_dst)) {
-    check.require(!context.device.is_cuda(), "this op runs on the CPU alone.");
+    check.require_cpu();
   }
 
   Pattern result(const Adjacency& c) { return pattern(c, a.csr.rows.count, b.width); }
 
   template <class T>
-  T* values(const SparseMatrix& matrix, DType dtype) const {
+  [[nodiscard]] T* values(const SparseMatrix& matrix, DType dtype) const {
     return static_cast<T*>(
         check.matrix("the values", matrix.values, dtype, matrix.entries.num_edges(), 1));
   }

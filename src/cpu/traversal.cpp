@@ -19,7 +19,7 @@ class Walkable {
  public:
   Walkable(const Checker& check, const Adjacency& adjacency)
       : op_(check.op), graph_(check.structure(adjacency, {Format::kCsr, Format::kCsc})) {
-    check.require(!check.context.device.is_cuda(), "this op runs on the CPU alone.");
+    check.require_cpu();
     check.require(adjacency.num_src == adjacency.num_dst,
                   "there must be as many sources as destinations.");
   }

@@ -37,6 +37,8 @@ struct Checker {
     if (!holds) fail(op, parts...);
   }
 
+  void require_cpu() const { require(!context.device.is_cuda(), "this op runs on the CPU alone."); }
+
   /// The type of a view that must hold floats.
   [[nodiscard]] DType float_type(const char* name, const View& view) const;
 

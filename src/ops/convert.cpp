@@ -6,12 +6,8 @@
 namespace edgewise {
 namespace {
 
-void check_on_cpu(const Checker& check) {
-  check.require(!check.context.device.is_cuda(), "this op runs on the CPU alone.");
-}
-
 void check_pair(const Checker& check, const Adjacency& coo, const Adjacency& compressed) {
-  check_on_cpu(check);
+  check.require_cpu();
   const Neighbours flat = check.structure(coo, {Format::kCoo});
   const Neighbours grouped = check.structure(compressed, {Format::kCsc, Format::kCsr});
   check.require(flat.rows.edges == grouped.rows.edges && flat.nodes.wide == grouped.nodes.wide &&
@@ -37,7 +33,7 @@ void expand(const Context& context, const Adjacency& compressed, const Adjacency
 
 void concatenate(const Context& context, std::span<const Adjacency> parts, const Adjacency& coo) {
   const Checker check{"concatenate", context};
-  check_on_cpu(check);
+  check.require_cpu();
   const Neighbours whole = check.structure(coo, {Format::kCoo});
   // Counting down cannot overflow.
   int64_t sources = coo.num_src;

@@ -8,7 +8,7 @@ namespace edgewise {
 
 bool order_by_community(const Context& context, const Adjacency& adjacency, const View& order) {
   const Checker check{"order_by_community", context};
-  check.require(!context.device.is_cuda(), "this op runs on the CPU alone.");
+  check.require_cpu();
   const Neighbours graph = check.structure(adjacency, {Format::kCsc, Format::kCsr});
   check.require(adjacency.num_src == adjacency.num_dst && adjacency.num_src <= INT32_MAX,
                 "there must be as many sources as destinations, and fewer than 2^31.");
@@ -18,7 +18,7 @@ bool order_by_community(const Context& context, const Adjacency& adjacency, cons
 
 void reorder_rows(const Context& context, const Adjacency& adjacency, const Adjacency& out) {
   const Checker check{"reorder_rows", context};
-  check.require(!context.device.is_cuda(), "this op runs on the CPU alone.");
+  check.require_cpu();
   const Neighbours from = check.structure(adjacency, {Format::kCsc, Format::kCsr});
   const Neighbours to = Checker{check.op, context, kTakesRowIds}.structure(out, {adjacency.format});
   check.require(out.row_ids && out.edge_ids && to.rows.edges == from.rows.edges &&

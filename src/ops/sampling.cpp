@@ -16,8 +16,9 @@ namespace edgewise {
 namespace {
 
 Checker on_cpu(const char* op, const Context& context) {
-  if (context.device.is_cuda()) fail(op, "this op runs on the CPU alone.");
-  return {op, context};
+  const Checker check{op, context};
+  check.require_cpu();
+  return check;
 }
 
 /// The context against which to check an input that a GPU may read from pinned host memory.

@@ -59,7 +59,7 @@ def label_rows(
     counts = [frames[i].num_rows for i in type_ids]
     stacked[NID], pieces = _in_pieces(counts, idtype, stacked.device)
     for count, piece in zip(counts, pieces, strict=True):
-        torch.arange(count, out=piece)
+        torch.arange(count, out=piece, device=piece.device)
     if store_type:
         stacked[NTYPE], pieces = _in_pieces(counts, torch.int64, stacked.device)
         for i, piece in zip(type_ids, pieces, strict=True):
