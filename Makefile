@@ -4,7 +4,6 @@ PYTHON ?= python3
 VENV ?= .venv
 BUILD := build/dev
 PEERS ?= build/peers
-REFERENCE := data dataloading distributed function geometry nn ops optim sampling sparse
 # One GPU architecture, where a wheel has several. It matters only where nvcc is found.
 CUDAARCHS ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo native || echo 90)
 BIN := $(abspath $(VENV))/bin
@@ -79,8 +78,7 @@ lint-rest: build
 
 reference: build
 	$(BIN)/pip install --quiet pdoc
-	$(BIN)/pdoc --no-show-source --output-directory build/reference \
-	  edgewise $(addprefix edgewise.,$(REFERENCE))
+	$(BIN)/python scripts/reference.py build/reference
 
 format: $(VENV)/.installed
 	$(BIN)/ruff check --fix-only
