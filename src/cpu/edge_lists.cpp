@@ -8,8 +8,7 @@
 
 #include "cpu/convert.h"
 #include "cpu/id_views.h"
-#include "cpu/sampling.h"
-#include "edgewise/system.h"
+#include "cpu/parallel.h"
 #include "ops/check.h"
 
 namespace edgewise {
@@ -73,9 +72,8 @@ int64_t coalesce(const Context& context, const Adjacency& coo, const View& src, 
   return with_ids_of(check, coo, [&]<class Id>(Id) {
     const int64_t count = coo.num_edges();
     const auto output = [&](const View& view, int64_t rows) {
-      void* data = check.matrix("an output", view, coo.first.dtype, rows, 1);
-      advise_huge_pages(data, rows * sizeof(Id));
-      return static_cast<Id*>(data);
+      check.matrix("an output", view, coo.first.dtype, rows, 1);
+      return cpu::fresh_ids<Id>(view);
     };
     Id* out_src = output(src, count);
     Id* out_dst = output(dst, count);

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cpu/call.h"
-#include "ops/sampling_problem.h"
+#include "ops/id_access.h"
 
 // Communities come from label propagation (Raghavan, Albert and Kumara, 2007) with a size limit.
 namespace edgewise::cpu {

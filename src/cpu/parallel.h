@@ -25,6 +25,15 @@ Range row_part(const Rows& rows, int64_t index, int64_t count);
 void for_row_ranges(const Context& context, const Rows& rows, int64_t width,
                     const std::function<void(Range)>& task);
 
+/// What reading one value from a random place costs, in elements.
+inline constexpr int64_t kRandomRead = 32;
+
+/// Runs `task` on ranges of `count` items, each of which costs `cost` elements.
+inline void for_ranges(const Context& context, int64_t count, int64_t cost,
+                       const std::function<void(Range)>& task) {
+  for_row_ranges(context, {{}, 0, count}, cost, task);
+}
+
 /// The work in rows whose edges each cost `width` elements.
 int64_t work_in(const Rows& rows, int64_t width);
 

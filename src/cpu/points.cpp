@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "cpu/interrupts.h"
-#include "cpu/sampling.h"
+#include "cpu/parallel.h"
 #include "ops/check.h"
+#include "ops/id_access.h"
 
 namespace edgewise {
 namespace {

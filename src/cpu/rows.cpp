@@ -2,9 +2,11 @@
 #include <algorithm>
 
 #include "cpu/call.h"
-#include "cpu/sampling.h"
+#include "cpu/parallel.h"
+#include "cpu/prefetch.h"
 #include "edgewise/convert.h"
 #include "ops/check.h"
+#include "ops/id_access.h"
 
 namespace edgewise {
 namespace {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <span>
 
 #include "cpu/parallel.h"
+#include "cpu/prefetch.h"
 #include "edgewise/context.h"
 #include "edgewise/labor.h"
 #include "ops/sampling_problem.h"
@@ -55,23 +55,5 @@ void node2vec_walk(const Context& context, const WalkProblem& problem, const Pic
 void most_visited(const Context& context, Ids visits, int64_t rows, int64_t width, int64_t slots,
                   IdsOut nodes, IdsOut counts);
 void labor(const Context& context, const LaborProblem& problem);
-
-/// What reading one value from a random place costs, in elements.
-inline constexpr int64_t kRandomRead = 32;
-
-/// Runs `task` on ranges of `count` items, each of which costs `cost` elements.
-inline void for_ranges(const Context& context, int64_t count, int64_t cost,
-                       const std::function<void(Range)>& task) {
-  for_row_ranges(context, {{}, 0, count}, cost, task);
-}
-
-inline void prefetch(const void* array, int64_t index, int element_bytes) {
-  // A prefetch cannot fault, but pointer arithmetic on an unchecked index would be undefined.
-  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(array) +
-                                 (static_cast<std::uintptr_t>(index) * element_bytes);
-  __builtin_prefetch(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
-}
-
-inline void prefetch(Ids ids, int64_t index) { prefetch(ids.data, index, ids.wide ? 8 : 4); }
 
 }  // namespace edgewise::cpu

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "cpu/call.h"
+#include "cpu/id_views.h"
 #include "cpu/interrupts.h"
-#include "cpu/sampling.h"
+#include "cpu/parallel.h"
+#include "cpu/prefetch.h"
 #include "ops/check.h"
 
 // Row by row, after Gustavson, "Two Fast Algorithms for Sparse Matrices" (1978).
@@ -169,8 +171,8 @@ void list_product(const Context& context, const Adjacency& a, const Adjacency& b
                   const Adjacency& c) {
   Product product(context, a, b);
   const Pattern result = product.result(c);
-  const auto list = [&]<class Id>(Id* columns) {
-    advise_huge_pages(columns, c.num_edges() * sizeof(Id));
+  cpu::with_id_type(c, [&]<class Id>(Id) {
+    Id* columns = cpu::fresh_ids<Id>(c.second);
     product.each_row<int64_t>([&](int64_t row, int64_t* seen_in) {
       const Range room = result.row(row);
       int64_t end = room.begin;
@@ -181,9 +183,7 @@ void list_product(const Context& context, const Adjacency& a, const Adjacency& b
       product.check.require(end == room.end, "the offsets are not those of the product.");
       std::sort(columns + room.begin, columns + end);
     });
-  };
-  result.csr.nodes.wide ? list(static_cast<int64_t*>(c.second.data))
-                        : list(static_cast<std::int32_t*>(c.second.data));
+  });
 }
 
 void multiply(const Context& context, const SparseMatrix& a, const SparseMatrix& b,

@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "cpu/interrupts.h"
-#include "cpu/sampling.h"
+#include "cpu/parallel.h"
 #include "ops/check.h"
+#include "ops/id_access.h"
 #include "ops/random.h"
 
 namespace edgewise {

@@ -4,8 +4,8 @@
 
 #include "cpu/ids.h"
 
-// Leaf loops do not read ids. They read the addresses of each edge's rows from a window, which is
-// filled a few hundred edges at a time. So id widths, targets and range checks cost them no
+// Most leaf loops do not read ids. They read the addresses of each edge's rows from a window, which
+// is filled a few hundred edges at a time. So id widths, targets and range checks cost them no
 // branches, and are dealt with once for all passes over those edges.
 namespace edgewise::cpu {
 

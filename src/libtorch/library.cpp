@@ -34,16 +34,17 @@ RelationPtr remembered_relation(const char* op, Format layout, const Arrays& giv
   std::unique_lock lock(mutex);
   const std::deque<RelationPtr> candidates = recent;
   lock.unlock();
-  for (const RelationPtr& known : candidates) {
+  const auto is_given = [&](const RelationPtr& known) {
     const Arrays& own = known->stored();
-    if (known->layout() == layout && known->count(Target::kSrc) == num_src &&
-        known->count(Target::kDst) == num_dst && same_ids(own.first, given.first) &&
-        same_ids(own.second, given.second) && same_ids(own.edge_ids, given.edge_ids)) {
-      return known;
-    }
-  }
-  RelationPtr made = checked_relation(op, layout, given, num_src, num_dst);
+    return known->layout() == layout && known->count(Target::kSrc) == num_src &&
+           known->count(Target::kDst) == num_dst && same_ids(own.first, given.first) &&
+           same_ids(own.second, given.second) && same_ids(own.edge_ids, given.edge_ids);
+  };
+  const auto found = std::ranges::find_if(candidates, is_given);
+  RelationPtr made =
+      found != candidates.end() ? *found : checked_relation(op, layout, given, num_src, num_dst);
   lock.lock();
+  std::erase(recent, made);
   recent.push_front(made);
   if (recent.size() > kRememberedRelations) recent.pop_back();
   return made;

@@ -2,11 +2,7 @@
 
 #include <cstdint>
 
-#ifdef __CUDACC__
-#define EDGEWISE_HOST_DEVICE __host__ __device__
-#else
-#define EDGEWISE_HOST_DEVICE
-#endif
+#include "ops/host_device.h"
 
 // Counter-based random bits for attention dropout. A weight is dropped when its bits are below
 // the threshold. Every pass and back end, the portable one in Python too, gets the same mask.

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ops/dropout.h"
+#include "ops/host_device.h"
 
 namespace edgewise {
 

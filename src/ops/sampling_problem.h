@@ -3,31 +3,11 @@
 #include <cstdint>
 
 #include "edgewise/neighbors.h"
-#include "ops/dropout.h"
+#include "ops/id_access.h"
 #include "ops/problem.h"
 
 // The checked arguments of the sampling ops that have a CUDA kernel.
 namespace edgewise {
-
-/// An int32 or int64 array to write.
-struct IdsOut {
-  void* data;
-  bool wide;
-};
-
-EDGEWISE_HOST_DEVICE inline int64_t load(Ids ids, int64_t index) {
-  if (ids.data == nullptr) return index;
-  return ids.wide ? static_cast<const int64_t*>(ids.data)[index]
-                  : static_cast<const std::int32_t*>(ids.data)[index];
-}
-
-EDGEWISE_HOST_DEVICE inline void store(IdsOut ids, int64_t index, int64_t id) {
-  if (ids.wide) {
-    static_cast<int64_t*>(ids.data)[index] = id;
-  } else {
-    static_cast<std::int32_t*>(ids.data)[index] = static_cast<std::int32_t>(id);
-  }
-}
 
 struct WeightArray {
   bool given;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "ops/dropout.h"
+#include "ops/host_device.h"
 
 namespace edgewise {
 
