@@ -175,3 +175,30 @@ def test_a_message_that_would_be_ignored_is_refused():
 
     with pytest.raises(dgl.DGLError, match="Override forward"):
         Own(2, 2, 2)(RING, X, X)
+
+
+def test_layers_that_treat_each_graph_apart_take_a_batch_in_any_order():
+    g, x, order = dgl.batch([RING, dgl.rand_graph(5, 12)]), torch.rand(8, 2), torch.randperm(8)
+    pna, cheb = nn.PNAConv(2, 2, ["mean"], ["identity"], 1).eval(), nn.ChebConv(2, 2, 3)
+    for layer in (pna, lambda g, x: cheb(g, x, [1.0, 2.0])):
+        close(layer(g.subgraph(order), x[order]), layer(g, x)[order])
+
+
+def test_a_map_that_is_not_linear_keeps_its_place_in_sage():
+    g, x, layer = dgl.rand_graph(9, 30), torch.randn(9, 16), nn.SAGEConv(16, 12, "mean")
+    layer.fc_neigh = torch.nn.Sequential(Linear(16, 12), torch.nn.ReLU())
+    want = layer.fc_self(x) + dgl.ops.copy_u_mean(g, layer.fc_neigh(x))
+    close(layer(g, x), want)
+    with torch.no_grad():
+        close(layer(g, x), want)
+
+
+def test_dense_cheb_takes_a_largest_eigenvalue_for_each_graph():
+    adj, x, layer = torch.rand(2, 2, 2), torch.rand(2, 2, 3), nn.DenseChebConv(3, 4, 3)
+    want = torch.stack([layer(adj[i], x[i], i + 1.0) for i in range(2)])
+    close(layer(adj, x, [1.0, 2.0]), want)
+
+
+def test_cheb_on_a_graph_of_loops_alone():
+    g, layer = dgl.graph(([0], [0])), nn.ChebConv(2, 2, 3)
+    close(layer(g, X[:1], dgl.laplacian_lambda_max(g)), layer(g, X[:1]))

@@ -175,3 +175,15 @@ def test_the_steps_of_subgraphx_follow_its_attributes(typed):
 def test_refusals_name_the_cause(call, message):
     with pytest.raises(dgl.DGLError, match=message):
         call(Detector(True), *star())
+
+
+def test_pgexplainer_takes_nodes_of_a_batch():
+    class Model(torch.nn.Module):
+        def forward(self, g, x, embed=False, edge_weight=None):
+            weight = torch.ones(g.num_edges()) if edge_weight is None else edge_weight
+            return dgl.ops.u_mul_e_sum(g, x, weight[:, None])
+
+    g = dgl.batch([dgl.graph(([0, 1, 2], [1, 2, 0]))] * 2)
+    explainer = dgl.nn.PGExplainer(Model(), 2, num_hops=1, explain_graph=False)
+    _, weights, parts, _ = explainer.explain_node([0, 4], g, torch.rand(6, 2), training=True)
+    assert (parts.batch_size, len(weights)) == (2, parts.num_edges())

@@ -39,7 +39,7 @@ class NeedsInEdges(nn.Module):
             out,
             f"{type(self).__name__}: the graph has 0-in-degree nodes, whose output would ignore "
             "their own features. Add self-loops with dgl.add_self_loop(g), or accept that with "
-            "allow_zero_in_degree=True or layer.set_allow_zero_in_degree(True).",
+            "layer.set_allow_zero_in_degree(True).",
         )
 
 

@@ -73,12 +73,18 @@ def chebyshev(apply: Callable[[Tensor], Tensor], x: Tensor, count: int) -> list[
     return terms
 
 
+def as_lambda_max(given: Any, like: Tensor) -> Tensor:
+    """A graph of loops alone has the Laplacian 0, which any scale but 1 / 0 leaves as it is."""
+    values = torch.as_tensor(given, dtype=like.dtype, device=like.device)
+    return values.where(values.abs() > 1e-6, 2)
+
+
 def _for_each_node(graph: Any, lambda_max: Any, feat: Tensor) -> Tensor:
-    values = torch.as_tensor(lambda_max, dtype=feat.dtype, device=feat.device).flatten()
+    values = as_lambda_max(lambda_max, feat).flatten()
     if values.shape[0] == 1:
         return values.expand(feat.shape[0])
     if values.shape[0] != graph.batch_size:
         raise DGLError(
             f"ChebConv: lambda_max has {values.shape[0]} values for {graph.batch_size} graphs."
         )
-    return values.repeat_interleave(graph.batch_num_nodes(), output_size=feat.shape[0])
+    return values.index_select(0, graph._node_partition(0).owners())

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from edgewise._kernels.backend import accumulator
 from edgewise.nn.conv._dense import dense_adjacency
 from edgewise.nn.conv._shared import optional_bias, reset_for_relu
-from edgewise.nn.conv.chebconv import chebyshev, check_terms
+from edgewise.nn.conv.chebconv import as_lambda_max, chebyshev, check_terms
 
 
 class DenseChebConv(nn.Module):
@@ -35,7 +35,8 @@ class DenseChebConv(nn.Module):
     def forward(self, adj: Tensor, feat: Tensor, lambda_max: Any = None) -> Tensor:
         """Maps (nodes, nodes) and (nodes, in_feats) to (nodes, out_feats).
 
-        `lambda_max`, the Laplacian's largest eigenvalue, is computed unless it is given.
+        `lambda_max`, the Laplacian's largest eigenvalue, is computed unless it is given, for each
+        graph of a batch or for all.
         """
         adj = dense_adjacency(self, adj, feat, feat, self._in_feats)
         scale = adj.sum(-1, keepdim=True).clamp(min=1).rsqrt()
@@ -43,12 +44,11 @@ class DenseChebConv(nn.Module):
         laplacian = identity - scale * adj * scale.mT
         if lambda_max is None:
             spectrum = torch.linalg.eigvals(laplacian.to(accumulator(adj.dtype))).real
-            # A graph of loops alone has the Laplacian 0, which any scale leaves as it is.
-            lambda_max = nn.functional.pad(spectrum, (0, 1), value=1e-3).amax(-1)[..., None, None]
-        rescaled = (
-            2 * laplacian / torch.as_tensor(lambda_max, dtype=adj.dtype, device=adj.device)
-            - identity
-        )
+            lambda_max = nn.functional.pad(spectrum, (0, 1)).amax(-1)  # there may be no nodes
+        largest = as_lambda_max(lambda_max, adj)
+        if largest.shape == adj.shape[:-2]:
+            largest = largest[..., None, None]
+        rescaled = 2 * laplacian / largest - identity
         terms = torch.broadcast_tensors(*chebyshev(rescaled.matmul, feat, self._k))
         out = torch.cat(terms, -1) @ self.W.flatten(0, 1)
         return out if self.bias is None else out + self.bias

@@ -69,9 +69,9 @@ def _size_norm(graph: Any, out: Tensor) -> Any:
     """One over the root of the number of nodes in each destination's graph."""
     if graph.batch_size == 1:
         return max(out.shape[0], 1) ** -0.5
-    sizes = graph.batch_num_nodes(graph.dsttypes[0])
-    factors = sizes.to(accumulator(out.dtype)).rsqrt().to(out.dtype)
-    return factors.repeat_interleave(sizes, output_size=out.shape[0]).unsqueeze(1)
+    partition = graph._node_partition(graph._schema.ends[0][1])
+    factors = partition.counts.to(accumulator(out.dtype)).rsqrt().to(out.dtype)
+    return factors.index_select(0, partition.owners()).unsqueeze(1)
 
 
 class PNAConv(nn.Module):

@@ -15,6 +15,7 @@ from edgewise.nn.conv._shared import (
     Size,
     activate,
     check_input_size,
+    is_plain_linear,
     layer_inputs,
     transforms_first,
 )
@@ -103,7 +104,9 @@ class SAGEConv(nn.Module):
     def _transforms_first(
         self, adjacency: Layouts, src: Tensor, edge_weight: Tensor | None
     ) -> bool:
-        learns = getattr(getattr(self.fc_neigh, "weight", None), "requires_grad", True)
+        if not is_plain_linear(self.fc_neigh) or self.fc_neigh.bias is not None:
+            return self._in_src_feats > self._out_feats  # here the order changes the result
+        learns = self.fc_neigh.weight.requires_grad
         return transforms_first(adjacency, src, self._out_feats, learns, edge_weight)
 
     def _mean(self, adjacency: Layouts, src: Tensor, dst: Tensor, weight: Tensor | None) -> Tensor:

@@ -174,6 +174,8 @@ class PGExplainer(nn.Module):
                 subgraph, centre = khop_in_subgraph(graph, {ntype: node}, self.num_hops)
                 places.append(first + int(centre[ntype]))
                 first += subgraph.num_nodes(ntype)
+                # It counts as one graph, even if it is part of a batch.
+                subgraph._node_partitions, subgraph._edge_partitions = {}, {}
                 subgraphs.append(subgraph)
             centres[ntype] = torch.tensor(places, dtype=torch.int64, device=graph.device)
         if not subgraphs:
