@@ -86,3 +86,16 @@ def test_a_csv_data_set_is_left_as_it_is(info, tmp_path):
     assert info(tmp_path) == info(tmp_path / "meta.yaml")
     assert {"CSV data set of 1 graph", "x nodes _V () int64"} < {*info(tmp_path)}
     assert {path.name for path in tmp_path.iterdir()} == files.keys()
+
+
+def test_an_edge_that_looks_like_a_header_drops_no_others(run, info, tmp_path):
+    (path := tmp_path / "words.csv").write_text("one,two\ncat,dog\nhead,tail\ndog,cat\n")
+    status, _, err = run("info", path)
+    assert status != 0 and "--src" in err
+    assert any("'one'" in line for line in info(path, "--src=one", "--dst=two"))
+
+
+def test_the_columns_of_pandas_are_not_taken_for_places(run, tmp_path):
+    (path := tmp_path / "edges.csv").write_text(",0,1\n0,7,8\n1,7,9\n")
+    status, _, err = run("info", path, "--src=0", "--dst=1")
+    assert status != 0 and "from 1" in err

@@ -199,3 +199,14 @@ def test_a_folder_that_cannot_take_the_cache(load, tmp_path):
     (tmp_path / "d").touch()
     with pytest.warns(DGLWarning, match="no cache"):
         assert load()[0].num_nodes() == 2
+
+
+def test_the_cache_of_one_lambda_does_not_serve_another(load, tmp_path):
+    load(options={"ndata_parser": lambda table: {"a": [1, 2]}})
+    g = CSVDataset(tmp_path, ndata_parser=lambda table: {"b": [3, 4]})[0]
+    assert list(g.ndata) == ["b"]
+
+
+def test_a_separator_must_be_ascii(load):
+    with pytest.raises(DGLError, match="separator must be an ASCII"):
+        load(META + 'separator: "\\xa7"\n')

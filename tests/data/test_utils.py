@@ -2,6 +2,7 @@ import argparse
 import gzip
 import io
 import os
+import random
 import tarfile
 import zipfile
 
@@ -125,3 +126,19 @@ def test_a_data_set_is_chosen_on_the_command_line(write_planetoid, tmp_path):
     assert dgl.data.load_data(parser.parse_args(["--dataset", "pubmed"]))[0].num_nodes() == 6
     with pytest.raises(DGLError, match="None is not cora"):
         dgl.data.load_data(parser.parse_args([]))
+
+
+@pytest.mark.parametrize(("suffix", "place"), [("", 5120), (".gz", 3000), (".xz", 3000)])
+def test_a_tar_with_one_wrong_bit_is_refused(tmp_path, suffix, place):
+    path = tmp_path / f"a.tar{suffix}"
+    with tarfile.open(path, f"w:{suffix[1:]}", format=tarfile.USTAR_FORMAT) as archive:
+        for name in "abc":
+            member = tarfile.TarInfo(name)
+            member.size = 4608
+            archive.addfile(member, io.BytesIO(random.randbytes(member.size)))
+    data = bytearray(path.read_bytes())
+    data[place] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(DGLError, match="cannot be unpacked"):
+        utils.extract_archive(path, tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -70,6 +70,8 @@ def read_edges(
         columns = [table.columns[place] for place in places]
     if rows is None or headless:
         rows = table.read(columns)
+    if table.recognised and not named:
+        _refuse_edges_above(table, columns, rows.ids)
 
     ids, ends = rows.ids, [rows.codes[column] for column in columns]
     if nodes is not None:
@@ -85,6 +87,17 @@ def read_edges(
         ids, ends = nodes.ids.append(rows.ids[new]), [found[end] for end in ends]
     g = graph(tuple(torch.from_numpy(end).long() for end in ends), num_nodes=len(ids))
     return EdgeTable(g, ids, _describe(table, columns, headless, rows.ids))
+
+
+def _refuse_edges_above(table: Table, columns: list[str], ids: pd.Index) -> None:
+    """In a graph of words, an edge such as head,tail looks like a header."""
+    places = [table.columns.index(column) for column in columns]
+    for number, row in enumerate(table.above, 1):
+        if len(row) == len(table.header) and all(row[place] in ids for place in places):
+            raise DGLError(
+                f"{table.source}: row {table.header_row} looks like the header, but row {number} "
+                "above it looks like an edge. Give the names in the real header to --src and --dst."
+            )
 
 
 def _describe(table: Table, columns: list[str], headless: bool, ids: pd.Index) -> str:
@@ -122,4 +135,8 @@ def _ends(table: Table, src: str | None, dst: str | None) -> list[str]:
 def _column(table: Table, name: str) -> str:
     """A column by its place, counted from 1, or by its name."""
     places = {str(i + 1): column for i, column in enumerate(table.columns)}
+    if name == "0" and table.header[:3] == ["", "0", "1"]:
+        raise DGLError(
+            f"{table.source}: numbers count the columns from 1, so '0' and '1' are 2 and 3."
+        )
     return places.get(name) or table.require(name)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from edgewise.graph import DGLGraph, graph
+from edgewise.graph import DGLGraph
 from edgewise.nn import GATConv, GraphConv, SAGEConv
 from edgewise.ops import copy_u_mean
 from edgewise.transforms import add_self_loop, remove_self_loop
@@ -39,11 +39,6 @@ class Classifier(torch.nn.Module):
 def as_seen_by(kind: str, g: DGLGraph) -> DGLGraph:
     """GCN and GAT learn of a node's own features only through a loop."""
     return g if kind == "sage" else add_self_loop(remove_self_loop(g))
-
-
-def both_ways(g: DGLGraph) -> DGLGraph:
-    src, dst = g.edges()
-    return graph((torch.cat([src, dst]), torch.cat([dst, src])), num_nodes=g.num_nodes())
 
 
 def with_surroundings(g: DGLGraph, x: Tensor, known: Tensor, classes: int) -> Tensor:

@@ -43,10 +43,11 @@ def predict(
     from edgewise.cli.edge_table import read_edges
     from edgewise.cli.features import encode
     from edgewise.cli.model_file import FILE_NAME, load_model
-    from edgewise.cli.network import as_seen_by, both_ways, with_surroundings
+    from edgewise.cli.network import as_seen_by, with_surroundings
     from edgewise.cli.node_table import NodeTable
     from edgewise.cli.predictions import predictions_csv
     from edgewise.io.atomic import atomic
+    from edgewise.transforms import add_reverse_edges
 
     where = options.device(device, "predict")
     dialect = options.dialect(separator, decimal, encoding)
@@ -66,7 +67,8 @@ def predict(
     src, dst = (src, dst) if src or dst else saved.ends
     listed = read_edges(edges, dialect, src, dst, table.known(add_nodes) if table else None)
 
-    g = as_seen_by(saved.kind, listed.g if saved.directed else both_ways(listed.g)).to(where)
+    g = listed.g if saved.directed else add_reverse_edges(listed.g)
+    g = as_seen_by(saved.kind, g).to(where)
     x = encode(table, saved.features, g.num_nodes()).to(where)
     with torch.no_grad():
         if saved.known_labels:

@@ -10,12 +10,12 @@ from edgewise.cli.edge_table import read_edges
 from edgewise.cli.features import Feature, encode, fit
 from edgewise.cli.labels import describe_labels, read_labels, split
 from edgewise.cli.model_file import SavedModel
-from edgewise.cli.network import both_ways
 from edgewise.cli.node_table import NodeTable
 from edgewise.data import CitationGraphDataset, KarateClubDataset
 from edgewise.data._tables import Dialect, is_unnamed
 from edgewise.errors import DGLError
 from edgewise.graph import DGLGraph
+from edgewise.transforms import add_reverse_edges
 
 _LANDMARKS = 1000
 
@@ -71,7 +71,7 @@ def from_tables(
     features = [feature for feature in fitted.values() if feature]
 
     listed = read_edges(edges, dialect, ends[0], ends[1], table.known(add_nodes))
-    g, ids = listed.g if directed else both_ways(listed.g), listed.ids
+    g, ids = listed.g if directed else add_reverse_edges(listed.g), listed.ids
     classes, labels = read_labels(table.source, table.values[label], unlabelled, len(ids))
     g.ndata.update(split(labels, seed), label=labels, feat=encode(table, features, len(ids)))
 

@@ -8,13 +8,16 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
+from lzma import LZMAError
 from pathlib import Path
+from typing import Any
 
 from edgewise.data._download import FilePath
 from edgewise.errors import DGLError
 
 _TAR = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 ARCHIVES = (*_TAR, ".zip", ".gz")
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, LZMAError, zlib.error, EOFError)
 
 
 def extract_archive(file: FilePath, target_dir: FilePath, overwrite: bool = True) -> None:
@@ -34,7 +37,7 @@ def extract_archive(file: FilePath, target_dir: FilePath, overwrite: bool = True
         (staged := Path(scratch, "files").resolve()).mkdir()
         try:
             _unpack(archive, staged)
-        except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as e:
+        except _DAMAGE as e:
             raise DGLError(f"{archive} cannot be unpacked: {e}. Get a fresh copy.") from e
         _move_into(staged, target)
 
@@ -44,12 +47,22 @@ def _unpack(archive: Path, folder: Path) -> None:
         with tarfile.open(archive) as tar:
             for member in tar:
                 _copy_member(tar, member, folder)
+            _check_end(tar)
     elif archive.suffix == ".zip":
         with zipfile.ZipFile(archive) as zipped:
             zipped.extractall(folder)  # drops ".." and a leading "/" from names, and makes no links
     else:
         with gzip.open(archive) as source, (folder / archive.stem).open("wb") as plain:
             shutil.copyfileobj(source, plain)
+
+
+def _check_end(tar: Any) -> None:
+    """`tarfile` stops short of the stream's checksum, and takes a damaged header for the end."""
+    tar.fileobj.seek(tar.offset + tarfile.BLOCKSIZE)
+    if any(tar.fileobj.read(tarfile.BLOCKSIZE)):  # the end is two blocks of zeros
+        raise tarfile.TarError("a member's header is damaged")
+    while tar.fileobj.read(2**20):
+        pass
 
 
 def _copy_member(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:

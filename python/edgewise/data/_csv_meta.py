@@ -70,6 +70,8 @@ def _meta(document: Any) -> Meta:
         raise ValueError("dataset_name names the cache's folder, so it cannot be a path.")
     if meta.decimal not in (None, ".", ","):
         raise ValueError('decimal must be "." or ",".')
+    if len(meta.separator) == 1 and (not meta.separator.isascii() or meta.separator in '"\r\n'):
+        raise ValueError("the separator must be an ASCII character, and no quote or line end.")
     codecs.lookup(meta.encoding or "utf-8")
     meta.node_data = _entries(Nodes, meta.node_data, "node_data")
     meta.edge_data = _entries(Edges, meta.edge_data, "edge_data")

@@ -1,6 +1,5 @@
 """Fetches one file."""
 
-import hashlib
 import os
 from pathlib import Path
 from typing import Any
@@ -97,8 +96,6 @@ class _Bar:
 
 def check_sha1(filename: FilePath, sha1_hash: str) -> bool:
     """Whether the file has this SHA-1 digest."""
-    digest = hashlib.sha1(usedforsecurity=False)
-    with open(filename, "rb") as file:
-        while chunk := file.read(_CHUNK):
-            digest.update(chunk)
-    return digest.hexdigest() == sha1_hash.lower()
+    import pooch
+
+    return bool(pooch.file_hash(os.fspath(filename), "sha1") == sha1_hash.lower())

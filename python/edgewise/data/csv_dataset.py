@@ -4,6 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,8 @@ class CSVDataset(DGLDataset):
     A parser turns a DataFrame of a file's columns, without the ids, into a dict of arrays. Those
     for nodes and edges may be dicts by type. An item is a graph or, if graphs have features,
     (graph, feature) or (graph, dict of features). The result is cached in the folder until a
-    file changes or other parsers are given; after editing a parser, use `force_reload`.
+    file or a parser's name changes; after editing a parser, use `force_reload`. A lambda or a
+    `partial` has no name, and runs every time.
     """
 
     META_YAML_NAME = "meta.yaml"
@@ -67,6 +69,8 @@ class CSVDataset(DGLDataset):
             return False
         if not any(Path(self.raw_dir, name).exists() for name in self.meta_yaml.file_names):
             return True  # the cache is all that was kept
+        if any(map(_is_nameless, self._parsers())):
+            return False
         stamp = self._cache(".stamp")
         return stamp.is_file() and stamp.read_bytes() == self._stamp()
 
@@ -113,3 +117,9 @@ def _name(parser: Any) -> Any:
     if isinstance(parser, Mapping):
         return [(key, _name(each)) for key, each in parser.items()]
     return getattr(parser, "__qualname__", type(parser).__qualname__)
+
+
+def _is_nameless(parser: Any) -> bool:
+    if isinstance(parser, Mapping):
+        return any(map(_is_nameless, parser.values()))
+    return isinstance(parser, partial) or _name(parser).endswith("<lambda>")

@@ -1,4 +1,4 @@
-"""Conversion to and from PyTorch Geometric. Features are shared, not copied."""
+"""Conversion to and from PyTorch Geometric. Outside batches, features are not copied."""
 
 import importlib
 from collections.abc import Collection, Mapping

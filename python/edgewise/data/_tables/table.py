@@ -46,7 +46,7 @@ class Table:
         self.separator, self.recognised = layout.separator, layout.recognised
         self.title = self.separator.join(layout.rows[0]) if layout.header else ""
         self.header_row = layout.header + 1
-        self.header = layout.rows[layout.header]
+        self.above, self.header = layout.rows[: layout.header], layout.rows[layout.header]
         self._name_columns(_distinct(self.header))
         self._sample = layout.body
         self.decimal = dialect.decimal or cells.evident_mark(c for r in self._sample for c in r)
