@@ -163,6 +163,9 @@ def structure(g):
 
 
 def tensors(g):
+    exact = dd.DistTensor((42,), torch.float64, "exact")
+    exact[[0, 41]] = [0.1, 1700000001.0]
+    assert exact[[0, 41]].tolist() == [0.1, 1700000001.0]
     t = dd.DistTensor((42, 2), torch.bfloat16, "scratch")
     own = torch.arange(42)[g.rank() :: dd.get_num_client()]
     t[own] = own[:, None]

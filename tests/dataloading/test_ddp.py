@@ -43,7 +43,8 @@ def run(rank, meeting):
     table = dgl.nn.NodeEmbedding(3, 2, "nodes", lambda weight: weight.fill_(rank + 1))
     steps = [[([0, 1], [1.0, 2.0]), ([1], [3.0])], [([1], [-4.0]), ([], [])]][rank]
     found["table"] = train(table, steps)
-    dist.destroy_process_group()
+    # The group ends with the process. Destroying it can deadlock in torch, which waits with the
+    # interpreter lock for a thread that needs it.
     return found
 
 

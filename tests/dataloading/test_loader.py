@@ -221,3 +221,10 @@ def test_bad_input_is_refused(g, options, cause):
     arguments = {"graph": g, "indices": [1], "graph_sampler": NeighborSampler([1]), **options}
     with pytest.raises(dgl.DGLError, match=cause):
         list(DataLoader(**arguments))
+
+
+def test_a_list_of_ready_batches():
+    batches = [torch.tensor([0, 1]), torch.tensor([2])]
+    sampler = dgl.dataloading.NeighborSampler([2])
+    loader = dgl.dataloading.DataLoader(dgl.rand_graph(5, 9), batches, sampler)
+    assert [seeds.tolist() for _, seeds, _ in loader] == [[0, 1], [2]]

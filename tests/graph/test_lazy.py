@@ -64,3 +64,37 @@ def test_subframes_go_to_another_graph(diamond):
     assert (other.ndata["x"].tolist(), other.ndata[dgl.NID].tolist()) == ([8, 1], [3, 0])
     with pytest.raises(dgl.DGLError, match="must match"):
         dgl.utils.set_new_frames(other, edge_frames=dgl.utils.extract_edge_subframes(diamond, None))
+
+
+def test_later_writes_to_the_ids_do_not_change_the_rows():
+    g, ids = dgl.rand_graph(20, 9), torch.arange(5)
+    g.ndata["y"] = torch.arange(20)
+    part = g.subgraph(ids)
+    ids += 5
+    part.ndata[dgl.NID] += 5
+    assert part.ndata["y"].tolist() == [0, 1, 2, 3, 4]
+
+
+def test_an_update_of_several_relations_reads_no_other_feature():
+    g = dgl.heterograph({("a", r, "a"): ([0, 1], [1, 2]) for r in "rs"})
+    g.ndata["x"], g.ndata["other"] = torch.ones(3), torch.ones(3)
+    part = g.subgraph([0, 1])
+    part.update_all(dgl.function.copy_u("x", "m"), dgl.function.sum("m", "h"))
+    g.ndata["other"] += 1  # which only a column that is still unread sees
+    assert (part.ndata["h"].tolist(), part.ndata["other"].tolist()) == ([0, 2], [2, 2])
+
+
+def test_many_rows_of_a_strided_column_with_one_number():
+    g = dgl.graph(([0], [1]))
+    g.edata["w"] = torch.full((1, 3), 7.0)[:, 0]
+    picked = dgl.sampling.sample_neighbors(g, [1], 20_000, replace=True)
+    assert picked.edata["w"].equal(torch.full((20_000,), 7.0))
+
+
+def test_a_placeholder_survives_changes_and_takes_no_memory():
+    g = dgl.graph(([0, 1], [1, 2]))
+    before = str(g.memory_usage())
+    g.ndata["x"] = dgl.LazyFeature("x")
+    assert str(g.memory_usage()) == before
+    g.remove_nodes([0])
+    assert isinstance(g.ndata["x"], dgl.LazyFeature)

@@ -1,3 +1,4 @@
+import pytest
 import torch
 from torch.testing import assert_close as close
 
@@ -36,3 +37,10 @@ def test_relations_into_one_node_type_are_normalised_together():
         "y": [0.5],
         "z": [1.0],
     }
+
+
+def test_a_relation_that_does_not_exist_is_refused():
+    g, wrong = dgl.heterograph({("a", "r", "b"): ([0, 1], [0, 0])}), ("b", "r", "a")
+    for logits, eids in (({"r": torch.ones(2)}, {wrong: [0]}), ({wrong: torch.ones(2)}, {})):
+        with pytest.raises(dgl.DGLError, match="'b', 'r', 'a'"):
+            dgl.ops.edge_softmax(g, logits, eids)

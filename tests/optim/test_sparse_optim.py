@@ -97,3 +97,13 @@ def test_half_precision_moments_track_float32():
 def test_bad_input_is_refused(call, cause):
     with pytest.raises(dgl.DGLError, match=cause):
         call()
+
+
+def test_moments_in_float16_take_small_gradients():
+    embedding = table()
+    before, optimizer = embedding.weight.clone(), SparseAdam([embedding], 0.01, dtype=torch.float16)
+    for size in (1e-3, 0.0):
+        optimizer.zero_grad()
+        (embedding(torch.tensor([0])) * size).sum().backward()
+        optimizer.step()
+    assert 0 < (embedding.weight - before).abs().max() < 0.02

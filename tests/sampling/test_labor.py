@@ -93,3 +93,10 @@ def test_bad_input_is_refused(star):
         sample_labors(star([1.0]), [0], 1, random_seed=[1, 2, 3])
     with pytest.raises(dgl.DGLError, match="seed2_contribution"):
         sample_labors(star([1.0]), [0], 1, seed2_contribution=2)
+
+
+def test_bytes_are_a_mask():
+    g = dgl.graph(([1, 2, 3], [0, 0, 0]))
+    g.edata["mask"] = torch.tensor([1, 255, 1], dtype=torch.uint8)
+    _, (importances,) = dgl.sampling.sample_labors(g, [0], 3, prob="mask")
+    assert importances.tolist() == [1, 1, 1]

@@ -173,3 +173,12 @@ def test_a_new_relation_does_not_replace_one_of_its_name(transform, etype, want)
     g = dgl.heterograph({("a", "r", "b"): ([0, 1], [1, 1]), etype: ([0], [1])})
     g.edges[etype].data["w"] = torch.tensor([7])
     assert transform(g).edges[etype].data["w"].tolist() == want
+
+
+@pytest.mark.parametrize("op", ["rw", "gcn", "ppr"])
+def test_diffusion_takes_integers_as_floats(op):
+    g, results = dgl.to_simple(dgl.rand_graph(5, 12)), []
+    for dtype in (torch.int64, torch.float32):
+        g.ndata["feat"], g.edata["count"] = torch.arange(5).to(dtype), g.edata["count"].to(dtype)
+        results += dgl.SIGNDiffusion(1, eweight_name="count", diffuse_op=op).diffuse(g)
+    torch.testing.assert_close(*results)

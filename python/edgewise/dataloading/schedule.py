@@ -110,11 +110,17 @@ def as_indices(indices: Any) -> Any:
     """Ids as a tensor or a dict of tensors. Any other iterable holds ready batches, and stays."""
     if isinstance(indices, Mapping):
         return {key: _as_tensor(ids) for key, ids in indices.items()}
+    if isinstance(indices, Sequence) and any(map(_is_batch, itertools.islice(indices, 1))):
+        return indices
     if isinstance(indices, (Tensor, Sequence, Subset)) or hasattr(indices, "__array__"):
         return _as_tensor(indices)
     if not isinstance(indices, Iterable) and not hasattr(indices, "__getitem__"):
         raise DGLError(f"DataLoader: indices must be a tensor of ids, not {indices!r:.60}.")
     return _as_tensor(sorted(indices)) if isinstance(indices, (set, frozenset)) else indices
+
+
+def _is_batch(item: Any) -> bool:
+    return isinstance(item, Mapping) or (isinstance(item, Tensor) and item.numel() != 1)
 
 
 def _as_tensor(ids: Any) -> Tensor:

@@ -104,7 +104,7 @@ class DistTensor:
     def __setitem__(self, idx: Any, val: Any) -> None:
         """Write rows, which every rank sees once this returns. Of repeated ids the last counts."""
         ids = self._ids(idx)
-        values = torch.as_tensor(val).detach().to("cpu", self.dtype)
+        values = torch.as_tensor(val, dtype=self.dtype, device="cpu").detach()
         shape = (len(ids), *self.shape[1:])
         try:
             values = values.expand(shape)

@@ -100,7 +100,7 @@ class Frame(MutableMapping[str, Tensor]):
 
     def held(self) -> Iterator[tuple[str, Tensor]]:
         """The tensors that the frame keeps alive, each with the name of its feature."""
-        return iter(self.columns.items())
+        return ((name, value) for name, value in self.columns.items() if isinstance(value, Tensor))
 
     def clone(self) -> Frame:
         """A frame with the same tensors, whose later changes are its own."""
@@ -112,12 +112,12 @@ class Frame(MutableMapping[str, Tensor]):
 
     def mapped(self, convert: Callable[[Tensor], Tensor], device: torch.device) -> Frame:
         """A frame on `device` with each tensor moved there by `convert`."""
-        columns = {name: convert(value) for name, value in self.columns.items()}
+        columns = self.columns | {name: convert(value) for name, value in self.held()}
         return Frame(self.num_rows, device, columns, self.initializers)
 
     def take(self, ids: Tensor) -> Frame:
         """A frame of the given rows."""
-        columns = {name: value.index_select(0, ids) for name, value in self.columns.items()}
+        columns = self.columns | {name: value.index_select(0, ids) for name, value in self.held()}
         return Frame(ids.shape[0], self.device, columns, self.initializers)
 
     def extended(self, count: int, data: Mapping[str, Tensor]) -> Frame:

@@ -149,7 +149,9 @@ class LazyFrame(Frame):
 
 def rows_of(frame: Frame, ids: Column, id_name: str | None = None) -> LazyFrame:
     """The rows `ids` of a frame, on the device of the ids, which are stored under `id_name`."""
-    entries: dict[str, Column] = {name: Deferred(each, ids) for name, each in entries_of(frame)}
+    # The caller may write to the ids before the rows are read.
+    own = ids.clone() if isinstance(ids, Tensor) and frame.columns else ids
+    entries: dict[str, Column] = {name: Deferred(each, own) for name, each in entries_of(frame)}
     if id_name is not None:
         entries[id_name] = ids
     index = next(_held(ids))

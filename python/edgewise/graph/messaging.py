@@ -1,7 +1,7 @@
 """The methods of DGLGraph that pass messages and apply functions."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from torch import Tensor
 
@@ -10,6 +10,7 @@ from edgewise.errors import DGLError
 from edgewise.function.builtin import MessageFunction, ReduceFunction
 from edgewise.graph.cross_type import check_cross_reducer, cross_reduce, reduce_across
 from edgewise.graph.frame import Frame
+from edgewise.graph.lazy import entries_of
 from edgewise.graph.queries import Queries
 from edgewise.graph.relation import Relation, call_udf
 from edgewise.graph.schema import Etype
@@ -215,7 +216,7 @@ class Messaging(Queries):
                 nodes = self._node_batch(i, draft, None)
                 draft.assign(call_udf(apply_func, nodes, "apply", draft.device, caller))
         for i, draft in drafts.items():
-            self._node_frames[i].columns.update(draft.columns)
+            self._node_frames[i].columns.update(cast(Any, entries_of(draft)))  # still unread
 
 
 def _update_some(

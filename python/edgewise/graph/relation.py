@@ -15,10 +15,9 @@ from edgewise.graph.bucketing import reduce_by_degree
 from edgewise.graph.core import GraphCore
 from edgewise.graph.frame import MissingFeatureError, check_feature
 from edgewise.graph.udf import EdgeBatch, NodeBatch, Rows
+from edgewise.ops.arguments import describe
 from edgewise.ops.message import edge_messages, reduce_messages
 from edgewise.structure.adjacency import Adjacency
-
-_OWNERS = {"u": "source node", "e": "edge", "v": "destination node"}
 
 
 class Relation:
@@ -137,7 +136,7 @@ class Relation:
             etype = self.graph._schema.canonical_etypes[self.type_id]
             where = "" if self.graph.is_homogeneous else f" in {etype}"
             raise MissingFeatureError(
-                f"{self.caller}: no {_OWNERS[target]} feature{where} is named {name!r}. "
+                f"{self.caller}: no {describe(target)}{where} is named {name!r}. "
                 f"There are {list(data)}."
             )
         return data[name]

@@ -56,10 +56,14 @@ def _across_relations(graph: Any, logits: Mapping[Any, Tensor], eids: Any, onto:
     relations = graph._relations()
     if not (is_all(eids) or isinstance(eids, Mapping)):
         raise DGLError(f"{_CALLER}: logits maps edge types to tensors, so eids must too.")
-    chosen = {} if is_all(eids) else {graph.to_canonical_etype(k): v for k, v in eids.items()}
+
+    def known(key: Any) -> Any:
+        return graph.canonical_etypes[graph.get_etype_id(key)]
+
+    chosen = {} if is_all(eids) else {known(key): ids for key, ids in eids.items()}
     by_node_type: dict[str, list[tuple[Any, Layouts, Tensor]]] = {}
     for key, scores in logits.items():
-        etype = graph.to_canonical_etype(key)
+        etype = known(key)
         adjacency = _chosen_edges(relations[etype], chosen.get(etype, ALL))
         check_features(adjacency, scores, "e", _CALLER, etype[1])
         by_node_type.setdefault(etype[2 if onto == "v" else 0], []).append(

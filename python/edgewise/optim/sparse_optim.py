@@ -151,7 +151,9 @@ class SparseAdam(SparseGradOptimizer):
         steps = state[0].index_select(0, ids).add_(1)
         mean = state[1].index_select(0, ids).float().lerp_(grad, 1 - first)
         square = state[2].index_select(0, ids).float().lerp_(grad.square_(), 1 - second)
-        for part, rows in zip(state, (steps, mean, square), strict=True):
+        # A square that float16 rounds to 0 would leave the mean divided by eps alone.
+        kept = square.clamp(2**-24, 65504) if state[2].dtype == torch.float16 else square
+        for part, rows in zip(state, (steps, mean, kept), strict=True):
             part.index_copy_(0, ids, rows.to(part.dtype))
         mean /= _weight_so_far(first, steps)
         square /= _weight_so_far(second, steps)

@@ -13,7 +13,7 @@ from edgewise.graph.frame import Frame
 from edgewise.graph.lazy import rows_of
 from edgewise.graph.schema import Schema
 from edgewise.structure.adjacency import Adjacency
-from edgewise.transforms.extraction import refuse_block
+from edgewise.transforms.extraction import drop_features, refuse_block
 from edgewise.transforms.rewiring import edges_like, rewired
 
 
@@ -32,11 +32,8 @@ def reverse(
     if not g.is_homogeneous:
         turned._schema = Schema(g.ntypes, [(v, name, u) for u, name, v in g.canonical_etypes])
     turned._adjacencies = [adjacency.reversed() for adjacency in g._adjacencies]
-    if not (copy_ndata if share_ndata is None else share_ndata):
-        turned._node_frames = [frame.blank() for frame in g._node_frames]
-    if not (copy_edata if share_edata is None else share_edata):
-        turned._edge_frames = [frame.blank() for frame in g._edge_frames]
-    return turned
+    keeps_ndata = copy_ndata if share_ndata is None else share_ndata
+    return drop_features(turned, keeps_ndata, copy_edata if share_edata is None else share_edata)
 
 
 @fork_safe

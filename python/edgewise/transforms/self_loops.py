@@ -9,10 +9,9 @@ import torch
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.schema import Etype
+from edgewise.ops.generalized import REDUCERS
 from edgewise.ops.message import reduce_messages
 from edgewise.transforms.editing import add_edges, remove_edges
-
-_REDUCERS = ("sum", "mean", "max", "min")
 
 
 def add_self_loop(
@@ -32,8 +31,8 @@ def add_self_loop(
         etype, edge_feat_names = cast(Etype, edge_feat_names), None
     type_id = _loop_type(g, etype, caller)
     adjacency, frame = g._adjacencies[type_id], g._edge_frames[type_id]
-    if not (fill_data is None or isinstance(fill_data, Real) or fill_data in _REDUCERS):
-        raise DGLError(f"{caller}: fill_data must be a number or in {_REDUCERS}: {fill_data!r}.")
+    if not (fill_data is None or isinstance(fill_data, Real) or fill_data in REDUCERS):
+        raise DGLError(f"{caller}: fill_data must be a number or in {REDUCERS}: {fill_data!r}.")
     data = {}
     for name in frame if edge_feat_names is None else edge_feat_names:
         value = frame[name]

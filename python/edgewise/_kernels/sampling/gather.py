@@ -65,6 +65,8 @@ def gather_natively(source: Tensor, ids: Tensor) -> Tensor:
     """The kernel itself, for a contiguous `source` that the device of `ids` can read."""
     out = source.new_empty((ids.shape[0], *source.shape[1:]), device=ids.device)
     if out.numel():
-        given, wanted = (each.detach().view(-1).view(torch.uint8) for each in (source, out))
+        # A tensor of one element counts as contiguous whatever its stride.
+        flat = (each.detach().as_strided((each.numel(),), (1,)) for each in (source, out))
+        given, wanted = (each.view(torch.uint8) for each in flat)
         core.gather_rows(context(ids), given, source.shape[0], ids.contiguous(), wanted)
     return out

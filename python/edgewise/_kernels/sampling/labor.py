@@ -22,6 +22,8 @@ def labor(
     """(the picks, their float64 importances). See edgewise/labor.h."""
     nodes = candidates.nodes.cpu()
     labels = relabel(nodes[:0], nodes, num_nodes)[1] if rounds else None
+    if weights is not None and weights.dtype == torch.uint8:
+        weights = weights.bool()
     weights = None if weights is None else weights.detach().to("cpu", torch.float64)
     rule = (fanout, rounds, keys[0], keys[1] if len(keys) > 1 else None, progress)
     importances = torch.empty_like(nodes, dtype=torch.float64)

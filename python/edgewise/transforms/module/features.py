@@ -115,6 +115,8 @@ class SIGNDiffusion(BaseTransform):
         caller = "SIGNDiffusion"
         adjacency, first = square_relation(g, caller), g._node_frames[0][self.in_feat_name]
         weights, reducer = g._edge_frames[0].get(self.eweight_name or ""), "sum"
+        if self.diffuse_op != "raw":
+            first, weights = _as_floats(first), None if weights is None else _as_floats(weights)
         if self.diffuse_op in ("gcn", "ppr"):
             weights = _symmetric_weights(adjacency, weights)
         elif self.diffuse_op == "rw" and weights is None:
@@ -153,6 +155,10 @@ def replace_features(
     return g
 
 
+def _as_floats(values: Tensor) -> Tensor:
+    return values if values.is_floating_point() else values.float()
+
+
 def _total_power(adjacency: Adjacency, weights: Tensor | None, power: float) -> Tensor:
     """A power of each node's incoming weight, or 0 where that is 0."""
     if weights is None:
@@ -165,8 +171,7 @@ def _total_power(adjacency: Adjacency, weights: Tensor | None, power: float) -> 
 
 
 def _symmetric_weights(adjacency: Adjacency, weights: Tensor | None) -> Tensor:
-    if weights is not None and not weights.is_floating_point():
-        weights = weights.float()
+    weights = None if weights is None else _as_floats(weights)
     (src, dst), scales = adjacency.coo(), _total_power(adjacency, weights, -0.5)
     both = scales.index_select(0, src) * scales.index_select(0, dst)
     return both if weights is None else both * weights
