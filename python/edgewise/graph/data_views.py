@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from torch import Tensor
@@ -10,9 +10,10 @@ from torch import Tensor
 from edgewise.errors import DGLError
 from edgewise.graph.core import GraphCore
 from edgewise.graph.frame import Frame, check_feature
+from edgewise.graph.mappings import FeatureMapping
 
 
-class DataView(MutableMapping[str, Any]):
+class DataView(FeatureMapping[str, Any]):
     """The features of one type, or of its rows `ids`.
 
     The frame is looked up on each use, so a view follows `local_scope` and mutation.
@@ -72,7 +73,7 @@ class DataView(MutableMapping[str, Any]):
         self._frame().assign({**data, **more}, self._ids)
 
 
-class TypedDataView(MutableMapping[str, Any]):
+class TypedDataView(FeatureMapping[str, Any]):
     """The features of several types. Each value is a dict from type to tensor."""
 
     def __init__(self, graph: GraphCore, of_edges: bool, type_ids: Mapping[Any, int]) -> None:

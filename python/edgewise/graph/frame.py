@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from edgewise.errors import DGLError
+from edgewise.graph.mappings import FeatureMapping
 
 Initializer = Callable[[tuple[int, ...], torch.dtype, torch.device, slice], Tensor]
 
@@ -49,7 +50,7 @@ def zero_initializer(
     return torch.zeros(shape, dtype=dtype, device=ctx)
 
 
-class Frame(MutableMapping[str, Tensor]):
+class Frame(FeatureMapping[str, Tensor]):
     """Named tensors with one row for each node or edge.
 
     A stored tensor is never written to: every change replaces it, so copies of a frame may

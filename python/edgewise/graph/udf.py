@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from torch import Tensor
 
 from edgewise.base import is_all
 from edgewise.graph.core import GraphCore
+from edgewise.graph.mappings import FeatureMapping
 from edgewise.graph.schema import CanonicalEtype
 
 
-class Rows(MutableMapping[str, Tensor]):
+class Rows(FeatureMapping[str, Tensor]):
     """Some rows of each feature, gathered when first read. Writes stay in this object."""
 
     def __init__(self, source: Mapping[str, Tensor], ids: Tensor) -> None:

@@ -1,0 +1,17 @@
+"""The base class of the mappings that hold features."""
+
+from collections.abc import Mapping, MutableMapping
+from typing import TYPE_CHECKING
+
+import torch
+
+if TYPE_CHECKING or not torch.__version__.startswith("2.6."):
+    FeatureMapping = MutableMapping
+else:
+
+    class FeatureMapping(Mapping):
+        """Torch 2.6's compiler fails on any MutableMapping that is made in compiled code."""
+
+        _MutableMapping__marker = MutableMapping._MutableMapping__marker
+        clear, pop, popitem = MutableMapping.clear, MutableMapping.pop, MutableMapping.popitem
+        setdefault, update = MutableMapping.setdefault, MutableMapping.update
