@@ -2,5 +2,5 @@
 
 import torch
 
-# Older ones enter no context manager that has state, and so break the graph at `local_scope`.
-TRACES_SCOPES = torch.__version__ >= (2, 7)
+# Older ones break the graph at `local_var`, and the oldest at `local_scope` too.
+TRACES_SCOPES = torch.__version__ >= (2, 8)

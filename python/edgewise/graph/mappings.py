@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import torch
 
-if TYPE_CHECKING or not torch.__version__.startswith("2.6."):
+if TYPE_CHECKING or not torch.__version__.startswith(("2.6.", "2.7.", "2.8.")):
     FeatureMapping = MutableMapping
 else:
 
     class FeatureMapping(Mapping):
-        """Torch 2.6's compiler fails on any MutableMapping that is made in compiled code."""
+        """The compiler of these versions fails on any MutableMapping that is made as it traces."""
 
         _MutableMapping__marker = MutableMapping._MutableMapping__marker
         clear, pop, popitem = MutableMapping.clear, MutableMapping.pop, MutableMapping.popitem
