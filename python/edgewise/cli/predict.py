@@ -67,7 +67,7 @@ def predict(
     src, dst = (src, dst) if src or dst else saved.ends
     listed = read_edges(edges, dialect, src, dst, table.known(add_nodes) if table else None)
 
-    g = listed.g if saved.directed else add_reverse_edges(listed.g)
+    g = listed.g if saved.directed else add_reverse_edges(listed.g, exclude_self=False)
     g = as_seen_by(saved.kind, g).to(where)
     x = encode(table, saved.features, g.num_nodes()).to(where)
     with torch.no_grad():

@@ -71,7 +71,7 @@ def from_tables(
     features = [feature for feature in fitted.values() if feature]
 
     listed = read_edges(edges, dialect, ends[0], ends[1], table.known(add_nodes))
-    g, ids = listed.g if directed else add_reverse_edges(listed.g), listed.ids
+    g, ids = listed.g if directed else add_reverse_edges(listed.g, exclude_self=False), listed.ids
     classes, labels = read_labels(table.source, table.values[label], unlabelled, len(ids))
     g.ndata.update(split(labels, seed), label=labels, feat=encode(table, features, len(ids)))
 
