@@ -78,3 +78,16 @@ def test_sorting_by_tag_keeps_edge_ids(g):
     for tags, cause in (([0], "length"), ([-1] * 7, "negative")):
         with pytest.raises(dgl.DGLError, match=cause):
             dgl.sort_csr_by_tag(g, tags)
+
+
+@pytest.mark.parametrize("idtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize(("edges", "num_tags"), [(0, 0), (50, 1), (50, 7), (40_000, 5)])
+def test_sorting_by_tag_is_a_stable_sort_of_each_row(idtype, edges, num_tags):
+    src, dst = torch.randint(30, (2, edges), generator=torch.Generator().manual_seed(0))
+    tags = torch.arange(edges) % max(num_tags, 1)
+    g = dgl.sort_csr_by_tag(dgl.graph((src, dst), num_nodes=31, idtype=idtype), tags, "at", "edge")
+    order = (src * num_tags + tags).argsort(stable=True)
+    below = torch.zeros(31, num_tags + 1, dtype=idtype)
+    below.index_add_(0, src, (tags[:, None] < torch.arange(num_tags + 1)).to(idtype))
+    found = *g.adj_tensors("csr")[1:], g.ndata["at"]
+    torch.testing.assert_close(found, (dst[order].to(idtype), order.to(idtype), below))

@@ -136,3 +136,17 @@ def test_small_and_large_graphs_give_the_same_parts(idtype):
         parts += [g.khop_in_subgraph(3, 1)[0], g.khop_out_subgraph(3, 2)[0]]
         found.append([(*part.edges(), part.edata[dgl.EID]) for part in parts])
     torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("idtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize(("name", "end"), [("csr", 0), ("csc", 1), ("coo", None)])
+def test_a_large_graph_keeps_the_edges_among_the_nodes_that_stay(idtype, name, end):
+    ends = torch.randint(3_000, (2, 80_000), generator=torch.Generator().manual_seed(0))
+    g = dgl.graph(tuple(ends), num_nodes=3_000, idtype=idtype).formats(name)
+    stays = torch.arange(3_000) % 3 > 0
+    ids = stays[ends].all(0).nonzero()[:, 0]
+    ids = ids if end is None else ids[ends[end, ids].argsort(stable=True)]
+    removed = dgl.remove_nodes(g, (~stays).nonzero()[:, 0], store_ids=True)
+    for part in (g.subgraph(stays), removed):
+        assert part.idtype == idtype and part.edata[dgl.EID].tolist() == ids.tolist()
+        assert lists(part.ndata[dgl.NID][each] for each in part.edges()) == ends[:, ids].tolist()

@@ -15,7 +15,7 @@ from edgewise.graph.partition import Partition
 from edgewise.graph.schema import Etype
 from edgewise.structure.adjacency import Adjacency
 from edgewise.structure.ids import as_count, check_fits, id_bound, pair_up
-from edgewise.structure.ranges import complement, ranks
+from edgewise.structure.ranges import complement
 
 T = TypeVar("T")
 
@@ -127,15 +127,13 @@ class Mutation(GraphCore):
 
     def _keep_nodes(self, node_type: int, kept: Tensor) -> None:
         old = self._node_frames[node_type]
-        new_ids = ranks(kept, old.num_rows)
         self._node_frames = _replaced(self._node_frames, node_type, old.take(kept))
         self._node_partitions = _taken(self._node_partitions, node_type, kept)
+        nodes = [self._arange(frame.num_rows) for frame in self._node_frames]
+        nodes[node_type] = kept
         for type_id, (u, v) in enumerate(self._schema.ends):
-            src, dst, ids = self._adjacencies[type_id].in_subgraph_order()
-            src = new_ids.index_select(0, src) if u == node_type else src
-            dst = new_ids.index_select(0, dst) if v == node_type else dst
-            left = (torch.minimum(src, dst) >= 0).nonzero().squeeze(1)
-            self._keep_edges(type_id, *(each.index_select(0, left) for each in (ids, src, dst)))
+            src, dst, ids = self._adjacencies[type_id].between(nodes[u], nodes[v])
+            self._keep_edges(type_id, ids, src, dst)
 
     def _keep_edges(self, type_id: int, kept: Tensor, src: Tensor, dst: Tensor) -> None:
         frame = self._edge_frames[type_id].take(kept)

@@ -11,6 +11,8 @@ from torch import Tensor
 from edgewise._kernels.backend import converts_natively
 from edgewise._kernels.layouts import GROUPED_BY, Compressed, Layouts
 from edgewise._kernels.rows import copy_rows
+from edgewise._kernels.sampling.gather import gather_rows
+from edgewise._kernels.sampling.relabel import locate
 from edgewise.errors import DGLError
 from edgewise.structure.ids import check_fits
 from edgewise.structure.ranges import expand_ranges
@@ -99,17 +101,28 @@ class Adjacency(Layouts):
     def endpoints(self, edge_ids: Tensor) -> tuple[Tensor, Tensor]:
         """The sources and destinations of some edges."""
         src, dst = self.coo()
-        return src.index_select(0, edge_ids), dst.index_select(0, edge_ids)
+        return gather_rows(src, edge_ids), gather_rows(dst, edge_ids)
 
-    def in_subgraph_order(self) -> tuple[Tensor, Tensor, Tensor]:
-        """(src, dst, ids) as node subgraphs list them: by source, where CSR is allowed."""
+    def between(self, sources: Tensor, destinations: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """(src, dst, ids) of the edges among these distinct nodes. The ends are places in them.
+
+        They come in the order of `sources`, where CSR is allowed.
+        """
+        if not (sources.shape[0] and destinations.shape[0]):
+            return sources[:0], sources[:0], sources[:0]
         if "csr" not in self.allowed and "coo" in self.allowed:
-            return *self.coo(), self.all_edge_ids()
-        by_source = "csr" in self.allowed
-        indptr, others, ids = self.csr() if by_source else self.csc()
-        own = torch.repeat_interleave(indptr.diff(), output_size=self.num_edges)
-        ids = self.all_edge_ids() if ids is None else ids
-        return (own, others, ids) if by_source else (others, own, ids)
+            src, dst = self.coo()
+            src, dst = locate(sources, src, self.num_src), locate(destinations, dst, self.num_dst)
+            kept = (torch.minimum(src, dst) >= 0).nonzero().squeeze(1)
+            return gather_rows(src, kept), gather_rows(dst, kept), kept.to(self.idtype)
+        if "csr" not in self.allowed:
+            dst, src, ids = self.reversed().between(destinations, sources)
+            return src, dst, ids
+        indptr, dst, ids = self.rows("csr", sources)
+        src = torch.repeat_interleave(indptr.diff(), output_size=ids.shape[0])
+        dst = locate(destinations, dst, self.num_dst)
+        kept = (dst >= 0).nonzero().squeeze(1)
+        return gather_rows(src, kept), gather_rows(dst, kept), gather_rows(ids, kept)
 
     def rows(self, name: str, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """(indptr, far ends, edge ids) of the rows `nodes` of the format "csr" or "csc"."""

@@ -127,7 +127,8 @@ def renumbered(
         elif own:
             joined = torch.cat([labels[i] for i in own])
             nodes[node_type], joined = relabel(known[node_type], joined, bound, overwrite=True)
-            for i, part in zip(own, joined.split([labels[i].shape[0] for i in own]), strict=True):
+            parts = joined.split_with_sizes([labels[i].shape[0] for i in own])
+            for i, part in zip(own, parts, strict=True):
                 labels[i] = part
     return nodes, labels
 

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise._kernels.convert import compress
 from edgewise._kernels.forks import fork_safe
+from edgewise._kernels.sampling.gather import gather_rows
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.ops.arguments import check_choice
-from edgewise.structure.adjacency import Adjacency
 from edgewise.structure.ranges import ranks
 from edgewise.transforms.extraction import Edges, check_distinct, extract
 from edgewise.transforms.metis import metis_partition_assignment
@@ -94,7 +95,9 @@ def _permutation(g: DGLGraph, config: Mapping[str, Any], name: str, count: int) 
 
 def _sorted(edges: Edges, end: int, count: int) -> Edges:
     """The edges by source (0) or destination (1). Ties keep their order."""
-    adjacency = Adjacency.from_edges(edges[end], edges[1 - end], count, count)
-    own, others, order = adjacency.in_subgraph_order()
+    indptr, others, order = compress("csr", edges[end], edges[1 - end], count, count)
+    if order is None:
+        return edges
+    own = torch.repeat_interleave(indptr.diff(), output_size=order.shape[0])
     ends = (others, own) if end else (own, others)
-    return Edges(*ends, edges.ids.index_select(0, order))
+    return Edges(*ends, gather_rows(edges.ids, order))

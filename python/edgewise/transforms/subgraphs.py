@@ -174,37 +174,14 @@ def _of_relations(g: DGLGraph, relations: list[int]) -> DGLGraph:
 def _induced(g: DGLGraph, nodes: list[Tensor], relabel: bool, store_ids: bool) -> DGLGraph:
     kept = []
     for adjacency, (u, v) in zip(g._adjacencies, g._schema.ends, strict=True):
-        src, dst, ids = _between(adjacency, nodes[u], nodes[v])
+        if nodes[u].shape[0] and nodes[v].shape[0] and is_small(adjacency, "csr", nodes[u]):
+            src, dst, ids = small_between(adjacency, nodes[u], nodes[v])
+        else:
+            src, dst, ids = adjacency.between(nodes[u], nodes[v])
         if not relabel:
             src, dst = nodes[u].index_select(0, src), nodes[v].index_select(0, dst)
         kept.append(Edges(src, dst, ids))
     return extract(g, nodes if relabel else None, kept, store_ids)
-
-
-def _between(adjacency: Adjacency, sources: Tensor, destinations: Tensor) -> Edges:
-    """The edges among these nodes, whose ends are places in them. By source, if CSR is allowed."""
-    if not (sources.shape[0] and destinations.shape[0]):
-        return Edges(*[sources[:0]] * 3)
-    if is_small(adjacency, "csr", sources):
-        return small_between(adjacency, sources, destinations)
-    if "csr" not in adjacency.allowed and "coo" in adjacency.allowed:
-        src, dst = adjacency.coo()
-        src = locate(sources, src, adjacency.num_src)
-        dst = locate(destinations, dst, adjacency.num_dst)
-        ids = (torch.minimum(src, dst) >= 0).nonzero().squeeze(1)
-        return Edges(src.index_select(0, ids), dst.index_select(0, ids), ids.to(src.dtype))
-    by_source = "csr" in adjacency.allowed
-    name, near, far, bound = (
-        ("csr", sources, destinations, adjacency.num_dst)
-        if by_source
-        else ("csc", destinations, sources, adjacency.num_src)
-    )
-    picks = pick(adjacency, name, near, Rule(), "node_subgraph")
-    picks = picks._replace(nodes=locate(far, picks.nodes, bound))
-    picks = picks.kept((picks.nodes >= 0).nonzero().squeeze(1))
-    rows = picks.per_edge(torch.arange(near.shape[0], dtype=near.dtype, device=near.device))
-    ends = (rows, picks.nodes) if by_source else (picks.nodes, rows)
-    return Edges(*ends, picks.edge_ids())
 
 
 def _incident(g: DGLGraph, nodes: Any, end: str, caller: str) -> list[Edges]:

@@ -4,7 +4,9 @@ from typing import Any
 
 import torch
 
+from edgewise._kernels.convert import compress
 from edgewise._kernels.forks import fork_safe
+from edgewise._kernels.sampling.gather import gather_rows
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.structure.adjacency import FORMATS, Adjacency
@@ -43,15 +45,18 @@ def _sorted_by_tag(g: DGLGraph, tag: Any, feature: str, tag_type: str, name: str
     indptr, indices, ids = old.stored(name)
     num_rows, num_tags = indptr.shape[0] - 1, id_bound(tags, "tag", caller)
     offsets = indptr.new_zeros(num_rows, num_tags + 1)
-    rows = torch.repeat_interleave(indptr.diff().long(), output_size=old.num_edges)
-    keys = rows * (num_tags + 1) + tags.index_select(0, ids if tag_type == "edge" else indices) + 1
-    offsets.view(-1).index_add_(0, keys, torch.ones_like(indices))
-    order = keys.argsort(stable=True)
+    # Each tag of each row becomes a row of its own, in a matrix that is then compressed.
+    keys = torch.repeat_interleave(indptr.diff().long(), output_size=old.num_edges).mul_(num_tags)
+    keys += gather_rows(tags, ids if tag_type == "edge" else indices)
+    width = old.num_dst if name == "csr" else old.num_src
+    starts, indices, order = compress("csr", keys, indices.long(), num_rows * num_tags, width)
+    offsets[:, 1:] = starts[1:].view(num_rows, num_tags) - indptr[:-1, None]
+    ids = ids if order is None else gather_rows(ids, order)
 
     result = g.local_var()
     allowed = tuple(each for each in FORMATS if each == name or each in old.allowed)
     result._adjacencies = [
-        Adjacency(name, indptr, indices[order], ids[order], old.num_src, old.num_dst, allowed)
+        Adjacency(name, indptr, indices.to(old.idtype), ids, old.num_src, old.num_dst, allowed)
     ]
-    result._node_frames[g._schema.ends[0][name == "csc"]][feature] = offsets.cumsum_(1)
+    result._node_frames[g._schema.ends[0][name == "csc"]][feature] = offsets
     return result
