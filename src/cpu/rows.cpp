@@ -1,5 +1,7 @@
 // Copies of chosen rows, as in edgewise/convert.h.
 #include <algorithm>
+#include <cstddef>
+#include <cstring>
 
 #include "cpu/call.h"
 #include "cpu/parallel.h"
@@ -40,6 +42,17 @@ struct Selection {
                           call.fault());
   }
 };
+
+void copy_run(Ids from, cpu::Range run, IdsOut to, int64_t start) {
+  if (from.data == nullptr || from.wide != to.wide || run.begin == run.end) {
+    for (int64_t at = run.begin; at < run.end; ++at) store(to, start++, load(from, at));
+    return;
+  }
+  const int64_t bytes = to.wide ? 8 : 4;
+  std::memcpy(static_cast<std::byte*>(to.data) + (start * bytes),
+              static_cast<const std::byte*>(from.data) + (run.begin * bytes),
+              (run.end - run.begin) * bytes);
+}
 
 }  // namespace
 
@@ -86,10 +99,8 @@ void copy_rows(const Context& context, const Adjacency& compressed, const View& 
       const cpu::Range room = cpu::positions(selection.to, index, selection.call.fault());
       check.require(room.end - room.begin == edges.end - edges.begin,
                     "the offsets are not those of these rows.");
-      for (int64_t i = 0; i < room.end - room.begin; ++i) {
-        store(out_nodes, room.begin + i, load(from.nodes, edges.begin + i));
-        store(out_ids, room.begin + i, load(from.edge_ids, edges.begin + i));
-      }
+      copy_run(from.nodes, edges, out_nodes, room.begin);
+      copy_run(from.edge_ids, edges, out_ids, room.begin);
     }
   });
   selection.call.finish();
