@@ -65,6 +65,7 @@ def test_extremes_follow_torch_for_nan_and_infinity(backend, dtype, reducer):
     got = ops.segment_reduce([0, 3], values, reducer)
     want = getattr(rows, reducer)(1)
     same(got.detach(), torch.stack([torch.zeros_like(want.values), want.values]))
+    same(ops.segment_reduce([0, 3], values.detach(), reducer), got.detach().cpu())
     got.backward(torch.ones_like(got))
     same(values.grad, torch.nn.functional.one_hot(want.indices).T.to(dtype))
 

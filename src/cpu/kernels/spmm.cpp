@@ -11,6 +11,9 @@ enum List : std::uint8_t { kLhs, kRhs };
 /// kScale multiplies by a scalar rhs. kGeneral chooses at run time.
 enum class Form : std::uint8_t { kCopy, kScale, kGeneral };
 
+/// kExtreme is the maximum or minimum alone, and kSelect also finds the edges that won.
+enum class Fold : std::uint8_t { kSum, kExtreme, kSelect };
+
 struct Task {
   const SpmmProblem& problem;
   const Operands& operands;
@@ -92,6 +95,24 @@ EDGEWISE_INLINE void visit(const Task& task, const Tile& tile, int64_t row, Rang
   });
 }
 
+/// `visit` or `visit_ids`, whichever is faster.
+template <class T, Form kForm, int kVectors, class Take>
+EDGEWISE_INLINE void visit_row(const Task& task, const Tile& tile, int64_t row, Range edges,
+                               const Take& take) {
+  constexpr bool kMayReadIds = kVectors <= 3 && kForm == Form::kCopy;
+  const Source& lhs = task.operands.lhs;
+  if (!kMayReadIds || !reads_ids(lhs)) {
+    visit<T, kForm, kVectors>(task, tile, row, edges, take, [] {});
+  } else if constexpr (kMayReadIds) {
+    const int64_t column = tile.start.lhs + tile.first;
+    if (lhs.input.ids.wide) {
+      visit_ids<T, kVectors, int64_t>(lhs, column, edges, take);
+    } else {
+      visit_ids<T, kVectors, std::int32_t>(lhs, column, edges, take);
+    }
+  }
+}
+
 template <class T, int kVectors>
 EDGEWISE_INLINE void store_tile(T* out, const Vec<T>* values, int64_t size) {
   constexpr int kLast = kVectors - 1;
@@ -104,7 +125,6 @@ template <class T, Form kForm, int kVectors>
 EDGEWISE_INLINE void add_row(const Task& task, const Tile& tile, int64_t row, Range edges,
                              Vec<T>* sums) {
   constexpr bool kAlternates = kVectors <= 2;
-  constexpr bool kMayReadIds = kVectors <= 3 && kForm == Form::kCopy;
   Vec<T> others[kVectors];
   unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] = others[k] = Vec<T>{}; });
   const auto add = [&](int k, Vec<T> value) EDGEWISE_LAMBDA {
@@ -116,17 +136,7 @@ EDGEWISE_INLINE void add_row(const Task& task, const Tile& tile, int64_t row, Ra
       sums[k] += value;
     }
   };
-  const Source& lhs = task.operands.lhs;
-  if (!kMayReadIds || !reads_ids(lhs)) {
-    visit<T, kForm, kVectors>(task, tile, row, edges, add, [] {});
-  } else if constexpr (kMayReadIds) {
-    const int64_t column = tile.start.lhs + tile.first;
-    if (lhs.input.ids.wide) {
-      visit_ids<T, kVectors, int64_t>(lhs, column, edges, add);
-    } else {
-      visit_ids<T, kVectors, std::int32_t>(lhs, column, edges, add);
-    }
-  }
+  visit_row<T, kForm, kVectors>(task, tile, row, edges, add);
   if constexpr (kAlternates) {
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] += others[k]; });
   }
@@ -158,6 +168,36 @@ __attribute__((noinline)) void sum_tile(const Task& task, const Tile& tile, Rang
       unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] += load(addend + (k * kLanes<T>)); });
     }
     store_tile<T, kVectors>(static_cast<T*>(problem.out) + (node * width) + tile.column, sums,
+                            tile.size);
+  }
+}
+
+template <class T, Form kForm, int kVectors>
+__attribute__((noinline)) void extreme_tile(const Task& task, const Tile& tile, Range rows) {
+  const SpmmProblem& problem = task.problem;
+
+  const int64_t width = problem.messages.broadcast.groups * problem.messages.broadcast.inner;
+  const Real<T> sign = problem.reduce == Reduce::kMin ? -1 : 1;
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    const Range edges = positions(problem.rows, row, task.operands.lhs.fault);
+    const int64_t node = node_of(problem.rows, row, task.operands.lhs.fault);
+    fetch_later_row<T>(problem.rows, row, problem.out, width, tile.column, tile.size);
+    Vec<T> best[kVectors];
+    // The processor's maximum drops a NaN. A sum of squares is NaN only if it has met one, and
+    // from 1 on it is never a slow subnormal.
+    Vec<T> squares[kVectors];
+    unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA {
+      best[k] = splat<T>(edges.begin == edges.end ? 0 * sign : -kInfinity<T>);
+      squares[k] = splat<T>(1);
+    });
+    visit_row<T, kForm, kVectors>(task, tile, row, edges, [&](int k, Vec<T> value) EDGEWISE_LAMBDA {
+      value *= sign;
+      best[k] = value > best[k] ? value : best[k];
+      squares[k] += value * value;
+    });
+    unrolled<kVectors>(
+        [&](int k) EDGEWISE_LAMBDA { best[k] = squares[k] > 0 ? best[k] * sign : squares[k]; });
+    store_tile<T, kVectors>(static_cast<T*>(problem.out) + (node * width) + tile.column, best,
                             tile.size);
   }
 }
@@ -227,16 +267,18 @@ __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, R
   }
 }
 
-template <class T, Form kForm, bool kSelect, int kVectors>
+template <class T, Form kForm, Fold kFold, int kVectors>
 EDGEWISE_INLINE void run_tile(const Task& task, const Tile& tile, Range rows) {
   if constexpr (kVectors > 1) {
     if (tile.size <= (kVectors - 1) * kLanes<T>) {
-      run_tile<T, kForm, kSelect, kVectors - 1>(task, tile, rows);
+      run_tile<T, kForm, kFold, kVectors - 1>(task, tile, rows);
       return;
     }
   }
-  if constexpr (kSelect) {
+  if constexpr (kFold == Fold::kSelect) {
     select_tile<T, kForm, kVectors>(task, tile, rows);
+  } else if constexpr (kFold == Fold::kExtreme) {
+    extreme_tile<T, kForm, kVectors>(task, tile, rows);
   } else {
     sum_tile<T, kForm, kVectors>(task, tile, rows);
   }
@@ -257,9 +299,11 @@ Range next_block(Window<2>& window, Range rows) {
   return {rows.begin, end};
 }
 
-template <class T, Form kForm, bool kSelect>
+template <class T, Form kForm, Fold kFold>
 void run_tiles(const Task& task, Range rows) {
-  constexpr int kMostVectors = kSelect || kForm == Form::kGeneral ? 4 : 8;
+  // An extreme has two accumulators for each vector, and only AVX-512 has 32 registers.
+  constexpr bool kHasRoom = kFold == Fold::kSum || (kFold == Fold::kExtreme && kVectorBytes == 64);
+  constexpr int kMostVectors = kHasRoom && kForm != Form::kGeneral ? 8 : 4;
   constexpr int64_t kMostColumns = kMostVectors * kLanes<T>;
   const Broadcast& broadcast = task.problem.messages.broadcast;
   const bool one_tile = broadcast.groups == 1 && broadcast.inner <= kMostColumns;
@@ -273,7 +317,7 @@ void run_tiles(const Task& task, Range rows) {
         turn = task.share.count - 1;
         const Tile tile{task.operands.starts[group], first, (group * broadcast.inner) + first,
                         smaller(kMostColumns, broadcast.inner - first)};
-        run_tile<T, kForm, kSelect, kMostVectors>(task, tile, block);
+        run_tile<T, kForm, kFold, kMostVectors>(task, tile, block);
       }
     }
   }
@@ -290,14 +334,21 @@ void spmm_rows<kIsa>(const SpmmProblem& problem, const Operands& operands, const
   const bool copies = messages.combine == Combine::kCopy;
   const bool scales = messages.combine == Combine::kMul &&
                       (messages.broadcast.rhs_scalar || messages.broadcast.inner == 1);
+  const bool sums = problem.reduce != Reduce::kMax && problem.reduce != Reduce::kMin;
+  const bool selects = problem.lhs_winners != nullptr || problem.rhs_winners != nullptr;
   with_float_type(messages.dtype, [&]<class T>(T) {
-    if (problem.reduce == Reduce::kMax || problem.reduce == Reduce::kMin) {
-      (copies ? run_tiles<T, Form::kCopy, true> : run_tiles<T, Form::kGeneral, true>)(task, rows);
+    if (!sums && !copies) {
+      run_tiles<T, Form::kGeneral, Fold::kSelect>(task, rows);
+    } else if (!sums && selects) {
+      run_tiles<T, Form::kCopy, Fold::kSelect>(task, rows);
+    } else if (!sums) {
+      run_tiles<T, Form::kCopy, Fold::kExtreme>(task, rows);
     } else if (copies) {
-      run_tiles<T, Form::kCopy, false>(task, rows);
+      run_tiles<T, Form::kCopy, Fold::kSum>(task, rows);
+    } else if (scales) {
+      run_tiles<T, Form::kScale, Fold::kSum>(task, rows);
     } else {
-      (scales ? run_tiles<T, Form::kScale, false> : run_tiles<T, Form::kGeneral, false>)(task,
-                                                                                         rows);
+      run_tiles<T, Form::kGeneral, Fold::kSum>(task, rows);
     }
   });
 }
