@@ -1,10 +1,11 @@
 """Imports the API quickly, and keeps the doctor within reach when that fails."""
 
-import gc
 import importlib
 import os
 import sys
 from types import ModuleType
+
+from edgewise._collector import without_collecting
 
 # What works without torch and the extension.
 STANDALONE = frozenset({"__main__", "_nvidia", "_startup", "_version", "cli", "doctor", "errors"})
@@ -51,11 +52,6 @@ def import_foundations() -> Failure | None:
 
 
 def import_without_collecting(name: str) -> ModuleType:
-    """The new objects would set off a collection over all of torch's, which doubles the import."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
+    """Collections would double the time of the import."""
+    with without_collecting():
         return importlib.import_module(name)
-    finally:
-        if was_enabled:
-            gc.enable()

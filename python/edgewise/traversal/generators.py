@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise._collector import without_collecting
 from edgewise._kernels.traversal import Frontiers, breadth_first, depth_first, topological
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
@@ -79,4 +80,5 @@ def _ids(graph: DGLGraph, found: Frontiers) -> tuple[Tensor, ...]:
 def _split(
     values: np.ndarray, sizes: np.ndarray, device: torch.device, dtype: torch.dtype
 ) -> tuple[Tensor, ...]:
-    return tuple(torch.from_numpy(values).to(device, dtype).split_with_sizes(sizes.tolist()))
+    with without_collecting():
+        return tuple(torch.from_numpy(values).to(device, dtype).split_with_sizes(sizes.tolist()))
