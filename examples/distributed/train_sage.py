@@ -53,8 +53,8 @@ def open_generated() -> DistGraph:
         return DistGraph("generated", part_config=config)
 
 
-def train(g: DistGraph, epochs: int, batch_size: int) -> float:
-    """The accuracy on the test nodes of all ranks."""
+def train(g: DistGraph, epochs: int, batch_size: int) -> torch.Tensor:
+    """How many test nodes of all ranks are classified rightly, and how many there are."""
     classes = g.ndata["label"][node_split(g.ndata["train_mask"])].max() + 1
     dist.all_reduce(classes, dist.ReduceOp.MAX)
     model = SAGE(g.ndata["feat"].shape[1], 16, int(classes))
@@ -83,7 +83,7 @@ def train(g: DistGraph, epochs: int, batch_size: int) -> float:
             right = (model(blocks).argmax(1) == blocks[-1].dstdata["label"]).sum()
             counts += torch.tensor([right, len(nodes)])
     dist.all_reduce(counts)
-    return float(counts[0] / counts[1])
+    return counts
 
 
 def main() -> None:
@@ -102,9 +102,10 @@ def main() -> None:
     else:
         name = json.loads(args.part_config.read_bytes())["graph_name"]
         g = DistGraph(name, part_config=args.part_config)
-    accuracy = train(g, args.epochs, args.batch_size)
+    # destroy_process_group can hang in older torch if the tensor last reduced has been dropped.
+    counts = train(g, args.epochs, args.batch_size)
     if g.rank() == 0:
-        print(f"Test accuracy {accuracy:.1%} on {dist.get_world_size()} ranks")
+        print(f"Test accuracy {counts[0] / counts[1]:.1%} on {dist.get_world_size()} ranks")
     dist.destroy_process_group()
 
 
