@@ -59,10 +59,19 @@ def test_every_module_imports(original, name):
     original.agrees(importable(name, leaving_out=("scripts", "cli", "profile", "_pyg")))
 
 
+def so3net():
+    """MatGL keeps some of its layers in sets, so a seed alone does not fix their weights."""
+    net = models.SO3Net(ELEMENTS, is_intensive=False, lmax=2)
+    for module in net.modules():
+        if isinstance(module, torch.nn.Linear):
+            module.reset_parameters()
+    return net
+
+
 POTENTIALS = {
     "M3GNet": lambda: models.M3GNet(ELEMENTS, is_intensive=False),
     "TensorNet": lambda: models.TensorNet(ELEMENTS, units=16, is_intensive=False),
-    "SO3Net": lambda: models.SO3Net(ELEMENTS, is_intensive=False, lmax=2),
+    "SO3Net": so3net,
     "CHGNet": lambda: models.CHGNet(ELEMENTS, cutoff=5.0, num_blocks=2),
 }
 
