@@ -111,4 +111,4 @@ def _consecutive_edges(old: Layouts, backtracking: bool) -> tuple[Tensor, Tensor
 
 def _walk_counts(adjacency: Adjacency, k: int, caller: str) -> Any:
     # Counts in floats cannot wrap round.
-    return scipy_matrix(adjacency, np.float64).tocsr() ** as_count(k, "k", caller)
+    return scipy_matrix(adjacency, np.float64) ** as_count(k, "k", caller)
