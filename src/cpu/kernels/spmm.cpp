@@ -142,63 +142,73 @@ EDGEWISE_INLINE void add_row(const Task& task, const Tile& tile, int64_t row, Ra
   }
 }
 
+/// One row's part of a tile.
+struct RowTile {
+  Range edges;
+  int64_t node;
+  int64_t at;  // its first element in the output
+};
+
+/// Also prefetches the output of a row that comes soon.
+template <class T>
+EDGEWISE_INLINE RowTile begin_row(const Task& task, const Tile& tile, int64_t row) {
+  const SpmmProblem& problem = task.problem;
+  const int64_t width = problem.messages.broadcast.groups * problem.messages.broadcast.inner;
+  const Range edges = positions(problem.rows, row, task.operands.lhs.fault);
+  const int64_t node = node_of(problem.rows, row, task.operands.lhs.fault);
+  fetch_later_row<T>(problem.rows, row, problem.out, width, tile.column, tile.size);
+  return {edges, node, (node * width) + tile.column};
+}
+
 template <class T, Form kForm, int kVectors>
 __attribute__((noinline)) void sum_tile(const Task& task, const Tile& tile, Range rows) {
   const SpmmProblem& problem = task.problem;
-
-  const int64_t width = problem.messages.broadcast.groups * problem.messages.broadcast.inner;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
-    const Range edges = positions(problem.rows, row, task.operands.lhs.fault);
-    const int64_t node = node_of(problem.rows, row, task.operands.lhs.fault);
-    fetch_later_row<T>(problem.rows, row, problem.out, width, tile.column, tile.size);
+    const RowTile own = begin_row<T>(task, tile, row);
     Vec<T> sums[kVectors];
-    add_row<T, kForm, kVectors>(task, tile, row, edges, sums);
-    if (problem.reduce == Reduce::kMean && edges.end > edges.begin) {
-      const auto count = static_cast<Real<T>>(edges.end - edges.begin);
+    add_row<T, kForm, kVectors>(task, tile, row, own.edges, sums);
+    if (problem.reduce == Reduce::kMean && own.edges.end > own.edges.begin) {
+      const auto count = static_cast<Real<T>>(own.edges.end - own.edges.begin);
       unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] /= count; });
     }
     if (problem.scale != nullptr) {
-      const Real<T> scale = load_one(static_cast<const T*>(problem.scale) + node);
+      const Real<T> scale = load_one(static_cast<const T*>(problem.scale) + own.node);
       unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] *= scale; });
     }
     if (problem.addend != nullptr) {
       fetch_later_row<T>(problem.rows, row, problem.addend, problem.addend_stride, tile.column,
                          tile.size);
-      const T* addend = row_of<T>(task.addend, problem.addend_stride != 0 ? node : 0) + tile.column;
+      const T* addend =
+          row_of<T>(task.addend, problem.addend_stride != 0 ? own.node : 0) + tile.column;
       unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] += load(addend + (k * kLanes<T>)); });
     }
-    store_tile<T, kVectors>(static_cast<T*>(problem.out) + (node * width) + tile.column, sums,
-                            tile.size);
+    store_tile<T, kVectors>(static_cast<T*>(problem.out) + own.at, sums, tile.size);
   }
 }
 
 template <class T, Form kForm, int kVectors>
 __attribute__((noinline)) void extreme_tile(const Task& task, const Tile& tile, Range rows) {
   const SpmmProblem& problem = task.problem;
-
-  const int64_t width = problem.messages.broadcast.groups * problem.messages.broadcast.inner;
   const Real<T> sign = problem.reduce == Reduce::kMin ? -1 : 1;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
-    const Range edges = positions(problem.rows, row, task.operands.lhs.fault);
-    const int64_t node = node_of(problem.rows, row, task.operands.lhs.fault);
-    fetch_later_row<T>(problem.rows, row, problem.out, width, tile.column, tile.size);
+    const RowTile own = begin_row<T>(task, tile, row);
     Vec<T> best[kVectors];
     // The processor's maximum drops a NaN. A sum of squares is NaN only if it has met one, and
     // from 1 on it is never a slow subnormal.
     Vec<T> squares[kVectors];
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA {
-      best[k] = splat<T>(edges.begin == edges.end ? 0 * sign : -kInfinity<T>);
+      best[k] = splat<T>(own.edges.begin == own.edges.end ? 0 * sign : -kInfinity<T>);
       squares[k] = splat<T>(1);
     });
-    visit_row<T, kForm, kVectors>(task, tile, row, edges, [&](int k, Vec<T> value) EDGEWISE_LAMBDA {
+    const auto compete = [&](int k, Vec<T> value) EDGEWISE_LAMBDA {
       value *= sign;
       best[k] = value > best[k] ? value : best[k];
       squares[k] += value * value;
-    });
+    };
+    visit_row<T, kForm, kVectors>(task, tile, row, own.edges, compete);
     unrolled<kVectors>(
         [&](int k) EDGEWISE_LAMBDA { best[k] = squares[k] > 0 ? best[k] * sign : squares[k]; });
-    store_tile<T, kVectors>(static_cast<T*>(problem.out) + (node * width) + tile.column, best,
-                            tile.size);
+    store_tile<T, kVectors>(static_cast<T*>(problem.out) + own.at, best, tile.size);
   }
 }
 
@@ -221,18 +231,14 @@ __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, R
   // Unsigned, so that a row may hold 2^32 edges.
   using Rank = std::make_unsigned_t<Integer<T>>;
   const SpmmProblem& problem = task.problem;
-
-  const int64_t width = problem.messages.broadcast.groups * problem.messages.broadcast.inner;
   const Real<T> sign = problem.reduce == Reduce::kMin ? -1 : 1;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
-    const Range edges = positions(problem.rows, row, task.operands.lhs.fault);
-    const int64_t node = node_of(problem.rows, row, task.operands.lhs.fault);
-    fetch_later_row<T>(problem.rows, row, problem.out, width, tile.column, tile.size);
+    const RowTile own = begin_row<T>(task, tile, row);
     Vec<T> best[kVectors];
     LanesOf<Rank, T> ranks[kVectors];
     LanesOf<Rank, T> rank{};
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA {
-      best[k] = splat<T>(edges.begin == edges.end ? 0 * sign : -kInfinity<T>);
+      best[k] = splat<T>(own.edges.begin == own.edges.end ? 0 * sign : -kInfinity<T>);
       ranks[k] = rank;
     });
     const auto compete = [&](int k, Vec<T> value) EDGEWISE_LAMBDA {
@@ -243,11 +249,10 @@ __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, R
       best[k] = wins ? value : best[k];
       ranks[k] = wins ? rank : ranks[k];
     };
-    visit<T, kForm, kVectors>(task, tile, row, edges, compete,
+    visit<T, kForm, kVectors>(task, tile, row, own.edges, compete,
                               [&]() EDGEWISE_LAMBDA { rank += 1; });
-    const int64_t at = (node * width) + tile.column;
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { best[k] *= sign; });
-    store_tile<T, kVectors>(static_cast<T*>(problem.out) + at, best, tile.size);
+    store_tile<T, kVectors>(static_cast<T*>(problem.out) + own.at, best, tile.size);
 
     Rank flat[kVectors * kLanes<T>];
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA {
@@ -257,9 +262,11 @@ __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, R
     const auto write = [&](const Input& operand, void* out) {
       if (out == nullptr) return;
       if (problem.wide_winners) {
-        write_winners(operand, node, edges, flat, tile.size, static_cast<int64_t*>(out) + at);
+        write_winners(operand, own.node, own.edges, flat, tile.size,
+                      static_cast<int64_t*>(out) + own.at);
       } else {
-        write_winners(operand, node, edges, flat, tile.size, static_cast<std::int32_t*>(out) + at);
+        write_winners(operand, own.node, own.edges, flat, tile.size,
+                      static_cast<std::int32_t*>(out) + own.at);
       }
     };
     write(problem.messages.lhs, problem.lhs_winners);
