@@ -7,6 +7,7 @@ from edgewise import dataloading as dataloading
 from edgewise import distributed as distributed
 from edgewise import function as function
 from edgewise import geometry as geometry
+from edgewise import metrics as metrics
 from edgewise import nn as nn
 from edgewise import ops as ops
 from edgewise import optim as optim

@@ -1,0 +1,1 @@
+from edgewise.metrics import *  # noqa: F403
