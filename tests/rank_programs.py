@@ -145,6 +145,11 @@ def structure(g):
         assert_close(sampled.edges(), whole.find_edges(sampled.edata[dgl.EID]))
         available = whole.edges()[1][allowed].bincount(minlength=42)
         assert sampled.in_degrees(seeds).equal(available[seeds].clamp(max=2))
+        leaving = g.sample_neighbors(seeds, 2, edge_dir="out", **options)
+        assert allowed[leaving.edata[dgl.EID]].all()
+        assert_close(leaving.edges(), whole.find_edges(leaving.edata[dgl.EID]))
+        available = whole.edges()[0][allowed].bincount(minlength=42)
+        assert leaving.out_degrees(seeds).equal(available[seeds].clamp(max=2))
     with pytest.raises(dgl.DGLError, match="42"):
         g.sample_neighbors([42], 2)
     with pytest.raises(dgl.DGLError, match="whole graph"):
@@ -221,15 +226,21 @@ def embeddings(g):
         single = dgl.nn.NodeEmbedding(42, 2, name)
         single.all_set_embedding(table.weight[:])
         g.barrier()
-        ours, theirs = (
-            getattr(dd.optim, name)([table], 0.1),
-            getattr(dgl.optim, name)([single], 0.1),
-        )
+        partition = dgl.partition.NDArrayPartition(42, dd.get_num_client())
+        divided = dgl.nn.NodeEmbedding(42, 2, name, partition=partition)
+        divided.all_set_embedding(single.weight)
+        assert len(divided.weight) == partition.local_size(g.rank())
+        optimizers = {table: getattr(dd.optim, name)([table], 0.1)}
+        optimizers |= {each: getattr(dgl.optim, name)([each], 0.1) for each in (single, divided)}
         for step in range(3):
-            for embedding, optimizer in ((table, ours), (single, theirs)):
+            for embedding, optimizer in optimizers.items():
                 embedding(batch_of(g.rank(), step)).sin().sum().backward()
                 optimizer.step()
+            state = optimizers[single].state_dict()
+            assert_close(optimizers[divided].state_dict(), state)
+            optimizers[divided].load_state_dict(state)
         assert_close(table.weight[:], single.weight)
+        assert_close(divided.all_get_embedding(), single.weight)
 
 
 def uneven_batches(g):
@@ -286,6 +297,12 @@ def types(g):
         games = outputs.get("game", torch.arange(0))
         assert blocks[1].dstnodes["game"].data["old"].equal(g.nodes["game"].data["old"][games])
         assert blocks[1].in_degrees(etype="plays").equal(whole.in_degrees(games, "plays"))
+    outwards = NeighborSampler([-1], edge_dir="out")
+    ((_, _, (block,)),) = dd.DistNodeDataLoader(g, seeds, outwards, batch_size=17)
+    local = outwards.sample(whole, seeds)[2][0]
+    assert block.canonical_etypes == local.canonical_etypes
+    for etype in local.canonical_etypes:
+        assert block.in_degrees(etype=etype).equal(local.in_degrees(etype=etype))
     options = {"exclude": "self", "batch_size": 40}
     ((_, pairs, (block,)),) = dd.DistEdgeDataLoader(
         g, {"plays": range(40)}, NeighborSampler([-1]), **options
@@ -315,6 +332,20 @@ def train_with_checkpoints(folder, dies_after):
             if g.rank() == 1:
                 os.kill(os.getpid(), signal.SIGKILL)
     return first, table.weight[:].tolist()
+
+
+def adagrad_step(config, saved):
+    """The rows after a step from the `saved` state if there is one. A new state is saved."""
+    g = dd.DistGraph("plain", part_config=config)
+    table = dd.DistEmbedding(42, 1, "nodes")
+    optimizer = dd.optim.SparseAdagrad([table], 1.0)
+    if os.path.exists(f"{saved}_0"):
+        optimizer.load(saved)
+    (table(torch.arange(42))[:, 0] * torch.arange(1, 43)).sum().backward()
+    optimizer.step()
+    optimizer.save(saved)
+    g.barrier()
+    return table.weight[:].flatten().tolist()
 
 
 def one_rank_stops(how):

@@ -38,6 +38,13 @@ def test_training_resumes_from_a_checkpoint_after_a_kill(tmp_path):
     assert launch(programs.train_with_checkpoints, 2, folder, None) == [(2, want)] * 2
 
 
+def test_an_optimizer_loads_what_another_number_of_ranks_saved(tmp_path):
+    for steps, (parts, ranks) in enumerate([(3, 3), (1, 2), (2, 2)], 1):
+        config = partition(tmp_path / str(steps), parts) / "plain.json"
+        for rows in launch(programs.adagrad_step, ranks, config, tmp_path / "state"):
+            assert rows == pytest.approx([-(steps**-0.5)] * 42), rows
+
+
 @pytest.mark.parametrize(
     ("how", "message"),
     [

@@ -47,7 +47,7 @@ def test_a_partition_maps_rows_both_ways(options):
 
 
 def test_a_table_is_sent_from_its_own_gpu(monkeypatch):
-    from edgewise.nn._replicas import _wire_device
+    from edgewise.cuda.replicas import _wire_device
 
     table = collections.namedtuple("Table", "device")(torch.device("cuda", 3))
     for config, wanted in [("cuda:nccl", "cuda:3"), ("cpu:gloo,cuda:gloo", "cpu")]:

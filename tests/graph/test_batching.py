@@ -87,11 +87,29 @@ def test_sizes_can_be_set_by_hand(idtype):
     for split in (dgl.unbatch, lambda g: dgl.slice_batch(g, 0)):
         with pytest.raises(dgl.DGLError, match="outside its own graph"):
             split(g)
-    for sizes, cause in (([2, 10**8], "add up to"), ([6, -1], "negative")):
-        with pytest.raises(dgl.DGLError, match=cause):
-            g.set_batch_num_nodes(sizes)
+    with pytest.raises(dgl.DGLError, match="negative"):
+        g.set_batch_num_nodes([6, -1])
     with pytest.raises(dgl.DGLError, match="out of range"):
         dgl.slice_batch(g, 2)
+
+
+def test_sizes_that_do_not_add_up_are_refused_only_where_they_matter():
+    g = dgl.graph(([0, 2, 3], [1, 3, 4]))
+    g.ndata["x"], g.edata["w"] = torch.ones(5), torch.ones(3)
+    g.set_batch_num_edges([7, 7])
+    g.set_batch_num_nodes([2, 3])
+    for each in (g, g.int(), g.local_var()):
+        assert each.batch_num_edges().tolist() == [7, 7]
+        assert dgl.sum_nodes(each, "x").tolist() == [2, 3]
+        for call in (dgl.unbatch, lambda g: dgl.sum_edges(g, "w")):
+            with pytest.raises(dgl.DGLError, match="set_batch_num_edges add up to 14"):
+                call(each)
+    g.set_batch_num_edges([1, 2])
+    assert dgl.sum_edges(g, "w").tolist() == [1, 2]
+    g.set_batch_num_nodes([2, 10**8])
+    assert g.batch_size == 2
+    with pytest.raises(dgl.DGLError, match="set_batch_num_nodes add up to"):
+        dgl.sum_nodes(g, "x")
 
 
 def test_merge_overlays_graphs(diamond):

@@ -13,6 +13,7 @@ from edgewise._version import __version__
 from edgewise.cli.doctor import doctor
 from edgewise.cli.info import info
 from edgewise.cli.partition import partition
+from edgewise.cli.pin import pin
 from edgewise.cli.predict import predict
 from edgewise.cli.train import train
 from edgewise.errors import DGLError
@@ -20,7 +21,7 @@ from edgewise.errors import DGLError
 __all__ = ["main"]
 
 _app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for _command in (train, predict, info, partition, doctor):
+for _command in (train, predict, info, partition, doctor, pin):
     _app.command()(_command)
 
 

@@ -5,8 +5,8 @@ import torch.distributed as dist
 from torch import Tensor
 
 from edgewise.cuda.partition import NDArrayPartition
+from edgewise.cuda.replicas import rank_and_size
 from edgewise.errors import DGLError
-from edgewise.nn._replicas import rank_and_size
 
 __all__ = ["sparse_all_to_all_pull", "sparse_all_to_all_push"]
 

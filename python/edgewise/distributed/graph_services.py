@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.sampling.neighbors import Rule, pick
 from edgewise._keys import derived
 from edgewise.base import EID
 from edgewise.distributed import routing
@@ -20,7 +21,7 @@ from edgewise.graph.dglgraph import DGLGraph, assemble
 from edgewise.graph.parts import blank_frames
 from edgewise.pipeline.source import NeighborOptions
 from edgewise.random import next_key
-from edgewise.sampling.arguments import read_edges, read_fanouts, read_seeds
+from edgewise.sampling.arguments import format_for, read_edges, read_fanouts, read_seeds
 from edgewise.structure.ids import Ids, check_range
 from edgewise.structure.relation import Relation
 from edgewise.structure.schema import CanonicalEtype, EdgesByType, Fanout, NodesByType, Schema
@@ -44,14 +45,15 @@ def sample_neighbors(
     replace: bool = False,
     use_graphbolt: bool = False,
 ) -> DGLGraph:
-    """`dgl.sampling.sample_neighbors` of incoming edges. The result has EID and no features.
+    """`dgl.sampling.sample_neighbors` on a distributed graph.
 
     Args:
         g: The graph.
         nodes: Ids, or a dict of them by node type.
         fanout: How many edges to draw for each node and relation, or a dict by edge type.
             -1 takes all.
-        edge_dir: Must be "in".
+        edge_dir: Draw among the edges that enter the nodes ("in"), or that leave them ("out").
+            The second is slower, since every part must send all its edges of these nodes.
         prob: An edge feature of weights, or a mask.
         exclude_edges: Edges that are never drawn.
         replace: Whether an edge may be drawn twice.
@@ -66,22 +68,29 @@ def sampled_edges(
     g: DistGraph, nodes: NodesByType, fanout: Fanout, options: NeighborOptions
 ) -> list[Edges]:
     """The edges of each relation that `sample_neighbors` draws."""
-    if options.edge_dir != "in":
-        raise DGLError(
-            f"{_CALLER}: a part holds the edges that enter its nodes, so edge_dir must be 'in'. "
-            "Partition the reversed graph, or add reverse edges first."
-        )
-    book, topology, session = g.get_partition_book(), topology_of(g), g.session
+    topology = topology_of(g)
     seeds = read_seeds(topology, nodes, topology.device, _CALLER)
     for ids, count in zip(seeds, topology.node_counts, strict=True):
         check_range(ids, count, "nodes", _CALLER)
+    draw = _incoming if format_for(options.edge_dir, _CALLER) == "csc" else _outgoing
+    return draw(g, seeds, read_fanouts(topology, fanout, "fanout", _CALLER), options)
+
+
+def _incoming(
+    g: DistGraph, seeds: Sequence[Tensor], fanouts: Sequence[int], options: NeighborOptions
+) -> list[Edges]:
+    """A part holds all edges that enter its nodes, so the owner of a seed draws them."""
+    book, topology, session = g.get_partition_book(), topology_of(g), g.session
     by_owner = [
         list(routing.by_owner(session, book.nodes.bounds(i), ids.sort().values))
         for i, ids in enumerate(seeds)
     ]
     excluded = read_edges(topology, options.exclude_edges, "exclude_edges", _CALLER)
-    fanouts = read_fanouts(topology, fanout, "fanout", _CALLER)
-    weights, choice = _weight_keys(g, options.prob), "replace" if options.replace else "distinct"
+    weights = [
+        None if each is None else _key_of(g, i, each)
+        for i, each in enumerate(_weights(g, options.prob))
+    ]
+    choice = "replace" if options.replace else "distinct"
     key, none = derived(next_key(), g.rank()) if max(fanouts) > 0 else 0, topology.arange(0)
     rules: dict[int, list[Any]] = {}
     tensors: dict[int, list[Tensor]] = {}
@@ -100,6 +109,33 @@ def sampled_edges(
         for place, (i, *_) in enumerate(rules[rank]):
             found[i].append(reply.tensors[3 * place : 3 * place + 3])
     return [Edges(*map(torch.cat, zip(*pieces, strict=True))) for pieces in found]
+
+
+def _outgoing(
+    g: DistGraph, seeds: Sequence[Tensor], fanouts: Sequence[int], options: NeighborOptions
+) -> list[Edges]:
+    """The edges that leave a node may be in any part, so they are fetched and drawn here."""
+    topology, weights = topology_of(g), _weights(g, options.prob)
+    excluded = read_edges(topology, options.exclude_edges, "exclude_edges", _CALLER)
+    choice = "replace" if options.replace else "distinct"
+    key = derived(next_key(), g.rank()) if max(fanouts) > 0 else 0
+    owners = routing.owners(g.session, g.get_partition_book().num_partitions())
+    found = []
+    for i, (u, v) in enumerate(topology.schema.ends):
+        distinct, places = seeds[u].unique(return_inverse=True)
+        request = Message(["out_edges", i], [distinct if fanouts[i] else distinct[:0]])
+        replies = g.session.cluster.call(g.service, dict.fromkeys(owners, request)).values()
+        src, dst, ids = map(torch.cat, zip(*(each.tensors for each in replies), strict=True))
+        if i in excluded:
+            kept = torch.isin(ids, excluded[i], invert=True)
+            src, dst, ids = src[kept], dst[kept], ids[kept]
+        rows = torch.searchsorted(distinct, src)
+        fetched = Relation.from_edges(rows, dst, len(distinct), topology.node_counts[v])
+        own = None if (each := weights[i]) is None else each[ids].reshape(-1)
+        rule = Rule(fanouts[i], choice, derived(key, i), own)
+        picks = pick(fetched, "csr", places, rule, _CALLER)
+        found.append(Edges(picks.per_edge(seeds[u]), picks.nodes, ids[picks.edge_ids()]))
+    return found
 
 
 def sample_etype_neighbors(
@@ -144,8 +180,8 @@ def graph_of(g: DistGraph, edges: Mapping[CanonicalEtype, Sequence[Tensor]]) -> 
     return assemble(schema, relations, nodes, frames)
 
 
-def _weight_keys(g: DistGraph, name: str | None) -> list[str | None]:
-    """For each relation, the key of the edge feature that holds its weights, if it has that."""
+def _weights(g: DistGraph, name: str | None) -> list[DistTensor | Tensor | None]:
+    """For each relation, the edge feature that holds its weights, if it has that."""
     features = [
         None if name is None else g.edges[etype].data.get(name) for etype in g.canonical_etypes
     ]
@@ -153,7 +189,7 @@ def _weight_keys(g: DistGraph, name: str | None) -> list[str | None]:
         raise DGLError(f"{_CALLER}: the edge feature {name!r} does not exist.")
     if any(each is not None and math.prod(each.shape[1:]) != 1 for each in features):
         raise DGLError(f"{_CALLER}: the feature {name!r} must hold one weight for each edge.")
-    return [None if each is None else _key_of(g, i, each) for i, each in enumerate(features)]
+    return features
 
 
 def _key_of(g: DistGraph, relation: int, weights: DistTensor | Tensor) -> str:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from edgewise.distributed import routing
 from edgewise.distributed.dist_context import current
+from edgewise.distributed.optim_files import read_state
 from edgewise.distributed.progress import Clock
 from edgewise.distributed.sparse_emb import DistEmbedding
 from edgewise.distributed.wire import Message
@@ -29,6 +30,7 @@ class _OwnRows(NodeEmbedding):
     def __init__(self, embedding: DistEmbedding) -> None:
         self.weight = embedding.weight.local_partition
         self.num_embeddings, self.embedding_dim = self.weight.shape
+        self.partition = None
         self.name = f"{embedding.data_name} {embedding.weight.rows_key}"
 
 
@@ -108,16 +110,21 @@ class DistSparseGradOptimizer:
 
     def save(self, f: str | os.PathLike[str]) -> None:
         """Write this rank's `state_dict` to the file `f`, with "_RANK" appended to its name."""
-        with atomic(self._file(f)) as temporary:
-            torch.save(self.state_dict(), temporary)
+        path = f"{os.fspath(f)}_{self._session.cluster.rank}"
+        # Opened here, since torch refuses the name of a hidden file without a suffix.
+        with atomic(path) as temporary, temporary.open("wb") as file:
+            torch.save(self.state_dict(), file)
         self._session.barrier()
 
     def load(self, f: str | os.PathLike[str]) -> None:
-        """Read what `save` wrote."""
-        self.load_state_dict(torch.load(self._file(f), weights_only=True))
+        """Read what `save` wrote, on the same or another number of ranks.
 
-    def _file(self, f: str | os.PathLike[str]) -> str:
-        return f"{os.fspath(f)}_{self._session.cluster.rank}"
+        Args:
+            f: The name that `save` was given. On another number of ranks, every rank must be
+                able to read all the files.
+        """
+        names = [own.name for own in self._own]
+        self.load_state_dict(read_state(os.fspath(f), self._session.cluster.rank, names))
 
     def _keep(self, request: Message) -> Message:
         step, table, rank = request.note

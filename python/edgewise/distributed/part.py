@@ -60,6 +60,12 @@ class Part(NamedTuple):
         sources = own.plan("sorted sources", lambda: own.csc().indices.sort().values)
         return torch.searchsorted(sources, nodes, right=True) - torch.searchsorted(sources, nodes)
 
+    def out_edges(self, relation: int, nodes: Tensor) -> list[Tensor]:
+        """(sources, destinations, ids) of the part's edges that leave these nodes."""
+        picks = pick(self.relations[relation], "csr", nodes, Rule(), "sample_neighbors")
+        destinations = picks.nodes + self.first_node(relation)
+        return [picks.per_edge(nodes), destinations, picks.edge_ids() + self.first_edge(relation)]
+
     def edges_into(self, nodes: Tensor) -> Tensor:
         """Homogeneous (source, destination, id) of the edges into those of `nodes` that it owns."""
         book = self.book

@@ -25,6 +25,8 @@ class PartServices:
             return Message(None, self._sample(argument, tensors[::2], tensors[1::2]))
         if query == "endpoints":
             return Message(None, self._part.endpoints(argument, tensors[0]))
+        if query == "out_edges":
+            return Message(None, self._part.out_edges(argument, tensors[0]))
         if query == "out_degrees":
             return Message(None, [self._part.out_degrees(argument, tensors[0])])
         return Message(None, [self._part.relations[argument].degrees("v")[tensors[0]]])

@@ -36,7 +36,9 @@ class DistSource(Source):
             distinct = dict(zip(topology.schema.ntypes, map(torch.unique, nodes), strict=True))
             edges = sampled_edges(self._graph, distinct, fanout, options)
             ends, edge_ids = [each[:2] for each in edges], [each.ids for each in edges]
-            layer = layer_of(topology, ends, edge_ids, nodes, nodes)
+            turned = options.edge_dir == "out"  # so that messages still reach the seeds
+            ends = [(dst, src) for src, dst in ends] if turned else ends
+            layer = layer_of(topology, ends, edge_ids, nodes, nodes, turned=turned)
             block = block_of(layer, self.node_frames, self.edge_frames)
             yield for_every_seed(block, topology.node_counts)
             nodes = layer.sources

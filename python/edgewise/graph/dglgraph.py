@@ -821,7 +821,7 @@ class DGLGraph:
         Args:
             ntype: The node type.
         """
-        return self._graph.members_of_nodes(self.get_ntype_id(ntype)).counts.clone()
+        return self._graph.batch_sizes("nodes", self.get_ntype_id(ntype)).clone()
 
     def batch_num_edges(self, etype: Etype | None = None) -> Tensor:
         """The number of edges in each graph of the batch.
@@ -829,7 +829,7 @@ class DGLGraph:
         Args:
             etype: The edge type.
         """
-        return self._graph.members_of_edges(self.get_etype_id(etype)).counts.clone()
+        return self._graph.batch_sizes("edges", self.get_etype_id(etype)).clone()
 
     def set_batch_num_nodes(self, val: NodesByType) -> None:
         """Say how many consecutive nodes each graph of the batch has.

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.backend import accumulator
+from edgewise.cuda.nccl import sparse_all_to_all_push
+from edgewise.cuda.replicas import gather_all
 from edgewise.errors import DGLError
-from edgewise.nn._replicas import gather_all
 from edgewise.nn.sparse_emb import NodeEmbedding
 
 
@@ -46,7 +47,11 @@ class SparseGradOptimizer(ABC):
         """Apply the gradients of all look-ups since the last step."""
         for table in self._params:
             ids, grads = traced_gradients(table.trace, table.weight)
-            self.update(gather_all(ids), gather_all(grads), table)
+            if table.partition is None:
+                self.update(gather_all(ids), gather_all(grads), table)
+            else:
+                ids, grads = sparse_all_to_all_push(ids, grads, table.partition)
+                self.update(table.partition.map_to_local(ids), grads, table)
             table.reset_trace()
 
     def zero_grad(self) -> None:
@@ -58,7 +63,7 @@ class SparseGradOptimizer(ABC):
         """A copy on the CPU of each embedding's state, by name, and of the settings."""
         return {
             "state": {
-                table.name: tuple(part.to("cpu", copy=True) for part in _state(table))
+                table.name: tuple(table.whole(part) for part in _state(table))
                 for table in self._params
             },
             "param_groups": [dict(group) for group in self.param_groups],
@@ -68,7 +73,7 @@ class SparseGradOptimizer(ABC):
         """Restore what `state_dict` gave. Nothing changes if it does not fit."""
         stored, groups = state_dict["state"], state_dict["param_groups"]
         for table in self._params:
-            wanted = [tuple(part.shape) for part in _state(table)]
+            wanted = [(table.num_embeddings, *part.shape[1:]) for part in _state(table)]
             found = [tuple(part.shape) for part in stored.get(table.name, ())]
             if found != wanted:
                 raise self._error(
@@ -77,7 +82,7 @@ class SparseGradOptimizer(ABC):
         self.param_groups[0].update(groups[0])
         for table in self._params:
             for part, values in zip(_state(table), stored[table.name], strict=True):
-                part.copy_(values)
+                part.copy_(table.own_rows(values))
 
     def _check_setting(self, name: str, value: float, limit: float = math.inf) -> None:
         if not 0 <= value < limit:
@@ -152,7 +157,7 @@ class SparseAdam(SparseGradOptimizer):
     def setup(self, params: list[NodeEmbedding]) -> None:
         """The state is (steps taken, mean of the gradients, mean of their squares)."""
         for table in params:
-            steps = table.weight.new_zeros(table.num_embeddings, dtype=torch.int32)
+            steps = table.weight.new_zeros(len(table.weight), dtype=torch.int32)
             means = torch.zeros_like(table.weight, dtype=self._dtype)
             table.set_optm_state((steps, means, torch.zeros_like(means)))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 import torch
@@ -36,6 +36,10 @@ class Topology:
         node_members: For a batch, the graph that each node belongs to.
         edge_members: The same for edges.
     """
+
+    # Batch sizes that a program has set, but that do not add up, by "nodes" or "edges" and type id.
+    # Programs often copy a batch's old edge counts to a graph with other edges, and never use them.
+    misfits: Mapping[tuple[str, int], Tensor] = {}
 
     def __init__(
         self,
@@ -112,19 +116,37 @@ class Topology:
         """The number of graphs. Any graph that is not a batch counts as a batch of one."""
         for members in self.node_members.values():
             return members.counts.shape[0]
+        for (kind, _), counts in self.misfits.items():
+            if kind == "nodes":
+                return counts.shape[0]
         return 1
 
     def members_of_nodes(self, type_id: int) -> Membership:
         """The graph that each node of the type `type_id` belongs to."""
         if type_id in self.node_members:
             return self.node_members[type_id]
-        return one_member(self.node_counts[type_id], self.idtype, self.device)
+        return self._one_graph("nodes", type_id, self.node_counts[type_id])
 
     def members_of_edges(self, type_id: int) -> Membership:
         """The graph that each edge of the type `type_id` belongs to."""
         if type_id in self.edge_members:
             return self.edge_members[type_id]
-        return one_member(self.relations[type_id].num_edges, self.idtype, self.device)
+        return self._one_graph("edges", type_id, self.relations[type_id].num_edges)
+
+    def batch_sizes(self, kind: str, type_id: int) -> Tensor:
+        """How many "nodes" or "edges" of a type each graph is said to have."""
+        if (kind, type_id) in self.misfits:
+            return self.misfits[kind, type_id]
+        return (self.members_of_nodes if kind == "nodes" else self.members_of_edges)(type_id).counts
+
+    def _one_graph(self, kind: str, type_id: int, total: int) -> Membership:
+        if (kind, type_id) in self.misfits:
+            raise DGLError(
+                f"This call needs to know each graph's {kind}, but the sizes that were given to "
+                f"set_batch_num_{kind} add up to {int(self.misfits[kind, type_id].sum())}, and "
+                f"must match the graph's {total}."
+            )
+        return one_member(total, self.idtype, self.device)
 
     # Changed copies
 
@@ -142,17 +164,21 @@ class Topology:
     def with_relations(self, relations: list[Relation]) -> Topology:
         """The same batch with other `relations`, which have as many edges in each graph."""
         members = self.node_members, self.edge_members
-        return Topology(self.schema, self.node_counts, relations, *members)
+        changed = Topology(self.schema, self.node_counts, relations, *members)
+        changed.misfits = self.misfits
+        return changed
 
     def mapped(self, convert: Callable[[Tensor], Tensor]) -> Topology:
         """The same structure, with each stored tensor moved or cast by `convert`."""
-        return Topology(
+        moved = Topology(
             self.schema,
             self.node_counts,
             [relation.mapped(convert) for relation in self.relations],
             {i: members.mapped(convert) for i, members in self.node_members.items()},
             {i: members.mapped(convert) for i, members in self.edge_members.items()},
         )
+        moved.misfits = {key: convert(counts) for key, counts in self.misfits.items()}
+        return moved
 
     # What DGL programs ask of `g._graph`
 

@@ -99,13 +99,15 @@ def layer_of(
     srcs: Sequence[Tensor],
     dsts: Sequence[Tensor],
     finds_sources: bool = True,
+    turned: bool = False,
 ) -> SampledLayer:
     """The layer of some `edges` of `topology`, from `srcs` to `dsts`, in one native call.
 
     With `finds_sources`, other sources follow `srcs` as they first appear. The edges of a node
-    that is given several times go to its last copy.
+    that is given several times go to its last copy. `turned` says that each of the `edges` is
+    given from its destination to its source.
     """
-    schema, counts = block_schema(topology.schema), topology.node_counts
+    schema, counts = block_schema(topology.schema, turned), topology.node_counts
     sets = [
         *(
             NodeSet(ids if finds_sources else ids.clone(), count, finds_sources)
