@@ -44,9 +44,10 @@ class HeteroGraphConv(nn.Module):
 
     def __init__(self, mods: Mapping[Any, nn.Module], aggregate: str | Aggregate = "sum") -> None:
         super().__init__()
-        self.agg_fn = get_aggregate_fn(aggregate) if isinstance(aggregate, str) else aggregate
         self.mod_dict = mods
         self.mods = nn.ModuleDict({str(key): module for key, module in mods.items()})
+        # After `mods`: an optimizer's checkpoint names parameters by their order.
+        self.agg_fn = get_aggregate_fn(aggregate) if isinstance(aggregate, str) else aggregate
         for module in self.mods.values():
             if callable(allow := getattr(module, "set_allow_zero_in_degree", None)):
                 allow(True)
