@@ -3,6 +3,7 @@
 import importlib
 import inspect
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any, NamedTuple
 
 # A name that several of these offer belongs to the first.
@@ -23,6 +24,14 @@ def is_ours(value: Any) -> bool:
     return (getattr(value, "__module__", None) or "").partition(".")[0] in ("edgewise", "dgl")
 
 
+def offered_by(module: ModuleType) -> list[str]:
+    """A package offers what it imports, and a single file only what it defines."""
+    if hasattr(module, "__all__") or hasattr(module, "__path__"):
+        return getattr(module, "__all__", dir(module))
+    names = vars(module).items()
+    return [name for name, value in names if getattr(value, "__module__", "") == module.__name__]
+
+
 def public_names() -> list[Name]:
     """Each public function and class, once, under its first path."""
     found: dict[int, Name] = {}
@@ -31,7 +40,7 @@ def public_names() -> list[Name]:
             package = importlib.import_module(path)
         except ModuleNotFoundError:
             continue
-        for name in getattr(package, "__all__", None) or dir(package):
+        for name in offered_by(package):
             value = getattr(package, name)
             defined = inspect.isclass(value) or inspect.isroutine(value)
             if name.startswith("_") or not (defined and is_ours(value)):

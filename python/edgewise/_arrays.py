@@ -44,6 +44,9 @@ class Index:
     Args:
         data: An id, several, or a slice with a stop.
         dtype: "int64" or "int32".
+
+    >>> dgl.utils.Index([2, 5]).tonumpy()
+    array([2, 5])
     """
 
     def __init__(self, data: Ids | slice | NDArray, dtype: str = "int64") -> None:
@@ -69,7 +72,14 @@ class Index:
         return self._ids.cpu().numpy()
 
     def tousertensor(self, ctx: torch.device | None = None) -> Tensor:
-        """The ids as a tensor on the device `ctx`, by default the CPU."""
+        """The ids as a tensor.
+
+        Args:
+            ctx: Its device. By default, the CPU.
+
+        Returns:
+            A vector of the ids.
+        """
         return self._ids.to(ctx or "cpu")
 
     def todgltensor(self) -> NDArray:
@@ -83,5 +93,11 @@ def toindex(data: Ids | slice | NDArray | Index, dtype: str = "int64") -> Index:
     Args:
         data: An id, several, or a slice with a stop. An `Index` is returned as it is.
         dtype: "int64" or "int32".
+
+    Returns:
+        The `Index`.
+
+    >>> dgl.utils.toindex(slice(0, 3)).tousertensor()
+    tensor([0, 1, 2])
     """
     return data if isinstance(data, Index) else Index(data, dtype)

@@ -18,6 +18,17 @@ def create_shared_mem_array(name: str, shape: Sequence[int], dtype: torch.dtype)
         name: What they ask for. It lasts as long as this process keeps the tensor.
         shape: Its shape.
         dtype: Its type.
+
+    Returns:
+        A tensor on the CPU over the shared memory.
+
+    >>> import os
+    >>> name = f"features-{os.getpid()}"
+    >>> ours = dgl.utils.create_shared_mem_array(name, (2,), torch.int64)
+    >>> theirs = dgl.utils.get_shared_mem_array(name, (2,), torch.int64)
+    >>> ours[0] = 7
+    >>> theirs
+    tensor([7, 0])
     """
     caller = "create_shared_mem_array"
     with named_memory.creating(name, _size(shape, dtype, caller), caller) as memory:
@@ -31,6 +42,17 @@ def get_shared_mem_array(name: str, shape: Sequence[int], dtype: torch.dtype) ->
         name: The name that it was given.
         shape: Its shape.
         dtype: Its type.
+
+    Returns:
+        A tensor on the CPU over the shared memory.
+
+    >>> import os
+    >>> name = f"features-{os.getpid()}"
+    >>> ours = dgl.utils.create_shared_mem_array(name, (2,), torch.int64)
+    >>> theirs = dgl.utils.get_shared_mem_array(name, (2,), torch.int64)
+    >>> ours[0] = 7
+    >>> theirs
+    tensor([7, 0])
     """
     caller = "get_shared_mem_array"
     size, memory = _size(shape, dtype, caller), named_memory.attach(name, caller)

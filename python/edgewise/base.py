@@ -25,7 +25,17 @@ NTYPE = ETYPE = "_TYPE"
 
 
 def is_all(arg: object) -> TypeIs[All]:
-    """Whether `arg` is `ALL`."""
+    """Whether an argument stands for all nodes or all edges.
+
+    Args:
+        arg: Ids, or `dgl.ALL`.
+
+    Returns:
+        True for `dgl.ALL`.
+
+    >>> dgl.is_all(dgl.ALL), dgl.is_all([0, 1])
+    (True, False)
+    """
     return isinstance(arg, str) and arg == ALL
 
 

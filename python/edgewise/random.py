@@ -36,6 +36,12 @@ def seed(val: int) -> None:
 
     Args:
         val: An integer of 64 bits.
+
+    >>> dgl.seed(1)
+    >>> first = dgl.rand_graph(10, 5).edges()[0]
+    >>> dgl.seed(1)
+    >>> first.equal(dgl.rand_graph(10, 5).edges()[0])
+    True
     """
     try:
         number = operator.index(val)
@@ -61,6 +67,13 @@ def set_rng_state(state: Tensor) -> None:
 
     Args:
         state: A result of `get_rng_state`.
+
+    >>> dgl.seed(1)
+    >>> state = dgl.random.get_rng_state()
+    >>> first = dgl.random.choice(100, 3)
+    >>> dgl.random.set_rng_state(state)
+    >>> first.equal(dgl.random.choice(100, 3))
+    True
     """
     is_vector = isinstance(state, Tensor) and state.dtype == torch.int64 and state.dim() == 1
     if not is_vector or (len(state) > 0 and (len(state) < 3 or len(state) % 2 == 0)):
@@ -74,8 +87,14 @@ def next_key(*, per_rank: bool = False, follows_torch: bool = False) -> int:
     Args:
         per_rank: Whether the ranks of torch.distributed get different keys from one torch seed.
             Samples for training want that; a graph or a split that all ranks build does not.
-        follows_torch: Whether rewinding torch's generator repeats the key even after `seed`.
-            That is for the draws that DGL makes with torch or numpy.
+        follows_torch: Whether rewinding torch's generator repeats the key even after `seed`. That
+            is for the draws that DGL makes with torch or numpy.
+
+    Returns:
+        The key, as an integer.
+
+    >>> dgl.random.next_key() != dgl.random.next_key()
+    True
     """
     if _scope.keys is not None:
         return next(_scope.keys)
@@ -95,6 +114,15 @@ def stream(key: int, *counters: int) -> Iterator[None]:
     Args:
         key: Any integer, such as one from `next_key`.
         counters: More integers, such as the number of a batch.
+
+    Yields:
+        Nothing. Use it in a `with` statement.
+
+    >>> with dgl.random.stream(7):
+    ...     first = dgl.random.choice(100, 3)
+    >>> with dgl.random.stream(7):
+    ...     print(first.equal(dgl.random.choice(100, 3)))
+    True
     """
     numbers = tuple(map(operator.index, (key, *counters)))
     outer, _scope.keys = _scope.keys, (_keys.derived(*numbers, i) for i in itertools.count())
@@ -121,7 +149,13 @@ def choice(
         a: The tensor, or the number that the integers lie below.
         size: The shape of the draws.
         replace: Whether one may be drawn again.
-        prob: A weight for each. The weights need not add up to 1.
+        prob: A weight for each. The weights need not add up to 1. By default all are as likely.
+
+    Returns:
+        The draws, in the shape `size`, followed by that of a row if `a` is a tensor.
+
+    >>> dgl.random.choice(5, 5, replace=False).sort().values
+    tensor([0, 1, 2, 3, 4])
     """
     source = torch.as_tensor(a) if not isinstance(a, int) and np.ndim(a) else None
     population = as_count(a, "a", "choice") if source is None else len(source)

@@ -37,7 +37,14 @@ class Pending(Protocol):
 
 
 class FeatureStorage:
-    """The rows of one feature. A subclass, or any other object, defines `fetch`."""
+    """The rows of one feature. A subclass, or any other object, defines `fetch`.
+
+    >>> class Squares(dgl.storages.FeatureStorage):
+    ...     def fetch(self, indices, device, pin_memory=False, **kwargs):
+    ...         return indices.square().to(device)
+    >>> Squares().fetch(torch.tensor([2, 3]), "cpu")
+    tensor([4, 9])
+    """
 
     def requires_ddp(self) -> bool:
         """Whether all processes must fetch together, so that the loader needs `use_ddp`."""
@@ -46,13 +53,17 @@ class FeatureStorage:
     def fetch(
         self, indices: Tensor, device: Device, pin_memory: bool = False, **kwargs: object
     ) -> Tensor | Pending:
-        """Some rows, or an object whose `wait()` gives them, so that several fetches overlap.
+        """Read some rows.
 
         Args:
             indices: The ids of the rows.
             device: Where they go.
             pin_memory: A hint to stage them in pinned memory on their way to a GPU.
             kwargs: Options for `Tensor.to`.
+
+        Returns:
+            A row for each id, or an object whose `wait()` gives them, so that several fetches
+            overlap.
         """
         raise NotImplementedError(f"{type(self).__name__} must define fetch(indices, device).")
 
@@ -63,6 +74,9 @@ class ThreadedFuture(Generic[_Result]):
     Args:
         target: The function.
         args: Its arguments.
+
+    >>> dgl.storages.ThreadedFuture(pow, (2, 3)).wait()
+    8
     """
 
     def __init__(self, target: Callable[..., _Result], args: Sequence[object]) -> None:
@@ -84,6 +98,18 @@ def register_storage_wrapper(type_: type) -> Callable[[_Wrapper], _Wrapper]:
 
     Args:
         type_: The class of the data, which the storage takes as its one argument.
+
+    Returns:
+        The decorator, which returns the class unchanged.
+
+    >>> class Table(list):
+    ...     pass
+    >>> @dgl.storages.register_storage_wrapper(Table)
+    ... class TableStorage(dgl.storages.TensorStorage):
+    ...     def __init__(self, table):
+    ...         super().__init__(torch.tensor(table))
+    >>> dgl.storages.wrap_storage(Table([5, 6])).fetch(torch.tensor([1]), "cpu")
+    tensor([6])
     """
 
     def register(wrapper: _Wrapper) -> _Wrapper:
@@ -98,6 +124,12 @@ def wrap_storage(storage: object) -> FeatureStorage:
 
     Args:
         storage: A tensor, an array or data of a registered class. A storage is returned as it is.
+
+    Returns:
+        An object with the method `fetch`.
+
+    >>> dgl.storages.wrap_storage(torch.tensor([5, 6, 7])).fetch(torch.tensor([2]), "cpu")
+    tensor([7])
     """
     for kind in type(storage).__mro__:
         if kind in STORAGE_WRAPPERS:
@@ -116,6 +148,9 @@ class TensorStorage(FeatureStorage):
 
     Args:
         tensor: The whole feature.
+
+    >>> dgl.storages.TensorStorage(torch.tensor([5, 6, 7])).fetch(torch.tensor([2]), "cpu")
+    tensor([7])
     """
 
     def __init__(self, tensor: Tensor) -> None:
@@ -124,7 +159,17 @@ class TensorStorage(FeatureStorage):
     def fetch(
         self, indices: Ids, device: Device, pin_memory: bool = False, **kwargs: object
     ) -> Tensor:
-        """The rows `indices` on `device`. See `FeatureStorage.fetch` for the rest."""
+        """Read some rows.
+
+        Args:
+            indices: The ids of the rows.
+            device: Where they go.
+            pin_memory: A hint to stage them in pinned memory on their way to a GPU.
+            kwargs: Options for `Tensor.to`.
+
+        Returns:
+            A row for each id.
+        """
         ids = _checked(indices, len(self.storage), self.storage.device)
         rows = TensorStore(self.storage, pin_memory and torch.device(device).type == "cuda")
         return rows.read(ids).to(device, **kwargs)  # type: ignore[call-overload]
@@ -136,6 +181,10 @@ class NumpyStorage(FeatureStorage):
 
     Args:
         arr: The whole feature.
+
+    >>> storage = dgl.storages.NumpyStorage(torch.tensor([5, 6, 7]).numpy())
+    >>> storage.fetch(torch.tensor([2]), "cpu").wait()
+    tensor([7])
     """
 
     def __init__(self, arr: np.ndarray) -> None:
@@ -144,7 +193,17 @@ class NumpyStorage(FeatureStorage):
     def fetch(
         self, indices: Ids, device: Device, pin_memory: bool = False, **kwargs: object
     ) -> ThreadedFuture[Tensor]:
-        """The coming rows `indices` on `device`. See `FeatureStorage.fetch` for the rest."""
+        """Start to read some rows.
+
+        Args:
+            indices: The ids of the rows.
+            device: Where they go.
+            pin_memory: A hint to stage them in pinned memory on their way to a GPU.
+            kwargs: Options for `Tensor.to`.
+
+        Returns:
+            An object whose `wait()` gives a row for each id.
+        """
         ids = _checked(indices, len(self.arr), torch.device("cpu")).numpy()
 
         def read() -> Tensor:

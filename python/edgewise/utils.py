@@ -62,7 +62,14 @@ def expand_as_pair(input_: Any, g: DGLGraph | None = None) -> tuple[Any, Any]:
 
     Args:
         input_: A tensor, a dict of them by type, or a size. A tuple is a pair already.
-        g: In a block the destinations come first among the sources, so they get the first rows.
+        g: In a block the destinations come first among the sources, so they get the first rows. By
+            default both get the same.
+
+    Returns:
+        (that of the sources, that of the destinations).
+
+    >>> dgl.utils.expand_as_pair(16)
+    (16, 16)
     """
     if isinstance(input_, tuple):
         return input_
@@ -78,6 +85,8 @@ def check_eq_shape(input_: Tensor | tuple[Tensor, Tensor]) -> None:
 
     Args:
         input_: A pair of tensors, or one for both.
+
+    >>> dgl.utils.check_eq_shape((torch.ones(5, 4), torch.ones(2, 4)))
     """
     src, dst = expand_as_pair(input_)
     if src.shape[1:] != dst.shape[1:]:
@@ -94,6 +103,12 @@ def prepare_tensor(g: DGLGraph, data: Ids, name: str) -> Tensor:
         g: The graph.
         data: The ids.
         name: What errors call them.
+
+    Returns:
+        The ids as tensors, in the form that they were given in.
+
+    >>> dgl.utils.prepare_tensor(dgl.graph(([0], [1])).int(), [0, 1], "nodes")
+    tensor([0, 1], dtype=torch.int32)
     """
     return topology_of(g).ids(data, None, name, "prepare_tensor")
 
@@ -105,6 +120,12 @@ def prepare_tensor_dict(g: DGLGraph, data: Mapping[_Key, Ids], name: str) -> dic
         g: The graph.
         data: The ids by type.
         name: What errors call them.
+
+    Returns:
+        A vector for each key.
+
+    >>> dgl.utils.prepare_tensor_dict(dgl.graph(([0], [1])), {"_N": [0, 1]}, "nodes")
+    {'_N': tensor([0, 1])}
     """
     return {key: prepare_tensor(g, ids, f"{name}[{key!r}]") for key, ids in data.items()}
 
@@ -124,6 +145,12 @@ def prepare_tensor_or_dict(
         g: The graph.
         data: The ids, or a dict of them.
         name: What errors call them.
+
+    Returns:
+        The ids as tensors, in the form that they were given in.
+
+    >>> dgl.utils.prepare_tensor_or_dict(dgl.graph(([0], [1])).int(), [0, 1], "nodes")
+    tensor([0, 1], dtype=torch.int32)
     """
     if isinstance(data, Mapping):
         return prepare_tensor_dict(g, data, name)
@@ -152,6 +179,12 @@ def apply_each(data: object, fn: Callable[..., _Value], *args: object, **kwargs:
         fn: The function.
         args: Its further positional arguments.
         kwargs: Its keyword arguments.
+
+    Returns:
+        The results, as a dict, a list or one value.
+
+    >>> dgl.apply_each({"user": torch.tensor([-1, 2])}, torch.relu)
+    {'user': tensor([0, 2])}
     """
     if isinstance(data, Mapping):
         return {key: fn(item, *args, **kwargs) for key, item in data.items()}
@@ -170,6 +203,12 @@ def recursive_apply(
         fn: The function.
         args: Its further positional arguments.
         kwargs: Its keyword arguments.
+
+    Returns:
+        The results, nested as `data` is.
+
+    >>> dgl.utils.recursive_apply({"a": [-1, (-2, 3)]}, abs)
+    {'a': [1, (2, 3)]}
     """
     if not (isinstance(data, Mapping) or _is_sequence(data)):
         return fn(data, *args, **kwargs)
@@ -186,6 +225,14 @@ def extract_node_subframes(
         graph: The graph.
         nodes_or_device: Ids for each type. A device, or None for the graph's, stands for all nodes.
         store_ids: Whether to add the ids as `NID`.
+
+    Returns:
+        A frame for each node type.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 3.0, 4.0])
+    >>> dgl.utils.extract_node_subframes(g, [torch.tensor([3])])[0]["x"]
+    tensor([4.])
     """
     id_name = NID if store_ids else None
     return _subframes(
@@ -202,6 +249,13 @@ def extract_edge_subframes(
         graph: The graph.
         edges_or_device: Ids for each type. A device, or None for the graph's, stands for all edges.
         store_ids: Whether to add the ids as `EID`.
+
+    Returns:
+        A frame for each edge type.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.utils.extract_edge_subframes(g, [torch.tensor([2])])[0][dgl.EID]
+    tensor([2])
     """
     id_name = EID if store_ids else None
     return _subframes(
@@ -215,7 +269,21 @@ def set_new_frames(
     node_frames: Sequence[Frame] | None = None,
     edge_frames: Sequence[Frame] | None = None,
 ) -> None:
-    """Replace the features of all node types, or all edge types, with one frame for each."""
+    """Replace the features of all node types, or all edge types, with one frame for each.
+
+    Args:
+        graph: The graph to change.
+        node_frames: A frame for each node type. By default the nodes keep their features.
+        edge_frames: A frame for each edge type. By default the edges keep their features.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 3.0, 4.0])
+    >>> small = dgl.graph(([0], [1]))
+    >>> frames = dgl.utils.extract_node_subframes(g, [torch.tensor([2, 3])])
+    >>> dgl.utils.set_new_frames(small, node_frames=frames)
+    >>> small.ndata["x"]
+    tensor([3., 4.])
+    """
     set_parts(
         graph,
         None,
@@ -225,12 +293,22 @@ def set_new_frames(
 
 
 def get_num_threads() -> int:
-    """The number of threads that CPU kernels use, which is torch's."""
+    """The number of threads that CPU kernels use, which is torch's.
+
+    >>> dgl.utils.get_num_threads() == torch.get_num_threads()
+    True
+    """
     return torch.get_num_threads()
 
 
 def set_num_threads(num_threads: int) -> None:
-    """Set the number of threads of CPU kernels, and of torch with them."""
+    """Set the number of threads of CPU kernels, and of torch with them.
+
+    Args:
+        num_threads: How many, from 1.
+
+    >>> dgl.utils.set_num_threads(torch.get_num_threads())
+    """
     if as_count(num_threads, "num_threads", "set_num_threads") == 0:
         raise DGLError("set_num_threads: num_threads must be at least 1.")
     torch.set_num_threads(num_threads)

@@ -44,10 +44,14 @@ class GPUCache:
         return self.total_miss / max(self.total_queries, 1)
 
     def query(self, keys: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """(a row for each key, the places of the missing keys, those keys). Their rows are 0.
+        """Look up the rows of some keys.
 
         Args:
             keys: A vector of integers.
+
+        Returns:
+            (a row for each key, the places of the missing keys, those keys). The row of a missing
+            key is 0.
         """
         keys = as_ids(keys, self.idtype, self._rows.device, "keys", "GPUCache.query")
         slots, is_held = self._use(keys)

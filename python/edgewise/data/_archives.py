@@ -28,6 +28,11 @@ def extract_archive(file: FilePath, target_dir: FilePath, overwrite: bool = True
         target_dir: The folder. It is made if it is missing.
         overwrite: Whether members replace the files of the same names. If False, nothing happens
             when the folder exists.
+
+    >>> import shutil
+    >>> dgl.data.utils.makedirs("files/cora")
+    >>> archive = shutil.make_archive("cora", "zip", "files")
+    >>> dgl.data.utils.extract_archive(archive, "unpacked")
     """
     if overwrite or not Path(target_dir).exists():
         unpack(Path(file), Path(target_dir), replace=True)

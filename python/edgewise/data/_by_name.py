@@ -11,12 +11,33 @@ _CHOICES = "cora, citeseer, pubmed, reddit or reddit-self-loop"
 
 
 def register_data_args(parser: ArgumentParser) -> None:
-    """Add the option --dataset."""
+    """Add the option --dataset.
+
+    Args:
+        parser: A program's parser of arguments.
+
+    >>> import argparse
+    >>> parser = argparse.ArgumentParser()
+    >>> dgl.data.register_data_args(parser)
+    >>> parser.parse_args(["--dataset", "cora"]).dataset
+    'cora'
+    """
     parser.add_argument("--dataset", type=str, help=_CHOICES)
 
 
 def load_data(args: Namespace) -> DGLDataset:
-    """The data set that `args.dataset` names."""
+    """The data set that `args.dataset` names.
+
+    Args:
+        args: Parsed arguments, whose `dataset` is "cora", "citeseer", "pubmed", or starts with
+            "reddit".
+
+    Returns:
+        The data set.
+
+    >>> import argparse
+    >>> dataset = dgl.data.load_data(argparse.Namespace(dataset="cora"))  # doctest: +SKIP
+    """
     if args.dataset in ("cora", "citeseer", "pubmed"):
         return CitationGraphDataset(args.dataset)
     if str(args.dataset).startswith("reddit"):

@@ -21,7 +21,15 @@ _Item = tuple[DGLGraph, SparseMatrix, np.ndarray]
 class CoraBinary(BuiltinDataset):
     """Triples of a graph, its incidence matrix (scipy) and its nodes' labels (numpy).
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> graph, incidence, labels = dgl.data.CoraBinary()[0]  # doctest: +SKIP
     """
 
     def __init__(
@@ -51,7 +59,14 @@ class CoraBinary(BuiltinDataset):
 
     @staticmethod
     def collate_fn(cur: Sequence[_Item]) -> _Item:
-        """Join a list of items into one."""
+        """Join a list of items into one.
+
+        Args:
+            cur: The items.
+
+        Returns:
+            (a batch of their graphs, a block-diagonal matrix, their labels joined).
+        """
         from scipy.sparse import block_diag
 
         graphs, matrices, labels = zip(*cur, strict=True)

@@ -33,11 +33,16 @@ def download(
         url: Its address.
         path: The file to write, or the folder to put it in. By default it is the current folder.
         overwrite: If False, a file that is already there is kept, unless it fails `sha1_hash`.
-        sha1_hash: The digest that the file must have. The addresses of several built-in data
-            sets have a known one, which is checked by default.
+        sha1_hash: The digest that the file must have. The addresses of several built-in data sets
+            have a known one, which is checked by default.
         retries: The number of attempts after the first.
         verify_ssl: Whether to check the server's certificate.
         log: Whether to show a progress bar.
+
+    Returns:
+        The path of the file.
+
+    >>> dgl.data.utils.download("https://example.org/cora.zip", "data")  # doctest: +SKIP
     """
     if retries < 0:
         raise DGLError(f"download: retries must be 0 or more, not {retries}.")
@@ -135,6 +140,13 @@ def check_sha1(filename: FilePath, sha1_hash: str) -> bool:
     Args:
         filename: The file.
         sha1_hash: The digest, in hexadecimal digits.
+
+    Returns:
+        True if the digests are equal.
+
+    >>> open("empty", "w").close()
+    >>> dgl.data.utils.check_sha1("empty", "da39a3ee5e6b4b0d3255bfef95601890afd80709")
+    True
     """
     import pooch
 

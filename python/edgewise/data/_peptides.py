@@ -85,11 +85,16 @@ class _Peptides(LabelledGraphs):
 class PeptidesStructuralDataset(_Peptides):
     """Pairs of a peptide and 11 standardised measures of its shape. "feat" is `smiles2graph`'s.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache. By default it is used.
+        verbose: A hint to print more. By default there is no hint.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
         smiles2graph: Turns a SMILES text into a dict of "edge_index", "edge_feat", "node_feat" and
             "num_nodes".
+
+    >>> graph, label = dgl.data.PeptidesStructuralDataset()[0]  # doctest: +SKIP
     """
 
     _NAME = "Peptides-struc"
@@ -106,11 +111,16 @@ class PeptidesStructuralDataset(_Peptides):
 class PeptidesFunctionalDataset(_Peptides):
     """Pairs of a peptide and which of 10 functions it has. "feat" is `smiles2graph`'s.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache. By default it is used.
+        verbose: A hint to print more. By default there is no hint.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
         smiles2graph: Turns a SMILES text into a dict of "edge_index", "edge_feat", "node_feat" and
             "num_nodes".
+
+    >>> graph, label = dgl.data.PeptidesFunctionalDataset()[0]  # doctest: +SKIP
     """
 
     _NAME = "Peptides-func"

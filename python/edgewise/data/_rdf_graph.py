@@ -84,7 +84,17 @@ class RDFGraphDataset(SingleGraphDataset):
     def process_tuple(
         self, raw_tuple: Triple, sbj: Entity | None, rel: Predicate | None, obj: Entity | None
     ) -> tuple[Entity, Predicate, Entity] | None:
-        """The parsed triple as it enters the graph, or None."""
+        """The parsed triple as it enters the graph, or None.
+
+        Args:
+            raw_tuple: The triple as it was read.
+            sbj: Its parsed subject, or None.
+            rel: Its parsed predicate, or None.
+            obj: Its parsed object, or None.
+
+        Returns:
+            (subject, predicate, object), or None to leave the triple out.
+        """
         return None if sbj is None or rel is None or obj is None else (sbj, rel, obj)
 
     def process_idx_file_line(self, line: str) -> tuple[str, str]:

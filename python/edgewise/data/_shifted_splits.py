@@ -25,7 +25,14 @@ def mask_nodes_by_property(
     Args:
         property_values: A number for each node.
         part_ratios: The five fractions, in that order, which sum to 1.
-        random_seed: The seed of the draws. Without one, each call draws anew.
+        random_seed: The seed of the draws. By default each call draws anew.
+
+    Returns:
+        The five boolean masks by name.
+
+    >>> masks = dgl.data.utils.mask_nodes_by_property(torch.arange(10), [0.2] * 5)
+    >>> masks["out_test_mask"].nonzero().flatten()
+    tensor([8, 9])
     """
     check_fractions(part_ratios, 5, "mask_nodes_by_property")
     values, random = np.asarray(property_values), np.random.RandomState(random_seed)
@@ -53,7 +60,12 @@ def add_node_property_split(
         property_name: "popularity" is PageRank, "locality" is PageRank restarted at the most
             popular node, and "density" is the clustering coefficient.
         ascending: Whether the lowest values are out of distribution, or else the highest.
-        random_seed: The seed of the draws. Without one, each call draws anew.
+        random_seed: The seed of the draws. By default each call draws anew.
+
+    >>> club = dgl.data.KarateClubDataset()
+    >>> dgl.data.utils.add_node_property_split(club, [0.2] * 5, "popularity")
+    >>> "out_test_mask" in club[0].ndata
+    True
     """
     if property_name not in _PROPERTIES:
         raise DGLError(f"add_node_property_split: {property_name!r} is not one of {_PROPERTIES}.")

@@ -19,6 +19,7 @@ class SingleGraphDataset(BuiltinDataset):
 
     @property
     def _g(self) -> DGLGraph:
+        """The stored graph, without the transform."""
         return self._graphs[0]
 
     @_g.setter

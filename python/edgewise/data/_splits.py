@@ -32,6 +32,9 @@ class Subset:
     Args:
         dataset: The data set, which is not copied.
         indices: The items' positions in it.
+
+    >>> dgl.data.utils.Subset(["a", "b", "c"], [2, 0])[0]
+    'c'
     """
 
     def __init__(self, dataset: Items, indices: Items) -> None:
@@ -55,10 +58,16 @@ def split_dataset(
 
     Args:
         dataset: Anything with a length and items.
-        frac_list: Fractions that sum to 1, by default 0.8, 0.1 and 0.1. Each part is rounded
-            down but the last.
+        frac_list: Fractions that sum to 1, by default 0.8, 0.1 and 0.1. Each part is rounded down
+            but the last.
         shuffle: Whether to draw the items at random, or else take them in order.
-        random_state: The seed of the shuffle. Without one, each call draws anew.
+        random_state: The seed of the shuffle. By default each call draws anew.
+
+    Returns:
+        A `Subset` for each fraction.
+
+    >>> [len(part) for part in dgl.data.utils.split_dataset(range(100))]
+    [80, 10, 10]
     """
     fractions = [0.8, 0.1, 0.1] if frac_list is None else frac_list
     check_fractions(fractions, None, "split_dataset")
@@ -74,7 +83,12 @@ def add_nodepred_split(dataset: Items, ratio: Sequence[float], ntype: str | None
         dataset: A data set of graphs. The masks go on the graphs that it stores, before any
             transform.
         ratio: The three fractions. If they sum to less than 1, the other nodes are in no mask.
-        ntype: The node type to split, if there are several.
+        ntype: The node type to split. By default, the only one.
+
+    >>> club = dgl.data.KarateClubDataset()
+    >>> dgl.data.utils.add_nodepred_split(club, [0.5, 0.25, 0.25])
+    >>> int(club[0].ndata["train_mask"].sum())
+    17
     """
     check_fractions(ratio, 3, "add_nodepred_split", whole=False)
     for g in stored_graphs(dataset):
@@ -130,12 +144,33 @@ def masks_of(
 
 
 def idx2mask(idx: Sequence[int] | np.ndarray | Tensor, len: int) -> np.ndarray:
-    """`len` numbers: 1 at the positions `idx`, and 0 elsewhere."""
+    """Turn positions into a mask.
+
+    Args:
+        idx: The positions.
+        len: The length of the mask.
+
+    Returns:
+        An array with 1 at those positions, and 0 elsewhere.
+
+    >>> dgl.data.utils.idx2mask([0, 2], 4)
+    array([1., 0., 1., 0.])
+    """
     mask = np.zeros(len)
     mask[idx] = 1
     return mask
 
 
 def generate_mask_tensor(mask: ArrayLike) -> Tensor:
-    """`mask`, an array of zeros and ones, as a boolean tensor."""
+    """Turn an array of zeros and ones into a mask.
+
+    Args:
+        mask: The array.
+
+    Returns:
+        A boolean tensor of the same shape.
+
+    >>> dgl.data.utils.generate_mask_tensor([1, 0, 1])
+    tensor([ True, False,  True])
+    """
     return torch.tensor(np.asarray(mask), dtype=torch.bool)

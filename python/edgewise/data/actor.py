@@ -16,7 +16,19 @@ _MOST_WORDS = 2**16  # a damaged number must not fill the memory
 class ActorDataset(VerboseNamedDataset, GeomGCNDataset):
     """7,600 actors with 932 keywords, in 5 classes. Its authors call it "film".
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
+
+    It has one graph. `ndata` holds "feat", "label", "train_mask", "val_mask" and "test_mask". Each
+    mask has a column for each of ten splits.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.ActorDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
     """
 
     _NAME = "actor"

@@ -118,10 +118,15 @@ class AsNodePredDataset(_OneGraph):
 
     Args:
         dataset: A data set of graphs, or one of OGB's for node properties.
-        split_ratio: The fractions that train, validate and test, drawn with `np.random` and
-            stored for later runs. By default the split is the data set's own.
-        target_ntype: The node type to classify, if there are several.
-        **kwargs: `raw_dir`, `save_dir`, `force_reload`, `verbose` and `transform` of `DGLDataset`.
+        split_ratio: The fractions that train, validate and test, drawn with `np.random` and stored
+            for later runs. By default the split is the data set's own.
+        target_ntype: The node type to classify. By default, the only one.
+        kwargs: `raw_dir`, `save_dir`, `force_reload`, `verbose` and `transform` of `DGLDataset`.
+
+    >>> club = dgl.data.KarateClubDataset()
+    >>> task = dgl.data.AsNodePredDataset(club, split_ratio=[0.5, 0.25, 0.25])
+    >>> len(task.train_idx), task.num_classes
+    (17, 2)
     """
 
     def __init__(
@@ -191,7 +196,12 @@ class AsLinkPredDataset(_OneGraph):
             `np.random` and stored for later runs. By default the split is OGB's.
         neg_ratio: The negative pairs for each held-out edge of a random split. A very dense graph
             may have fewer.
-        **kwargs: `raw_dir`, `save_dir`, `force_reload`, `verbose` and `transform` of `DGLDataset`.
+        kwargs: `raw_dir`, `save_dir`, `force_reload`, `verbose` and `transform` of `DGLDataset`.
+
+    >>> task = dgl.data.AsLinkPredDataset(dgl.data.BAShapeDataset(), [0.8, 0.1, 0.1])
+    >>> positives, negatives = task.test_edges
+    >>> len(negatives[0]) // len(positives[0])
+    3
     """
 
     def __init__(
@@ -263,6 +273,7 @@ class AsLinkPredDataset(_OneGraph):
 
     @property
     def feat_size(self) -> int:
+        """The width of the nodes' "feat"."""
         return self.train_graph.ndata["feat"].shape[-1]
 
 
@@ -281,9 +292,13 @@ class AsGraphPredDataset(_Adapter):
 
     Args:
         dataset: A data set of such pairs, or one of OGB's for graph properties.
-        split_ratio: The fractions that train, validate and test, drawn with `np.random` and
-            stored for later runs. By default the split is the data set's own.
-        **kwargs: `raw_dir`, `save_dir`, `force_reload`, `verbose` and `transform` of `DGLDataset`.
+        split_ratio: The fractions that train, validate and test, drawn with `np.random` and stored
+            for later runs. By default the split is the data set's own.
+        kwargs: `raw_dir`, `save_dir`, `force_reload`, `verbose` and `transform` of `DGLDataset`.
+
+    >>> task = dgl.data.AsGraphPredDataset(dgl.data.MiniGCDataset(16, 8, 12), [0.5, 0.25, 0.25])
+    >>> len(task.train_idx)
+    8
     """
 
     def __init__(
@@ -317,11 +332,13 @@ class AsGraphPredDataset(_Adapter):
 
     @property
     def node_feat_size(self) -> int | None:
+        """The width of the nodes' "feat", or None if they have none."""
         ndata = self[0][0].ndata
         return ndata["feat"].shape[-1] if "feat" in ndata else None
 
     @property
     def edge_feat_size(self) -> int | None:
+        """The width of the edges' "feat", or None if they have none."""
         edata = self[0][0].edata
         return edata["feat"].shape[-1] if "feat" in edata else None
 

@@ -21,7 +21,16 @@ _MOST_STEPS = 2600  # a century: a damaged time must not fill the memory
 class BitcoinOTCDataset(BuiltinDataset):
     """A graph for every 14 days, of all ratings so far. `edata["h"]` is from -10 to 10.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.BitcoinOTCDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
     """
 
     _url = "https://snap.stanford.edu/data/soc-sign-bitcoinotc.csv.gz"
@@ -60,6 +69,7 @@ class BitcoinOTCDataset(BuiltinDataset):
 
     @property
     def graphs(self) -> list[DGLGraph]:
+        """The graphs in order of time, without the transform."""
         return self._graphs
 
     def __getitem__(self, item: SupportsIndex) -> DGLGraph:

@@ -48,9 +48,11 @@ class CitationGraphDataset(SingleGraphDataset):
         force_reload: Whether to pass over DGL's cache.
         verbose: Whether to print the sizes.
         reverse_edge: Whether each citation is an edge in both directions.
-        transform: Is applied to a copy of the graph on each access.
+        transform: Is applied to a copy of the graph on each access. By default there is none.
         reorder: Whether to renumber the nodes by reverse Cuthill-McKee, and sort the edges by
             destination.
+
+    >>> g = dgl.data.CitationGraphDataset("cora")[0]  # doctest: +SKIP
     """
 
     features, labels = node_tensor("feat"), node_array("label")
@@ -124,6 +126,7 @@ class CitationGraphDataset(SingleGraphDataset):
 
     @property
     def reverse_edge(self) -> bool:
+        """Whether each citation is an edge in both directions."""
         return self._reverse_edge
 
     @removed("dataset[0]")
@@ -165,19 +168,61 @@ class _NamedCitationGraph(CitationGraphDataset):
 
 
 class CoraGraphDataset(_NamedCitationGraph):
-    """2,708 papers, 10,556 edges, 1,433 features, 7 classes. See `CitationGraphDataset`."""
+    """2,708 papers, 10,556 edges, 1,433 features, 7 classes. See `CitationGraphDataset`.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: Whether to print the sizes.
+        reverse_edge: Whether each citation is an edge in both directions.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+        reorder: Whether to renumber the nodes by reverse Cuthill-McKee, and sort the edges by
+            destination.
+
+    >>> dataset = dgl.data.CoraGraphDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "cora"
 
 
 class CiteseerGraphDataset(_NamedCitationGraph):
-    """3,327 papers, 9,228 edges, 3,703 features, 6 classes. See `CitationGraphDataset`."""
+    """3,327 papers, 9,228 edges, 3,703 features, 6 classes. See `CitationGraphDataset`.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: Whether to print the sizes.
+        reverse_edge: Whether each citation is an edge in both directions.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+        reorder: Whether to renumber the nodes by reverse Cuthill-McKee, and sort the edges by
+            destination.
+
+    >>> dataset = dgl.data.CiteseerGraphDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "citeseer"
 
 
 class PubmedGraphDataset(_NamedCitationGraph):
-    """19,717 papers, 88,651 edges, 500 features, 3 classes. See `CitationGraphDataset`."""
+    """19,717 papers, 88,651 edges, 500 features, 3 classes. See `CitationGraphDataset`.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: Whether to print the sizes.
+        reverse_edge: Whether each citation is an edge in both directions.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+        reorder: Whether to renumber the nodes by reverse Cuthill-McKee, and sort the edges by
+            destination.
+
+    >>> dataset = dgl.data.PubmedGraphDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "pubmed"
 

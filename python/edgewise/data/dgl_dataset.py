@@ -25,14 +25,25 @@ class DGLDataset:
 
     Args:
         name: The data set's name, from which its folders' are made.
-        url: Where `download` finds the raw files.
+        url: Where `download` finds the raw files. By default there is nothing to download.
         raw_dir: The folder that holds `raw_path`; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl.
         save_dir: The folder that holds `save_path`; by default `raw_dir`.
         hash_key: The settings that `hash` tells apart.
         force_reload: Whether to pass over the cache.
         verbose: A hint to print more.
         transform: A function of a graph, for `__getitem__` to apply as `self._transform`. It is
-            given a copy of the graph and its features, so it may change them in place.
+            given a copy of the graph and its features, so it may change them in place. By default
+            there is none.
+
+    >>> class Paths(dgl.data.DGLDataset):
+    ...     def process(self):
+    ...         self.graphs = [dgl.graph((range(n), range(1, n + 1))) for n in (1, 2)]
+    ...     def __getitem__(self, index):
+    ...         return self.graphs[index]
+    ...     def __len__(self):
+    ...         return len(self.graphs)
+    >>> [g.num_edges() for g in Paths("paths")]
+    [1, 2]
     """
 
     def __init__(
@@ -107,10 +118,12 @@ class DGLDataset:
 
     @property
     def name(self) -> str:
+        """The data set's name."""
         return self._name
 
     @property
     def url(self) -> str | None:
+        """Where the raw files are downloaded from, or None."""
         return self._url
 
     @property
@@ -135,6 +148,7 @@ class DGLDataset:
 
     @property
     def verbose(self) -> bool:
+        """Whether the data set was asked to print more."""
         return self._verbose
 
     @property
@@ -155,7 +169,18 @@ class DGLDataset:
 class DGLBuiltinDataset(DGLDataset):
     """A data set whose raw files are in the zip archive at `url`. Caches go in `raw_dir` too.
 
-    The arguments are those of `DGLDataset`, without `save_dir`.
+    Args:
+        name: The data set's name, from which its folders' are made.
+        url: The address of the archive, or None.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        hash_key: The settings that `hash` tells apart.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> issubclass(dgl.data.CoraGraphDataset, dgl.data.DGLBuiltinDataset)
+    True
     """
 
     def __init__(

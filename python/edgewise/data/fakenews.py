@@ -28,11 +28,14 @@ class FakeNewsDataset(LabelledGraphs):
     each node of all trees: `ndata[NID]` indexes it. `train_mask`, `val_mask` and `test_mask`
     select graphs.
 
-    `raw_dir` and `transform` are as in `DGLDataset`.
-
     Args:
         name: "gossipcop" or "politifact".
         feature_name: The kind of rows in `feature`.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> tree, label = dgl.data.FakeNewsDataset("politifact", "profile")[0]  # doctest: +SKIP
     """
 
     file_urls: ClassVar = {
@@ -73,6 +76,7 @@ class FakeNewsDataset(LabelledGraphs):
 
     @property
     def num_graphs(self) -> int:
+        """The number of trees."""
         return len(self)
 
     def __getitem__(self, i: int | Tensor) -> tuple[DGLGraph, Tensor] | Subset:  # type: ignore[override]

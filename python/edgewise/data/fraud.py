@@ -22,13 +22,18 @@ _UNLABELLED = {"yelp": 0, "amazon": 3305}  # the first nodes, which are in no sp
 class FraudDataset(SingleGraphDataset):
     """The "yelp" or "amazon" graph, with "feature", "label" (1 for fraud) and a seeded split.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         name: "yelp" or "amazon".
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
         random_seed: The seed of the split.
         train_size: The share of the labelled nodes that train.
         val_size: The share that validate. The rest test.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> g = dgl.data.FraudDataset("yelp")[0]  # doctest: +SKIP
     """
 
     file_urls: ClassVar = {"yelp": "dataset/FraudYelp.zip", "amazon": "dataset/FraudAmazon.zip"}
@@ -103,12 +108,40 @@ class _Named(FraudDataset):
 
 
 class FraudYelpDataset(_Named):
-    """Reviews of hotels and restaurants, some of them spam. See `FraudDataset`."""
+    """Reviews of hotels and restaurants, some of them spam. See `FraudDataset`.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        random_seed: The seed of the split.
+        train_size: The share of the labelled nodes that train.
+        val_size: The share that validate. The rest test.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.FraudYelpDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "yelp"
 
 
 class FraudAmazonDataset(_Named):
-    """Reviewers of musical instruments, some of them fraudulent. See `FraudDataset`."""
+    """Reviewers of musical instruments, some of them fraudulent. See `FraudDataset`.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        random_seed: The seed of the split.
+        train_size: The share of the labelled nodes that train.
+        val_size: The share that validate. The rest test.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.FraudAmazonDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "amazon"

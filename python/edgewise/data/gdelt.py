@@ -11,10 +11,16 @@ __all__ = ["GDELT", "GDELTDataset"]
 class GDELTDataset(EventDataset):
     """A graph for every 15 minutes, of all events so far. Each is made when it is asked for.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         mode: "train", "valid" or "test".
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.GDELTDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
     """
 
     _NAME, _ARCHIVE, _STEP = "GDELT", "gdelt.zip", 15

@@ -35,8 +35,6 @@ _TABLES = ["out1_node_feature_label.txt", "out1_graph_edges.txt"]
 class GeomGCNDataset(FamilyDataset):
     """`ndata` holds "feat", "label" and three masks, each with a column for each split.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         name: Such as "texas".
     """
@@ -75,30 +73,100 @@ class GeomGCNDataset(FamilyDataset):
 
 
 class ChameleonDataset(VerboseNamedDataset, GeomGCNDataset):
-    """Wikipedia pages on chameleons, classed by their traffic."""
+    """Wikipedia pages on chameleons, classed by their traffic.
+
+    It has one graph. `ndata` holds "feat", "label", "train_mask", "val_mask" and "test_mask". Each
+    mask has a column for each of ten splits.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.ChameleonDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "chameleon"
 
 
 class SquirrelDataset(VerboseNamedDataset, GeomGCNDataset):
-    """Wikipedia pages on squirrels, classed by their traffic."""
+    """Wikipedia pages on squirrels, classed by their traffic.
+
+    It has one graph. `ndata` holds "feat", "label", "train_mask", "val_mask" and "test_mask". Each
+    mask has a column for each of ten splits.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.SquirrelDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "squirrel"
 
 
 class CornellDataset(VerboseNamedDataset, GeomGCNDataset):
-    """WebKB's pages of Cornell University."""
+    """WebKB's pages of Cornell University.
+
+    It has one graph. `ndata` holds "feat", "label", "train_mask", "val_mask" and "test_mask". Each
+    mask has a column for each of ten splits.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.CornellDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "cornell"
 
 
 class TexasDataset(VerboseNamedDataset, GeomGCNDataset):
-    """WebKB's pages of the University of Texas."""
+    """WebKB's pages of the University of Texas.
+
+    It has one graph. `ndata` holds "feat", "label", "train_mask", "val_mask" and "test_mask". Each
+    mask has a column for each of ten splits.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.TexasDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "texas"
 
 
 class WisconsinDataset(VerboseNamedDataset, GeomGCNDataset):
-    """WebKB's pages of the University of Wisconsin."""
+    """WebKB's pages of the University of Wisconsin.
+
+    It has one graph. `ndata` holds "feat", "label", "train_mask", "val_mask" and "test_mask". Each
+    mask has a column for each of ten splits.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.WisconsinDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "wisconsin"

@@ -29,12 +29,17 @@ class GINDataset(LabelledGraphs):
     attributes. Labels count from 0 as they appear. With `degree_as_nlabel` they are in-degrees,
     and "attr" is always those one-hot.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         name: The set.
         self_loop: Whether to add an edge from each node to itself.
         degree_as_nlabel: Whether in-degrees stand in for the nodes' labels and attributes.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> graph, label = dgl.data.GINDataset("MUTAG", self_loop=True)[0]  # doctest: +SKIP
     """
 
     def __init__(
@@ -119,6 +124,7 @@ class GINDataset(LabelledGraphs):
 
     @property
     def num_classes(self) -> int:
+        """The number of classes of graphs."""
         return self.gclasses
 
 

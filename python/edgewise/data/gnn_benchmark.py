@@ -37,8 +37,6 @@ _PUBLISHED_NAMES = {
 class GNNBenchmarkDataset(FamilyDataset):
     """An undirected graph with "feat" and "label", and no split.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         name: Such as "coauthor_cs".
     """
@@ -75,31 +73,96 @@ def _matrix(archive: Mapping[str, np.ndarray], name: str) -> SparseMatrix:
 
 
 class CoraFullDataset(NamedDataset, GNNBenchmarkDataset):
-    """The whole Cora citation graph, in 70 classes (Bojchevski, Günnemann 2018)."""
+    """The whole Cora citation graph, in 70 classes (Bojchevski, Günnemann 2018).
+
+    It has one undirected graph, whose `ndata` holds "feat" and "label". There is no split.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.CoraFullDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME, _num_classes = "cora_full", 70
 
 
 class CoauthorCSDataset(NamedDataset, GNNBenchmarkDataset):
-    """Co-authors in computer science, in 15 fields."""
+    """Co-authors in computer science, in 15 fields.
+
+    It has one undirected graph, whose `ndata` holds "feat" and "label". There is no split.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.CoauthorCSDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME, _num_classes = "coauthor_cs", 15
 
 
 class CoauthorPhysicsDataset(NamedDataset, GNNBenchmarkDataset):
-    """Co-authors in physics, in 5 fields."""
+    """Co-authors in physics, in 5 fields.
+
+    It has one undirected graph, whose `ndata` holds "feat" and "label". There is no split.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.CoauthorPhysicsDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME, _num_classes = "coauthor_physics", 5
 
 
 class AmazonCoBuyComputerDataset(NamedDataset, GNNBenchmarkDataset):
-    """Computer products that are bought together, in 10 categories."""
+    """Computer products that are bought together, in 10 categories.
+
+    It has one undirected graph, whose `ndata` holds "feat" and "label". There is no split.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.AmazonCoBuyComputerDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME, _num_classes = "amazon_co_buy_computer", 10
 
 
 class AmazonCoBuyPhotoDataset(NamedDataset, GNNBenchmarkDataset):
-    """Photography products that are bought together, in 8 categories."""
+    """Photography products that are bought together, in 8 categories.
+
+    It has one undirected graph, whose `ndata` holds "feat" and "label". There is no split.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.AmazonCoBuyPhotoDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME, _num_classes = "amazon_co_buy_photo", 8
 
@@ -108,12 +171,30 @@ CoraFull = CoraFullDataset
 
 
 def AmazonCoBuy(name: str) -> GNNBenchmarkDataset:
-    """The older way to ask for the set "computers" or "photo"."""
+    """The older way to ask for the set "computers" or "photo".
+
+    Args:
+        name: "computers" or "photo".
+
+    Returns:
+        An `AmazonCoBuyComputerDataset` or an `AmazonCoBuyPhotoDataset`.
+
+    >>> g = dgl.data.AmazonCoBuy("photo")[0]  # doctest: +SKIP
+    """
     return _by_name(name, computers=AmazonCoBuyComputerDataset, photo=AmazonCoBuyPhotoDataset)
 
 
 def Coauthor(name: str) -> GNNBenchmarkDataset:
-    """The older way to ask for the set "cs" or "physics"."""
+    """The older way to ask for the set "cs" or "physics".
+
+    Args:
+        name: "cs" or "physics".
+
+    Returns:
+        A `CoauthorCSDataset` or a `CoauthorPhysicsDataset`.
+
+    >>> g = dgl.data.Coauthor("cs")[0]  # doctest: +SKIP
+    """
     return _by_name(name, cs=CoauthorCSDataset, physics=CoauthorPhysicsDataset)
 
 

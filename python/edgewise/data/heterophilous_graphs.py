@@ -23,8 +23,6 @@ _PUBLISHER = "https://github.com/yandex-research/heterophilous-graphs/raw/main/d
 class HeterophilousGraphDataset(FamilyDataset):
     """An undirected graph with "feat", "label" and three masks, each with a column per split.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         name: Such as "roman-empire".
     """
@@ -45,30 +43,100 @@ class HeterophilousGraphDataset(FamilyDataset):
 
 
 class RomanEmpireDataset(VerboseNamedDataset, HeterophilousGraphDataset):
-    """The words of a Wikipedia article, classed by their syntactic role."""
+    """The words of a Wikipedia article, classed by their syntactic role.
+
+    It has one graph. `ndata` holds "feat", "label", "train_mask", "val_mask" and "test_mask". Each
+    mask has a column for each of ten splits.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.RomanEmpireDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "roman_empire"
 
 
 class AmazonRatingsDataset(VerboseNamedDataset, HeterophilousGraphDataset):
-    """Products that are bought together, classed by their rating."""
+    """Products that are bought together, classed by their rating.
+
+    It has one graph. `ndata` holds "feat", "label", "train_mask", "val_mask" and "test_mask". Each
+    mask has a column for each of ten splits.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.AmazonRatingsDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "amazon_ratings"
 
 
 class MinesweeperDataset(VerboseNamedDataset, HeterophilousGraphDataset):
-    """A grid of cells, some of which are mines."""
+    """A grid of cells, some of which are mines.
+
+    It has one graph. `ndata` holds "feat", "label", "train_mask", "val_mask" and "test_mask". Each
+    mask has a column for each of ten splits.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.MinesweeperDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "minesweeper"
 
 
 class TolokersDataset(VerboseNamedDataset, HeterophilousGraphDataset):
-    """Crowd workers who shared a task, some of whom were banned."""
+    """Crowd workers who shared a task, some of whom were banned.
+
+    It has one graph. `ndata` holds "feat", "label", "train_mask", "val_mask" and "test_mask". Each
+    mask has a column for each of ten splits.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.TolokersDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "tolokers"
 
 
 class QuestionsDataset(VerboseNamedDataset, HeterophilousGraphDataset):
-    """Users who answered each other's questions, some of whom stayed active."""
+    """Users who answered each other's questions, some of whom stayed active.
+
+    It has one graph. `ndata` holds "feat", "label", "train_mask", "val_mask" and "test_mask". Each
+    mask has a column for each of ten splits.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.QuestionsDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "questions"

@@ -14,10 +14,16 @@ _MOST_DAYS = 36525  # a damaged time must not fill the memory
 class ICEWS18Dataset(EventDataset):
     """A graph for every day, of all events so far.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         mode: "train", "valid" or "test".
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.ICEWS18Dataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
     """
 
     _NAME, _ARCHIVE, _STEP = "ICEWS18", "icews18.zip", 24

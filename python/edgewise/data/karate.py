@@ -17,7 +17,11 @@ class KarateClubDataset(SingleGraphDataset):
     comes with networkx, so nothing is downloaded. (Zachary 1977)
 
     Args:
-        transform: Is applied to a copy of the graph on each access.
+        transform: Is applied to a copy of the graph on each access. By default there is none.
+
+    >>> g = dgl.data.KarateClubDataset()[0]
+    >>> g.num_nodes(), g.num_edges()
+    (34, 156)
     """
 
     _num_classes = 2

@@ -31,8 +31,6 @@ class KnowledgeGraphDataset(SingleGraphDataset):
     a second edge, backwards, whose type is `num_rels` higher. "train_edge_mask", "valid_edge_mask"
     and "test_edge_mask" leave those out.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         name: "FB15k-237", "FB15k" or "wn18".
         reverse: Whether each triple has a second edge, which is in the same part of the split.
@@ -98,6 +96,7 @@ class KnowledgeGraphDataset(SingleGraphDataset):
 
     @property
     def num_nodes(self) -> int:
+        """The number of entities."""
         return self._g.num_nodes()
 
     @property
@@ -154,19 +153,64 @@ class _Named(KnowledgeGraphDataset):
 
 
 class FB15k237Dataset(_Named):
-    """Freebase without inverse relations: 14,541 entities, 237 relations (Toutanova, Chen 2015)."""
+    """Freebase without inverse relations: 14,541 entities, 237 relations (Toutanova, Chen 2015).
+
+    It has one graph, with an edge for each triple. `edata` holds "etype", "train_mask", "val_mask"
+    and "test_mask".
+
+    Args:
+        reverse: Whether each triple has a second edge, backwards, in the same part of the split.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.FB15k237Dataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "FB15k-237"
 
 
 class FB15kDataset(_Named):
-    """Part of Freebase (Bordes et al. 2013). See `KnowledgeGraphDataset`."""
+    """Part of Freebase (Bordes et al. 2013). See `KnowledgeGraphDataset`.
+
+    It has one graph, with an edge for each triple. `edata` holds "etype", "train_mask", "val_mask"
+    and "test_mask".
+
+    Args:
+        reverse: Whether each triple has a second edge, backwards, in the same part of the split.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.FB15kDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "FB15k"
 
 
 class WN18Dataset(_Named):
-    """Part of WordNet (Bordes et al. 2013). See `KnowledgeGraphDataset`."""
+    """Part of WordNet (Bordes et al. 2013). See `KnowledgeGraphDataset`.
+
+    It has one graph, with an edge for each triple. `edata` holds "etype", "train_mask", "val_mask"
+    and "test_mask".
+
+    Args:
+        reverse: Whether each triple has a second edge, backwards, in the same part of the split.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.WN18Dataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME = "wn18"
 

@@ -92,13 +92,19 @@ class _Segmentation(BuiltinDataset):
 class VOCSuperpixelsDataset(_Segmentation):
     """Pascal VOC's images as graphs with "feat", each superpixel with one of 21 "label"s.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
         split: "train", "val" or "test".
         construct_format: How edges are made: "edge_wt_only_coord", "edge_wt_coord_feat" or
             "edge_wt_region_boundary".
         slic_compactness: That of the superpixels, 10 or 30.
+        force_reload: Whether to pass over the cache. By default it is used.
+        verbose: A hint to print more. By default there is no hint.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.VOCSuperpixelsDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
     """
 
     _NAME, _STEM, num_classes = "PascalVOC-SP", "voc", 21
@@ -111,13 +117,19 @@ class VOCSuperpixelsDataset(_Segmentation):
 class COCOSuperpixelsDataset(_Segmentation):
     """COCO's images as graphs with "feat", each superpixel with one of 81 "label"s.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
         split: "train", "val" or "test".
         construct_format: How edges are made: "edge_wt_only_coord", "edge_wt_coord_feat" or
             "edge_wt_region_boundary".
         slic_compactness: That of the superpixels, 10 or 30.
+        force_reload: Whether to pass over the cache. By default it is used.
+        verbose: A hint to print more. By default there is no hint.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.COCOSuperpixelsDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
     """
 
     _NAME, _STEM, num_classes = "COCO-SP", "coco", 81

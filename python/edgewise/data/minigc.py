@@ -25,14 +25,20 @@ class MiniGCDataset(LabelledGraphs):
     ladder. Sizes are drawn from `min_num_v` to below `max_num_v`, and rounded down where the shape
     needs it.
 
-    `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         num_graphs: How many graphs to make.
         min_num_v: The least number of nodes.
         max_num_v: One more than the greatest.
         seed: Decides the graphs. With None they are drawn from `np.random`.
         save_graph: A hint; nothing is stored.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.MiniGCDataset(16, 8, 12)
+    >>> graph, label = dataset[0]
+    >>> len(dataset), label
+    (16, tensor(0))
     """
 
     num_classes = 8

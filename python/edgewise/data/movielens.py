@@ -35,15 +35,17 @@ class MovieLensDataset(SingleGraphDataset):
 
     Args:
         name: Which of the three to read.
-        valid_ratio: The share of the ratings that validate. With the published test set, it is
-            a share of the others.
-        test_ratio: The share that tests. "ml-100k" has a published test set of one fifth, which
-            is used if this is None or 0.2.
+        valid_ratio: The share of the ratings that validate. With the published test set, it is a
+            share of the others.
+        test_ratio: The share that tests. "ml-100k" has a published test set of one fifth, which is
+            used if this is None or 0.2. There is no default for the others.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint; nothing is printed.
-        transform: Is applied to a copy of the graph on each access.
+        force_reload: Whether to pass over the cache. By default it is used.
+        verbose: A hint; nothing is printed. By default there is no hint.
+        transform: Is applied to a copy of the graph on each access. By default there is none.
         random_state: The seed of the split.
+
+    >>> g = dgl.data.MovieLensDataset("ml-100k", valid_ratio=0.1)[0]  # doctest: +SKIP
     """
 
     graph = SingleGraphDataset._g

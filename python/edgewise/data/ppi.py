@@ -23,10 +23,16 @@ class PPIDataset(ModeDataset):
 
     `graph` is all of them as one.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         mode: "train", "valid" or "test".
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.PPIDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
     """
 
     _NAME, _ARCHIVE, _SLOW = "ppi", "ppi.zip", True
@@ -85,7 +91,18 @@ class PPIDataset(ModeDataset):
 
 
 class LegacyPPIDataset(PPIDataset):
-    """`PPIDataset` whose items are (graph, features, labels)."""
+    """`PPIDataset` whose items are (graph, features, labels).
+
+    Args:
+        mode: "train", "valid" or "test".
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> graph, features, labels = dgl.data.LegacyPPIDataset("train")[0]  # doctest: +SKIP
+    """
 
     def __getitem__(self, item: SupportsIndex) -> tuple[DGLGraph, Tensor, Tensor]:  # type: ignore[override]
         g = super().__getitem__(item)

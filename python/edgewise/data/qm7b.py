@@ -16,7 +16,15 @@ __all__ = ["QM7b", "QM7bDataset"]
 class QM7bDataset(LabelledGraphs):
     """Pairs of a molecule and its properties. `edata["h"]` holds the Coulomb matrix's entries.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> graph, label = dgl.data.QM7bDataset()[0]  # doctest: +SKIP
     """
 
     _url = "http://deepchem.io.s3-website-us-west-1.amazonaws.com/datasets/qm7b.mat"

@@ -43,11 +43,16 @@ class QM9Dataset(BuiltinDataset):
     numbers "Z". The keys are mu, alpha, homo, lumo, gap, r2, zpve, U0, U, H, G, Cv, A, B
     and C.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         label_keys: The properties to predict.
         cutoff: The longest edge, in ångström.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> molecule, properties = dgl.data.QM9Dataset(["mu", "gap"])[0]  # doctest: +SKIP
     """
 
     def __init__(
@@ -75,6 +80,7 @@ class QM9Dataset(BuiltinDataset):
 
     @property
     def num_tasks(self) -> int:
+        """The number of properties to predict."""
         return self.label.shape[1]
 
     num_labels = num_classes = num_tasks

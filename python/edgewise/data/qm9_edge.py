@@ -22,10 +22,15 @@ class QM9EdgeDataset(BuiltinDataset):
 
     `ndata` holds "pos" and "attr", and `edata` holds "edge_attr".
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
-        label_keys: The properties to predict, among `keys`.
+        label_keys: The properties to predict, among `keys`. By default, all.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> graph, label = dgl.data.QM9EdgeDataset()[0]  # doctest: +SKIP
     """
 
     keys: ClassVar = [

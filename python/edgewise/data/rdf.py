@@ -46,17 +46,41 @@ class _Named(RDFGraphDataset):
         super().__init__(self._NAME, url, self._CATEGORY, *options)
 
     def parse_entity(self, term: str) -> Entity | None:
+        """The node for a subject or object, or None to leave its triples out.
+
+        Args:
+            term: The term as rdflib read it.
+
+        Returns:
+            An entity, or None.
+        """
         if (kind := type(term).__name__) in ("Literal", "BNode"):
             return Entity(str(term), f"_{kind}") if kind == self._UNNAMED else None
         address = str(term)
         return self._entity(address) if address.startswith(self.entity_prefix) else None
 
     def parse_relation(self, term: str) -> Predicate | None:
+        """The edge type for a predicate, or None to leave its triples out.
+
+        Args:
+            term: The term as rdflib read it.
+
+        Returns:
+            A predicate, or None.
+        """
         address = str(term)
         name = None if address in self._TELLING else self._relation(address)
         return None if name is None else Predicate(name)
 
     def process_idx_file_line(self, line: str) -> tuple[str, str]:
+        """An entity's address and its label, from a line of the training or test set.
+
+        Args:
+            line: The line, with tabs between its cells.
+
+        Returns:
+            (address, label).
+        """
         if len(cells := line.split("\t")) != 3:
             raise ValueError(f"the line {line[:80]!r} is not 3 cells between tabs")
         return cells[self._ADDRESS_COLUMN], cells[2]
@@ -69,7 +93,23 @@ class _Named(RDFGraphDataset):
 
 
 class AIFBDataset(_Named):
-    """A research institute. Predict the group of its "Personen". See `RDFGraphDataset`."""
+    """A research institute. Predict the group of its "Personen". See `RDFGraphDataset`.
+
+    It has one graph with types. The nodes of the type `predict_category` have "label", "train_mask"
+    and "test_mask".
+
+    Args:
+        print_every: A hint of how often to report progress. Nothing is printed.
+        insert_reverse: Whether to add a relation "rev-NAME" for each.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.AIFBDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME, _CATEGORY, _UNNAMED = "aifb-hetero", "Personen", "Literal"
     entity_prefix = "http://www.aifb.uni-karlsruhe.de/"
@@ -85,7 +125,23 @@ class AIFBDataset(_Named):
 
 
 class MUTAGDataset(_Named):
-    """Molecules. Predict whether each "d" is mutagenic. See `RDFGraphDataset`."""
+    """Molecules. Predict whether each "d" is mutagenic. See `RDFGraphDataset`.
+
+    It has one graph with types. The nodes of the type `predict_category` have "label", "train_mask"
+    and "test_mask".
+
+    Args:
+        print_every: A hint of how often to report progress. Nothing is printed.
+        insert_reverse: Whether to add a relation "rev-NAME" for each.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.MUTAGDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME, _CATEGORY, _UNNAMED = "mutag-hetero", "d", "Literal"
     entity_prefix = relation_prefix = "http://dl-learner.org/carcinogenesis#"
@@ -102,7 +158,17 @@ class MUTAGDataset(_Named):
     def process_tuple(
         self, raw_tuple: Triple, sbj: Entity | None, rel: Predicate | None, obj: Entity | None
     ) -> tuple[Entity, Predicate, Entity] | None:
-        """An entity whose name does not tell its type takes one from its place in the triple."""
+        """An entity whose name does not tell its type takes one from its place in the triple.
+
+        Args:
+            raw_tuple: The triple as it was read.
+            sbj: Its parsed subject, or None.
+            rel: Its parsed predicate, or None.
+            obj: Its parsed object, or None.
+
+        Returns:
+            (subject, predicate, object), or None to leave the triple out.
+        """
         if sbj is None or rel is None or obj is None:
             return None
         sbj.cls = sbj.cls or "SCHEMA"
@@ -113,7 +179,23 @@ class MUTAGDataset(_Named):
 
 
 class BGSDataset(_Named):
-    """British geology. Predict how each "Lexicon/NamedRockUnit" formed. See `RDFGraphDataset`."""
+    """British geology. Predict how each "Lexicon/NamedRockUnit" formed. See `RDFGraphDataset`.
+
+    It has one graph with types. The nodes of the type `predict_category` have "label", "train_mask"
+    and "test_mask".
+
+    Args:
+        print_every: A hint of how often to report progress. Nothing is printed.
+        insert_reverse: Whether to add a relation "rev-NAME" for each.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.BGSDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME, _CATEGORY, _ADDRESS_COLUMN = "bgs-hetero", "Lexicon/NamedRockUnit", 1
     entity_prefix = "http://data.bgs.ac.uk/"
@@ -135,7 +217,23 @@ class BGSDataset(_Named):
 
 
 class AMDataset(_Named):
-    """The Amsterdam Museum. Predict the category of each "proxy". See `RDFGraphDataset`."""
+    """The Amsterdam Museum. Predict the category of each "proxy". See `RDFGraphDataset`.
+
+    It has one graph with types. The nodes of the type `predict_category` have "label", "train_mask"
+    and "test_mask".
+
+    Args:
+        print_every: A hint of how often to report progress. Nothing is printed.
+        insert_reverse: Whether to add a relation "rev-NAME" for each.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.AMDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
+    """
 
     _NAME, _CATEGORY, _UNNAMED = "am-hetero", "proxy", "BNode"
     entity_prefix = relation_prefix = "http://purl.org/collections/nl/am/"

@@ -17,7 +17,16 @@ __all__ = ["RedditDataset"]
 class RedditDataset(NamedDataset):
     """One graph with "feat", three masks, and as "label" one of 41 communities.
 
-    `self_loop` adds an edge from each post to itself. See `DGLDataset` for the other arguments.
+    Args:
+        self_loop: Whether to add an edge from each post to itself.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.RedditDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
     """
 
     _SLOW, _num_classes = True, 41

@@ -60,6 +60,10 @@ class SBMMixtureDataset(DGLDataset):
         pq: "Appendix_C", or (p, q) for each graph as in `sbm`.
         rng: The source of all draws. By default the densities come from `np.random`, and the edges
             from fresh entropy.
+
+    >>> graph, line_graph, *_ = dgl.data.SBMMixtureDataset(1, 20, 2)[0]
+    >>> graph.num_nodes()
+    20
     """
 
     def __init__(
@@ -102,7 +106,15 @@ class SBMMixtureDataset(DGLDataset):
         return len(self._items)
 
     def collate_fn(self, x: Sequence[_Item]) -> _Batch:
-        """Join a list of items into one, with arrays in the place of tensors."""
+        """Join a list of items into one, with arrays in the place of tensors.
+
+        Args:
+            x: The items.
+
+        Returns:
+            (a batch of the graphs, one of the line graphs, the in-degrees of each, the edges'
+            sources).
+        """
         graphs, lines, *degrees, sources = zip(*x, strict=True)
         shifted = [ids + i * self._n_nodes for i, ids in enumerate(sources)]
         of_nodes, of_edges = map(np.concatenate, degrees)

@@ -25,8 +25,6 @@ class SuperPixelDataset(LabelledGraphs):
     A node's "feat" is its colour and position. It has edges to 8 of its 9 most similar nodes, with
     the similarity as "feat". That depends on position, and with `use_feature` on colour too.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         name: "MNIST" or "CIFAR10".
         split: "train" or "test".
@@ -115,12 +113,42 @@ class _Named(SuperPixelDataset):
 
 
 class MNISTSuperPixelDataset(_Named):
-    """Handwritten digits. See `SuperPixelDataset`."""
+    """Handwritten digits. See `SuperPixelDataset`.
+
+    An item is an image's graph and its class. A node's "feat" is its colour and position. It has
+    edges to 8 of its 9 most similar nodes, with the similarity as "feat".
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        split: "train" or "test".
+        use_feature: Whether colour counts in the similarity.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> graph, label = dgl.data.MNISTSuperPixelDataset()[0]  # doctest: +SKIP
+    """
 
     _NAME = "MNIST"
 
 
 class CIFAR10SuperPixelDataset(_Named):
-    """Small photographs in 10 classes. See `SuperPixelDataset`."""
+    """Small photographs in 10 classes. See `SuperPixelDataset`.
+
+    An item is an image's graph and its class. A node's "feat" is its colour and position. It has
+    edges to 8 of its 9 most similar nodes, with the similarity as "feat".
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        split: "train" or "test".
+        use_feature: Whether colour counts in the similarity.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> graph, label = dgl.data.CIFAR10SuperPixelDataset()[0]  # doctest: +SKIP
+    """
 
     _NAME = "CIFAR10"

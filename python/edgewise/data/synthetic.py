@@ -120,15 +120,21 @@ class BAShapeDataset(_Planted):
 
     "feat" is constant.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         num_base_nodes: The size of the Barabási-Albert graph.
         num_base_edges_per_node: The edges that each of its nodes brings.
         num_motifs: How many motifs are attached.
         perturb_ratio: Random edges are added, as this share of the others.
-        seed: Decides the graph. Without one it is drawn from `np.random`, and stored for later
-            runs.
+        seed: Decides the graph. By default it is drawn from `np.random`, and stored for later runs.
+        raw_dir: The folder in which the graph is stored; by default $DGL_DOWNLOAD_DIR, or else
+            ~/.dgl.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.BAShapeDataset(num_motifs=10, seed=0)
+    >>> dataset[0].num_nodes(), dataset.num_classes
+    (350, 4)
     """
 
     _SIZES: tuple[str, ...] = ("num_base_nodes", "num_base_edges_per_node")
@@ -166,16 +172,22 @@ class BACommunityDataset(BAShapeDataset):
 
     Of the 10 normally distributed features, the first two tell the communities apart.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         num_base_nodes: The size of the Barabási-Albert graph.
         num_base_edges_per_node: The edges that each of its nodes brings.
         num_motifs: How many motifs are attached.
         perturb_ratio: Random edges are added, as this share of the others.
         num_inter_edges: How many edges join the communities.
-        seed: Decides the graph. Without one it is drawn from `np.random`, and stored for later
-            runs.
+        seed: Decides the graph. By default it is drawn from `np.random`, and stored for later runs.
+        raw_dir: The folder in which the graph is stored; by default $DGL_DOWNLOAD_DIR, or else
+            ~/.dgl.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.BACommunityDataset(num_motifs=10, seed=0)
+    >>> dataset[0].num_nodes(), dataset.num_classes
+    (700, 8)
     """
 
     _SIZES = ("num_base_nodes", "num_base_edges_per_node", "num_inter_edges")
@@ -215,15 +227,21 @@ class BACommunityDataset(BAShapeDataset):
 class TreeCycleDataset(_Planted):
     """A binary tree with cycles, whose nodes have the label 1.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         tree_height: The height of the tree.
         num_motifs: How many motifs are attached.
         cycle_size: The nodes of each cycle.
         perturb_ratio: Random edges are added, as this share of the others.
-        seed: Decides the graph. Without one it is drawn from `np.random`, and stored for later
-            runs.
+        seed: Decides the graph. By default it is drawn from `np.random`, and stored for later runs.
+        raw_dir: The folder in which the graph is stored; by default $DGL_DOWNLOAD_DIR, or else
+            ~/.dgl.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.TreeCycleDataset(num_motifs=10, seed=0)
+    >>> dataset[0].num_nodes(), dataset.num_classes
+    (571, 2)
     """
 
     _SIZES, _num_classes = ("tree_height", "cycle_size"), 2
@@ -256,15 +274,21 @@ class TreeCycleDataset(_Planted):
 class TreeGridDataset(_Planted):
     """A binary tree with square grids, whose nodes have the label 1.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         tree_height: The height of the tree.
         num_motifs: How many motifs are attached.
         grid_size: The nodes along each side of a grid.
         perturb_ratio: Random edges are added, as this share of the others.
-        seed: Decides the graph. Without one it is drawn from `np.random`, and stored for later
-            runs.
+        seed: Decides the graph. By default it is drawn from `np.random`, and stored for later runs.
+        raw_dir: The folder in which the graph is stored; by default $DGL_DOWNLOAD_DIR, or else
+            ~/.dgl.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.TreeGridDataset(num_motifs=10, seed=0)
+    >>> dataset[0].num_nodes(), dataset.num_classes
+    (601, 2)
     """
 
     _SIZES, _num_classes = ("tree_height", "grid_size"), 2
@@ -295,7 +319,15 @@ class TreeGridDataset(_Planted):
 class BA2MotifDataset(LabelledGraphs):
     """1,000 graphs with "feat", each with a one-hot label: whether it has a house or a cycle.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
+
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> graph, label = dgl.data.BA2MotifDataset()[0]  # doctest: +SKIP
     """
 
     num_classes = 2

@@ -33,13 +33,15 @@ class SSTDataset(BuiltinDataset):
 
     Args:
         mode: Which trees to read.
-        glove_embed_file: GloVe's text file. `pretrained_emb` gets each word's vector from it, or
-            a small random one.
-        vocab_file: A word on each line, in place of the data set's own list.
+        glove_embed_file: GloVe's text file. `pretrained_emb` gets each word's vector from it, or a
+            small random one. By default there are no vectors.
+        vocab_file: A word on each line. By default, the data set's own list.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl.
         force_reload: Whether to pass over DGL's cache.
         verbose: A hint; nothing is printed.
-        transform: Is applied to a copy of a tree on each access.
+        transform: Is applied to a copy of a tree on each access. By default there is none.
+
+    >>> tree = dgl.data.SSTDataset("tiny")[0]  # doctest: +SKIP
     """
 
     PAD_WORD = UNK_WORD = -1
@@ -109,6 +111,7 @@ class SSTDataset(BuiltinDataset):
 
     @property
     def vocab_size(self) -> int:
+        """The number of distinct words."""
         return len(self.vocab)
 
     @removed("vocab_size")

@@ -106,10 +106,15 @@ class TUDataset(_TUFiles):
     As far as the set has them, `ndata` holds "node_labels" and "node_attr", and `edata` holds
     "edge_labels" and the edge attributes, which DGL calls "node_labels" too. Labels count from 0.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         name: The set's name in the collection.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> graph, label = dgl.data.TUDataset("MUTAG")[0]  # doctest: +SKIP
     """
 
     def __init__(
@@ -145,13 +150,18 @@ class LegacyTUDataset(_TUFiles):
     It holds the node attributes, or else the node labels one-hot, or else `hidden_size` ones.
     Classes keep their distances: -1 and 1 become 0 and 2.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         name: The set's name in the collection.
         use_pandas: A hint on how to read the files.
         hidden_size: The width of "feat" where the nodes have neither attributes nor labels.
-        max_allow_node: Larger graphs are left out.
+        max_allow_node: Larger graphs are left out. By default all are kept.
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> graph, label = dgl.data.LegacyTUDataset("MUTAG")[0]  # doctest: +SKIP
     """
 
     def __init__(

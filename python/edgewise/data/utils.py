@@ -49,7 +49,12 @@ __all__ = [
 
 
 def get_download_dir() -> str:
-    """The folder for data sets, $DGL_DOWNLOAD_DIR or else ~/.dgl. It is made if missing."""
+    """The folder for data sets, $DGL_DOWNLOAD_DIR or else ~/.dgl. It is made if missing.
+
+    >>> import os
+    >>> os.path.isdir(dgl.data.utils.get_download_dir())
+    True
+    """
     folder = _default_dir()
     os.makedirs(folder, exist_ok=True)
     return folder
@@ -73,6 +78,8 @@ def makedirs(path: FilePath) -> None:
 
     Args:
         path: The folder.
+
+    >>> dgl.data.utils.makedirs("cache/cora")
     """
     os.makedirs(os.path.expanduser(os.path.normpath(path)), exist_ok=True)
 
@@ -83,6 +90,10 @@ def save_info(path: FilePath, info: object) -> None:
     Args:
         path: The file to write. Missing folders are made.
         info: Anything that pickle takes.
+
+    >>> dgl.data.utils.save_info("info.pkl", {"num_classes": 7})
+    >>> dgl.data.utils.load_info("info.pkl")
+    {'num_classes': 7}
     """
     with atomic(path) as temporary, temporary.open("wb") as file:
         pickle.dump(info, file)
@@ -93,6 +104,13 @@ def load_info(path: FilePath) -> Any:
 
     Args:
         path: A file that you trust.
+
+    Returns:
+        The object.
+
+    >>> dgl.data.utils.save_info("info.pkl", {"num_classes": 7})
+    >>> dgl.data.utils.load_info("info.pkl")
+    {'num_classes': 7}
     """
     with open(path, "rb") as file:
         return pickle.load(file)
@@ -105,6 +123,14 @@ def loadtxt(path: FilePath, delimiter: str, dtype: DTypeLike | None = None) -> n
         path: The text file.
         delimiter: What divides its cells.
         dtype: The type of the result. By default the contents decide it.
+
+    Returns:
+        A NumPy array of (rows, columns).
+
+    >>> import pathlib
+    >>> _ = pathlib.Path("edges.txt").write_text("0,1")
+    >>> dgl.data.utils.loadtxt("edges.txt", ",")
+    array([[0, 1]])
     """
     import pandas
 
@@ -112,7 +138,16 @@ def loadtxt(path: FilePath, delimiter: str, dtype: DTypeLike | None = None) -> n
 
 
 def deprecate_property(old: str, new: str) -> None:
-    """Warn that `new` replaces `old`."""
+    """Warn that an attribute has a successor.
+
+    Args:
+        old: The attribute's name.
+        new: What to write in its place.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True):
+    ...     dgl.data.utils.deprecate_property("dataset.graph", "dataset[0]")
+    """
     warnings.warn(f"{old} is deprecated. Use {new}.", stacklevel=3)
 
 

@@ -19,7 +19,15 @@ class WikiCSDataset(NamedDataset):
 
     "train_mask", "val_mask" and "stopping_mask" have a column for each of the 20 splits.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
+    Args:
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> dataset = dgl.data.WikiCSDataset()  # doctest: +SKIP
+    >>> g = dataset[0]  # doctest: +SKIP
     """
 
     _NAME, _num_classes = "wiki_cs", 10

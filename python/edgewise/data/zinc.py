@@ -13,10 +13,15 @@ __all__ = ["ZINCDataset"]
 class ZINCDataset(ModeDataset):
     """Pairs of a molecule and its constrained solubility. "feat" holds atom and bond types.
 
-    `raw_dir`, `force_reload`, `verbose` and `transform` are as in `DGLDataset`.
-
     Args:
         mode: "train", "valid" or "test".
+        raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
+            files are downloaded to it.
+        force_reload: Whether to pass over the cache.
+        verbose: A hint to print more.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> graph, label = dgl.data.ZINCDataset()[0]  # doctest: +SKIP
     """
 
     _NAME, _ARCHIVE = "zinc", "ZINC12k.zip"

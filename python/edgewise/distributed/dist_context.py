@@ -92,12 +92,17 @@ def initialize(
 
     Args:
         ip_config: A hint for DGL's servers, as are the next four. Here the ranks serve each other.
+            By default there is none.
         max_queue_size: A hint.
-        net_type: A hint.
+        net_type: A hint. By default there is none.
         num_worker_threads: A hint.
         use_graphbolt: A hint.
         timeout: After how many seconds of silence a rank counts as lost. By default
             `EDGEWISE_DIST_TIMEOUT`, or 300.
+
+    >>> dgl.distributed.initialize()
+    >>> dgl.distributed.get_rank()
+    0
     """
     global _session
     if _session is not None:
@@ -120,7 +125,11 @@ def initialize(
 
 
 def exit_client() -> None:
-    """Leave the job, once no other rank needs this one's part. It is called at exit."""
+    """Leave the job, once no other rank needs this one's part. It is called at exit.
+
+    >>> dgl.distributed.initialize()
+    >>> dgl.distributed.exit_client()
+    """
     _leave(orderly=True)
 
 
@@ -161,22 +170,41 @@ def current() -> Session:
 
 
 def get_rank() -> int:
-    """This process's rank."""
+    """This process's rank.
+
+    >>> dgl.distributed.initialize()
+    >>> dgl.distributed.get_rank()
+    0
+    """
     return current().cluster.rank
 
 
 def get_num_client() -> int:
-    """The number of ranks."""
+    """The number of ranks.
+
+    >>> dgl.distributed.initialize()
+    >>> dgl.distributed.get_num_client()
+    1
+    """
     return current().cluster.size
 
 
 def client_barrier() -> None:
-    """Wait for all ranks."""
+    """Wait for all ranks.
+
+    >>> dgl.distributed.initialize()
+    >>> dgl.distributed.client_barrier()
+    """
     current().barrier()
 
 
 def bytes_sent() -> int:
-    """How many bytes of ids, edges and features this rank has sent to the others."""
+    """How many bytes of ids, edges and features this rank has sent to the others.
+
+    >>> dgl.distributed.initialize()
+    >>> dgl.distributed.bytes_sent()
+    0
+    """
     return current().cluster.bytes_sent
 
 

@@ -58,7 +58,11 @@ class DistDataLoader:
         shuffle: Take them in a new order in each epoch.
         collate_fn: Makes a batch from a list of items. By default the list is the batch.
         drop_last: Leave out a last batch that is not full.
-        queue_size: How many batches to make ahead.
+        queue_size: How many batches to make ahead. By default, two.
+
+    >>> dgl.distributed.initialize()
+    >>> list(dgl.distributed.DistDataLoader(range(5), batch_size=2))
+    [[0, 1], [2, 3], [4]]
     """
 
     def __init__(
@@ -176,6 +180,14 @@ class DistNodeDataLoader(_SamplingLoader):
         graph_sampler: The sampler. The blocks have the features that it names for prefetching.
         device: Where the minibatches go. By default, the CPU.
         kwargs: Those of DistDataLoader.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> sampler = dgl.dataloading.NeighborSampler([5])
+    >>> loader = dgl.distributed.DistNodeDataLoader(g, [0, 1, 2], sampler, batch_size=2)
+    >>> [outputs.tolist() for inputs, outputs, blocks in loader]
+    [[0, 1], [2]]
     """
 
     def __init__(
@@ -200,6 +212,14 @@ class DistEdgeDataLoader(_SamplingLoader):
         graph_sampler: A sampler of nodes, or a result of `as_edge_prediction_sampler`.
         device: Where the minibatches go. By default, the CPU.
         kwargs: Those of DistDataLoader and, with a sampler of nodes, of `EdgeCollator`.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> sampler = dgl.dataloading.NeighborSampler([5])
+    >>> loader = dgl.distributed.DistEdgeDataLoader(g, [0, 1, 2], sampler, batch_size=2)
+    >>> [pairs.num_edges() for inputs, pairs, blocks in loader]
+    [2, 1]
     """
 
     def __init__(

@@ -98,9 +98,16 @@ class DistGraph:
 
     Args:
         graph_name: The name that `partition_graph` was given.
-        gpb: The graph's partition book, if it is at hand. Another graph's is refused.
+        gpb: The graph's partition book, if it is at hand. Another graph's is refused. By default it
+            is read from `part_config`.
         part_config: The JSON file that `partition_graph` wrote. By default, that of `gpb`, or the
             one that the variable `DGL_CONF_PATH` names.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> g.num_nodes(), g.in_degrees()
+    (3, tensor([1, 1, 1]))
     """
 
     def __init__(
@@ -184,28 +191,70 @@ class DistGraph:
         return False
 
     def to_canonical_etype(self, etype: Etype | None) -> CanonicalEtype:
-        """The edge type `etype` as (source type, name, destination type)."""
+        """Spell out an edge type.
+
+        Args:
+            etype: The edge type, as its name or as (source type, name, destination type).
+
+        Returns:
+            (source type, name, destination type).
+        """
         return self._graph.schema.canonical(etype)
 
     def get_ntype_id(self, ntype: str | None) -> int:
-        """The position of `ntype` in `ntypes`."""
+        """Number a node type.
+
+        Args:
+            ntype: The node type.
+
+        Returns:
+            Its position in `ntypes`.
+        """
         return self._graph.schema.ntype_id(ntype)
 
     def get_etype_id(self, etype: Etype | None) -> int:
-        """The position of `etype` in `etypes`."""
+        """Number an edge type.
+
+        Args:
+            etype: The edge type, as its name or as (source type, name, destination type).
+
+        Returns:
+            Its position in `etypes`.
+        """
         return self._graph.schema.etype_id(etype)
 
     def num_nodes(self, ntype: str | None = None) -> int:
-        """The number of nodes of the type `ntype`, or of all types."""
+        """The number of nodes of the type `ntype`, or of all types.
+
+        Args:
+            ntype: The node type. By default, all types together.
+
+        Returns:
+            The number in the whole graph.
+        """
         counts = self._graph.node_counts
         return sum(counts) if ntype is None else counts[self.get_ntype_id(ntype)]
 
     def num_src_nodes(self, ntype: str | None = None) -> int:
-        """The number of source nodes of the type `ntype`, or of all source types."""
+        """The number of source nodes of the type `ntype`, or of all source types.
+
+        Args:
+            ntype: The node type. By default, all types together.
+
+        Returns:
+            The number in the whole graph.
+        """
         return self._graph.count_side("src", ntype)
 
     def num_dst_nodes(self, ntype: str | None = None) -> int:
-        """The number of destination nodes of the type `ntype`, or of all destination types."""
+        """The number of destination nodes of the type `ntype`, or of all destination types.
+
+        Args:
+            ntype: The node type. By default, all types together.
+
+        Returns:
+            The number in the whole graph.
+        """
         return self._graph.count_side("dst", ntype)
 
     number_of_nodes = num_nodes
@@ -225,7 +274,14 @@ class DistGraph:
         return False
 
     def num_edges(self, etype: Etype | None = None) -> int:
-        """The number of edges of one type, or of all types."""
+        """The number of edges of one type, or of all types.
+
+        Args:
+            etype: The edge type. By default, all types together.
+
+        Returns:
+            The number in the whole graph.
+        """
         counts = self._graph.edge_counts
         return sum(counts) if etype is None else counts[self.get_etype_id(etype)]
 
@@ -277,15 +333,38 @@ class DistGraph:
         return self._part.book
 
     def get_node_partition_policy(self, ntype: str | None) -> PartitionPolicy:
-        """How the nodes of a type are divided, for a DistTensor."""
+        """How the nodes of a type are divided, for a DistTensor.
+
+        Args:
+            ntype: The node type.
+
+        Returns:
+            What `DistTensor` takes as `part_policy`.
+        """
         return self.nodes[ntype].data.policy
 
     def get_edge_partition_policy(self, etype: Etype | None) -> PartitionPolicy:
-        """How the edges of a type are divided, for a DistTensor."""
+        """How the edges of a type are divided, for a DistTensor.
+
+        Args:
+            etype: The edge type, as its name or as (source type, name, destination type).
+
+        Returns:
+            What `DistTensor` takes as `part_policy`.
+        """
         return self.edges[etype].data.policy
 
     def in_degrees(self, v: Ids | All = ALL, etype: Etype | None = None) -> Tensor | int:
-        """How many edges enter each node."""
+        """How many edges enter each node.
+
+        Args:
+            v: One node or several. All of them, if it is left out.
+            etype: The edge type, as its name or as (source type, name, destination type). By
+                default, the only one.
+
+        Returns:
+            An integer for one node, and otherwise a vector.
+        """
         relation = self.get_etype_id(etype)
         bounds = self._part.book.nodes.bounds(self._graph.schema.ends[relation][1])
         nodes = self._nodes(v, int(bounds[-1]), "in_degrees")
@@ -294,7 +373,16 @@ class DistGraph:
         return int(degrees) if isinstance(v, Integral) else degrees
 
     def out_degrees(self, u: Ids | All = ALL, etype: Etype | None = None) -> Tensor | int:
-        """How many edges leave each node. Every part is asked."""
+        """How many edges leave each node. Every part is asked.
+
+        Args:
+            u: One node or several. All of them, if it is left out.
+            etype: The edge type, as its name or as (source type, name, destination type). By
+                default, the only one.
+
+        Returns:
+            An integer for one node, and otherwise a vector.
+        """
         relation = self.get_etype_id(etype)
         count = self._graph.node_counts[self._graph.schema.ends[relation][0]]
         request = Message(["out_degrees", relation], [self._nodes(u, count, "out_degrees")])
@@ -304,7 +392,16 @@ class DistGraph:
         return int(degrees) if isinstance(u, Integral) else degrees
 
     def find_edges(self, edges: Ids, etype: Etype | None = None) -> tuple[Tensor, Tensor]:
-        """The sources and destinations of some edges."""
+        """The sources and destinations of some edges.
+
+        Args:
+            edges: Their ids.
+            etype: The edge type, as its name or as (source type, name, destination type). By
+                default, the only one.
+
+        Returns:
+            (sources, destinations), as two vectors.
+        """
         relation = self.get_etype_id(etype)
         bounds, note = self._part.book.edges.bounds(relation), ["endpoints", relation]
         ids = self._graph.ids(edges, int(bounds[-1]), "edges", "find_edges")
@@ -320,6 +417,9 @@ class DistGraph:
             edges: Ids, or a dict of them by type.
             relabel_nodes: Whether to drop the other nodes, and renumber those that are left.
             store_ids: Whether to keep the old ids in `NID` and `EID`.
+
+        Returns:
+            A `DGLGraph` in this process.
         """
         caller, types = "edge_subgraph", self.canonical_etypes
         given = by_type(edges, types, self.get_etype_id, "edges", caller)
@@ -335,7 +435,11 @@ class DistGraph:
         return subgraph
 
     def add_edge_attribute(self, name: str) -> None:
-        """A hint that the edge feature `name` will weigh samples, as any feature can."""
+        """A hint that the edge feature `name` will weigh samples, as any feature can.
+
+        Args:
+            name: The feature's name.
+        """
         if not any(name in features for features in self._edge_data):
             raise MissingFeatureError(f"add_edge_attribute: no edge feature is named {name!r}.")
 
@@ -350,7 +454,22 @@ class DistGraph:
         etype_sorted: bool = True,
         output_device: Device | None = None,
     ) -> DGLGraph:
-        """`dgl.distributed.sample_etype_neighbors` for `seed_nodes`, on `output_device`."""
+        """Draw some edges of each of some nodes, as `dgl.distributed.sample_neighbors` does.
+
+        Args:
+            seed_nodes: Ids, or a dict of them by node type.
+            fanout: How many edges to draw for each node and relation, or a dict by edge type. -1
+                takes all.
+            edge_dir: Draw among the edges that enter the nodes ("in"), or that leave them ("out").
+            prob: An edge feature of weights, or a mask. By default all edges are as likely.
+            exclude_edges: Edges that are never drawn. By default there are none.
+            replace: Whether an edge may be drawn twice.
+            etype_sorted: A hint that is never needed: a part keeps its relations apart.
+            output_device: Where the result goes. By default, the CPU.
+
+        Returns:
+            A graph with all nodes and the drawn edges, whose ids are in `EID`. It has no features.
+        """
         return graph_services.sample_neighbors(
             self, seed_nodes, fanout, edge_dir, prob, exclude_edges, replace
         ).to(output_device)

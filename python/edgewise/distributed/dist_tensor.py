@@ -28,12 +28,21 @@ class DistTensor:
     Args:
         shape: The shape of the whole tensor.
         dtype: Its type.
-        name: One that is in use gives the same tensor again.
+        name: One that is in use gives the same tensor again. By default it gets a new one.
         init_func: Makes this rank's rows from their shape and type. By default they are zeros.
         part_policy: The node or edge type. By default, the one with `shape[0]` of them.
         persistent: Whether it stays in use without a reference to it.
         is_gdata: A hint for DGL's servers.
         attach: A hint for DGL's servers.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> policy = g.get_node_partition_policy("_N")
+    >>> scores = dgl.distributed.DistTensor((3,), torch.float32, part_policy=policy)
+    >>> scores[[2]] = torch.tensor([5.0])
+    >>> scores[[0, 2]]
+    tensor([0., 5.])
     """
 
     def __init__(
@@ -85,7 +94,20 @@ class DistTensor:
     def over(
         session: Session, policy: PartitionPolicy, name: str, rows: Tensor, graph: str
     ) -> DistTensor:
-        """A graph's feature, of which this rank's part is `rows`. A barrier must follow."""
+        """Make a tensor over rows that exist, as `DistGraph` does for a feature.
+
+        A barrier must follow.
+
+        Args:
+            session: This rank's connection to the others.
+            policy: How the rows are divided.
+            name: The feature's name.
+            rows: This rank's part.
+            graph: The name of the graph.
+
+        Returns:
+            The tensor.
+        """
         key = f"{graph}~{policy.policy_str}~{name}"
         session.shards[key] = Shard(rows if _owns_part(session, policy) else rows[:0], True)
         tensor: DistTensor = object.__new__(DistTensor)
@@ -109,7 +131,14 @@ class DistTensor:
         return routing.look_up(self.session, "read", self.key, bounds, self._ids(idx))[0]
 
     def read(self, ids: Tensor) -> Tensor:
-        """The rows `ids`. With this and the next two it is a feature store."""
+        """Read some rows, as a feature store does.
+
+        Args:
+            ids: Their ids.
+
+        Returns:
+            A row for each id.
+        """
         return self[ids]
 
     read_later = read
@@ -164,7 +193,11 @@ class DistTensor:
         return {self.rows_key: self.local_partition}
 
     def load_state_dict(self, state_dict: dict[str, Tensor]) -> None:
-        """Restore this rank's rows. Other ranks may rely on them after a barrier."""
+        """Restore this rank's rows. Other ranks may rely on them after a barrier.
+
+        Args:
+            state_dict: A result of `state_dict`.
+        """
         rows = state_dict.get(self.rows_key)
         if rows is None or rows.shape != self.local_partition.shape:
             raise DGLError(
@@ -176,6 +209,7 @@ class DistTensor:
 
     @property
     def rows_key(self) -> str:
+        """The range of this rank's rows, as the text that names them in a checkpoint."""
         first = int(self.part_policy.bounds[self.part_policy.part_id])
         return f"rows {first} to {first + len(self.local_partition)}"
 

@@ -34,8 +34,21 @@ def _etype_str_to_tuple(c_etype: str) -> CanonicalEtype:
 class RangePartitionBook:
     """Each part owns one range of the nodes of each type, and the edges that enter them.
 
-    `node_map` and `edge_map` give each type's homogeneous (start, stop) in each part; `ntypes` and
-    `etypes` give each type's id. Where a type is optional, its absence means homogeneous ids.
+    Where a method's type is left out, its ids are homogeneous: they number all types together.
+
+    Args:
+        part_id: The part that the book is open at.
+        num_parts: The number of parts.
+        node_map: For each node type, its homogeneous (start, stop) in each part.
+        edge_map: The same for each edge type.
+        ntypes: The id of each node type.
+        etypes: The id of each edge type.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> book = dgl.distributed.load_partition_book("parts/ring.json", 0)[0]
+    >>> book.nid2partid([0, 2])
+    tensor([0, 0])
     """
 
     part_config: Path | None = None
@@ -71,61 +84,166 @@ class RangePartitionBook:
         return [{"machine_id": i, "num_nodes": n, "num_edges": e} for i, (n, e) in enumerate(sizes)]
 
     def to_canonical_etype(self, etype: Etype) -> CanonicalEtype:
-        """The (source type, name, destination type) of an edge type."""
+        """Spell out an edge type.
+
+        Args:
+            etype: The edge type, as its name or as (source type, name, destination type).
+
+        Returns:
+            (source type, name, destination type).
+        """
         return self.canonical_etypes[self.schema.etype_id(etype)]
 
     def node_bounds(self, ntype: str = DEFAULT_NTYPE) -> Tensor:
-        """The first node of each part, and the number of all."""
+        """The first node of each part, and the number of all.
+
+        Args:
+            ntype: The node type.
+
+        Returns:
+            A vector with one number more than there are parts.
+        """
         untyped = ntype == DEFAULT_NTYPE and ntype not in self.ntypes
         return self.nodes.bounds(None if untyped else self.schema.ntype_id(ntype))
 
     def edge_bounds(self, etype: Etype = DEFAULT_ETYPE) -> Tensor:
-        """The first edge of each part, and the number of all."""
+        """The first edge of each part, and the number of all.
+
+        Args:
+            etype: The edge type, as its name or as (source type, name, destination type).
+
+        Returns:
+            A vector with one number more than there are parts.
+        """
         untyped = etype in (DEFAULT_ETYPE, "_E") and "_E" not in self.etypes
         return self.edges.bounds(None if untyped else self.schema.etype_id(etype))
 
     def nid2partid(self, nids: Ids, ntype: str = DEFAULT_NTYPE) -> Tensor:
-        """The part that owns each node."""
+        """The part that owns each node.
+
+        Args:
+            nids: Node ids in the whole graph.
+            ntype: The node type.
+
+        Returns:
+            The number of a part for each id.
+        """
         return _owners(self.node_bounds(ntype), nids, "nid2partid")
 
     def eid2partid(self, eids: Ids, etype: Etype = DEFAULT_ETYPE) -> Tensor:
-        """The part that owns each edge."""
+        """The part that owns each edge.
+
+        Args:
+            eids: Edge ids in the whole graph.
+            etype: The edge type, as its name or as (source type, name, destination type).
+
+        Returns:
+            The number of a part for each id.
+        """
         return _owners(self.edge_bounds(etype), eids, "eid2partid")
 
     def partid2nids(self, partid: int, ntype: str = DEFAULT_NTYPE) -> Tensor:
-        """The nodes that a part owns."""
+        """The nodes that a part owns.
+
+        Args:
+            partid: The number of the part.
+            ntype: The node type.
+
+        Returns:
+            Their ascending ids in the whole graph.
+        """
         return torch.arange(*self._range(self.node_bounds(ntype), partid))
 
     def partid2eids(self, partid: int, etype: Etype = DEFAULT_ETYPE) -> Tensor:
-        """The edges that a part owns."""
+        """The edges that a part owns.
+
+        Args:
+            partid: The number of the part.
+            etype: The edge type, as its name or as (source type, name, destination type).
+
+        Returns:
+            Their ascending ids in the whole graph.
+        """
         return torch.arange(*self._range(self.edge_bounds(etype), partid))
 
     def nid2localnid(self, nids: Ids, partid: int, ntype: str = DEFAULT_NTYPE) -> Tensor:
-        """The places of nodes among those of their part."""
+        """The places of nodes among those of their part.
+
+        Args:
+            nids: Node ids in the whole graph.
+            partid: The number of the part.
+            ntype: The node type.
+
+        Returns:
+            A place, counted from 0, for each id.
+        """
         return _places(*self._range(self.node_bounds(ntype), partid), nids, "nid2localnid")
 
     def eid2localeid(self, eids: Ids, partid: int, etype: Etype = DEFAULT_ETYPE) -> Tensor:
-        """The places of edges among those of their part."""
+        """The places of edges among those of their part.
+
+        Args:
+            eids: Edge ids in the whole graph.
+            partid: The number of the part.
+            etype: The edge type, as its name or as (source type, name, destination type).
+
+        Returns:
+            A place, counted from 0, for each id.
+        """
         return _places(*self._range(self.edge_bounds(etype), partid), eids, "eid2localeid")
 
     def map_to_per_ntype(self, ids: Ids) -> tuple[Tensor, Tensor]:
-        """(type ids, ids by type) of homogeneous node ids."""
+        """Find the type of each homogeneous id.
+
+        Args:
+            ids: Ids that number all types together.
+
+        Returns:
+            (type ids, ids within each type).
+        """
         return self.nodes(ids)
 
     def map_to_per_etype(self, ids: Ids) -> tuple[Tensor, Tensor]:
-        """(type ids, ids by type) of homogeneous edge ids."""
+        """Find the type of each homogeneous id.
+
+        Args:
+            ids: Ids that number all types together.
+
+        Returns:
+            (type ids, ids within each type).
+        """
         return self.edges(ids)
 
     def map_to_homo_nid(self, ids: Ids, ntype: str) -> Tensor:
-        """The homogeneous ids of nodes of one type."""
+        """The homogeneous ids of nodes of one type.
+
+        Args:
+            ids: Ids within the type.
+            ntype: The node type.
+
+        Returns:
+            Ids that number all types together.
+        """
         return self.nodes.to_homogeneous(ids, self.schema.ntype_id(ntype))
 
     def map_to_homo_eid(self, ids: Ids, etype: Etype) -> Tensor:
-        """The homogeneous ids of edges of one type."""
+        """The homogeneous ids of edges of one type.
+
+        Args:
+            ids: Ids within the type.
+            etype: The edge type, as its name or as (source type, name, destination type).
+
+        Returns:
+            Ids that number all types together.
+        """
         return self.edges.to_homogeneous(ids, self.schema.etype_id(etype))
 
     def shared_memory(self, graph_name: str) -> None:
-        """Does nothing: the book is a few numbers for each part, and every rank has its own."""
+        """Does nothing: the book is a few numbers for each part, and every rank has its own.
+
+        Args:
+            graph_name: A hint of the name to share it under.
+        """
 
     def _checked(self, part: int) -> int:
         if not 0 <= part < self.num_partitions():
@@ -140,7 +258,18 @@ GraphPartitionBook = RangePartitionBook
 
 
 class PartitionPolicy:
-    """How a tensor's rows are divided: "node~TYPE", or "edge~SOURCE:NAME:DESTINATION"."""
+    """How a tensor's rows are divided among the parts.
+
+    Args:
+        policy_str: What the rows are: "node~TYPE", or "edge~SOURCE:NAME:DESTINATION".
+        partition_book: The graph's book.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> dgl.distributed.PartitionPolicy("node~_N", g.get_partition_book()).get_size()
+    3
+    """
 
     def __init__(self, policy_str: str, partition_book: RangePartitionBook) -> None:
         kind, _, name = policy_str.partition("~")
@@ -159,7 +288,14 @@ class PartitionPolicy:
 
     @staticmethod
     def of_each_type(book: RangePartitionBook) -> tuple[list[PartitionPolicy], ...]:
-        """The policies of the node types, and those of the edge types."""
+        """Make a policy for each type.
+
+        Args:
+            book: The graph's book.
+
+        Returns:
+            (those of the node types, those of the edge types).
+        """
         edges = map(_etype_tuple_to_str, book.canonical_etypes)
         return (
             [PartitionPolicy(f"node~{name}", book) for name in book.ntypes],
@@ -175,12 +311,26 @@ class PartitionPolicy:
         return int(self.bounds.diff()[self.part_id])
 
     def to_local(self, id_tensor: Ids) -> Tensor:
-        """The places of rows among those of this rank's part."""
+        """The places of rows among those of this rank's part.
+
+        Args:
+            id_tensor: The ids of the rows in the whole tensor.
+
+        Returns:
+            A place, counted from 0, for each id.
+        """
         start, stop = self.bounds[self.part_id : self.part_id + 2].tolist()
         return _places(start, stop, id_tensor, "to_local")
 
     def to_partid(self, id_tensor: Ids) -> Tensor:
-        """The part that owns each row."""
+        """The part that owns each row.
+
+        Args:
+            id_tensor: The ids of the rows in the whole tensor.
+
+        Returns:
+            The number of a part for each id.
+        """
         return _owners(self.bounds, id_tensor, "to_partid")
 
 

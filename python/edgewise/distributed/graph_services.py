@@ -50,14 +50,23 @@ def sample_neighbors(
     Args:
         g: The graph.
         nodes: Ids, or a dict of them by node type.
-        fanout: How many edges to draw for each node and relation, or a dict by edge type.
-            -1 takes all.
-        edge_dir: Draw among the edges that enter the nodes ("in"), or that leave them ("out").
-            The second is slower, since every part must send all its edges of these nodes.
-        prob: An edge feature of weights, or a mask.
-        exclude_edges: Edges that are never drawn.
+        fanout: How many edges to draw for each node and relation, or a dict by edge type. -1 takes
+            all.
+        edge_dir: Draw among the edges that enter the nodes ("in"), or that leave them ("out"). The
+            second is slower, since every part must send all its edges of these nodes.
+        prob: An edge feature of weights, or a mask. By default all edges are as likely.
+        exclude_edges: Edges that are never drawn. By default there are none.
         replace: Whether an edge may be drawn twice.
         use_graphbolt: A hint of which sampler to use. There is one.
+
+    Returns:
+        A graph with all nodes and the drawn edges, whose ids are in `EID`. It has no features.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> dgl.distributed.sample_neighbors(g, [1], fanout=5).edges()
+    (tensor([0]), tensor([1]))
     """
     options = NeighborOptions(edge_dir, prob, replace, exclude_edges)
     edges = sampled_edges(g, nodes, fanout, options)
@@ -151,18 +160,65 @@ def sample_etype_neighbors(
 ) -> DGLGraph:
     """The same as `sample_neighbors`, whose fan-out always counts for each relation.
 
-    `etype_sorted` is a hint that is never needed: a part keeps its relations apart.
+    Args:
+        g: The distributed graph.
+        nodes: Ids, or a dict of them by node type.
+        fanout: How many edges to draw for each node and relation, or a dict by edge type. -1 takes
+            all.
+        edge_dir: Draw among the edges that enter the nodes ("in"), or that leave them ("out").
+        prob: An edge feature of weights, or a mask. By default all edges are as likely.
+        exclude_edges: Edges that are never drawn. By default there are none.
+        replace: Whether an edge may be drawn twice.
+        etype_sorted: A hint that is never needed: a part keeps its relations apart.
+        use_graphbolt: A hint of which sampler to use. There is one.
+
+    Returns:
+        A graph with all nodes and the drawn edges, whose ids are in `EID`. It has no features.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> dgl.distributed.sample_etype_neighbors(g, [1], fanout=5).edges()
+    (tensor([0]), tensor([1]))
     """
     return sample_neighbors(g, nodes, fanout, edge_dir, prob, exclude_edges, replace)
 
 
 def in_subgraph(g: DistGraph, nodes: NodesByType) -> DGLGraph:
-    """The graph of all nodes of `g`, and of the edges that enter `nodes`."""
+    """The graph of all nodes of `g`, and of the edges that enter `nodes`.
+
+    Args:
+        g: The distributed graph.
+        nodes: Ids, or a dict of them by node type.
+
+    Returns:
+        A `DGLGraph` without features, with the edges' ids in `EID`.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> dgl.distributed.in_subgraph(g, [1]).edges()
+    (tensor([0]), tensor([1]))
+    """
     return sample_neighbors(g, nodes, -1)
 
 
 def find_edges(g: DistGraph, edge_ids: Ids) -> tuple[Tensor, Tensor]:
-    """The sources and destinations of the edges `edge_ids` of `g`."""
+    """The sources and destinations of the edges `edge_ids` of `g`.
+
+    Args:
+        g: The distributed graph.
+        edge_ids: The edges.
+
+    Returns:
+        (sources, destinations), as two vectors.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> dgl.distributed.find_edges(g, [0])
+    (tensor([2]), tensor([0]))
+    """
     return g.find_edges(edge_ids)
 
 

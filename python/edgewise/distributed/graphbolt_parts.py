@@ -36,14 +36,19 @@ def dgl_partition_to_graphbolt(
     `DistGraph` does not need this: it samples any parts with the same kernels.
 
     Args:
-        part_config: The JSON file that `partition_graph` wrote. DGL's files are checked and left
-            as they are: `load_partition` converts them when it reads them.
+        part_config: The JSON file that `partition_graph` wrote. DGL's files are checked and left as
+            they are: `load_partition` converts them when it reads them.
         store_eids: Whether the graphs have the edge attribute `EID`.
         store_inner_node: Whether they have the node attribute "inner_node".
         store_inner_edge: Whether they have the edge attribute "inner_edge".
-        graph_formats: A hint of further formats. Those are made when they are needed.
+        graph_formats: A hint of further formats. Those are made when they are needed. By default
+            there is no hint.
         n_jobs: A hint of how many processes to use.
         njobs: The same, as GraphStorm spells it.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> dgl.distributed.dgl_partition_to_graphbolt("parts/ring.json")
     """
     config = Config(part_config)
     if not config.is_ours:

@@ -111,11 +111,19 @@ class Config:
 def load_partition_book(
     part_config: FileName, part_id: int
 ) -> tuple[RangePartitionBook, str, dict[str, int], dict[CanonicalEtype, int]]:
-    """(partition book, graph name, node type ids by name, edge type ids by name)
+    """Read which part owns each node and edge.
 
     Args:
         part_config: The JSON file that `partition_graph` wrote, in Edgewise or in DGL.
         part_id: The part that the book is open at.
+
+    Returns:
+        (partition book, graph name, node type ids by name, edge type ids by name).
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> dgl.distributed.load_partition_book("parts/ring.json", 0)[1]
+    'ring'
     """
     config = Config(part_config)
     book = config.book(part_id)
@@ -132,6 +140,15 @@ def load_partition_feats(
         part_id: The part's number.
         load_nodes: Whether to give the nodes' features, or else None.
         load_edges: Whether to give the edges' features, or else None.
+
+    Returns:
+        (node features, edge features).
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> whole.ndata["x"] = torch.ones(3)
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> dgl.distributed.load_partition_feats("parts/ring.json", 0)
+    ({'_N/x': tensor([1., 1., 1.])}, {})
     """
     nodes, edges = flat_features(Config(part_config).part(part_id))
     return nodes if load_nodes else None, edges if load_edges else None
@@ -140,13 +157,22 @@ def load_partition_feats(
 def load_partition(
     part_config: FileName, part_id: int, load_feats: bool = True, use_graphbolt: bool = False
 ) -> tuple[PartGraph, Named, Named, RangePartitionBook, str, list[str], list[CanonicalEtype]]:
-    """(graph with halo, node features, edge features, book, graph name, node types, edge types)
+    """Read one part, without joining other ranks.
 
     Args:
         part_config: The JSON file that `partition_graph` wrote, in Edgewise or in DGL.
         part_id: The part's number.
         load_feats: Whether to give the features, or else two empty dicts.
         use_graphbolt: Whether the graph is a `FusedCSCSamplingGraph`, or else a `DGLGraph`.
+
+    Returns:
+        (graph with its halo, node features, edge features, book, graph name, node types, edge
+        types).
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> dgl.distributed.load_partition("parts/ring.json", 0)[0].num_edges()
+    3
     """
     from edgewise.distributed.graphbolt_parts import fused_part  # which imports this module
 
@@ -165,6 +191,14 @@ def load_original_ids(part_config: FileName) -> OriginalIds:
 
     Args:
         part_config: The JSON file that `partition_graph` wrote.
+
+    Returns:
+        (old ids of the nodes, old ids of the edges), each indexed by the new ids.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> dgl.distributed.load_original_ids("parts/ring.json")
+    (tensor([0, 1, 2]), tensor([2, 0, 1]))
     """
     return Config(part_config).original_ids()
 

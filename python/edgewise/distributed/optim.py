@@ -39,6 +39,14 @@ class DistSparseGradOptimizer:
 
     Every rank must make it. A step waits for the same step of the other ranks, except those that
     have run out of batches, reached a barrier or exited.
+
+    Args:
+        params: The embeddings, each a `DistEmbedding`.
+        make: Makes the optimizer of one process, for this rank's rows.
+
+    >>> from dgl.distributed import optim
+    >>> issubclass(optim.SparseAdam, optim.DistSparseGradOptimizer)
+    True
     """
 
     def __init__(
@@ -82,7 +90,13 @@ class DistSparseGradOptimizer:
             table.trace = [(ids, rows) for ids, rows in table.trace if rows.grad is None]
 
     def update(self, idx: Tensor, grad: Tensor, emb: DistEmbedding) -> None:
-        """Apply the gradients `grad` to the rows `idx`, which this rank owns and may repeat."""
+        """Apply the gradients `grad` to the rows `idx`, which this rank owns and may repeat.
+
+        Args:
+            idx: The ids of the rows in the whole table.
+            grad: A gradient for each id, as (ids, embedding_dim).
+            emb: The embedding that they belong to.
+        """
         with torch.no_grad(), emb.weight.shard.lock:
             own = self._own[self._params.index(emb)]
             self._local.update(emb.part_policy.to_local(idx), grad, own)
@@ -93,7 +107,11 @@ class DistSparseGradOptimizer:
         return self.local_state_dict()
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Restore the `state_dict` that the method of that name gave. Every rank must call both."""
+        """Restore the `state_dict` that the method of that name gave. Every rank must call both.
+
+        Args:
+            state_dict: A result of `state_dict`.
+        """
         self.load_local_state_dict(state_dict)
         self._session.barrier()
 
@@ -104,12 +122,20 @@ class DistSparseGradOptimizer:
         return {**state, "state": by_place}
 
     def load_local_state_dict(self, local_state_dict: dict[str, Any]) -> None:
-        """`load_state_dict` of `local_state_dict`, without waiting for the other ranks."""
+        """`load_state_dict` of `local_state_dict`, without waiting for the other ranks.
+
+        Args:
+            local_state_dict: A result of the method of that name.
+        """
         state = {k: [v[i] for i in sorted(v)] for k, v in local_state_dict["state"].items()}
         self._local.load_state_dict({**local_state_dict, "state": state})
 
     def save(self, f: str | os.PathLike[str]) -> None:
-        """Write this rank's `state_dict` to the file `f`, with "_RANK" appended to its name."""
+        """Write this rank's `state_dict` to the file `f`, with "_RANK" appended to its name.
+
+        Args:
+            f: The name, which is the same on all ranks.
+        """
         path = f"{os.fspath(f)}_{self._session.cluster.rank}"
         # Opened here, since torch refuses the name of a hidden file without a suffix.
         with atomic(path) as temporary, temporary.open("wb") as file:
@@ -145,14 +171,47 @@ class DistSparseGradOptimizer:
 
 
 class SparseAdagrad(DistSparseGradOptimizer):
-    """`dgl.optim.SparseAdagrad` over all ranks."""
+    """`dgl.optim.SparseAdagrad` over all ranks.
+
+    Args:
+        params: The embeddings, each a `DistEmbedding`.
+        lr: The learning rate.
+        eps: Added under the root.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> table = dgl.distributed.DistEmbedding(3, 1, part_policy=g.get_node_partition_policy("_N"))
+    >>> optimizer = dgl.distributed.optim.SparseAdagrad([table], lr=0.5)
+    >>> table(torch.tensor([1])).sum().backward()
+    >>> optimizer.step()
+    >>> table.weight[:].flatten()
+    tensor([ 0.0000, -0.5000,  0.0000])
+    """
 
     def __init__(self, params: Iterable[DistEmbedding], lr: float, eps: float = 1e-10) -> None:
         super().__init__(params, lambda own: sparse_optim.SparseAdagrad(own, lr, eps))
 
 
 class SparseAdam(DistSparseGradOptimizer):
-    """`dgl.optim.SparseAdam` over all ranks."""
+    """`dgl.optim.SparseAdam` over all ranks.
+
+    Args:
+        params: The embeddings, each a `DistEmbedding`.
+        lr: The learning rate.
+        betas: How slowly the mean of the gradients, and that of their squares, change.
+        eps: Added to the root of the second.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> table = dgl.distributed.DistEmbedding(3, 1, part_policy=g.get_node_partition_policy("_N"))
+    >>> optimizer = dgl.distributed.optim.SparseAdam([table], lr=0.5)
+    >>> table(torch.tensor([1])).sum().backward()
+    >>> optimizer.step()
+    >>> table.weight[:].flatten()
+    tensor([ 0.0000, -0.5000,  0.0000])
+    """
 
     def __init__(
         self,

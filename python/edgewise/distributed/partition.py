@@ -61,18 +61,18 @@ def partition_graph(
         num_parts: How many parts to make.
         out_path: The folder to write to. It is made if it is missing.
         num_hops: How far the halo of `load_partition` reaches.
-        part_method: "metis" or "random". The random one holds a few numbers for each node and
-            the edges of one part, so `g` may consist of memory-mapped tensors.
+        part_method: "metis" or "random". The random one holds a few numbers for each node and the
+            edges of one part, so `g` may consist of memory-mapped tensors.
         balance_ntypes: A label for each node, such as a training mask, or a dict of them by node
-            type. Each label is spread evenly.
+            type. Each label is spread evenly. By default only the node types are.
         balance_edges: Whether to give the parts even numbers of edges too.
         return_mapping: Nodes and edges get new ids. This gives their old ones, as
             `load_original_ids` does.
         num_trainers_per_machine: With several, the node feature "trainer_id" divides each part
             among them.
         objtype: What METIS keeps low: "cut" for cut edges, or "vol" for the nodes in halos.
-        graph_formats: A hint among "coo", "csr" and "csc". Parts are stored in CSC, and the
-            other formats are made when they are needed.
+        graph_formats: A hint among "coo", "csr" and "csc". Parts are stored in CSC, and the other
+            formats are made when they are needed. By default there is no hint.
         use_graphbolt: A hint to store parts for GraphBolt's sampler. One sampler reads all.
         reshuffle: Must be True: each part's ids always form a range.
         store_eids: A hint. A part always knows its edges' ids.
@@ -81,6 +81,14 @@ def partition_graph(
         n_jobs: A hint of how many processes to use.
         dgl_feature_files: Whether to copy the features to `partI/node_feat.dgl` and
             `partI/edge_feat.dgl` too, for programs that read or rewrite those.
+
+    Returns:
+        None, or with `return_mapping` the old ids of the nodes and those of the edges.
+
+    >>> g = dgl.rand_graph(100, 500)
+    >>> dgl.distributed.partition_graph(g, "demo", 2, "parts", part_method="random")
+    >>> dgl.distributed.load_partition_book("parts/demo.json", 0)[0].num_partitions()
+    2
     """
     num_parts = as_count(num_parts, "num_parts", _CALLER)
     trainers = as_count(num_trainers_per_machine, "num_trainers_per_machine", _CALLER)

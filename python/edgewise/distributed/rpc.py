@@ -32,13 +32,23 @@ __all__ = [
 
 
 def get_num_server() -> int:
-    """The number of parts of the latest DistGraph, or before there is one, of ranks."""
+    """The number of parts of the latest DistGraph, or before there is one, of ranks.
+
+    >>> dgl.distributed.initialize()
+    >>> dgl.distributed.rpc.get_num_server()
+    1
+    """
     session = current()
     return session.cluster.size if session.book is None else session.book.num_partitions()
 
 
 def get_machine_id() -> int:
-    """The number of this rank's part. DGL has one part for each machine."""
+    """The number of this rank's part. DGL has one part for each machine.
+
+    >>> dgl.distributed.initialize()
+    >>> dgl.distributed.rpc.get_machine_id()
+    0
+    """
     return get_rank() // current().ranks_per_part(get_num_server())
 
 
@@ -48,6 +58,19 @@ def send_request(target: int, request: Request) -> None:
     Args:
         target: The server's number.
         request: An instance of a class that `register_service` was given.
+
+    >>> from dgl.distributed import rpc
+    >>> class Count(rpc.Response):
+    ...     def __init__(self, value):
+    ...         self.value = value
+    >>> class Ask(rpc.Request):
+    ...     def process_request(self, server_state):
+    ...         return Count(7)
+    >>> dgl.distributed.initialize()
+    >>> rpc.register_service(1000, Ask, Count)
+    >>> rpc.send_request(0, Ask())
+    >>> rpc.recv_response().value
+    7
     """
     if (response := _call(target, request)) is not None:
         current().responses.append(response)
@@ -59,6 +82,22 @@ def recv_response(timeout: int = 0) -> Response | None:
     Args:
         timeout: In milliseconds. Responses arrive within `send_request`, so none is waited for:
             without one, the result is None, or with 0, which DGL takes for no limit, an error.
+
+    Returns:
+        The response, or None.
+
+    >>> from dgl.distributed import rpc
+    >>> class Count(rpc.Response):
+    ...     def __init__(self, value):
+    ...         self.value = value
+    >>> class Ask(rpc.Request):
+    ...     def process_request(self, server_state):
+    ...         return Count(7)
+    >>> dgl.distributed.initialize()
+    >>> rpc.register_service(1000, Ask, Count)
+    >>> rpc.send_request(0, Ask())
+    >>> rpc.recv_response().value
+    7
     """
     if responses := current().responses:
         return responses.popleft()
@@ -75,6 +114,21 @@ def remote_call(
     Args:
         target_and_requests: Pairs of a server's number and a request.
         timeout: A hint of how often to look for responses, in milliseconds.
+
+    Returns:
+        A list with a response, or None, for each request.
+
+    >>> from dgl.distributed import rpc
+    >>> class Count(rpc.Response):
+    ...     def __init__(self, value):
+    ...         self.value = value
+    >>> class Ask(rpc.Request):
+    ...     def process_request(self, server_state):
+    ...         return Count(7)
+    >>> dgl.distributed.initialize()
+    >>> rpc.register_service(1000, Ask, Count)
+    >>> rpc.remote_call([(0, Ask())])[0].value
+    7
     """
     return [_call(target, request) for target, request in target_and_requests]
 

@@ -20,6 +20,10 @@ class DistGraphServer:
         disable_shared_mem: A hint not to share the part. A mapped file needs no sharing.
         graph_format: A hint of the formats to make.
         use_graphbolt: A hint of which sampler to use. There is one.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> server = dgl.distributed.DistGraphServer(0, "ip_config.txt", 1, 1, "parts/ring.json")
     """
 
     def __init__(

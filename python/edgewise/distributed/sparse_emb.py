@@ -22,9 +22,16 @@ class DistEmbedding:
     Args:
         num_embeddings: The number of rows.
         embedding_dim: The length of each.
-        name: One that is in use gives the same rows again.
+        name: One that is in use gives the same rows again. By default it gets a new one.
         init_func: Makes this rank's rows from their shape and type. By default they are zeros.
         part_policy: The node type. By default, the one with `num_embeddings` nodes.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> table = dgl.distributed.DistEmbedding(3, 8, part_policy=g.get_node_partition_policy("_N"))
+    >>> table(torch.tensor([0, 2])).shape
+    torch.Size([2, 8])
     """
 
     def __init__(
@@ -61,6 +68,10 @@ class DistEmbedding:
         return self.weight.state_dict()
 
     def load_state_dict(self, state_dict: dict[str, Tensor]) -> None:
-        """Restore this rank's rows. Every rank must call it."""
+        """Restore this rank's rows. Every rank must call it.
+
+        Args:
+            state_dict: A result of `state_dict`.
+        """
         self.weight.load_state_dict(state_dict)
         self.weight.session.barrier()

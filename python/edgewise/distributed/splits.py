@@ -35,6 +35,15 @@ def node_split(
         force_even: Whether shares differ by at most one node. Otherwise each lies within its part.
         node_trainer_ids: For each node, which of its part's ranks gets it. By default, they share
             the part evenly.
+
+    Returns:
+        The ascending ids of the share.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> dgl.distributed.node_split(torch.tensor([True, False, True]), g.get_partition_book())
+    tensor([0, 2])
     """
     bounds = _bounds(nodes, partition_book, lambda book: book.node_bounds(ntype), "node_split")
     return _share(nodes, bounds, rank, force_even, node_trainer_ids, "node_split")
@@ -48,7 +57,26 @@ def edge_split(
     force_even: bool = True,
     edge_trainer_ids: Tensor | DistTensor | None = None,
 ) -> Tensor:
-    """`node_split` for edges."""
+    """One rank's share of the edges that a mask sets, mostly from its own part.
+
+    Args:
+        edges: A boolean for each edge.
+        partition_book: Which part owns each edge. By default, that of the latest DistGraph.
+        etype: The edge type, as its name or as (source type, name, destination type).
+        rank: Whose share. By default, this rank's.
+        force_even: Whether shares differ by at most one edge. Otherwise each lies within its part.
+        edge_trainer_ids: For each edge, which of its part's ranks gets it. By default, they share
+            the part evenly.
+
+    Returns:
+        The ascending ids of the share.
+
+    >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
+    >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
+    >>> g = dgl.distributed.DistGraph("ring", part_config="parts/ring.json")
+    >>> dgl.distributed.edge_split(torch.tensor([True, False, True]), g.get_partition_book())
+    tensor([0, 2])
+    """
     bounds = _bounds(edges, partition_book, lambda book: book.edge_bounds(etype), "edge_split")
     return _share(edges, bounds, rank, force_even, edge_trainer_ids, "edge_split")
 

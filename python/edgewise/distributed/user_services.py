@@ -22,7 +22,15 @@ _COLLECTIONS: dict[str, type] = {"list": list, "tuple": tuple, "set": set}
 
 
 class ServerState(NamedTuple):
-    """What a request may use on the rank that answers it: the latest DistGraph there."""
+    """What a request may use on the rank that answers it.
+
+    Args:
+        dist_graph: The latest `DistGraph` there, or None.
+
+    >>> class CountNodes(dgl.distributed.rpc.Request):
+    ...     def process_request(self, server_state):
+    ...         print(server_state.dist_graph.num_nodes())
+    """
 
     dist_graph: DistGraph | None
 
@@ -47,17 +55,46 @@ class _Stateful:
 
 
 class Response(_Stateful):
-    """What a `Request` gives back. Its attributes travel, or else what `__getstate__` gives."""
+    """What a `Request` gives back. Its attributes travel, or else what `__getstate__` gives.
+
+    >>> from dgl.distributed import rpc
+    >>> class Count(rpc.Response):
+    ...     def __init__(self, value):
+    ...         self.value = value
+    >>> class Ask(rpc.Request):
+    ...     def process_request(self, server_state):
+    ...         return Count(7)
+    >>> dgl.distributed.initialize()
+    >>> rpc.register_service(1000, Ask, Count)
+    >>> rpc.remote_call([(0, Ask())])[0].value
+    7
+    """
 
 
 class Request(_Stateful):
-    """Work for another rank. A subclass defines `process_request`, and travels as a `Response`."""
+    """Work for another rank. A subclass defines `process_request`, and travels as a `Response`.
+
+    >>> from dgl.distributed import rpc
+    >>> class Count(rpc.Response):
+    ...     def __init__(self, value):
+    ...         self.value = value
+    >>> class Ask(rpc.Request):
+    ...     def process_request(self, server_state):
+    ...         return Count(7)
+    >>> dgl.distributed.initialize()
+    >>> rpc.register_service(1000, Ask, Count)
+    >>> rpc.remote_call([(0, Ask())])[0].value
+    7
+    """
 
     def process_request(self, server_state: ServerState) -> Response | None:
         """Do the work, in a thread of the rank that was asked.
 
         Args:
             server_state: That rank's graph.
+
+        Returns:
+            The response, or None if there is none.
         """
         raise NotImplementedError(f"{type(self).__name__} must define process_request.")
 
@@ -73,7 +110,19 @@ def register_service(
     Args:
         service_id: A number for it, which is the same on all ranks.
         req_cls: The class of the requests.
-        res_cls: That of their responses, if they have any.
+        res_cls: That of their responses, if they have any. By default they have none.
+
+    >>> from dgl.distributed import rpc
+    >>> class Count(rpc.Response):
+    ...     def __init__(self, value):
+    ...         self.value = value
+    >>> class Ask(rpc.Request):
+    ...     def process_request(self, server_state):
+    ...         return Count(7)
+    >>> dgl.distributed.initialize()
+    >>> rpc.register_service(1000, Ask, Count)
+    >>> rpc.remote_call([(0, Ask())])[0].value
+    7
     """
     _services[service_id] = req_cls, res_cls
 

@@ -21,11 +21,23 @@ def doctor(
     binary: str | os.PathLike[str] | None = None,
     timeout: float = 120,
 ) -> Report:
-    """Examine this installation. Print the report, or read its `ok`, `findings` and `facts`.
+    """Examine this installation, the text of an error, or a C++ program.
 
-    `device` ("cuda:1") makes it an error that this device cannot be used. In place of the
-    installation, `explain` examines the text of an error and `binary` a C++ program.
-    `timeout` is the number of seconds after which a probe counts as hung.
+    Args:
+        device: A device such as "cuda:1". It is then an error if that cannot be used. By default
+            none is required.
+        explain: The text of an error, to examine in place of the installation. By default there is
+            none.
+        binary: A C++ program whose link to libtorch is examined in its place. By default there is
+            none.
+        timeout: The number of seconds after which a probe counts as hung.
+
+    Returns:
+        A report. Print it, or read its `ok`, `findings` and `facts`.
+
+    >>> report = dgl.doctor(explain="DGLError: Device API cuda is not enabled.")
+    >>> len(report.findings)
+    1
     """
     if sum(choice is not None for choice in (device, explain, binary)) > 1:
         raise DGLError("doctor: give only one of device, explain and binary.")

@@ -38,9 +38,15 @@ class Scheme(NamedTuple):
 
 
 class LazyFeature:
-    """Stands for the rows `id_` of the sampled graph's feature `name`, until a loader fetches them.
+    """Stands for rows of the sampled graph's feature, until a loader fetches them.
 
-    By default the name is the one that it is stored under, and the rows are those of NID or EID.
+    Args:
+        name: The feature's name in that graph. By default, the name that this is stored under.
+        id_: The rows. By default, those in `NID` or `EID`.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> part = g.subgraph([1, 2])
+    >>> part.ndata["h"] = dgl.LazyFeature("feat")
     """
 
     def __init__(self, name: str | None = None, id_: Any = None) -> None:

@@ -15,6 +15,12 @@ def pin_memory_inplace(tensor: Tensor) -> Pin | None:
 
     Args:
         tensor: A dense tensor on the CPU. An empty one needs no pin, and gives None.
+
+    Returns:
+        An object that holds the pin, or None for an empty tensor.
+
+    >>> features = torch.ones(100, 8)
+    >>> pin = dgl.utils.pin_memory_inplace(features)  # doctest: +SKIP
     """
     if not is_dense_on_host(tensor):
         raise DGLError(
@@ -30,6 +36,12 @@ def gather_pinned_tensor_rows(tensor: Tensor, rows: Tensor) -> Tensor:
     Args:
         tensor: A pinned tensor. It must stay alive and unchanged until the GPU has read it.
         rows: The ids.
+
+    Returns:
+        A row for each id, on the GPU.
+
+    >>> features = torch.ones(100, 8).pin_memory()  # doctest: +SKIP
+    >>> dgl.utils.gather_pinned_tensor_rows(features, torch.arange(3).cuda())  # doctest: +SKIP
     """
     return gather_rows(tensor, _checked(tensor, rows, "gather_pinned_tensor_rows"))
 
@@ -41,6 +53,10 @@ def scatter_pinned_tensor_rows(dest: Tensor, rows: Tensor, source: Tensor) -> No
         dest: A pinned tensor.
         rows: Distinct ids.
         source: A row for each id.
+
+    >>> features = torch.ones(100, 8).pin_memory()  # doctest: +SKIP
+    >>> ids, rows = torch.arange(3).cuda(), torch.zeros(3, 8).cuda()  # doctest: +SKIP
+    >>> dgl.utils.scatter_pinned_tensor_rows(features, ids, rows)  # doctest: +SKIP
     """
     caller = "scatter_pinned_tensor_rows"
     ids = _checked(dest, rows, caller)

@@ -1,5 +1,6 @@
 """Built-in message functions. Features of different shapes broadcast against each other."""
 
+from operator import add, mul, sub, truediv
 from typing import Protocol
 
 from edgewise._deprecation import removed
@@ -13,15 +14,61 @@ _RESULTS = {
     "div": "quotient",
     "dot": "dot product",
 }
+_DOCSTRING = """Send the {result} of a feature of the {lhs} and one of the {rhs}.
+
+Args:
+    lhs_field: The name of the {lhs}'s feature.
+    rhs_field: The name of the {rhs}'s feature. The two shapes broadcast.
+    out: The name of the message.
+
+Returns:
+    A message function for `update_all`, `apply_edges` and their kin.
+
+>>> g = dgl.graph(([0], [1]))
+>>> g.ndata["x"], g.edata["x"] = torch.tensor([[8.0], [2.0]]), torch.tensor([[4.0]])
+>>> g.apply_edges(fn.{name}("x", "x", "m"))
+>>> g.edata["m"].item()
+{value}
+"""
+_EXAMPLE = {"u": 8.0, "v": 2.0, "e": 4.0}
+_BY_HAND = {"add": add, "sub": sub, "mul": mul, "div": truediv, "dot": mul}
 
 
 def copy_u(u: str, out: str) -> MessageFunction:
-    """Send the source node's feature `u` as the message `out`."""
+    """Send a feature of the source node as the message.
+
+    Args:
+        u: The name of the feature.
+        out: The name of the message.
+
+    Returns:
+        A message function for `update_all`, `apply_edges` and their kin.
+
+    >>> g = dgl.graph(([0, 1], [2, 2]))
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 5.0])
+    >>> g.update_all(fn.copy_u("x", "m"), fn.sum("m", "y"))
+    >>> g.ndata["y"]
+    tensor([0., 0., 3.])
+    """
     return MessageFunction("copy", "u", u, "e", None, out)
 
 
 def copy_e(e: str, out: str) -> MessageFunction:
-    """Send the edge's feature `e` as the message `out`."""
+    """Send a feature of the edge as the message.
+
+    Args:
+        e: The name of the feature.
+        out: The name of the message.
+
+    Returns:
+        A message function for `update_all`, `apply_edges` and their kin.
+
+    >>> g = dgl.graph(([0, 1], [2, 2]))
+    >>> g.edata["w"] = torch.tensor([0.5, 2.0])
+    >>> g.update_all(fn.copy_e("w", "m"), fn.sum("m", "y"))
+    >>> g.ndata["y"]
+    tensor([0.0000, 0.0000, 2.5000])
+    """
     return MessageFunction("copy", "e", e, "v", None, out)
 
 
@@ -36,9 +83,12 @@ def _binary(name: str) -> _Binary:
         return MessageFunction(combine, lhs, lhs_field, rhs, rhs_field, out)
 
     message.__name__ = message.__qualname__ = name
-    message.__doc__ = (
-        f"Send the {_RESULTS[combine]} of the {_OWNERS[lhs]}'s `lhs_field` and the "
-        f"{_OWNERS[rhs]}'s `rhs_field` as the message `out`."
+    message.__doc__ = _DOCSTRING.format(
+        name=name,
+        result=_RESULTS[combine],
+        lhs=_OWNERS[lhs],
+        rhs=_OWNERS[rhs],
+        value=_BY_HAND[combine](_EXAMPLE[lhs], _EXAMPLE[rhs]),
     )
     return message
 
@@ -77,17 +127,48 @@ e_dot_v = _binary("e_dot_v")
 
 @removed("Use fn.copy_u.")
 def copy_src(src: str, out: str) -> MessageFunction:
-    """`copy_u`."""
+    """The old name of `copy_u`.
+
+    Args:
+        src: The name of the source node's feature.
+        out: The name of the message.
+
+    Returns:
+        A message function for `update_all`, `apply_edges` and their kin.
+
+    >>> message = fn.copy_src("x", "m")
+    """
     return copy_u(src, out)
 
 
 @removed("Use fn.copy_e.")
 def copy_edge(edge: str, out: str) -> MessageFunction:
-    """`copy_e`."""
+    """The old name of `copy_e`.
+
+    Args:
+        edge: The name of the edge's feature.
+        out: The name of the message.
+
+    Returns:
+        A message function for `update_all`, `apply_edges` and their kin.
+
+    >>> message = fn.copy_edge("w", "m")
+    """
     return copy_e(edge, out)
 
 
 @removed("Use fn.u_mul_e.")
 def src_mul_edge(src: str, edge: str, out: str) -> MessageFunction:
-    """`u_mul_e`."""
+    """The old name of `u_mul_e`.
+
+    Args:
+        src: The name of the source node's feature.
+        edge: The name of the edge's feature.
+        out: The name of the message.
+
+    Returns:
+        A message function for `update_all`, `apply_edges` and their kin.
+
+    >>> message = fn.src_mul_edge("x", "w", "m")
+    """
     return u_mul_e(src, edge, out)

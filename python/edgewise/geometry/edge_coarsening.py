@@ -17,6 +17,12 @@ def neighbor_matching(
         graph: A homogeneous graph, which should have edges in both directions.
         e_weights: A node takes its heaviest edge, unless that is negative. By default, any.
         relabel_idx: Whether to number the clusters from 0, rather than by their lower node.
+
+    Returns:
+        The number of each node's cluster, as (nodes,).
+
+    >>> dgl.geometry.neighbor_matching(dgl.graph(([0, 1, 2, 3], [1, 0, 3, 2])))
+    tensor([0, 0, 1, 1])
     """
     caller = "neighbor_matching"
     topology = topology_of(graph, caller)

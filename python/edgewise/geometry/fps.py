@@ -11,9 +11,19 @@ from edgewise.structure.ids import as_count
 
 
 def farthest_point_sampler(pos: Tensor, npoints: int, start_idx: int | None = None) -> Tensor:
-    """The ids of `npoints` points of each set, each as far as possible from those before it.
+    """Pick points of each set, each as far as possible from those before it.
 
-    `pos` is (sets, points, size). The first pick is `start_idx`, or is drawn by torch's generator.
+    Args:
+        pos: The coordinates, as (sets, points, size).
+        npoints: How many to pick from each set.
+        start_idx: The first pick. By default torch's generator draws it.
+
+    Returns:
+        The ids of the picks, as (sets, npoints).
+
+    >>> points = torch.tensor([[[0.0], [1.0], [4.0], [9.0]]])
+    >>> dgl.geometry.farthest_point_sampler(points, 3, start_idx=0)
+    tensor([[0, 3, 2]])
     """
     caller = "farthest_point_sampler"
     points = as_coordinates(pos, (3,), "pos", caller, check_values=False)  # the kernel does
@@ -33,7 +43,14 @@ def farthest_point_sampler(pos: Tensor, npoints: int, start_idx: int | None = No
 
 
 class FarthestPointSampler(nn.Module):
-    """`farthest_point_sampler` of `npoints` points, as the module that DGL had until 0.6."""
+    """`farthest_point_sampler` as the module that DGL had until 0.6.
+
+    Args:
+        npoints: How many points to pick from each set.
+
+    >>> dgl.geometry.FarthestPointSampler(3)(torch.rand(2, 10, 3)).shape
+    torch.Size([2, 3])
+    """
 
     def __init__(self, npoints: int) -> None:
         super().__init__()
@@ -41,5 +58,12 @@ class FarthestPointSampler(nn.Module):
         self.npoints = npoints
 
     def forward(self, pos: Tensor) -> Tensor:
-        """The ids picked from each set of `pos`, which is (sets, points, size)."""
+        """Pick the points.
+
+        Args:
+            pos: The coordinates, as (sets, points, size).
+
+        Returns:
+            The ids of the picks, as (sets, npoints).
+        """
         return farthest_point_sampler(pos, self.npoints)

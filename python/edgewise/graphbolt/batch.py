@@ -32,16 +32,24 @@ class MiniBatch(OlderNames):
     For a graph with types, each tensor is a dict by type.
 
     Args:
-        labels: One for each seed.
-        seeds: Nodes, or a row of nodes for each link.
-        indexes: For each link, the place of the positive link that it belongs to.
-        sampled_subgraphs: The layers. The last ends at the seeds.
-        input_nodes: The sources of the first layer.
-        node_features: The rows of `input_nodes`.
-        edge_features: For each layer, the rows of its edges.
-        compacted_seeds: The links, as places among the destinations of the last layer.
+        labels: One for each seed. None by default.
+        seeds: Nodes, or a row of nodes for each link. None by default.
+        indexes: For each link, the place of the positive link that it belongs to. None by default.
+        sampled_subgraphs: The layers. The last ends at the seeds. None by default.
+        input_nodes: The sources of the first layer. None by default.
+        node_features: The rows of `input_nodes`. None by default.
+        edge_features: For each layer, the rows of its edges. None by default.
+        compacted_seeds: The links, as places among the destinations of the last layer. None by
+            default.
         _blocks: The layers as blocks, if they are at hand.
         older: `seed_nodes`, `node_pairs`, `negative_srcs` and `negative_dsts`, in place of `seeds`.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([1]), names="seeds"), batch_size=1)
+    >>> batch = next(iter(items.sample_neighbor(graph, [5])))
+    >>> batch.seeds, batch.input_nodes, batch.blocks[0].num_edges()
+    (tensor([1]), tensor([1, 0]), 1)
     """
 
     def __init__(
@@ -100,6 +108,9 @@ class MiniBatch(OlderNames):
 
         Args:
             layer_id: The number of the layer.
+
+        Returns:
+            A vector, a dict of them by edge type, or None if the layer has no ids.
         """
         return (self.sampled_subgraphs or [])[layer_id].original_edge_ids
 
@@ -148,6 +159,9 @@ class MiniBatch(OlderNames):
         Args:
             device: Where to, or "pinned".
             non_blocking: Whether the call may return before the copies are done.
+
+        Returns:
+            This object.
         """
         move_attributes(self, device, non_blocking)
         return self

@@ -36,13 +36,25 @@ def fused_csc_sampling_graph(
     Args:
         csc_indptr: Where the in-edges of each node start, and where the last end.
         indices: The source of each edge.
-        node_type_offset: The first node of each type, and then the number of nodes.
-        type_per_edge: The id of each edge's type. They must ascend among the edges of one node.
-        node_type_to_id: The id of each node type, from 0.
-        edge_type_to_id: The same for each edge type "source:name:destination".
-        node_attributes: Tensors with a row for each node, such as times.
+        node_type_offset: The first node of each type, and then the number of nodes. By default
+            there are no types.
+        type_per_edge: The id of each edge's type. They must ascend among the edges of one node. By
+            default there are no types.
+        node_type_to_id: The id of each node type, from 0. By default there are no types.
+        edge_type_to_id: The same for each edge type "source:name:destination". By default there are
+            no types.
+        node_attributes: Tensors with a row for each node, such as times. By default there are none.
         edge_attributes: Tensors in the order of `indices`, such as weights. That under
-            `ORIGINAL_EDGE_ID` has the id of each edge, which is otherwise its place.
+            `ORIGINAL_EDGE_ID` has the id of each edge, which is otherwise its place. By default
+            there are none.
+
+    Returns:
+        The graph.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.fused_csc_sampling_graph(torch.tensor([0, 2, 3]), torch.tensor([0, 1, 0]))
+    >>> graph.num_nodes, graph.num_edges
+    (2, 3)
     """
     types = (node_type_offset, type_per_edge, node_type_to_id, edge_type_to_id)
     arrays = FusedArrays(csc_indptr, indices, *types, node_attributes, edge_attributes)
@@ -54,6 +66,16 @@ def load_from_shared_memory(shared_memory_name: str) -> FusedCSCSamplingGraph:
 
     Args:
         shared_memory_name: The name that `copy_to_shared_memory` was given.
+
+    Returns:
+        A graph over the same memory.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> import os
+    >>> shared = graph.copy_to_shared_memory(f"ring-{os.getpid()}")
+    >>> gb.load_from_shared_memory(f"ring-{os.getpid()}").num_edges
+    3
     """
     return FusedCSCSamplingGraph(shared_memory.attach(shared_memory_name))
 
@@ -66,8 +88,16 @@ def from_dglgraph(
     Args:
         g: The graph.
         is_homogeneous: Whether to leave out the types, so that seeds are tensors and not dicts.
-        include_original_edge_id: Whether the edges' ids are also the attribute
-            `ORIGINAL_EDGE_ID`. Samples have them either way.
+        include_original_edge_id: Whether the edges' ids are also the attribute `ORIGINAL_EDGE_ID`.
+            Samples have them either way.
+
+    Returns:
+        A `FusedCSCSamplingGraph`.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> graph.in_subgraph(torch.tensor([1])).sampled_csc.indices
+    tensor([0])
     """
     topology = topology_of(g, "from_dglgraph")
     refuse_block(g, "from_dglgraph")

@@ -80,6 +80,9 @@ class CachedFeature(Feature):
 
         Args:
             ids: Their numbers. By default all, which pass the cache by.
+
+        Returns:
+            A row for each id.
         """
         if ids is None:
             return self._fallback.feature.read()
@@ -137,11 +140,17 @@ class CPUCachedFeature(CachedFeature):
 
     Args:
         fallback_feature: The feature.
-        cache: The size of the cache in bytes.
+        cache: The size of the cache in bytes. By default, `max_cache_size_in_bytes`.
         offset: A hint of which rows to evict, as `policy` is, whose place this is in DGL 2.4.
         pin_memory: A hint that the rows go on to a GPU.
-        max_cache_size_in_bytes: Another name for `cache`.
-        policy: A hint such as "lru". A row is evicted by the next that needs its slot.
+        max_cache_size_in_bytes: Another name for `cache`. By default, `cache`.
+        policy: A hint such as "lru". A row is evicted by the next that needs its slot. By default
+            there is no hint.
+
+    >>> import dgl.graphbolt as gb
+    >>> feature = gb.TorchBasedFeature(torch.tensor([[5.0], [6.0], [7.0]]))
+    >>> gb.CPUCachedFeature(feature, 1024).read(torch.tensor([2]))
+    tensor([[7.]])
     """
 
     def __init__(
@@ -166,7 +175,11 @@ class GPUCachedFeature(CachedFeature):
     Args:
         fallback_feature: The feature.
         max_cache_size_in_bytes: The size of the cache.
-        cache_size: That size in rows, as in DGL 2.1.
+        cache_size: That size in rows, as in DGL 2.1. By default the size in bytes counts.
+
+    >>> import dgl.graphbolt as gb
+    >>> feature = gb.TorchBasedFeature(torch.tensor([[5.0], [6.0], [7.0]]))
+    >>> cached = gb.GPUCachedFeature(feature, 1024)  # doctest: +SKIP
     """
 
     def __init__(
@@ -193,8 +206,17 @@ def cpu_cached_feature(
     Args:
         fallback_features: A feature, or a dict of them.
         max_cache_size_in_bytes: The size of all caches, which each shares in by its own size.
-        policy: A hint such as "lru". A row is evicted by the next that needs its slot.
+        policy: A hint such as "lru". A row is evicted by the next that needs its slot. By default
+            there is no hint.
         pin_memory: A hint that the rows go on to a GPU.
+
+    Returns:
+        The features with caches, in the form that they were given in.
+
+    >>> import dgl.graphbolt as gb
+    >>> feature = gb.TorchBasedFeature(torch.tensor([[5.0], [6.0], [7.0]]))
+    >>> gb.cpu_cached_feature(feature, 1024).read(torch.tensor([2]))
+    tensor([[7.]])
     """
     return _cached(CPUCachedFeature, fallback_features, max_cache_size_in_bytes)
 
@@ -207,6 +229,13 @@ def gpu_cached_feature(
     Args:
         fallback_features: A feature, or a dict of them.
         max_cache_size_in_bytes: The size of all caches, which each shares in by its own size.
+
+    Returns:
+        The features with caches, in the form that they were given in.
+
+    >>> import dgl.graphbolt as gb
+    >>> feature = gb.TorchBasedFeature(torch.tensor([[5.0], [6.0], [7.0]]))
+    >>> cached = gb.gpu_cached_feature(feature, 1024)  # doctest: +SKIP
     """
     return _cached(GPUCachedFeature, fallback_features, max_cache_size_in_bytes)
 

@@ -17,10 +17,17 @@ Formats = CSCFormatBase | dict[str, CSCFormatBase]
 def unique_and_compact(
     nodes: list[Tensor] | Mapping[str, list[Tensor]],
 ) -> tuple[Tensors, list[Tensor] | dict[str, list[Tensor]]]:
-    """(The distinct ids in order of appearance, each list as places among them).
+    """Renumber the ids in some lists from 0.
 
     Args:
         nodes: Vectors of ids, or a dict of such lists by node type.
+
+    Returns:
+        (the distinct ids in order of appearance, each list as places among them).
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.unique_and_compact([torch.tensor([9, 4]), torch.tensor([4, 7])])
+    (tensor([9, 4, 7]), [tensor([0, 1]), tensor([1, 2])])
     """
     unique, places = {}, {}
     for ntype, lists in keyed(nodes).items():
@@ -31,11 +38,20 @@ def unique_and_compact(
 def unique_and_compact_csc_formats(
     csc_formats: Formats, unique_dst_nodes: Tensors
 ) -> tuple[Tensors, Formats]:
-    """(The destinations and then the other sources, the edges with sources as places in that).
+    """Renumber the sources of some edges, so that the destinations come first.
 
     Args:
         csc_formats: The edges, or a dict of them by edge type.
         unique_dst_nodes: Their destinations, or a dict of them by node type.
+
+    Returns:
+        (the destinations and then the other sources, the edges with sources as places in that).
+
+    >>> import dgl.graphbolt as gb
+    >>> edges = gb.CSCFormatBase(torch.tensor([0, 2, 3]), torch.tensor([7, 9, 7]))
+    >>> nodes, compacted = gb.unique_and_compact_csc_formats(edges, torch.tensor([4, 9]))
+    >>> nodes, compacted.indices
+    (tensor([4, 9, 7]), tensor([2, 1, 2]))
     """
     return deduplicated(csc_formats, unique_dst_nodes, overwrite=False)
 
@@ -64,8 +80,18 @@ def compact_csc_format(
     Args:
         csc_formats: The edges, or a dict of them by edge type.
         dst_nodes: Their destinations, or a dict of them by node type.
-        dst_timestamps: A time for each destination. If given, the result ends with a time for
-            each source: that of the destination of its edge.
+        dst_timestamps: A time for each destination. If given, the result ends with a time for each
+            source: that of the destination of its edge. By default there are no times.
+
+    Returns:
+        (the destinations and then the source of each edge, the edges with sources as places in
+        that).
+
+    >>> import dgl.graphbolt as gb
+    >>> edges = gb.CSCFormatBase(torch.tensor([0, 2, 3]), torch.tensor([7, 9, 7]))
+    >>> nodes, compacted = gb.compact_csc_format(edges, torch.tensor([4, 9]))
+    >>> nodes, compacted.indices
+    (tensor([4, 9, 7, 9, 7]), tensor([2, 3, 4]))
     """
     formats = keyed(csc_formats)
     nodes = destinations(formats, keyed(dst_nodes), "compact_csc_format")

@@ -18,6 +18,11 @@ class CSCFormatBase:
     Args:
         indptr: Where the edges of each destination start, and where the last end.
         indices: The source of each edge.
+
+    >>> import dgl.graphbolt as gb
+    >>> edges = gb.CSCFormatBase(torch.tensor([0, 2, 3]), torch.tensor([7, 9, 7]))
+    >>> gb.expand_indptr(edges.indptr)
+    tensor([0, 0, 1])
     """
 
     indptr: Tensor
@@ -36,9 +41,13 @@ def expand_indptr(
         indptr: Where the edges of each destination start, and where the last end.
         dtype: That of the result. By default that of `node_ids`, or else of `indptr`.
         node_ids: The id of each destination. By default they count from 0.
-        output_size: The number of edges, if it is known.
+        output_size: The number of edges, if it is known. By default it is read from `indptr`.
 
-    >>> expand_indptr(torch.tensor([0, 2, 2, 3]))
+    Returns:
+        A vector with a number for each edge.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.expand_indptr(torch.tensor([0, 2, 2, 3]))
     tensor([0, 0, 2])
     """
     if node_ids is None:
@@ -63,7 +72,14 @@ def indptr_edge_ids(
         indptr: Where the edges of each destination start, and where the last end.
         dtype: That of the result. By default that of `offset`, or else of `indptr`.
         offset: The number from which each destination counts. By default 0.
-        output_size: The number of edges, if it is known.
+        output_size: The number of edges, if it is known. By default it is read from `indptr`.
+
+    Returns:
+        A vector with a number for each edge.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.indptr_edge_ids(torch.tensor([0, 2, 2, 3]))
+    tensor([0, 1, 0])
     """
     shifts = -indptr[:-1] if offset is None else offset - indptr[:-1]
     shifts = expand_indptr(indptr, torch.int64, shifts, output_size)
@@ -77,6 +93,13 @@ def isin(elements: Tensor, test_elements: Tensor) -> Tensor:
     Args:
         elements: The vector to look up.
         test_elements: The vector to look in.
+
+    Returns:
+        A boolean for each element.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.isin(torch.tensor([1, 2]), torch.tensor([2, 5]))
+    tensor([False,  True])
     """
     if elements.dim() != 1 or test_elements.dim() != 1:
         raise DGLError("isin: elements and test_elements must have one dimension each.")
@@ -89,6 +112,13 @@ def index_select(tensor: Tensor, index: Tensor) -> Tensor:
     Args:
         tensor: The rows.
         index: Their numbers.
+
+    Returns:
+        A row for each number.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.index_select(torch.tensor([5, 6, 7]), torch.tensor([2, 0]))
+    tensor([7, 5])
     """
     ids = as_row_ids(index, len(tensor), "index_select")
     return gather_rows(tensor, ids if tensor.is_cpu else ids.to(tensor.device))

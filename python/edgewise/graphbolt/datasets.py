@@ -26,6 +26,12 @@ class Task:
         train_set: The items to train on.
         validation_set: Those to validate on.
         test_set: Those to test on.
+
+    >>> import dgl.graphbolt as gb
+    >>> seeds = gb.ItemSet(torch.arange(10), names="seeds")
+    >>> task = gb.OnDiskTask({"name": "classes"}, seeds, None, None)
+    >>> task.metadata["name"], len(task.train_set)
+    ('classes', 10)
     """
 
     metadata: Metadata
@@ -42,6 +48,12 @@ class OnDiskTask(Task):
         train_set: The items to train on.
         validation_set: Those to validate on.
         test_set: Those to test on.
+
+    >>> import dgl.graphbolt as gb
+    >>> seeds = gb.ItemSet(torch.arange(10), names="seeds")
+    >>> task = gb.OnDiskTask({"name": "classes"}, seeds, None, None)
+    >>> task.metadata["name"], len(task.train_set)
+    ('classes', 10)
     """
 
     def __init__(
@@ -69,6 +81,16 @@ class Dataset:
         feature: The store of its features.
         tasks: A list of `Task`.
         all_nodes_set: Every node as a seed.
+
+    >>> import dgl.graphbolt as gb
+    >>> import pathlib
+    >>> gb.numpy_save_aligned("edges.npy", torch.tensor([[0, 1], [1, 2]]).numpy())
+    >>> _ = pathlib.Path("metadata.yaml").write_text('''
+    ... dataset_name: path
+    ... graph: {nodes: [{num: 3}], edges: [{format: numpy, path: edges.npy}]}
+    ... ''')
+    >>> gb.OnDiskDataset(".").load().graph.num_edges
+    2
     """
 
     dataset_name: str | None
@@ -83,6 +105,11 @@ class LegacyDataset(Dataset):
 
     Args:
         legacy: The data set, which must have a split.
+
+    >>> import dgl.graphbolt as gb
+    >>> legacy = dgl.data.AsNodePredDataset(dgl.data.BAShapeDataset(verbose=False), [0.8, 0.1, 0.1])
+    >>> len(gb.LegacyDataset(legacy).tasks[0].train_set)
+    560
     """
 
     def __init__(self, legacy: DGLDataset) -> None:

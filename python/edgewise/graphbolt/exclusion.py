@@ -20,7 +20,16 @@ def add_reverse_edges(
 
     Args:
         edges: A row (source, destination) for each, or a dict of them by edge type.
-        reverse_etypes_mapping: For a dict, the type that has each type's edges turned round.
+        reverse_etypes_mapping: For a dict, the type that has each type's edges turned round. The
+            default serves a graph without types.
+
+    Returns:
+        The edges and their reverses, in the form that they were given in.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.add_reverse_edges(torch.tensor([[0, 1]]))
+    tensor([[0, 1],
+            [1, 0]])
     """
     given = rows_by_type(edges)
     reverses: dict[Key, Key] = {None: None}
@@ -49,9 +58,19 @@ def exclude_seed_edges(
     Args:
         minibatch: A sampled minibatch. It is changed and returned.
         include_reverse_edges: Whether edges in the other direction go too.
-        reverse_etypes_mapping: For a graph with types, the type that has each type's edges
-            turned round.
+        reverse_etypes_mapping: For a graph with types, the type that has each type's edges turned
+            round. The default serves a graph without types.
         async_op: A hint that the work may overlap other work.
+
+    Returns:
+        The minibatch.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([[0, 1]]), names="seeds"), batch_size=1)
+    >>> stages = items.sample_neighbor(graph, [5]).transform(gb.exclude_seed_edges)
+    >>> next(iter(stages)).blocks[0].num_edges()
+    1
     """
     if minibatch.seeds is None or minibatch.sampled_subgraphs is None:
         raise DGLError("exclude_seed_edges must come after the stage that samples neighbours.")
@@ -73,9 +92,16 @@ class SeedEdgesExcluder(MiniBatchTransformer):
     Args:
         datapipe: The stage before, which has sampled.
         include_reverse_edges: Whether edges in the other direction go too.
-        reverse_etypes_mapping: For a graph with types, the type that has each type's edges
-            turned round.
+        reverse_etypes_mapping: For a graph with types, the type that has each type's edges turned
+            round. The default serves a graph without types.
         asynchronous: A hint that the work may overlap other work.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([[0, 1]]), names="seeds"), batch_size=1)
+    >>> stages = items.sample_neighbor(graph, [5]).exclude_seed_edges()
+    >>> next(iter(stages)).blocks[0].num_edges()
+    1
     """
 
     def __init__(

@@ -32,13 +32,22 @@ class ReadRows(NamedTuple):
 
 
 class Feature:
-    """The base of features, each of which has a row for every node or edge of one type."""
+    """The base of features, each of which has a row for every node or edge of one type.
+
+    >>> import dgl.graphbolt as gb
+    >>> feature = gb.TorchBasedFeature(torch.tensor([[5.0], [6.0], [7.0]]))
+    >>> feature.read(torch.tensor([2])), feature.size()
+    (tensor([[7.]]), torch.Size([1]))
+    """
 
     def read(self, ids: Tensor | None = None) -> Tensor:
         """Some rows.
 
         Args:
             ids: Their numbers. By default, all.
+
+        Returns:
+            A row for each id.
         """
         raise NotImplementedError
 
@@ -47,6 +56,9 @@ class Feature:
 
         Args:
             ids: The numbers of the rows.
+
+        Yields:
+            An object for each step. The `wait()` of the last gives a row for each id.
         """
         yield ReadRows(self.read(ids))
 
@@ -55,6 +67,9 @@ class Feature:
 
         Args:
             ids_device: A hint of where the ids will be.
+
+        Returns:
+            The number, from 1.
         """
         return 1
 
@@ -93,10 +108,12 @@ class TorchBasedFeature(Feature):
 
     Args:
         torch_feature: The tensor, with a row for each node or edge.
-        metadata: Whatever else is known about it.
+        metadata: Whatever else is known about it. By default, nothing.
 
-    >>> TorchBasedFeature(torch.eye(3)).read(torch.tensor([2]))
-    tensor([[0., 0., 1.]])
+    >>> import dgl.graphbolt as gb
+    >>> feature = gb.TorchBasedFeature(torch.tensor([[5.0], [6.0], [7.0]]))
+    >>> feature.read(torch.tensor([2])), feature.size()
+    (tensor([[7.]]), torch.Size([1]))
     """
 
     def __init__(self, torch_feature: Tensor, metadata: Metadata | None = None) -> None:
@@ -109,6 +126,9 @@ class TorchBasedFeature(Feature):
 
         Args:
             ids: Their numbers. By default, the tensor itself.
+
+        Returns:
+            A row for each id.
         """
         if ids is None:
             return self._writable()
@@ -167,6 +187,9 @@ class TorchBasedFeature(Feature):
 
         Args:
             device: Where, or "pinned".
+
+        Returns:
+            A new feature.
         """
         twin = copy.copy(self)
         twin.update(moved(self._tensor, device))  # type: ignore[arg-type]
@@ -184,8 +207,13 @@ class DiskBasedFeature(TorchBasedFeature):
 
     Args:
         path: The file, with a row for each node or edge. A vector counts as one column.
-        metadata: Whatever else is known about it.
-        num_threads: A hint. Torch's threads read the rows.
+        metadata: Whatever else is known about it. By default, nothing.
+        num_threads: A hint. Torch's threads read the rows. By default there is no hint.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.numpy_save_aligned("x.npy", torch.tensor([[5.0], [6.0]]).numpy())
+    >>> gb.DiskBasedFeature("x.npy").read(torch.tensor([1]))
+    tensor([[6.]])
     """
 
     def __init__(
@@ -209,7 +237,11 @@ class DiskBasedFeature(TorchBasedFeature):
         return self
 
     def to(self, _: Device) -> DiskBasedFeature:
-        """This feature, which stays on the disk. Rows are read to the device of their ids."""
+        """This feature, which stays on the disk. Rows are read to the device of their ids.
+
+        Returns:
+            This feature.
+        """
         return self
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -23,9 +23,19 @@ class FeatureFetcher(MiniBatchTransformer):
     Args:
         datapipe: The stage before.
         feature_store: Has the features.
-        node_feature_keys: Those to read for the input nodes: names, or a dict of them by type.
-        edge_feature_keys: The same for the edges of each layer.
+        node_feature_keys: Those to read for the input nodes: names, or a dict of them by type. By
+            default, none.
+        edge_feature_keys: The same for the edges of each layer. By default, none.
         overlap_fetch: Whether `DataLoader` may read a minibatch while the last is in use.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([1]), names="seeds"), batch_size=1)
+    >>> feature = gb.TorchBasedFeature(torch.tensor([[5.0], [6.0], [7.0]]))
+    >>> store = gb.BasicFeatureStore({("node", None, "x"): feature})
+    >>> stages = items.sample_neighbor(graph, [5]).fetch_feature(store, ["x"])
+    >>> next(iter(stages)).node_features["x"].flatten()
+    tensor([6., 5.])
     """
 
     def __init__(

@@ -94,6 +94,9 @@ def numpy_save_aligned(file: FilePath, arr: ArrayLike, allow_pickle: bool = Fals
         file: The file to write. ".npy" is added if it is missing.
         arr: The array.
         allow_pickle: A hint. Only numbers are stored.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.numpy_save_aligned("x.npy", torch.tensor([[5.0], [6.0]]).numpy())
     """
     array = np.asarray(arr, order="C")
     if array.dtype.hasobject:

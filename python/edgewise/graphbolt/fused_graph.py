@@ -29,7 +29,13 @@ _Value = TypeVar("_Value")
 
 
 class SamplingGraph:
-    """The base of graphs that can be sampled."""
+    """The base of graphs that can be sampled.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> isinstance(graph, gb.SamplingGraph)
+    True
+    """
 
     @property
     def num_nodes(self) -> int | dict[str, int]:
@@ -46,6 +52,9 @@ class SamplingGraph:
 
         Args:
             shared_memory_name: The name by which they do.
+
+        Returns:
+            The copy. Keep it for as long as others use the name.
         """
         raise NotImplementedError
 
@@ -54,6 +63,9 @@ class SamplingGraph:
 
         Args:
             device: Where.
+
+        Returns:
+            A new graph.
         """
         raise NotImplementedError
 
@@ -72,11 +84,18 @@ class _Field(Generic[_Value]):
 
 
 class FusedCSCSamplingGraph(SamplingGraph):
-    """The in-edges of all types in one CSC. Make one with `fused_csc_sampling_graph`, whose
-    arguments are its attributes, or with `from_dglgraph`.
+    """A graph to sample: the in-edges of all types in one CSC.
+
+    Make one with `fused_csc_sampling_graph`, whose arguments are its attributes, or with
+    `from_dglgraph`.
 
     Args:
         c_csc_graph: Its arrays.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> graph.in_subgraph(torch.tensor([1])).sampled_csc.indices
+    tensor([0])
     """
 
     csc_indptr = _Field[Tensor]()
@@ -116,18 +135,24 @@ class FusedCSCSamplingGraph(SamplingGraph):
         return {etype: counts[i] for etype, i in self.edge_type_to_id.items()}
 
     def node_attribute(self, name: str) -> Tensor | None:
-        """A node attribute, or None if there is no such thing.
+        """Look up a node attribute.
 
         Args:
             name: Its name.
+
+        Returns:
+            A row for each node, or None if there is no such attribute.
         """
         return (self.node_attributes or {}).get(name)
 
     def edge_attribute(self, name: str) -> Tensor | None:
-        """An edge attribute, or None if there is no such thing.
+        """Look up an edge attribute.
 
         Args:
             name: Its name.
+
+        Returns:
+            A row for each edge in the order of `indices`, or None if there is no such attribute.
         """
         return (self.edge_attributes or {}).get(name)
 
@@ -165,6 +190,9 @@ class FusedCSCSamplingGraph(SamplingGraph):
 
         Args:
             nodes: Ids, or a dict of them by node type.
+
+        Returns:
+            The edges in CSC, with a column for each seed and the graph's own ids as sources.
         """
         return self._sample(nodes, torch.tensor([-1]), Draw(), "in_subgraph")
 
@@ -178,7 +206,11 @@ class FusedCSCSamplingGraph(SamplingGraph):
             fanouts: How many edges each gets: one number for all edge types together, or one for
                 each type in the order of their ids. -1 takes all.
             replace: Whether an edge may be drawn twice.
-            probs_name: An edge attribute of weights, or a mask. Weight 0 is never drawn.
+            probs_name: An edge attribute of weights, or a mask. Weight 0 is never drawn. By default
+                all edges are as likely.
+
+        Returns:
+            The edges in CSC, with a column for each seed and the graph's own ids as sources.
         """
         caller = "sample_neighbors"
         return self._sample(
@@ -200,9 +232,13 @@ class FusedCSCSamplingGraph(SamplingGraph):
             seeds: Ids, or a dict of them by node type.
             fanouts: As in `sample_neighbors`.
             replace: Whether an edge may be drawn twice.
-            probs_name: An edge attribute of weights, or a mask.
-            random_seed: One or two numbers that fix which neighbours are favoured.
+            probs_name: An edge attribute of weights, or a mask. By default all edges are as likely.
+            random_seed: One or two numbers that fix which neighbours are favoured. By default they
+                are drawn anew.
             seed2_contribution: The fraction of the neighbours for which the second decides.
+
+        Returns:
+            The edges in CSC, with a column for each seed and the graph's own ids as sources.
         """
         caller = "sample_layer_neighbors"
         draw = Draw(replace, self._weights(probs_name, caller), Race())
@@ -227,10 +263,16 @@ class FusedCSCSamplingGraph(SamplingGraph):
             input_nodes_timestamp: The time of each seed.
             fanouts: As in `sample_neighbors`.
             replace: Whether an edge may be drawn twice.
-            input_nodes_pre_time_window: For each seed, what is this much earlier is too old.
-            probs_name: An edge attribute of weights, or a mask.
-            node_timestamp_attr_name: The node attribute with the time of each node.
-            edge_timestamp_attr_name: The edge attribute with the time of each edge.
+            input_nodes_pre_time_window: For each seed, what is this much earlier is too old. By
+                default nothing is.
+            probs_name: An edge attribute of weights, or a mask. By default all edges are as likely.
+            node_timestamp_attr_name: The node attribute with the time of each node. By default
+                nodes have no time.
+            edge_timestamp_attr_name: The edge attribute with the time of each edge. By default
+                edges have no time.
+
+        Returns:
+            The edges in CSC, with a column for each seed and the graph's own ids as sources.
         """
         caller = "temporal_sample_neighbors"
         draw = Draw(replace, self._weights(probs_name, caller))
@@ -262,12 +304,19 @@ class FusedCSCSamplingGraph(SamplingGraph):
             seeds_timestamp: The time of each seed.
             fanouts: As in `sample_neighbors`.
             replace: Whether an edge may be drawn twice.
-            seeds_pre_time_window: For each seed, what is this much earlier is too old.
-            probs_name: An edge attribute of weights, or a mask.
-            node_timestamp_attr_name: The node attribute with the time of each node.
-            edge_timestamp_attr_name: The edge attribute with the time of each edge.
-            random_seed: One or two numbers that fix which neighbours are favoured.
+            seeds_pre_time_window: For each seed, what is this much earlier is too old. By default
+                there is no limit.
+            probs_name: An edge attribute of weights, or a mask. By default all edges are as likely.
+            node_timestamp_attr_name: The node attribute with the time of each node. By default
+                nodes have no time.
+            edge_timestamp_attr_name: The edge attribute with the time of each edge. By default
+                edges have no time.
+            random_seed: One or two numbers that fix which neighbours are favoured. By default they
+                are drawn anew.
             seed2_contribution: The fraction of the neighbours for which the second decides.
+
+        Returns:
+            The edges in CSC, with a column for each seed and the graph's own ids as sources.
         """
         caller = "temporal_sample_layer_neighbors"
         draw = self._in_time(
@@ -289,6 +338,9 @@ class FusedCSCSamplingGraph(SamplingGraph):
             node_pairs: A row (source, destination) for each edge. For a tuple (sources,
                 destinations), as in DGL 2.1, the result is such a tuple of the negatives alone.
             negative_ratio: How many negatives each edge gets.
+
+        Returns:
+            A row (source, destination) for each edge, and then for each negative.
         """
         caller, rows, edges = "sample_negative_edges_uniform", self._rows(), as_rows(node_pairs)
         if edge_type is not None and edge_type not in rows.etypes:
@@ -306,6 +358,9 @@ class FusedCSCSamplingGraph(SamplingGraph):
 
         Args:
             shared_memory_name: The name to open it by.
+
+        Returns:
+            The copy. Keep it for as long as others use the name.
         """
         return FusedCSCSamplingGraph(shared_memory.publish(self.arrays, shared_memory_name))
 
@@ -314,6 +369,9 @@ class FusedCSCSamplingGraph(SamplingGraph):
 
         Args:
             device: Where, or "pinned".
+
+        Returns:
+            A new graph.
         """
         twin = copy.copy(self)
         if device == PINNED or torch.device(device) != self.indices.device:

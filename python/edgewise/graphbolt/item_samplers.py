@@ -25,6 +25,13 @@ def minibatcher_default(batch: object, names: tuple[str, ...] | None) -> object:
     Args:
         batch: One column or a tuple of them, or a dict of those by type.
         names: The name of each column.
+
+    Returns:
+        The minibatch, or `batch` itself if there are no names.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.minibatcher_default(torch.tensor([4, 5]), ("seeds",)).seeds
+    tensor([4, 5])
     """
     if names is None:
         return batch
@@ -56,7 +63,8 @@ class ItemSampler(IterDataPipe[object]):
         shuffle: Whether each epoch has a new random order.
         seed: Fixes those orders. By default they follow `dgl.seed` and `torch.manual_seed`.
 
-    >>> [batch.seeds for batch in ItemSampler(ItemSet(3, names="seeds"), batch_size=2)]
+    >>> import dgl.graphbolt as gb
+    >>> [batch.seeds for batch in gb.ItemSampler(gb.ItemSet(3, names="seeds"), batch_size=2)]
     [tensor([0, 1]), tensor([2])]
     """
 
@@ -117,7 +125,12 @@ class DistributedItemSampler(ItemSampler):
         drop_last: Whether to leave out a last minibatch that is not full.
         shuffle: Whether the shares are random, and each epoch has a new random order.
         drop_uneven_inputs: Whether all ranks get as many minibatches as the one with the fewest.
-        seed: Fixes the shares and the orders. All ranks must give the same.
+        seed: Fixes the shares and the orders. All ranks must give the same. By default the shares
+            are those of the seed 0, and the orders follow `dgl.seed`.
+
+    >>> import dgl.graphbolt as gb
+    >>> seeds = gb.ItemSet(torch.arange(100), names="seeds")
+    >>> items = gb.DistributedItemSampler(seeds, batch_size=10, shuffle=True)  # doctest: +SKIP
     """
 
     def __init__(

@@ -24,9 +24,11 @@ class ItemSet:
 
     Args:
         items: A tensor, array or list; a tuple of them; or a number, for the ids below it.
-        names: For each column, the attribute of `MiniBatch` that it becomes.
+        names: For each column, the attribute of `MiniBatch` that it becomes. By default they have
+            no names, and a batch is the columns themselves.
 
-    >>> ItemSet((torch.tensor([4, 5]), torch.tensor([0, 1])), names=("seeds", "labels"))[1]
+    >>> import dgl.graphbolt as gb
+    >>> gb.ItemSet((torch.tensor([4, 5]), torch.tensor([0, 1])), names=("seeds", "labels"))[1]
     (tensor(5), tensor(1))
     """
 
@@ -85,6 +87,11 @@ class HeteroItemSet:
 
     Args:
         itemsets: The items of each node type, or each edge type "source:name:destination".
+
+    >>> import dgl.graphbolt as gb
+    >>> users, games = gb.ItemSet(2, names="seeds"), gb.ItemSet(3, names="seeds")
+    >>> len(gb.HeteroItemSet({"user": users, "game": games}))
+    5
     """
 
     def __init__(self, itemsets: Mapping[str, ItemSet]) -> None:

@@ -42,6 +42,13 @@ class DataLoader(data.DataLoader[object]):
         max_uva_threads: How many of its threads may read pinned memory.
         options: Those of torch's loader for workers: `worker_init_fn`, `multiprocessing_context`,
             `prefetch_factor` and `timeout`.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([1]), names="seeds"), batch_size=1)
+    >>> for batch in gb.DataLoader(items.sample_neighbor(graph, [5, 5])):
+    ...     print(batch.input_nodes, len(batch.blocks))
+    tensor([1, 0, 2]) 2
     """
 
     def __init__(

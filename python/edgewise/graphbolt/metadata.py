@@ -18,14 +18,24 @@ _REQUIRED = object()
 
 
 class OnDiskFeatureDataFormat(str, enum.Enum):
-    """How a tensor is stored."""
+    """How a tensor is stored.
+
+    >>> import dgl.graphbolt as gb
+    >>> [each.value for each in gb.OnDiskFeatureDataFormat]
+    ['torch', 'numpy']
+    """
 
     TORCH = "torch"
     NUMPY = "numpy"
 
 
 class OnDiskFeatureDataDomain(str, enum.Enum):
-    """What the rows of a feature belong to."""
+    """What the rows of a feature belong to.
+
+    >>> import dgl.graphbolt as gb
+    >>> [each.value for each in gb.OnDiskFeatureDataDomain]
+    ['node', 'edge', 'graph']
+    """
 
     NODE = "node"
     EDGE = "edge"
@@ -33,7 +43,12 @@ class OnDiskFeatureDataDomain(str, enum.Enum):
 
 
 class OnDiskGraphTopologyType(str, enum.Enum):
-    """The class of a stored graph."""
+    """The class of a stored graph.
+
+    >>> import dgl.graphbolt as gb
+    >>> [each.value for each in gb.OnDiskGraphTopologyType]
+    ['FusedCSCSamplingGraph']
+    """
 
     FUSED_CSC_SAMPLING = "FusedCSCSamplingGraph"
 
@@ -64,6 +79,9 @@ class Entry:
 
         Args:
             obj: A dict of them, or an entry.
+
+        Returns:
+            An entry of this class.
         """
         return obj if isinstance(obj, cls) else cls(**_mapping(obj))
 
@@ -167,12 +185,17 @@ class OnDiskFeatureData(Entry):
     """A feature in a file. Further fields become its metadata.
 
     Args:
+        given: The fields, by keyword.
         domain: "node", "edge" or "graph".
         type: The node or edge type, if the graph has types.
         name: The feature's name.
         format: "numpy" or "torch".
         path: The file.
         in_memory: Whether to read all of it at once. By default, yes.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.OnDiskFeatureData(domain="node", name="x", format="numpy", path="x.npy").in_memory
+    True
     """
 
     domain: OnDiskFeatureDataDomain
@@ -193,10 +216,15 @@ class OnDiskTVTSetData(Entry):
     """One column of a training, validation or test set.
 
     Args:
+        given: The fields, by keyword.
         name: The attribute of `MiniBatch` that it becomes.
         format: "numpy" or "torch".
         path: The file.
         in_memory: Whether to read all of it at once. By default, yes.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.OnDiskTVTSetData(name="seeds", format="numpy", path="train.npy").in_memory
+    True
     """
 
     name: str | None
@@ -210,8 +238,14 @@ class OnDiskTVTSet(Entry):
     """The items of one type in a training, validation or test set.
 
     Args:
+        given: The fields, by keyword.
         type: The node or edge type, if the graph has types.
         data: The columns.
+
+    >>> import dgl.graphbolt as gb
+    >>> column = {"name": "seeds", "format": "numpy", "path": "train.npy"}
+    >>> gb.OnDiskTVTSet(type="user", data=[column]).data[0].name
+    'seeds'
     """
 
     type: str | None
@@ -223,9 +257,14 @@ class OnDiskTaskData(Entry):
     """A task. Further fields, such as `name` and `num_classes`, become its metadata.
 
     Args:
+        given: The fields, by keyword.
         train_set: The items to train on, as an entry for each type.
         validation_set: The same to validate on.
         test_set: The same to test on.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.OnDiskTaskData(name="classes", num_classes=7).extra_fields
+    {'name': 'classes', 'num_classes': 7}
     """
 
     train_set: list[OnDiskTVTSet]
@@ -240,8 +279,13 @@ class OnDiskGraphTopology(Entry):
     """A graph that `torch.save` stored.
 
     Args:
+        given: The fields, by keyword.
         type: "FusedCSCSamplingGraph".
         path: The file.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.OnDiskGraphTopology(type="FusedCSCSamplingGraph", path="graph.pt").path
+    'graph.pt'
     """
 
     type: OnDiskGraphTopologyType
@@ -290,11 +334,16 @@ class OnDiskMetaData(Entry):
     """A whole metadata.yaml.
 
     Args:
+        given: The fields, by keyword.
         dataset_name: The name of the data set.
         graph: The graph, as lists of edges.
         graph_topology: The graph, as it was stored after preprocessing.
         feature_data: The features.
         tasks: The tasks.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.OnDiskMetaData(dataset_name="path").dataset_name
+    'path'
     """
 
     dataset_name: str | None

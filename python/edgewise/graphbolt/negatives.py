@@ -23,6 +23,12 @@ class NegativeSampler(MiniBatchTransformer):
     Args:
         datapipe: The stage before, whose seeds are edges.
         negative_ratio: How many negative pairs each edge gets.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([[0, 1]]), names="seeds"), batch_size=1)
+    >>> next(iter(items.sample_uniform_negative(graph, 2))).labels
+    tensor([1., 0., 0.])
     """
 
     def __init__(self, datapipe: Pipe, negative_ratio: int) -> None:
@@ -72,6 +78,12 @@ class UniformNegativeSampler(NegativeSampler):
         datapipe: The stage before, whose seeds are edges.
         graph: Has the nodes to draw from.
         negative_ratio: How many negative pairs each edge gets.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([[0, 1]]), names="seeds"), batch_size=1)
+    >>> next(iter(items.sample_uniform_negative(graph, 2))).labels
+    tensor([1., 0., 0.])
     """
 
     def __init__(self, datapipe: Pipe, graph: FusedCSCSamplingGraph, negative_ratio: int) -> None:

@@ -100,7 +100,12 @@ class OlderNames:
         return ends, self._link_labels() if self._num_positives else self.labels
 
     def set_pairs(self, pairs: dict[Key, Tensor], num_positives: dict[Key, int]) -> None:
-        """Make the seeds `pairs`, of which the first `num_positives` of each type are edges."""
+        """Make the seeds `pairs`, of which the first `num_positives` of each type are edges.
+
+        Args:
+            pairs: A row (source, destination) for each pair, by edge type.
+            num_positives: How many of each type's pairs are edges.
+        """
         self.seeds, self._num_positives = unkeyed(pairs), num_positives
 
     def label_negatives(self) -> None:

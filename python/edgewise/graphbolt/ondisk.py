@@ -52,9 +52,20 @@ class OnDiskDataset(Dataset):
         path: The folder.
         include_original_edge_id: Whether the edges' ids are also the graph's attribute
             `ORIGINAL_EDGE_ID`. Samples have them either way.
-        force_preprocess: True makes the graph anew. False takes what DGL has preprocessed, if
-            that lacks nothing, without comparing it with the edge lists.
+        force_preprocess: True makes the graph anew. False takes what DGL has preprocessed, if that
+            lacks nothing, without comparing it with the edge lists. By default it is made anew only
+            if the edge lists have changed.
         auto_cast_to_optimal_dtype: Whether the graph and the seeds have int32 ids if they fit.
+
+    >>> import dgl.graphbolt as gb
+    >>> import pathlib
+    >>> gb.numpy_save_aligned("edges.npy", torch.tensor([[0, 1], [1, 2]]).numpy())
+    >>> _ = pathlib.Path("metadata.yaml").write_text('''
+    ... dataset_name: path
+    ... graph: {nodes: [{num: 3}], edges: [{format: numpy, path: edges.npy}]}
+    ... ''')
+    >>> gb.OnDiskDataset(".").load().graph.num_edges
+    2
     """
 
     def __init__(
@@ -82,6 +93,9 @@ class OnDiskDataset(Dataset):
 
         Args:
             tasks: The names of the tasks to read. By default, all.
+
+        Returns:
+            This data set.
         """
         meta = parse_metadata(self.yaml_data, self.metadata_path)
         graph = self._read_graph(meta)
@@ -165,9 +179,12 @@ class BuiltinDataset(OnDiskDataset):
     """One of the data sets that DGL publishes for GraphBolt. It is downloaded if it is missing.
 
     Args:
-        name: "cora", "ogbn-arxiv", "ogbn-products", "ogbn-mag", "ogbn-papers100M",
-            "ogbl-citation2" or "ogb-lsc-mag240m"; or any data set that is in `root` already.
+        name: "cora", "ogbn-arxiv", "ogbn-products", "ogbn-mag", "ogbn-papers100M", "ogbl-citation2"
+            or "ogb-lsc-mag240m"; or any data set that is in `root` already.
         root: The folder that holds the folders of data sets.
+
+    >>> import dgl.graphbolt as gb
+    >>> dataset = gb.BuiltinDataset("cora").load()  # doctest: +SKIP
     """
 
     def __init__(self, name: str, root: FilePath = "datasets") -> None:
@@ -195,8 +212,21 @@ def preprocess_ondisk_dataset(
     Args:
         dataset_dir: The folder.
         include_original_edge_id: As in `OnDiskDataset`.
-        force_preprocess: The same.
+        force_preprocess: The same. By default it is made anew only if the edge lists have changed.
         auto_cast_to_optimal_dtype: The same.
+
+    Returns:
+        The path of the metadata file.
+
+    >>> import dgl.graphbolt as gb
+    >>> import pathlib
+    >>> gb.numpy_save_aligned("edges.npy", torch.tensor([[0, 1], [1, 2]]).numpy())
+    >>> _ = pathlib.Path("metadata.yaml").write_text('''
+    ... dataset_name: path
+    ... graph: {nodes: [{num: 3}], edges: [{format: numpy, path: edges.npy}]}
+    ... ''')
+    >>> pathlib.Path(gb.preprocess_ondisk_dataset(".")).name
+    'metadata.yaml'
     """
     options = (include_original_edge_id, force_preprocess, auto_cast_to_optimal_dtype)
     return str(OnDiskDataset(dataset_dir, *options).metadata_path)

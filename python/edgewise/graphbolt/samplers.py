@@ -44,6 +44,15 @@ class SubgraphSampler(MiniBatchTransformer):
         datapipe: The stage before.
         args: Passed to `sampling_stages`.
         kwargs: The same.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([1]), names="seeds"), batch_size=1)
+    >>> class SeedsAlone(gb.SubgraphSampler):
+    ...     def sample_subgraphs(self, seeds):
+    ...         return seeds, []
+    >>> next(iter(SeedsAlone(items))).input_nodes
+    tensor([1])
     """
 
     def __init__(self, datapipe: Pipe, *args: object, **kwargs: object) -> None:
@@ -55,6 +64,9 @@ class SubgraphSampler(MiniBatchTransformer):
 
         Args:
             datapipe: Gives minibatches with the nodes to start from in `_seed_nodes`.
+
+        Returns:
+            The last of those stages.
         """
         return MiniBatchTransformer(datapipe, self._sample)
 
@@ -64,12 +76,16 @@ class SubgraphSampler(MiniBatchTransformer):
         seeds_timestamp: Tensors | None,
         seeds_pre_time_window: Tensors | None = None,
     ) -> Sample:
-        """(input nodes, layers). An override may leave out the arguments that it does not need.
+        """Sample the layers. An override may leave out the arguments that it does not need.
 
         Args:
             seeds: The destinations of the last layer.
             seeds_timestamp: The time of each, if the minibatch has a `timestamp`.
-            seeds_pre_time_window: How far back each looks, if it has a `pre_time_window`.
+            seeds_pre_time_window: How far back each looks, if it has a `pre_time_window`. By
+                default there is no limit.
+
+        Returns:
+            (the input nodes, a list of layers of which the last ends at the seeds).
         """
         raise NotImplementedError(f"{type(self).__name__} must define sample_subgraphs.")
 
@@ -129,15 +145,21 @@ class NeighborSampler(SubgraphSampler):
     Args:
         datapipe: The stage before.
         graph: The graph.
-        fanouts: For each layer, how many: one number for all edge types together, or a vector
-            with one for each. -1 takes all. The last layer ends at the seeds.
+        fanouts: For each layer, how many: one number for all edge types together, or a vector with
+            one for each. -1 takes all. The last layer ends at the seeds.
         replace: Whether an edge may be drawn twice.
-        prob_name: An edge attribute of weights, or a mask.
+        prob_name: An edge attribute of weights, or a mask. By default all edges are as likely.
         deduplicate: Whether edges from one node share their source.
         overlap_fetch: A hint for a GPU that samples a pinned graph, as are the next three.
         num_gpu_cached_edges: How many edges it may keep.
         gpu_cache_threshold: After how many visits it may keep them.
         asynchronous: Whether its kernels may run ahead.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([1]), names="seeds"), batch_size=1)
+    >>> next(iter(items.sample_neighbor(graph, [5, 5]))).input_nodes
+    tensor([1, 0, 2])
     """
 
     def __init__(
@@ -166,12 +188,15 @@ class NeighborSampler(SubgraphSampler):
         seeds_timestamp: Tensors | None = None,
         seeds_pre_time_window: Tensors | None = None,
     ) -> Sample:
-        """(input nodes, layers).
+        """Sample the layers around some seeds.
 
         Args:
             seeds: The destinations of the last layer.
-            seeds_timestamp: For the temporal samplers alone.
-            seeds_pre_time_window: The same.
+            seeds_timestamp: For the temporal samplers alone. By default there are no times.
+            seeds_pre_time_window: The same. By default there is no limit.
+
+        Returns:
+            (the input nodes, a list of layers of which the last ends at the seeds).
         """
         return layers_around(
             self.graph, seeds, self.fanouts, self._layer_sampler(), self.deduplicate
@@ -196,7 +221,7 @@ class LayerNeighborSampler(NeighborSampler):
         graph: The graph.
         fanouts: As in `NeighborSampler`.
         replace: Whether an edge may be drawn twice.
-        prob_name: An edge attribute of weights, or a mask.
+        prob_name: An edge attribute of weights, or a mask. By default all edges are as likely.
         deduplicate: Whether edges from one node share their source.
         layer_dependency: Whether all layers favour the same neighbours.
         batch_dependency: Over how many minibatches the favoured neighbours change.
@@ -204,6 +229,12 @@ class LayerNeighborSampler(NeighborSampler):
         num_gpu_cached_edges: How many edges it may keep.
         gpu_cache_threshold: After how many visits it may keep them.
         asynchronous: Whether its kernels may run ahead.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([1]), names="seeds"), batch_size=1)
+    >>> next(iter(items.sample_layer_neighbor(graph, [5, 5]))).input_nodes
+    tensor([1, 0, 2])
     """
 
     def __init__(
@@ -252,6 +283,12 @@ class InSubgraphSampler(SubgraphSampler):
     Args:
         datapipe: The stage before.
         graph: The graph.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([1]), names="seeds"), batch_size=1)
+    >>> next(iter(items.sample_in_subgraph(graph))).input_nodes
+    tensor([1, 0])
     """
 
     def __init__(self, datapipe: Pipe, graph: FusedCSCSamplingGraph) -> None:
@@ -264,12 +301,15 @@ class InSubgraphSampler(SubgraphSampler):
         seeds_timestamp: Tensors | None = None,
         seeds_pre_time_window: Tensors | None = None,
     ) -> Sample:
-        """(input nodes, the one layer).
+        """Sample the layers around some seeds.
 
         Args:
             seeds: Its destinations.
-            seeds_timestamp: For the temporal samplers alone.
-            seeds_pre_time_window: The same.
+            seeds_timestamp: For the temporal samplers alone. By default there are no times.
+            seeds_pre_time_window: The same. By default there is no limit.
+
+        Returns:
+            (the input nodes, a list of layers of which the last ends at the seeds).
         """
         every = [torch.tensor([-1])]
         return layers_around(

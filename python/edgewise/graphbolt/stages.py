@@ -23,6 +23,15 @@ class MiniBatchTransformer(IterDataPipe[object]):
     Args:
         datapipe: The stage before.
         transformer: Takes a minibatch and returns one. By default it stays as it is.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([1]), names="seeds"), batch_size=1)
+    >>> def label(batch):
+    ...     batch.labels = batch.seeds * 10
+    ...     return batch
+    >>> next(iter(items.transform(label))).labels
+    tensor([10])
     """
 
     def __init__(self, datapipe: Pipe, transformer: Callable[[Any], object] | None = None) -> None:
@@ -66,7 +75,14 @@ class CopyTo(MiniBatchTransformer):
         datapipe: The stage before.
         device: Where to.
         non_blocking: Whether a minibatch may go on before its copies to a GPU are done.
-        extra_attrs: A hint of attributes that must be moved too. All are.
+        extra_attrs: A hint of attributes that must be moved too. All are. By default there is no
+            hint.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> items = gb.ItemSampler(gb.ItemSet(torch.tensor([1]), names="seeds"), batch_size=1)
+    >>> next(iter(items.copy_to("cpu"))).seeds.device
+    device(type='cpu')
     """
 
     def __init__(

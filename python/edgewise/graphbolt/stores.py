@@ -28,7 +28,17 @@ _FeatureKey = tuple[str, Key, str]
 
 
 class FeatureKey(NamedTuple):
-    """What names a feature in a store. A plain tuple does too."""
+    """What names a feature in a store. A plain tuple does too.
+
+    Args:
+        domain: "node", "edge" or "graph".
+        type: The node or edge type, or None for a graph without types.
+        name: The name of the feature.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.FeatureKey("node", "user", "x") == ("node", "user", "x")
+    True
+    """
 
     domain: str  # "node", "edge" or "graph"
     type: Key  # None for a graph without types
@@ -36,7 +46,14 @@ class FeatureKey(NamedTuple):
 
 
 class FeatureStore:
-    """The base of stores. A subclass writes `__getitem__` for a `FeatureKey`, or else `read`."""
+    """The base of stores. A subclass writes `__getitem__` for a `FeatureKey`, or else `read`.
+
+    >>> import dgl.graphbolt as gb
+    >>> feature = gb.TorchBasedFeature(torch.tensor([[5.0], [6.0], [7.0]]))
+    >>> store = gb.BasicFeatureStore({("node", None, "x"): feature})
+    >>> store.read("node", None, "x", torch.tensor([2]))
+    tensor([[7.]])
+    """
 
     def __getitem__(self, feature_key: _FeatureKey) -> Feature:
         raise NotImplementedError
@@ -51,6 +68,9 @@ class FeatureStore:
             type_name: The node or edge type, or None for a graph without types.
             feature_name: The name of the feature.
             ids: The numbers of the rows. By default, all.
+
+        Returns:
+            A row for each id.
         """
         return self[domain, type_name, feature_name].read(ids)
 
@@ -61,6 +81,9 @@ class FeatureStore:
             domain: "node", "edge" or "graph".
             type_name: The node or edge type, or None for a graph without types.
             feature_name: The name of the feature.
+
+        Returns:
+            The shape, without the first dimension.
         """
         return self[domain, type_name, feature_name].size()
 
@@ -71,6 +94,9 @@ class FeatureStore:
             domain: "node", "edge" or "graph".
             type_name: The node or edge type, or None for a graph without types.
             feature_name: The name of the feature.
+
+        Returns:
+            The number of nodes or edges that it covers.
         """
         return self[domain, type_name, feature_name].count()
 
@@ -81,6 +107,9 @@ class FeatureStore:
             domain: "node", "edge" or "graph".
             type_name: The node or edge type, or None for a graph without types.
             feature_name: The name of the feature.
+
+        Returns:
+            A dict.
         """
         return self[domain, type_name, feature_name].metadata()
 
@@ -113,6 +142,12 @@ class BasicFeatureStore(FeatureStore):
 
     Args:
         features: Each under its (domain, type, name), such as ("node", None, "x").
+
+    >>> import dgl.graphbolt as gb
+    >>> feature = gb.TorchBasedFeature(torch.tensor([[5.0], [6.0], [7.0]]))
+    >>> store = gb.BasicFeatureStore({("node", None, "x"): feature})
+    >>> store.read("node", None, "x", torch.tensor([2]))
+    tensor([[7.]])
     """
 
     def __init__(self, features: dict[_FeatureKey, Feature]) -> None:
@@ -145,6 +180,12 @@ class TorchBasedFeatureStore(BasicFeatureStore):
 
     Args:
         feat_data: An entry for each.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.numpy_save_aligned("x.npy", torch.tensor([[5.0], [6.0]]).numpy())
+    >>> entry = gb.OnDiskFeatureData(domain="node", name="x", format="numpy", path="x.npy")
+    >>> gb.TorchBasedFeatureStore([entry]).read("node", None, "x", torch.tensor([1]))
+    tensor([[6.]])
     """
 
     def __init__(self, feat_data: Iterable[OnDiskFeatureData | Mapping[str, object]]) -> None:
@@ -175,6 +216,9 @@ class TorchBasedFeatureStore(BasicFeatureStore):
 
         Args:
             device: Where, or "pinned".
+
+        Returns:
+            A new store.
         """
         twin = copy.copy(self)
         BasicFeatureStore.__init__(twin, moved(self._features, device))  # type: ignore[arg-type]

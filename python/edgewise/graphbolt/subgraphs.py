@@ -50,6 +50,11 @@ class SampledSubgraph:
         original_column_node_ids: The id in the graph of each destination, or None.
         original_row_node_ids: The same for the sources. If None, the edges hold those ids.
         original_edge_ids: The id in the graph of each edge, or None.
+
+    >>> import dgl.graphbolt as gb
+    >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
+    >>> graph.in_subgraph(torch.tensor([1])).original_edge_ids
+    tensor([0])
     """
 
     sampled_csc: Formats
@@ -67,9 +72,12 @@ class SampledSubgraph:
         """A subgraph with the same nodes, and no edge between any of some pairs of them.
 
         Args:
-            edges: A row (source, destination) of original ids for each pair, or a dict of them
-                by edge type.
+            edges: A row (source, destination) of original ids for each pair, or a dict of them by
+                edge type.
             assume_num_node_within_int32: A hint. Ids of any size work.
+
+        Returns:
+            A new subgraph.
         """
         formats, pairs = keyed(self.sampled_csc), rows_by_type(edges)
         if unknown := [etype for etype in pairs if (etype is None) != (None in formats)]:
@@ -94,10 +102,13 @@ class SampledSubgraph:
         )
 
     def to_pyg(self, x: Tensors) -> PyGLayerData | PyGLayerHeteroData:
-        """((source features, destination features), edge_index, size), for a layer of PyG.
+        """This subgraph as the arguments of a layer of PyG.
 
         Args:
             x: The features of the sources, or a dict of them by node type.
+
+        Returns:
+            ((source features, destination features), edge_index, size).
         """
         if isinstance(self.sampled_csc, CSCFormatBase) and isinstance(x, Tensor):
             count = len(self.sampled_csc.indptr) - 1
@@ -117,6 +128,9 @@ class SampledSubgraph:
         Args:
             device: Where to, or "pinned".
             non_blocking: Whether the call may return before the copies are done.
+
+        Returns:
+            This object.
         """
         move_attributes(self, device, non_blocking)
         return self
@@ -137,10 +151,15 @@ class SampledSubgraphImpl(SampledSubgraph):
     """A `SampledSubgraph` of given parts, each of which is a dict for a graph with types.
 
     Args:
-        sampled_csc: The edges.
-        original_column_node_ids: The id in the graph of each destination.
+        sampled_csc: The edges. None by default.
+        original_column_node_ids: The id in the graph of each destination. None by default.
         original_row_node_ids: The same for the sources. By default the edges hold those ids.
-        original_edge_ids: The id in the graph of each edge.
+        original_edge_ids: The id in the graph of each edge. None by default.
+
+    >>> import dgl.graphbolt as gb
+    >>> edges = gb.CSCFormatBase(torch.tensor([0, 2, 3]), torch.tensor([7, 9, 7]))
+    >>> gb.SampledSubgraphImpl(edges, torch.tensor([4, 9])).sampled_csc.indices
+    tensor([7, 9, 7])
     """
 
     def __init__(
@@ -175,6 +194,9 @@ class SampledSubgraphImpl(SampledSubgraph):
         Args:
             device: Where to, or "pinned".
             non_blocking: Whether the call may return before the copies are done.
+
+        Returns:
+            This object.
         """
         is_on_host = all(csc.indices.is_cpu for csc in keyed(self.sampled_csc).values())
         if not (is_on_host and str(device) == "cpu"):

@@ -28,9 +28,21 @@ class TemporalNeighborSampler(SubgraphSampler):
         graph: The graph.
         fanouts: As in `NeighborSampler`.
         replace: Whether an edge may be drawn twice.
-        prob_name: An edge attribute of weights, or a mask.
-        node_timestamp_attr_name: The node attribute with the time of each node.
-        edge_timestamp_attr_name: The edge attribute with the time of each edge.
+        prob_name: An edge attribute of weights, or a mask. By default all edges are as likely.
+        node_timestamp_attr_name: The node attribute with the time of each node. By default nodes
+            have no time.
+        edge_timestamp_attr_name: The edge attribute with the time of each edge. By default edges
+            have no time.
+
+    >>> import dgl.graphbolt as gb
+    >>> g = dgl.graph(([1, 2], [0, 0]))
+    >>> g.edata["time"] = torch.tensor([10, 30])
+    >>> graph = gb.from_dglgraph(g, is_homogeneous=True)
+    >>> seeds = gb.ItemSet((torch.tensor([0]), torch.tensor([20])), names=("seeds", "timestamp"))
+    >>> items = gb.ItemSampler(seeds, batch_size=1)
+    >>> stages = gb.TemporalNeighborSampler(items, graph, [5], edge_timestamp_attr_name="time")
+    >>> next(iter(stages)).input_nodes
+    tensor([0, 1])
     """
 
     def __init__(
@@ -57,12 +69,15 @@ class TemporalNeighborSampler(SubgraphSampler):
         seeds_timestamp: Tensors | None,
         seeds_pre_time_window: Tensors | None = None,
     ) -> Sample:
-        """(input nodes, layers).
+        """Sample the layers around some seeds.
 
         Args:
             seeds: The destinations of the last layer.
             seeds_timestamp: The time of each.
-            seeds_pre_time_window: How far back each looks.
+            seeds_pre_time_window: How far back each looks. By default there is no limit.
+
+        Returns:
+            (the input nodes, a list of layers of which the last ends at the seeds).
         """
         if seeds_timestamp is None:
             raise DGLError(
@@ -87,9 +102,30 @@ class TemporalNeighborSampler(SubgraphSampler):
 
 @functional_datapipe("temporal_sample_layer_neighbor")
 class TemporalLayerNeighborSampler(TemporalNeighborSampler):
-    """The stage `temporal_sample_layer_neighbor`, whose seeds tend to draw the same neighbours.
+    """The stage `temporal_sample_layer_neighbor`.
 
-    It takes the arguments of `TemporalNeighborSampler`.
+    It is `TemporalNeighborSampler`, but its seeds tend to draw the same neighbours.
+
+    Args:
+        datapipe: The stage before.
+        graph: The graph.
+        fanouts: As in `NeighborSampler`.
+        replace: Whether an edge may be drawn twice.
+        prob_name: An edge attribute of weights, or a mask. By default all edges are as likely.
+        node_timestamp_attr_name: The node attribute with the time of each node. By default nodes
+            have no time.
+        edge_timestamp_attr_name: The edge attribute with the time of each edge. By default edges
+            have no time.
+
+    >>> import dgl.graphbolt as gb
+    >>> g = dgl.graph(([1, 2], [0, 0]))
+    >>> g.edata["time"] = torch.tensor([10, 30])
+    >>> graph = gb.from_dglgraph(g, is_homogeneous=True)
+    >>> seeds = gb.ItemSet((torch.tensor([0]), torch.tensor([20])), names=("seeds", "timestamp"))
+    >>> items = gb.ItemSampler(seeds, batch_size=1)
+    >>> stages = gb.TemporalLayerNeighborSampler(items, graph, [5], edge_timestamp_attr_name="time")
+    >>> next(iter(stages)).input_nodes
+    tensor([0, 1])
     """
 
     def _method(self) -> Callable[..., SampledSubgraph]:

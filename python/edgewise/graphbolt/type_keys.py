@@ -42,6 +42,13 @@ def etype_str_to_tuple(c_etype: str) -> CanonicalEtype:
 
     Args:
         c_etype: The edge type as "source:name:destination". A tuple stays as it is.
+
+    Returns:
+        A tuple of three names.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.etype_str_to_tuple("user:plays:game")
+    ('user', 'plays', 'game')
     """
     parts = c_etype.split(CANONICAL_ETYPE_DELIMITER) if isinstance(c_etype, str) else c_etype
     if not isinstance(parts, (list, tuple)) or len(parts) != 3:
@@ -54,6 +61,13 @@ def etype_tuple_to_str(c_etype: CanonicalEtype | str) -> str:
 
     Args:
         c_etype: The edge type as (source type, name, destination type). Text stays as it is.
+
+    Returns:
+        The three names, joined by colons.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.etype_tuple_to_str(("user", "plays", "game"))
+    'user:plays:game'
     """
     text = c_etype if isinstance(c_etype, str) else CANONICAL_ETYPE_DELIMITER.join(c_etype)
     etype_str_to_tuple(text)
@@ -66,6 +80,13 @@ def seed_type_str_to_ntypes(seed_type: str, seed_size: int) -> list[str]:
     Args:
         seed_type: An edge type, or the node types of a hyperlink joined by colons.
         seed_size: The number of columns.
+
+    Returns:
+        A list of `seed_size` names.
+
+    >>> import dgl.graphbolt as gb
+    >>> gb.seed_type_str_to_ntypes("user:plays:game", 2)
+    ['user', 'game']
     """
     parts = seed_type.split(CANONICAL_ETYPE_DELIMITER)
     if len(parts) == 3 and seed_size == 2:

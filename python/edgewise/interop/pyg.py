@@ -34,8 +34,18 @@ def from_pyg(
 
     Args:
         data: PyG's graph.
-        node_attrs: The names of the attributes that become node features.
-        edge_attrs: The names of those that become edge features.
+        node_attrs: The names of the attributes that become node features. By default, all that PyG
+            counts as such.
+        edge_attrs: The names of those that become edge features. By default, all that PyG counts as
+            such.
+
+    Returns:
+        A graph with those features.
+
+    >>> from torch_geometric.data import Data
+    >>> g = dgl.from_pyg(Data(x=torch.ones(3, 4), edge_index=torch.tensor([[0, 1], [1, 2]])))
+    >>> g.num_edges(), g.ndata["x"].shape
+    (2, torch.Size([3, 4]))
     """
     pyg = _import("data", "from_pyg")
     if not isinstance(data, pyg.Data | pyg.HeteroData):
@@ -80,6 +90,14 @@ def to_pyg(g: DGLGraph, hetero: bool = False) -> Data | HeteroData:
     Args:
         g: A graph that is no block.
         hetero: Whether to give a `HeteroData` even for one node and one edge type.
+
+    Returns:
+        PyG's graph, with the features as attributes.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.to_pyg(g).edge_index
+    tensor([[0, 1, 1],
+            [1, 2, 3]])
     """
     pyg = _import("data", "to_pyg")
     if not isinstance(g, DGLGraph):

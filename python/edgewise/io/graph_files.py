@@ -25,9 +25,12 @@ def save_graphs(
     Args:
         filename: The file to write. Missing folders are made.
         g_list: One graph or several, on any device.
-        labels: Further tensors by name, such as a row for each graph.
-        formats: The sparse formats to store, among "coo", "csr" and "csc". By default it is the
-            one that each graph was made in.
+        labels: Further tensors by name, such as a row for each graph. By default there are none.
+        formats: The sparse formats to store, among "coo", "csr" and "csc". By default it is the one
+            that each graph was made in.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.save_graphs("graphs.bin", [g, g], {"y": torch.tensor([0, 1])})
     """
     graphs = list(g_list) if isinstance(g_list, Iterable) else [g_list]
     for graph in graphs:
@@ -54,7 +57,16 @@ def load_graphs(
     Args:
         filename: A file that `save_graphs` wrote, in Edgewise or in DGL.
         idx_list: The positions of the graphs to read; as in DGL, an empty list picks all. The
-            labels are always whole.
+            labels are always whole. By default all graphs are read.
+
+    Returns:
+        (a list of the graphs, a dict of the labels).
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.save_graphs("graphs.bin", [g, g], {"y": torch.tensor([0, 1])})
+    >>> graphs, labels = dgl.load_graphs("graphs.bin")
+    >>> len(graphs), labels
+    (2, {'y': tensor([0, 1])})
     """
     try:
         indices = [] if idx_list is None else [operator.index(i) for i in idx_list]
@@ -81,5 +93,12 @@ def load_labels(filename: FileName) -> dict[str, Tensor]:
 
     Args:
         filename: The file of graphs.
+
+    Returns:
+        The labels by name.
+
+    >>> dgl.save_graphs("graphs.bin", [dgl.graph(([0], [1]))], {"y": torch.tensor([1])})
+    >>> dgl.data.utils.load_labels("graphs.bin")
+    {'y': tensor([1])}
     """
     return read_graphs(filename, lambda _: (), lambda _: None)[1]

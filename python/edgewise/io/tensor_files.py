@@ -11,13 +11,19 @@ from edgewise.errors import DGLError
 
 
 def save_tensors(filename: FileName, tensor_dict: Mapping[str, Tensor]) -> bool:
-    """Write tensors by name to a file that DGL reads too. Returns True, as DGL does.
+    """Write tensors by name to a file that DGL reads too.
 
     An existing file is replaced only once the new one is whole.
 
     Args:
         filename: The file to write. Missing folders are made.
         tensor_dict: Dense tensors by name, on any device.
+
+    Returns:
+        True, as in DGL. A failure raises.
+
+    >>> dgl.data.save_tensors("tensors.bin", {"x": torch.ones(2)})
+    True
     """
     if not isinstance(tensor_dict, Mapping):
         raise DGLError(
@@ -41,6 +47,13 @@ def load_tensors(
     Args:
         filename: A file that `save_tensors` wrote, in Edgewise or in DGL.
         return_dgl_ndarray: Whether to give DGL's kind of array in place of each tensor.
+
+    Returns:
+        The tensors by name.
+
+    >>> _ = dgl.data.save_tensors("tensors.bin", {"x": torch.ones(2)})
+    >>> dgl.data.load_tensors("tensors.bin")
+    {'x': tensor([1., 1.])}
     """
     tensors = read_tensors(filename)
     return {k: NDArray(v) for k, v in tensors.items()} if return_dgl_ndarray else tensors

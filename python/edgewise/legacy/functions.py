@@ -26,7 +26,22 @@ def batch_hetero(
     node_attrs: Collection[str] | None = ALL,
     edge_attrs: Collection[str] | None = ALL,
 ) -> DGLGraph:
-    """`batch`, with the same `graphs`, `ndata`, `edata`, `node_attrs` and `edge_attrs`."""
+    """The old name of `dgl.batch`.
+
+    Args:
+        graphs: The graphs to join.
+        ndata: The node features to keep, or None for none.
+        edata: The same for edge features.
+        node_attrs: The older name of `ndata`.
+        edge_attrs: The older name of `edata`.
+
+    Returns:
+        One graph that holds them all.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.batch_hetero([g, g]).batch_size
+    2
+    """
     return batch(graphs, ndata, edata, node_attrs=node_attrs, edge_attrs=edge_attrs)
 
 
@@ -34,13 +49,36 @@ def batch_hetero(
 def unbatch_hetero(
     g: DGLGraph, node_split: NodesByType | None = None, edge_split: EdgesByType | None = None
 ) -> list[DGLGraph]:
-    """`unbatch`, with the same `g`, `node_split` and `edge_split`."""
+    """The old name of `dgl.unbatch`.
+
+    Args:
+        g: The batch.
+        node_split: The number of nodes of each graph, by type. By default, the batch's own.
+        edge_split: The same for edges. By default, the batch's own.
+
+    Returns:
+        A list of its graphs.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> len(dgl.unbatch_hetero(dgl.batch([g, g])))
+    2
+    """
     return unbatch(g, node_split, edge_split)
 
 
 @removed("Use dgl.to_homogeneous.")
 def to_homo(G: DGLGraph) -> DGLGraph:
-    """`to_homogeneous`, without features."""
+    """The old name of `dgl.to_homogeneous`. It keeps no features.
+
+    Args:
+        G: A graph with types.
+
+    Returns:
+        A graph with one node type and one edge type.
+
+    >>> dgl.to_homo(dgl.heterograph({("user", "plays", "game"): ([0], [0])})).num_nodes()
+    2
+    """
     return to_homogeneous(G)
 
 
@@ -53,13 +91,41 @@ def to_hetero(
     etype_field: str = ETYPE,
     metagraph: "networkx.MultiDiGraph | None" = None,
 ) -> DGLGraph:
-    """`to_heterogeneous`."""
+    """The old name of `dgl.to_heterogeneous`.
+
+    Args:
+        G: A graph with one type of each kind, whose features hold type ids.
+        ntypes: The name of each node type id.
+        etypes: The name of each edge type id.
+        ntype_field: The node feature that holds the type ids.
+        etype_field: The edge feature that holds the type ids.
+        metagraph: Which node types each edge type joins. By default it is found from the edges.
+
+    Returns:
+        A graph with those types.
+
+    >>> flat = dgl.to_homogeneous(dgl.heterograph({("user", "plays", "game"): ([0], [0])}))
+    >>> dgl.to_hetero(flat, ["game", "user"], ["plays"]).canonical_etypes
+    [('user', 'plays', 'game')]
+    """
     return to_heterogeneous(G, ntypes, etypes, ntype_field, etype_field, metagraph)
 
 
 @removed("Every graph is one already.")
 def as_heterograph(g: DGLGraph, ntype: str = "_U", etype: str = "_E") -> DGLGraph:
-    """The graph `g` itself, or a copy whose one node type is `ntype` and edge type `etype`."""
+    """Name the types of a graph. Since DGL 0.5 every graph is a heterograph.
+
+    Args:
+        g: A graph with one node type and one edge type.
+        ntype: The name of the node type.
+        etype: The name of the edge type.
+
+    Returns:
+        A copy with these names, or with the default names `g` itself.
+
+    >>> dgl.as_heterograph(dgl.graph(([0], [1])), "user", "follows").canonical_etypes
+    [('user', 'follows', 'user')]
+    """
     if (ntype, etype) == ("_U", "_E"):
         return g
     return DGLGraph(topology_of(g), [ntype], [etype], node_frames_of(g), edge_frames_of(g))
@@ -67,5 +133,16 @@ def as_heterograph(g: DGLGraph, ntype: str = "_U", etype: str = "_E") -> DGLGrap
 
 @removed("Use the graph as it is.")
 def as_immutable_graph(hg: DGLGraph) -> DGLGraph:
-    """The graph itself."""
+    """Does nothing. Since DGL 0.5 there is one kind of graph.
+
+    Args:
+        hg: A graph.
+
+    Returns:
+        The graph itself.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.as_immutable_graph(g) is g
+    True
+    """
     return hg

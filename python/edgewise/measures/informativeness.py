@@ -12,7 +12,23 @@ from edgewise.measures.labels import classes_of, shares, undirected_edges
 
 
 def edge_label_informativeness(graph: DGLGraph, y: Tensor, eps: float = 1e-8) -> float:
-    """The informativeness when every edge is as likely."""
+    """How much a neighbour's class tells of a node's, when every edge is as likely.
+
+    It is the mutual information of the classes at the two ends, over the entropy of one (Platonov
+    et al., 2023).
+
+    Args:
+        graph: A graph with one node type and one edge type.
+        y: The class of each node, as integers of shape (nodes,).
+        eps: A hint against the logarithm of 0. Only pairs that occur count, so it is not needed.
+
+    Returns:
+        The measure, as a float. A higher one means that edges say more about classes.
+
+    >>> g = dgl.to_bidirected(dgl.graph(([0, 1, 2], [1, 2, 3])))
+    >>> round(dgl.edge_label_informativeness(g, torch.tensor([0, 0, 1, 1])), 3)
+    0.082
+    """
     y = classes_of(graph, y, "edge_label_informativeness")
     src, dst = undirected_edges(graph)
     ends = torch.ones_like(src, dtype=torch.float64)
@@ -20,7 +36,20 @@ def edge_label_informativeness(graph: DGLGraph, y: Tensor, eps: float = 1e-8) ->
 
 
 def node_label_informativeness(graph: DGLGraph, y: Tensor, eps: float = 1e-8) -> float:
-    """The informativeness when a node is drawn uniformly, and then one of its edges."""
+    """Like `edge_label_informativeness`, when a node is drawn first, and then one of its edges.
+
+    Args:
+        graph: A graph with one node type and one edge type.
+        y: The class of each node, as integers of shape (nodes,).
+        eps: A hint against the logarithm of 0. Only pairs that occur count, so it is not needed.
+
+    Returns:
+        The measure, as a float. A higher one means that edges say more about classes.
+
+    >>> g = dgl.to_bidirected(dgl.graph(([0, 1, 2], [1, 2, 3])))
+    >>> round(dgl.node_label_informativeness(g, torch.tensor([0, 0, 1, 1])), 3)
+    0.189
+    """
     y = classes_of(graph, y, "node_label_informativeness")
     src, dst = undirected_edges(graph)
     chances = src.bincount().double().reciprocal()[src]

@@ -74,7 +74,25 @@ class EndRows(Rows):
 
 
 class EdgeBatch:
-    """Some edges of one type, with one row of each feature per edge."""
+    """Some edges of one type, with one row of each feature per edge.
+
+    A message function gets one from `update_all` or `apply_edges`, and reads its `src`, `dst` and
+    `data`.
+
+    Args:
+        graph: The graph that the edges are in.
+        eid: Their ids, or `dgl.ALL`.
+        etype: Their type, as (source type, name, destination type).
+        src_data: The features of their sources, with a row for each edge.
+        edge_data: Their own features.
+        dst_data: The features of their destinations, with a row for each edge.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 3.0, 4.0])
+    >>> g.apply_edges(lambda edges: {"step": edges.dst["x"] - edges.src["x"]})
+    >>> g.edata["step"]
+    tensor([1., 1., 2.])
+    """
 
     def __init__(
         self,
@@ -130,7 +148,24 @@ class EdgeBatch:
 
 
 class NodeBatch:
-    """Some nodes of one type. In a reduce function they all have the same number of messages."""
+    """Some nodes of one type. In a reduce function they all have the same number of messages.
+
+    A reduce function gets one from `update_all`, and reads its `mailbox` and `data`.
+
+    Args:
+        graph: The graph that the nodes are in.
+        nodes: Their ids.
+        ntype: Their type.
+        data: Their features.
+        msgs: Their messages, each as (nodes, messages of a node, ...). By default there are none,
+            as in `apply_nodes`.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 3.0, 4.0])
+    >>> g.update_all(fn.copy_u("x", "m"), lambda nodes: {"y": nodes.mailbox["m"].sum(1)})
+    >>> g.ndata["y"]
+    tensor([0., 1., 2., 2.])
+    """
 
     def __init__(
         self,

@@ -10,6 +10,23 @@ from edgewise.ops.message import edge_messages, reduce_messages
 
 _Function = TypeVar("_Function", bound=Callable[..., Tensor])
 _ROWS = {"u": "source node", "v": "destination node", "e": "edge"}
+_SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "dot": "·"}
+_REDUCERS = {"sum": "sum", "mean": "mean", "max": "maximum", "min": "minimum"}
+_DOCSTRING = """{summary} e from a node u to a node v.
+
+It is a case of `{general}`, which says how shapes broadcast.
+
+Args:
+    g: A graph with one relation.
+{operands}
+
+Returns:
+    A row for each {result}.
+
+>>> g, rows = dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 4)
+>>> dgl.ops.{call}.shape
+torch.Size([3, {width}])
+"""
 
 
 class _Unary(Protocol):
@@ -32,18 +49,24 @@ def _run(name: str, g: Graph, x: Tensor, y: Tensor | None) -> Tensor:
 
 
 def _named(function: _Function, name: str, operands: str) -> _Function:
-    general = "gspmm" if name.endswith(("sum", "mean", "max", "min")) else "gsddmm"
-    rows = [_ROWS[word] for word in name.split("_") if word in _ROWS]
-    lines = [f"    {x}: A row for each {row}." for x, row in zip(operands, rows, strict=True)]
+    words = name.split("_")
+    ends = [word for word in words if word in _ROWS]
+    rows = [f"x[{ends[0]}]", *(f"y[{end}]" for end in ends[1:])]
+    message = f" {_SIGNS.get(words[1])} ".join(rows)
+    if words[-1] in _REDUCERS:
+        summary = f"For each node v, the {_REDUCERS[words[-1]]} of `{message}` over its edges"
+        result, general = "destination node. A node without edges gets 0", "gspmm"
+    else:
+        summary, result, general = f"`{message}` for each edge", "edge", "gsddmm"
+    given = zip(operands, ends, strict=True)
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = "\n".join(
-        [
-            f"The case {name} of `{general}`.",
-            "",
-            "Args:",
-            "    g: A graph with one relation.",
-            *lines,
-        ]
+    function.__doc__ = _DOCSTRING.format(
+        summary=summary,
+        general=general,
+        operands="\n".join(f"    {x}: A row for each {_ROWS[end]}." for x, end in given),
+        result=result,
+        call=", ".join([f"{name}(g", *["rows"] * len(ends)]) + ")",
+        width=1 if "dot" in words else 4,
     )
     return function
 

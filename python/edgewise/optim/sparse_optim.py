@@ -22,6 +22,16 @@ class SparseGradOptimizer(ABC):
 
     A row that was looked up several times, in one process or in several, gets the mean of its
     gradients. Under torch.distributed every process must call `step`.
+
+    It is the base of the sparse optimizers. A subclass writes `setup` and `update`.
+
+    Args:
+        params: The embeddings.
+        lr: The learning rate.
+
+    >>> table = dgl.nn.NodeEmbedding(4, 1, "nodes")
+    >>> isinstance(dgl.optim.SparseAdam([table], 0.1), dgl.optim.SparseGradOptimizer)
+    True
     """
 
     def __init__(self, params: Iterable[NodeEmbedding], lr: float) -> None:
@@ -36,11 +46,21 @@ class SparseGradOptimizer(ABC):
 
     @abstractmethod
     def setup(self, params: list[NodeEmbedding]) -> None:
-        """Give each embedding its `optm_state`."""
+        """Give each embedding its `optm_state`.
+
+        Args:
+            params: The embeddings.
+        """
 
     @abstractmethod
     def update(self, idx: Tensor, grad: Tensor, emb: NodeEmbedding) -> None:
-        """Apply the gradients `grad` to the rows `idx`, which may repeat."""
+        """Apply the gradients `grad` to the rows `idx`, which may repeat.
+
+        Args:
+            idx: The ids of the rows, as a vector.
+            grad: A gradient for each id, as (ids, embedding_dim).
+            emb: The embedding that they belong to.
+        """
 
     @torch.no_grad()
     def step(self) -> None:
@@ -70,7 +90,11 @@ class SparseGradOptimizer(ABC):
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Restore what `state_dict` gave. Nothing changes if it does not fit."""
+        """Restore what `state_dict` gave. Nothing changes if it does not fit.
+
+        Args:
+            state_dict: A result of `state_dict`.
+        """
         stored, groups = state_dict["state"], state_dict["param_groups"]
         for table in self._params:
             wanted = [(table.num_embeddings, *part.shape[1:]) for part in _state(table)]
@@ -99,6 +123,13 @@ class SparseAdagrad(SparseGradOptimizer):
         params: The embeddings.
         lr: The learning rate.
         eps: Added under the root.
+
+    >>> table = dgl.nn.NodeEmbedding(4, 1, "nodes")
+    >>> optimizer = dgl.optim.SparseAdagrad([table], lr=0.5)
+    >>> table(torch.tensor([1])).sum().backward()
+    >>> optimizer.step()
+    >>> table.weight.flatten()
+    tensor([ 0.0000, -0.5000,  0.0000,  0.0000])
     """
 
     def __init__(self, params: Iterable[NodeEmbedding], lr: float, eps: float = 1e-10) -> None:
@@ -108,12 +139,22 @@ class SparseAdagrad(SparseGradOptimizer):
         self.setup(self._params)
 
     def setup(self, params: list[NodeEmbedding]) -> None:
-        """The state is (sum of squared gradients,)."""
+        """The state is (sum of squared gradients,).
+
+        Args:
+            params: The embeddings.
+        """
         for table in params:
             table.set_optm_state((torch.zeros_like(table.weight),))
 
     def update(self, idx: Tensor, grad: Tensor, emb: NodeEmbedding) -> None:
-        """Apply the gradients `grad` to the rows `idx`, which may repeat."""
+        """Apply the gradients `grad` to the rows `idx`, which may repeat.
+
+        Args:
+            idx: The ids of the rows, as a vector.
+            grad: A gradient for each id, as (ids, embedding_dim).
+            emb: The embedding that they belong to.
+        """
         settings, (squares,) = self.param_groups[0], _state(emb)
         ids, grad = _mean_by_row(idx, grad)
         total = squares.index_select(0, ids).addcmul_(grad, grad)
@@ -131,7 +172,15 @@ class SparseAdam(SparseGradOptimizer):
         betas: How slowly the mean of the gradients, and that of their squares, change.
         eps: Added to the root of the second.
         use_uva: A hint of how a GPU reaches the means. They are always on the embedding's device.
+            By default there is no hint.
         dtype: The type in which the means are stored.
+
+    >>> table = dgl.nn.NodeEmbedding(4, 1, "nodes")
+    >>> optimizer = dgl.optim.SparseAdam([table], lr=0.5)
+    >>> table(torch.tensor([1])).sum().backward()
+    >>> optimizer.step()
+    >>> table.weight.flatten()
+    tensor([ 0.0000, -0.5000,  0.0000,  0.0000])
     """
 
     def __init__(
@@ -155,14 +204,24 @@ class SparseAdam(SparseGradOptimizer):
         self.setup(self._params)
 
     def setup(self, params: list[NodeEmbedding]) -> None:
-        """The state is (steps taken, mean of the gradients, mean of their squares)."""
+        """The state is (steps taken, mean of the gradients, mean of their squares).
+
+        Args:
+            params: The embeddings.
+        """
         for table in params:
             steps = table.weight.new_zeros(len(table.weight), dtype=torch.int32)
             means = torch.zeros_like(table.weight, dtype=self._dtype)
             table.set_optm_state((steps, means, torch.zeros_like(means)))
 
     def update(self, idx: Tensor, grad: Tensor, emb: NodeEmbedding) -> None:
-        """Apply the gradients `grad` to the rows `idx`, which may repeat."""
+        """Apply the gradients `grad` to the rows `idx`, which may repeat.
+
+        Args:
+            idx: The ids of the rows, as a vector.
+            grad: A gradient for each id, as (ids, embedding_dim).
+            emb: The embedding that they belong to.
+        """
         settings, state = self.param_groups[0], _state(emb)
         first, second = settings["betas"]
         ids, grad = _mean_by_row(idx, grad)

@@ -30,6 +30,9 @@ def set_node_lazy_features(g: DGLGraph, feature_names: FeatureNames | None) -> N
     Args:
         g: A graph of the minibatch.
         feature_names: A list, or a dict of lists by node type.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.set_node_lazy_features(g.subgraph([1, 2]), ["feat"])  # in a sampler's `sample`
     """
     _request(g, False, range(len(node_frames_of(g))), g.get_ntype_id, feature_names)
 
@@ -40,6 +43,10 @@ def set_src_lazy_features(g: DGLGraph, feature_names: FeatureNames | None) -> No
     Args:
         g: A block of the minibatch.
         feature_names: A list, or a dict of lists by node type.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> block = dgl.to_block(g.in_subgraph([2]), [2])
+    >>> dgl.set_src_lazy_features(block, ["feat"])  # in a sampler's `sample`
     """
     types = topology_of(g).schema.src_ids.values()
     _request(g, False, types, g.get_ntype_id_from_src, feature_names)
@@ -51,6 +58,10 @@ def set_dst_lazy_features(g: DGLGraph, feature_names: FeatureNames | None) -> No
     Args:
         g: A block of the minibatch.
         feature_names: A list, or a dict of lists by node type.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> block = dgl.to_block(g.in_subgraph([2]), [2])
+    >>> dgl.set_dst_lazy_features(block, ["feat"])  # in a sampler's `sample`
     """
     types = topology_of(g).schema.dst_ids.values()
     _request(g, False, types, g.get_ntype_id_from_dst, feature_names)
@@ -62,6 +73,9 @@ def set_edge_lazy_features(g: DGLGraph, feature_names: FeatureNames | None) -> N
     Args:
         g: A graph of the minibatch.
         feature_names: A list, or a dict of lists by edge type.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.set_edge_lazy_features(g.subgraph([1, 2]), ["feat"])  # in a sampler's `sample`
     """
     _request(g, True, range(len(edge_frames_of(g))), g.get_etype_id, feature_names)
 

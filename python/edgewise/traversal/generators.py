@@ -25,6 +25,13 @@ def bfs_nodes_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> 
         graph: A graph with one relation, within one node type.
         source: The node or nodes to start from.
         reverse: Whether to go against the edges.
+
+    Returns:
+        A vector of node ids for each frontier.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.bfs_nodes_generator(g, 0)
+    (tensor([0]), tensor([1]), tensor([2, 3]))
     """
     found = breadth_first(*_start(graph, source, "bfs_nodes_generator"), reverse, False)
     return _ids(graph, found)
@@ -37,6 +44,13 @@ def bfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> 
         graph: A graph with one relation, within one node type.
         source: The node or nodes to start from.
         reverse: Whether to go against the edges.
+
+    Returns:
+        A vector of edge ids for each frontier.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.bfs_edges_generator(g, 0)
+    (tensor([0]), tensor([1, 2]))
     """
     return _ids(graph, breadth_first(*_start(graph, source, "bfs_edges_generator"), reverse, True))
 
@@ -47,6 +61,13 @@ def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> Steps
     Args:
         graph: A graph with one relation, within one node type.
         reverse: Whether to go against the edges.
+
+    Returns:
+        A vector of node ids for each frontier.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.topological_nodes_generator(g)
+    (tensor([0]), tensor([1]), tensor([2, 3]))
     """
     return _ids(graph, topological(_relation(graph, "topological_nodes_generator"), reverse))
 
@@ -58,6 +79,13 @@ def dfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> 
         graph: A graph with one relation, within one node type.
         source: The node or nodes to start from.
         reverse: Whether to go against the edges.
+
+    Returns:
+        A vector of edge ids for each frontier.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.dfs_edges_generator(g, 0)
+    (tensor([0]), tensor([1]), tensor([2]))
     """
     found = depth_first(*_start(graph, source, "dfs_edges_generator"), reverse, False, False)
     return _ids(graph, found)
@@ -108,6 +136,13 @@ def dfs_labeled_edges_generator(
         has_reverse_edge: Whether a tree edge comes again, as 1, when the search goes back along it.
         has_nontree_edge: Whether an edge to a node already seen comes too, as 2.
         return_labels: Whether to return a pair, of the frontiers and their labels.
+
+    Returns:
+        A vector of edge ids for each frontier. With `return_labels`, a pair of those and of their
+        labels.
+
+    >>> dgl.dfs_labeled_edges_generator(dgl.graph(([0], [1])), 0, has_reverse_edge=True)
+    ((tensor([0]), tensor([0])), (tensor([0]), tensor([1])))
     """
     start = _start(graph, source, "dfs_labeled_edges_generator")
     found = depth_first(*start, reverse, has_reverse_edge, has_nontree_edge)

@@ -27,7 +27,13 @@ def prop_nodes(
         nodes_generator: The sets of nodes.
         message_func: Makes the messages, as in `update_all`.
         reduce_func: Reduces them at each node.
-        apply_node_func: Runs on the reduced values.
+        apply_node_func: Runs on the reduced values. By default they are stored as they are.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 3.0, 4.0])
+    >>> dgl.prop_nodes(g, [[1], [2]], fn.copy_u("x", "m"), fn.sum("m", "x"))
+    >>> g.ndata["x"]
+    tensor([1., 1., 1., 4.])
     """
     graph.prop_nodes(nodes_generator, message_func, reduce_func, _given(apply_node_func))
 
@@ -46,7 +52,13 @@ def prop_edges(
         edges_generator: The sets of edges.
         message_func: Makes the messages, as in `update_all`.
         reduce_func: Reduces them at each node.
-        apply_node_func: Runs on the reduced values.
+        apply_node_func: Runs on the reduced values. By default they are stored as they are.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 3.0, 4.0])
+    >>> dgl.prop_edges(g, [[0], [2]], fn.copy_u("x", "m"), fn.sum("m", "x"))
+    >>> g.ndata["x"]
+    tensor([1., 1., 3., 1.])
     """
     graph.prop_edges(edges_generator, message_func, reduce_func, _given(apply_node_func))
 
@@ -67,7 +79,13 @@ def prop_nodes_bfs(
         message_func: Makes the messages, as in `update_all`.
         reduce_func: Reduces them at each node.
         reverse: Whether to go against the edges.
-        apply_node_func: Runs on the reduced values.
+        apply_node_func: Runs on the reduced values. By default they are stored as they are.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 3.0, 4.0])
+    >>> dgl.prop_nodes_bfs(g, 1, fn.copy_u("x", "m"), fn.sum("m", "x"))
+    >>> g.ndata["x"]
+    tensor([1., 1., 1., 1.])
     """
     frontiers = bfs_nodes_generator(graph, source, reverse)
     prop_nodes(graph, frontiers, message_func, reduce_func, apply_node_func)
@@ -87,7 +105,15 @@ def prop_nodes_topo(
         message_func: Makes the messages, as in `update_all`.
         reduce_func: Reduces them at each node.
         reverse: Whether to go against the edges.
-        apply_node_func: Runs on the reduced values.
+        apply_node_func: Runs on the reduced values. By default they are stored as they are.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["depth"] = torch.zeros(4)
+    >>> def deeper(nodes):
+    ...     return {"depth": nodes.data["depth"] + 1}
+    >>> dgl.prop_nodes_topo(g, fn.copy_u("depth", "m"), fn.max("m", "depth"), False, deeper)
+    >>> g.ndata["depth"]
+    tensor([1., 2., 3., 3.])
     """
     frontiers = topological_nodes_generator(graph, reverse)
     prop_nodes(graph, frontiers, message_func, reduce_func, apply_node_func)
@@ -113,7 +139,13 @@ def prop_edges_dfs(
         reverse: Whether to go against the edges.
         has_reverse_edge: Whether a tree edge comes again when the search goes back along it.
         has_nontree_edge: Whether an edge to a node already seen comes too.
-        apply_node_func: Runs on the reduced values.
+        apply_node_func: Runs on the reduced values. By default they are stored as they are.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 3.0, 4.0])
+    >>> dgl.prop_edges_dfs(g, 1, fn.copy_u("x", "m"), fn.sum("m", "x"))
+    >>> g.ndata["x"]
+    tensor([1., 2., 2., 2.])
     """
     frontiers = dfs_labeled_edges_generator(
         graph, source, reverse, has_reverse_edge, has_nontree_edge, return_labels=False
