@@ -10,13 +10,13 @@ import pytest
 from edgewise.cli import results
 
 TABLES = "--edges=e.csv", "--nodes=n.csv"
-TRAIN = "train", *TABLES, "--label=y", "--epochs=1"
+TRAIN = "train", *TABLES, "--label=y", "--model=gcn", "--epochs=1"
 
 
 @pytest.fixture(autouse=True)
 def trained(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(results, "_draw_curve", lambda path, training: path.write_text("curve"))
+    monkeypatch.setattr(results, "_draw_curve", lambda path, history: path.write_text("curve"))
     Path("e.csv").write_text("src,dst\n" + "".join(f"{i},{(i + 2) % 20}\n" for i in range(20)))
     Path("n.csv").write_text("id,y\n" + "".join(f"{i},{'ab'[i % 2]}\n" for i in range(20)))
     assert run(*TRAIN, "--out=run")[0] == 0

@@ -9,11 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
-from edgewise.cli import results, tasks
-from edgewise.cli.labels import split
-from edgewise.data._tables import Dialect
+from edgewise.cli import results
 
 FIXTURES = Path(__file__).with_name("fixtures")
 IDS = ["007", "7", "NA", "=1+1", "Zoë, M.", "-5", *(f"n{i}" for i in range(6, 90))]
@@ -38,7 +35,7 @@ def correct(rows):
 def tables(tmp_path, monkeypatch):
     """Writes two classes, which show in the edges if `alike`. Every ninth node has no label."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(results, "_draw_curve", lambda path, training: None)
+    monkeypatch.setattr(results, "_draw_curve", lambda path, history: None)
 
     def make(alike=True, seed=0, **columns):
         rng = random.Random(seed)
@@ -52,15 +49,6 @@ def tables(tmp_path, monkeypatch):
         return "train", "--edges=e.csv", "--nodes=n.csv", "--label=kind", "--epochs=25"
 
     return make
-
-
-def task(nodes, edges="a,b\n", **options):
-    Path("n.csv").write_text(nodes, "utf-8")
-    Path("e.csv").write_text(edges)
-    plain = {"id_column": None, "ends": [None, None], "directed": True, "add_nodes": False}
-    plain |= dict.fromkeys(["ignore", "categorical", "unlabelled"], ())
-    paths = Path("e.csv"), Path("n.csv")
-    return tasks.from_tables(*paths, Dialect(), label="y", seed=0, **plain | options)
 
 
 def nodes_with(*cells):
@@ -86,17 +74,18 @@ def test_a_graph_without_features_is_learnt_and_everything_is_written(run, table
 
     again = rows_of(run("predict", "a/run", "--edges=e.csv", "--nodes=n.csv")[1])
     assert again == [{key: row[key] for key in again[0]} for row in rows]
+    assert [*rows[0]] == ["id", "prediction", "confidence", "label", "split", "p_@blue", "p_red"]
     assert run("predict", "a/run/model.npz", "--edges=e.csv", "--out=p.csv")[0] == 0
     by_id = {row["id"]: row["prediction"] for row in rows_of(Path("p.csv").read_text("utf-8"))}
     assert by_id == {row["id"]: row["prediction"] for row in rows}
     assert "overwrite" in run("predict", "a/run", "--edges=e.csv", "--out=e.csv")[2]
 
     tables(seed=1)
-    assert "not that graph's" in run("predict", "a/run", "--edges=e.csv")[2]
+    assert "not those of the training graph" in run("predict", "a/run", "--edges=e.csv")[2]
 
 
 @pytest.mark.parametrize(
-    "options", [["--model=gcn"], ["--model=gat"], ["--fanout=4", "--directed"]]
+    "options", [["--model=gcn"], ["--model=gat"], ["--model=sage", "--fanout=4", "--directed"]]
 )
 def test_other_ways_to_train(run, tables, options):
     assert run(*tables(), *options, "--out=run")[0] == 0
@@ -108,7 +97,7 @@ def test_features_carry_over_to_another_graph(run, tables):
         "size": lambda i: "" if i % 7 == 0 else 1e6 + i % 2,
         "zone": lambda i: "NE"[i % 2] + "A",
     }
-    assert run(*tables(alike=False, **columns), "--out=run")[0] == 0
+    assert run(*tables(alike=False, **columns), "--keep=size", "--keep=zone", "--out=run")[0] == 0
     tables(alike=False, seed=1, zone=columns["zone"], extra=str, size=columns["size"])
     status, out, err = run("predict", "run", "--edges=e.csv", "--nodes=n.csv")
     assert (status, "its labels cannot help" in err) == (0, True)
@@ -141,79 +130,19 @@ def test_stored_labels_find_ids_whose_accents_are_apart(run, tables):
 def test_a_graph_without_edges(run, tables):
     command = tables(size=lambda i: i % 2)
     Path("e.csv").write_text("source,target\n")
-    assert run(*command, "--out=run")[0] == 0
+    assert run(*command, "--keep=size", "--out=run")[0] == 0
     assert correct(rows_of(run("predict", "run", "--edges=e.csv", "--nodes=n.csv")[1])) == 1
 
 
 def test_no_label_leaks_and_training_stops_early(run, tables):
-    _, out, _ = run(*tables(alike=False), "--epochs=500", "--patience=5", "--out=run")
+    _, out, _ = run(
+        *tables(alike=False), "--model=sage", "--epochs=500", "--patience=5", "--out=run"
+    )
     metrics = json.loads(Path("run/metrics.json").read_text())
     losses = [epoch["val_loss"] for epoch in metrics["history"]]
     assert len(losses) - 5 == metrics["best_epoch"] == np.argmin(losses) + 1
     assert "stopped early" in out
     assert min(losses) > 0.5
-
-
-@pytest.mark.parametrize(
-    ("cells", "options", "expected"),
-    [
-        ("1 3 1 3 1 3", {}, [[-1], [1]] * 3),
-        ("$1 $3 1% 3€ 1 3", {}, [[-1], [1]] * 3),
-        ("1,5 3,5 NA 1,5 3,5 ?", {}, [[-1, 0], [1, 0], [0, 1]] * 2),
-        ("false TRUE NA False True NA", {}, [[-1, 0], [1, 0], [0, 1]] * 2),
-        ("[0,5] [2,3] [0,5] [2,3] [0,5] [2,3]", {}, [[-1, 1], [1, -1]] * 3),
-        ("NA EU NA EU NA AS", {}, [[1, 0], [0, 1], [1, 0], [0, 1], [1, 0], [0, 0]]),
-        ("01 1 01 1 01 1", {"categorical": ["X"]}, [[1, 0], [0, 1]] * 3),
-        ("1 3 1 3 1 3", {"ignore": ["x"]}, [[]] * 6),
-        ("al bo cy di ed flo", {}, [[]] * 6),
-        ("2 2 2 2 2 2", {}, [[]] * 6),
-        ("\u00e9 e\u0301 a \u00e9 e\u0301 a", {}, [[1, 0], [1, 0], [0, 1]] * 2),
-    ],
-)
-def test_columns_become_features(tables, cells, options, expected):
-    assert task(nodes_with(*cells.split()), **options).g.ndata["feat"].tolist() == expected
-
-
-def test_a_telephone_number_is_no_vector(tables):
-    made = task(nodes_with(*(f"555 123-456{i}" for i in range(6))))
-    assert (made.model.features, "rarely repeats: 'x'" in "".join(made.notes)) == ([], True)
-
-
-def test_accents_may_be_apart_in_labels_and_names(tables):
-    rows = "".join(
-        f"n{i},{y},{i}\n" for i, y in enumerate(["\u00e9", "e\u0301", "a", "\u00fc"] * 3)
-    )
-    model = task(f"id,y,a\u0302ge\n{rows}", ignore=["\u00e2ge"], unlabelled=["u\u0308"]).model
-    assert (model.classes, model.features) == (["a", "\u00e9"], [])
-
-
-def test_nodes_that_only_edges_name_can_be_added(tables):
-    made = task(nodes_with(1, 3, "", 1, 3, ""), "to,from\nn0,new\n", add_nodes=True)
-    assert (made.ids[6], torch.cat(made.g.edges()).tolist()) == ("new", [6, 0])
-    assert (made.g.ndata["feat"][6].tolist(), made.g.ndata["label"][6]) == ([0, 1], -1)
-
-
-@pytest.mark.parametrize(
-    ("labels", "unlabelled", "classes"),
-    [("1 01 NA", [], ["01", "1"]), ("a b NA", [], ["NA", "a", "b"]), ("a b x", ["x"], ["a", "b"])],
-)
-def test_what_counts_as_a_class(tables, labels, unlabelled, classes):
-    nodes = "id,y\n" + "".join(f"n{i},{label}\n" for i, label in enumerate(labels.split() * 3))
-    assert task(nodes, unlabelled=unlabelled).model.classes == classes
-
-
-def test_doubtful_classes_are_pointed_out(tables):
-    nodes = "id,y\n" + "".join(f"n{i},{y}\n" for i, y in enumerate(["red", "Red.", "n/a"] * 3))
-    notes = "\n".join(task(nodes).notes)
-    assert "'Red.' and 'red' differ in spelling" in notes
-    assert "'n/a' is a class" in notes
-
-
-def test_each_class_is_split_alike():
-    labels = torch.tensor([0] * 10 + [1] * 5 + [2, -1])
-    counts = [labels[mask].bincount(minlength=3).tolist() for mask in split(labels, 0).values()]
-    assert counts == [[6, 3, 1], [2, 1, 0], [2, 1, 0]]
-    assert not torch.equal(split(labels, 0)["test_mask"], split(labels, 1)["test_mask"])
 
 
 @pytest.mark.parametrize(
@@ -228,11 +157,11 @@ def test_each_class_is_split_alike():
         ("id,y\n0,a\n1,a\n", "a,b\n", "1 different label"),
         ("id,y\n0,1.5\n1,2.5\n", "a,b\n", "quantity"),
         ("id,y\n0,a\n", "only\n0\n", "two columns"),
-        (nodes_with(1, 2, "3kg"), "", "row 4: '3kg' .* --categorical"),
-        (nodes_with("[1 2]", "[3 4]", "[5 6 7]"), "", "row .* --ignore"),
+        (nodes_with(1, 2, "3kg", 4, 5, 6), "a,b\n", "row 4: '3kg' .* --categorical"),
+        (nodes_with(*["[1 2]", "[3 4]", "[5 6 7]"] * 2), "a,b\n", "row .* --ignore"),
         ("id,y\na,1\n", "id,one,other\n1,a,a\n", "row 2: '1' .* --src and --dst"),
-        (nodes_with(1, "inf"), "", "row 3: 'inf' .* infinite"),
-        (nodes_with(1, "1e300"), "", "row 3: .* too large"),
+        (nodes_with(*[1, "inf"] * 3), "a,b\n", "row 3: 'inf' .* infinite"),
+        (nodes_with(*[1, "1e300"] * 3), "a,b\n", "row 3: .* too large"),
     ],
 )
 def test_bad_tables_are_explained_and_nothing_is_written(run, tables, nodes, edges, words):
@@ -247,10 +176,10 @@ def test_the_folder_is_replaced_whole_or_not_at_all(run, tables, monkeypatch):
     def contents():
         return {path: path.read_bytes() for path in Path().glob("**/*.*")}
 
-    def fill_the_disk(path, training):
+    def fill_the_disk(path, history):
         raise OSError("No space left on device")
 
-    command = *tables(), "--epochs=1", "--out=run"
+    command = *tables(), "--model=gcn", "--epochs=1", "--out=run"
     run(*command)
     first = contents()
     assert run(*command, "--seed=1")[0] == 0
@@ -275,8 +204,8 @@ def test_a_model_of_format_version_1_predicts_as_it_did(run):
 
 
 def test_later_and_damaged_models_are_refused(run, tmp_path):
-    np.savez(tmp_path / "model.npz", settings=np.frombuffer(b'{"version": 2}', np.uint8))
-    assert "version 2" in run("predict", tmp_path, "--edges=e.csv")[2]
+    np.savez(tmp_path / "model.npz", settings=np.frombuffer(b'{"version": 3}', np.uint8))
+    assert "version 3" in run("predict", tmp_path, "--edges=e.csv")[2]
     whole = (FIXTURES / "version1" / "model.npz").read_bytes()
     for damaged in (whole[:-30], whole[:3000] + b"oops" + whole[3004:], b""):
         (tmp_path / "model.npz").write_bytes(damaged)
@@ -285,6 +214,7 @@ def test_later_and_damaged_models_are_refused(run, tmp_path):
 
 def test_musae_facebook_is_learnt_from_its_edges(run, data_dir):
     edges, nodes = (data_dir / "musae_facebook" / f"facebook_{x}.csv" for x in ("edges", "target"))
-    _, out, _ = run("train", "--edges", edges, "--nodes", nodes, "--label=page_type", "--epochs=8")
+    options = "--model=propagation", "--ignore=page_name"
+    _, out, _ = run("train", "--edges", edges, "--nodes", nodes, "--label=page_type", *options)
     assert "22,470 nodes, 171,002 edges" in out
     assert float(re.search(r"accuracy: ([\d.]+)%", out)[1]) > 85

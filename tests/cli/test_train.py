@@ -2,20 +2,15 @@ import re
 
 import pytest
 import torch
-from torch.nn.functional import cross_entropy
 
 from edgewise import _core
-from edgewise.cli import tasks
-from edgewise.cli.training import Training
+from edgewise.cli.nodes.network import Network
+
+NETWORKS = ["gcn", "sage", "gat", "residual"]
 
 
 def accuracy(output):
     return float(re.search(r"Test accuracy: ([\d.]+)%", output)[1])
-
-
-def training_loss(training):
-    mask = training._g.ndata["train_mask"]
-    return cross_entropy(training._logits(training._x)[mask], training._labels[mask]).item()
 
 
 def test_the_default_needs_no_arguments(run):
@@ -26,35 +21,35 @@ def test_the_default_needs_no_arguments(run):
     assert "100%" in err
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16, torch.bfloat16])
-@pytest.mark.parametrize("kind", ["gcn", "sage", "gat"])
-def test_every_model_learns_in_every_type(kind, dtype):
-    torch.manual_seed(0)
-    training = Training(tasks.built_in("karate", None).g, kind, torch.device("cpu"), dtype)
-    types = set()
-    for layer in training._model.children():
-        layer.register_forward_hook(lambda layer, inputs, output: types.add(output.dtype))
-    before = training_loss(training)
-    for _ in range(60):
-        training.run_epoch()
-    assert training_loss(training) < before / 2
-    assert training.accuracy(training.best_logits(), "test") > 0.8
-    assert types == {dtype}
+@pytest.fixture
+def steps(monkeypatch):
+    """The first graph and the outputs of each pass through a network in training."""
+    seen, forward = [], Network.forward
+
+    def watched(network, graphs, dense, words):
+        outputs, states = forward(network, graphs, dense, words)
+        if network.training:
+            seen.append((graphs[0], outputs))
+        return outputs, states
+
+    monkeypatch.setattr(Network, "forward", watched)
+    return seen
 
 
-@pytest.mark.parametrize("kind", ["gcn", "sage", "gat"])
-def test_a_fanout_trains_on_sampled_blocks(run, kind):
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16"])
+@pytest.mark.parametrize("kind", NETWORKS)
+def test_every_model_learns_in_every_type(run, steps, kind, dtype):
+    status, out, _ = run("train", "--model", kind, "--dtype", dtype, "--epochs=60")
+    assert (status, accuracy(out) > 80) == (0, True), out
+    assert {outputs.dtype for _, outputs in steps} == {getattr(torch, dtype)}
+
+
+@pytest.mark.parametrize("kind", NETWORKS)
+def test_a_fanout_trains_on_sampled_blocks(run, steps, kind):
     status, out, _ = run("train", "--model", kind, "--fanout=3", "--epochs=60")
     assert status == 0
     assert accuracy(out) > 80
-
-    training = Training(
-        tasks.built_in("karate", None).g, kind, torch.device("cpu"), torch.float32, 3
-    )
-    graphs = []
-    training._model.first.register_forward_hook(lambda layer, args, _: graphs.append(args[0]))
-    training.run_epoch()
-    assert (graphs[0].is_block, graphs[0].in_degrees().max()) == (True, 3)
+    assert (steps[0][0].is_block, steps[0][0].in_degrees().max()) == (True, 3)
 
 
 def test_cora_trains_and_the_seed_decides_the_result(run, data_dir):

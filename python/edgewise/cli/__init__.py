@@ -1,11 +1,13 @@
 """The `edgewise` command. Only a command that needs torch imports it."""
 
+import dataclasses
 import importlib.util
+import inspect
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,13 +17,30 @@ from edgewise.cli.info import info
 from edgewise.cli.partition import partition
 from edgewise.cli.pin import pin
 from edgewise.cli.predict import predict
+from edgewise.cli.script import script
+from edgewise.cli.settings import Request, Settings
 from edgewise.cli.train import train
 from edgewise.errors import DGLError
 
 __all__ = ["main"]
 
 _app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for _command in (train, predict, info, partition, doctor, pin):
+
+
+def _add_command(run: Callable[[Any], None], flags: type) -> None:
+    """A command whose flags are the fields of the dataclass `flags`, which `run` is given."""
+
+    def command(**values: Any) -> None:
+        run(flags(**values))
+
+    command.__signature__ = inspect.signature(flags)  # type: ignore[attr-defined]
+    command.__annotations__ = {field.name: field.type for field in dataclasses.fields(flags)}
+    _app.command(run.__name__, help=flags.__doc__)(command)
+
+
+_add_command(train, Settings)
+_add_command(predict, Request)
+for _command in (script, info, partition, doctor, pin):
     _app.command()(_command)
 
 

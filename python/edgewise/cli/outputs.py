@@ -1,25 +1,28 @@
-"""Which files `--out` may replace: only those that the same command wrote, and never an input."""
+"""Which files may be replaced: only those that the same command wrote, and never an input."""
 
 import contextlib
-import csv
-import hashlib
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from edgewise.cli.model_file import FILE_NAME, load_model
+import pandas as pd
+
+from edgewise.cli.model_file import MODEL, TRAINING_DATA, digest, load_run
+from edgewise.cli.table_files import read_written
 from edgewise.errors import DGLError
 from edgewise.io.atomic import atomic_folder
 
 METRICS, PREDICTIONS, CURVE = "metrics.json", "predictions.csv", "learning_curve.png"
+SETTINGS = "settings.yaml"
+_FILES_OF_A_RUN = (MODEL, TRAINING_DATA, METRICS, PREDICTIONS, CURVE, SETTINGS)
 _DIGESTS = "sha256"  # the key in metrics.json
-_PREDICTED = ["id", "prediction", "confidence"]
+_PREDICTED = re.compile(r"prediction(_.*)?|confidence|score|p_.*", re.DOTALL)
 
 
 @contextlib.contextmanager
-def run_folder(out: Path, inputs: Sequence[Path | None]) -> Iterator[Path]:
+def run_folder(out: Path, inputs: Sequence[Path]) -> Iterator[Path]:
     """A folder for `train` to fill. It replaces `out` if the block ends without an exception."""
     _check_run(out, inputs)
     with atomic_folder(out) as folder:
@@ -29,25 +32,60 @@ def run_folder(out: Path, inputs: Sequence[Path | None]) -> Iterator[Path]:
 
 def metrics_text(metrics: Mapping[str, object], folder: Path) -> str:
     """The contents of metrics.json, with the digests by which `train` knows its files again."""
-    digests = {path.name: _digest(path.read_bytes()) for path in sorted(folder.iterdir())}
-    digests[METRICS] = _digest(json.dumps(metrics).encode())
+    digests = {path.name: digest(path.read_bytes()) for path in sorted(folder.iterdir())}
+    digests[METRICS] = digest(json.dumps(metrics).encode())
     return json.dumps({**metrics, _DIGESTS: digests}, indent=2) + "\n"
 
 
-def check_predictions(out: Path, inputs: Sequence[Path | None]) -> None:
-    """Refuse a file that `predict` may not replace."""
-    _refuse_inputs([out], inputs)
-    if out.is_file() and out.stat().st_size and not _holds_predictions(out, _PREDICTED):
+def files_of_run(run: Path) -> list[Path]:
+    """What `train` wrote in the folder `run`, or beside the model `run`."""
+    folder = run if run.is_dir() else run.parent
+    digests = _read_metrics(folder / METRICS).get(_DIGESTS)
+    listed = digests if isinstance(digests, dict) else ()
+    return [folder / name for name in (MODEL, TRAINING_DATA, *listed)]
+
+
+def belongs_to_run(embeddings: Path, out: Path) -> bool:
+    """Whether the file `embeddings` is to lie in the run's folder `out`."""
+    path, folder = embeddings.resolve(), out.resolve()
+    if path.is_relative_to(folder) and (path.parent != folder or path.name in _FILES_OF_A_RUN):
+        raise DGLError(f"--embeddings cannot be {embeddings}. Try {out / 'embeddings.csv'}.")
+    return path.parent == folder
+
+
+def check_embeddings(path: Path, inputs: Sequence[Path]) -> None:
+    """Refuse a file that `--embeddings` may not replace."""
+    refuse_inputs([path], inputs, "--embeddings")
+    if _has_contents(path):
+        names = list(_table(path).columns)
+        numbered = names[names.index("e0") :] if "e0" in names[:3] else ["none"]
+        if numbered != [f"e{i}" for i in range(len(numbered))]:
+            raise DGLError(f"--embeddings would overwrite {path}, which train did not write.")
+
+
+def check_predictions(out: Path, predictions: pd.DataFrame) -> None:
+    """Refuse a file that `predict` may not replace with `predictions`."""
+    if _has_contents(out) and not _holds_predictions(out, ["id", *predictions.columns]):
         raise DGLError(f"--out would overwrite {out}, which predict did not write. Name another.")
 
 
-def _check_run(out: Path, inputs: Sequence[Path | None]) -> None:
-    for given in filter(None, inputs):
+def refuse_inputs(replaced: Iterable[Path], inputs: Sequence[Path], flag: str = "--out") -> None:
+    """Raise if a file that `flag` has `replaced` is one of the `inputs`, under whatever name."""
+    for path in filter(Path.is_file, replaced):
+        for given in inputs:
+            if given.exists() and path.samefile(given):
+                raise DGLError(f"{flag} would overwrite the input {given}.")
+
+
+def _check_run(out: Path, inputs: Sequence[Path]) -> None:
+    # A run may be repeated from its own settings, which are then written again.
+    inputs = [given for given in inputs if given.resolve() != out.resolve() / SETTINGS]
+    for given in inputs:
         if given.resolve().is_relative_to(out.resolve()):
             raise DGLError(f"--out would overwrite the input {given}. Name another folder.")
     if not out.exists():
         return
-    _refuse_inputs(out.iterdir(), inputs)
+    refuse_inputs(out.iterdir(), inputs)
     if (name := _foreign_file(out)) is not None:
         raise DGLError(
             f"--out would replace {out}, which holds {name!r}: train did not write that, or it "
@@ -57,32 +95,27 @@ def _check_run(out: Path, inputs: Sequence[Path | None]) -> None:
         raise DGLError(f"--out cannot replace {out}, which is in use. Name a folder inside it.")
 
 
-def _refuse_inputs(replaced: Iterable[Path], inputs: Sequence[Path | None]) -> None:
-    for path in filter(Path.is_file, replaced):
-        for given in filter(None, inputs):
-            if given.exists() and path.samefile(given):
-                raise DGLError(f"--out would overwrite the input {given}.")
-
-
 def _foreign_file(folder: Path) -> str | None:
     """The name of something in the folder that is not as `train` left it."""
     paths = sorted(folder.iterdir())
     for path in paths:
-        is_plain = path.is_file() and not path.is_symlink()
-        if not is_plain or path.name not in (FILE_NAME, METRICS, PREDICTIONS, CURVE):
+        if not path.is_file() or path.is_symlink():
             return path.name
     metrics = _read_metrics(folder / METRICS)
     digests = metrics.pop(_DIGESTS, None)
     for path in paths:
         if isinstance(digests, dict):
-            contents = json.dumps(metrics).encode() if path.name == METRICS else path.read_bytes()
-            is_ours = digests.get(path.name) == _digest(contents)
+            contents = json.dumps(metrics).encode() if path.name == METRICS else None
+            is_ours = path.name in digests and (
+                digests[path.name] == digest(contents or path.read_bytes())
+            )
         elif path.name == METRICS:  # runs of Edgewise 0.1 have no digests, and are known by form
             is_ours = {"test_accuracy_of_commonest_class", "history"} <= metrics.keys()
         elif path.name == PREDICTIONS:
-            is_ours = _holds_predictions(path, [*_PREDICTED, "label", "split"])
+            is_ours = _holds_predictions(path, ["id", "label", "split"])
+            is_ours = is_ours and "split" in _table(path)
         else:
-            is_ours = _is_model(folder / FILE_NAME)
+            is_ours = path.name in (MODEL, CURVE) and _is_model(folder / MODEL)
         if not is_ours:
             return path.name
     return None
@@ -97,22 +130,31 @@ def _read_metrics(path: Path) -> dict[str, object]:
 
 def _is_model(path: Path) -> bool:
     try:
-        load_model(path)
+        load_run(path)
     except DGLError:
         return False
     return True
 
 
-def _holds_predictions(path: Path, header: list[str]) -> bool:
+def _has_contents(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def _table(path: Path) -> pd.DataFrame:
+    """Without columns if the file is no table."""
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = csv.reader(file)
-            return next(rows, None) == header and all(
-                len(row) == len(header) and re.fullmatch(r"[01]\.\d{4}|nan", row[2]) for row in rows
-            )
-    except (UnicodeError, csv.Error):
+        return read_written(path)
+    except (DGLError, ValueError):
+        return pd.DataFrame()
+
+
+def _holds_predictions(path: Path, other_columns: Sequence[str]) -> bool:
+    """Whether the file has predictions, and besides them only some of `other_columns`."""
+    table = _table(path)
+    predicted = [name for name in table.columns if _PREDICTED.fullmatch(str(name))]
+    if not predicted or not {*table.columns} <= {*predicted, *other_columns}:
         return False
-
-
-def _digest(contents: bytes) -> str:
-    return hashlib.sha256(contents).hexdigest()
+    numbers = (
+        table[[name for name in predicted if name in ("confidence", "score")]].stack().dropna()
+    )
+    return bool(pd.to_numeric(numbers[numbers != ""], errors="coerce").notna().all())

@@ -3,89 +3,92 @@
 import importlib.util
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from torch import Tensor
+import numpy as np
+import pandas as pd
+import yaml
 
-from edgewise.cli.labels import SPLITS
-from edgewise.cli.model_file import FILE_NAME
-from edgewise.cli.outputs import CURVE, METRICS, PREDICTIONS, metrics_text
-from edgewise.cli.predictions import predictions_csv
-from edgewise.cli.tasks import Task
-from edgewise.cli.training import Training, TrainingOnLabels
-
-
-def write_results(
-    folder: Path, task: Task, training: Training, logits: Tensor, settings: Mapping[str, object]
-) -> None:
-    """Fill the empty folder that `run_folder` gave."""
-    model = replace(task.model, kind=str(settings["model"]), hidden=training.hidden)
-    if isinstance(training, TrainingOnLabels):
-        model.accuracy_without_labels = training.accuracy_without_labels()
-    replace(model, weights=training.weights).save(folder / FILE_NAME)
-
-    data, classes = task.g.ndata, task.model.classes
-    turn = data["train_mask"] + 2 * data["val_mask"] + 3 * data["test_mask"]
-    label_names, split_names = [*classes, ""], ["", *SPLITS]
-    table = predictions_csv(
-        task.ids,
-        classes,
-        logits,
-        label=[label_names[i] for i in data["label"].tolist()],
-        split=[split_names[i] for i in turn.tolist()],
-    )
-    (folder / PREDICTIONS).write_bytes(table)
-    if importlib.util.find_spec("matplotlib") is None:
-        print(f"To get {CURVE} too: pip install matplotlib")
-    else:
-        _draw_curve(folder / CURVE, training)
-    metrics = {**settings, **_metrics(task, training, logits)}
-    (folder / METRICS).write_text(metrics_text(metrics, folder))
+from edgewise.cli.choice import History
+from edgewise.cli.config import repeatable
+from edgewise.cli.model_file import Stored, save_run
+from edgewise.cli.outputs import CURVE, METRICS, PREDICTIONS, SETTINGS, metrics_text
+from edgewise.cli.settings import Settings
+from edgewise.cli.table_files import write_table
+from edgewise.errors import DGLError
 
 
-def _metrics(task: Task, training: Training, logits: Tensor) -> dict[str, object]:
-    data, count = task.g.ndata, len(task.model.classes)
-    truth, predicted = data["label"][data["test_mask"]], logits.argmax(1).cpu()[data["test_mask"]]
-    totals = (
-        x.bincount(minlength=count).tolist() for x in (truth[truth == predicted], truth, predicted)
-    )
-    commonest = data["label"][data["train_mask"]].bincount().argmax()
-    return {
-        "test_accuracy": training.accuracy(logits, "test"),
-        "val_accuracy": training.accuracy(logits, "val"),
-        "test_accuracy_of_commonest_class": int((truth == commonest).sum()) / len(truth),
-        "nodes": {name: int(data[f"{name}_mask"].sum()) for name in SPLITS},
-        "epochs": len(training.history),
-        "best_epoch": training.best_epoch,
-        "test_classes": {
-            name: {
-                "nodes": actual,
-                "precision": right / claimed if claimed else None,
-                "recall": right / actual if actual else None,
-            }
-            for name, right, actual, claimed in zip(task.model.classes, *totals, strict=True)
-        },
-        "history": [
-            {key: x if math.isfinite(x) else None for key, x in epoch._asdict().items()}
-            for epoch in training.history
-        ],
-    }
+@dataclass
+class Run:
+    """What a task's training gives."""
+
+    model: Stored  # People share it, so it holds no ids, labels or edges.
+    metrics: dict[str, Any]
+    predictions: pd.DataFrame | None = None
+    data: Stored | None = None  # the ids, labels and edges that predicting needs
+    embeddings: pd.DataFrame | None = None  # needed if `--embeddings` was given
+    history: History | None = None
 
 
-def _draw_curve(path: Path, training: Training) -> None:
+def embedding_table(keys: Mapping[str, Any], vectors: np.ndarray) -> pd.DataFrame:
+    """The columns `keys`, which say whose each row of `vectors` is, then e0, e1 and so on."""
+    numbers = pd.DataFrame(vectors.astype(np.float32)).add_prefix("e")
+    return pd.concat([pd.DataFrame({name: list(v) for name, v in keys.items()}), numbers], axis=1)
+
+
+def write_run(folder: Path, run: Run, settings: Settings) -> None:
+    """Fill the empty `folder` with the results of `run`, and the `settings` that repeat it."""
+    save_run(folder, settings.task_name(), run.model, run.data)
+    text = yaml.safe_dump(repeatable(settings), allow_unicode=True, sort_keys=False)
+    (folder / SETTINGS).write_text(text, "utf-8")
+    if run.predictions is not None:
+        write_table(run.predictions, folder / PREDICTIONS)
+
+    metrics = {"task": settings.task_name(), "seed": settings.seed, **run.metrics}
+    if history := run.history:
+        metrics |= {"epochs": len(history.epochs), "best_epoch": history.best_epoch}
+        metrics["history"] = history.epochs
+        if importlib.util.find_spec("matplotlib") is None:
+            print(f"To get {CURVE} too: pip install matplotlib")
+        else:
+            _draw_curve(folder / CURVE, history)
+    (folder / METRICS).write_text(metrics_text(_plain(metrics), folder))
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    """The fields of `Settings` that the run in `folder` was given."""
+    path = folder / SETTINGS
+    if not path.is_file():
+        raise DGLError(f"{folder} has no {SETTINGS}. Train again to get a run that has one.")
+    try:
+        values = yaml.safe_load(path.read_bytes())
+        return {**values, "task": Settings(**values).task_name()}
+    except (yaml.YAMLError, TypeError) as error:
+        raise DGLError(f"{path} is not as `edgewise train` wrote it: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    """Without NumPy's types and NaN, which JSON lacks."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _draw_curve(path: Path, history: History) -> None:
     from matplotlib.figure import Figure
 
-    train_loss, val_loss, val_accuracy = zip(*training.history, strict=True)
-    epochs = range(1, len(train_loss) + 1)
-    figure = Figure((9, 3.6))
+    epochs = pd.DataFrame(history.epochs, index=range(1, len(history.epochs) + 1))
+    figure = Figure((4 * epochs.shape[1], 3.6))
     figure.subplots_adjust(left=0.07, right=0.98, bottom=0.14, top=0.91)
-    loss, accuracy = figure.subplots(1, 2)
-    measured = [epoch for epoch in epochs if not math.isnan(train_loss[epoch - 1])]
-    loss.plot(measured, [train_loss[epoch - 1] for epoch in measured], label="training")
-    for axes, values, title in ((loss, val_loss, "Loss"), (accuracy, val_accuracy, "Accuracy")):
-        axes.plot(epochs, values, "C1", label="validation")
-        axes.axvline(training.best_epoch, color="grey", linestyle=":", label="kept")
-        axes.set(xlabel="epoch", title=title)
-        axes.legend()
+    for axes, (name, values) in zip(
+        figure.subplots(1, epochs.shape[1]), epochs.items(), strict=True
+    ):
+        axes.plot(values.dropna())
+        axes.axvline(history.best_epoch, color="grey", linestyle=":")
+        axes.set(xlabel="epoch", title=name.replace("_", " "))
     figure.savefig(path)

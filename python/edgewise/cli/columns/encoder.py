@@ -1,0 +1,230 @@
+"""Decides what each column of a table is, and encodes them all."""
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from edgewise.cli.columns import leaks, parsing
+from edgewise.cli.columns.features import Category, Counts, Quantity, Text, hashes
+from edgewise.cli.model_file import Stored
+from edgewise.cli.splits import is_split
+from edgewise.cli.table_files import canonical
+from edgewise.data._tables import cells, is_unnamed
+from edgewise.errors import DGLError
+
+if TYPE_CHECKING:
+    from edgewise.cli.settings import Settings
+    from edgewise.data._tables import Table
+
+Feature = Quantity | Category | Text | Counts
+_KINDS = {kind.__name__: kind for kind in (Quantity, Category, Text, Counts)}
+_ADVICE = " Correct it, or give the column to --categorical, --text or --ignore."
+_MOST_CATEGORIES = 64  # More are kept as a sparse matrix, as words are.
+_FEWEST_COUNTS = 100
+_LARGEST = 1e100  # Its square can still be summed.
+_SHOWN = 30
+
+
+class Encoded(NamedTuple):
+    """The features of a table's rows, as float32."""
+
+    dense: np.ndarray  # numbers, dates and categories
+    words: scipy.sparse.csr_array  # text and counts; each column's part of a row has length 1
+
+
+@dataclass
+class Columns:
+    """The `features` that a table's columns give."""
+
+    features: list[Feature] = field(default_factory=list)
+    text_names: list[str] = field(default_factory=list)  # the columns to read as text
+    notes: list[str] = field(default_factory=list)  # lines that say what was used, and what not
+
+    @classmethod
+    def fit(
+        cls,
+        table: "Table",
+        values: pd.DataFrame,
+        train: np.ndarray,
+        settings: "Settings",
+        y: np.ndarray | None = None,
+    ) -> "Columns":
+        """Learn from the training rows how to encode each column.
+
+        Args:
+            table: The file.
+            values: Its columns, without the ids. `--categorical` and `--text` ones hold text.
+            train: The mask of the training rows.
+            settings: Its `--label`, `--split` and `--ignore` are no features. `--categorical`,
+                `--text` and `--keep` are honoured for the columns that this table has.
+            y: The labels, if the rows have any, to recognise copies of them.
+        """
+
+        def named(*flags: list[str] | None) -> set[str | None]:
+            return {table.find(name) for names in flags for name in names or ()}
+
+        codes, texts, kept = named(settings.categorical), named(settings.text), named(settings.keep)
+        if both := (codes & texts) - {None}:
+            raise DGLError(f"{both.pop()!r} cannot be both --categorical and --text.")
+        others = named(settings.label, settings.ignore, [settings.split] if settings.split else [])
+        check = None if y is None else leaks.LabelCheck(y[train])
+        fitter, suspects = _Fitter(table, train), []
+        left_out: dict[str, list[str]] = defaultdict(list)
+        for name, column in values.items():
+            if name in others or (is_unnamed(name) and name not in kept):
+                continue
+            numbers = None if name in codes | texts else _numbers(table, column)
+            plain = _comparable(column, numbers)
+            if name in kept:
+                pass
+            elif is_split(column):
+                left_out["being a split"].append(name)
+                continue
+            elif check and check.is_copy(plain[train]):
+                left_out["being a copy of the label"].append(name)
+                continue
+            elif name not in codes | texts and _is_identifier(column, plain, numbers):
+                left_out["being an identifier"].append(name)
+                continue
+            elif check and check.gives_away(plain[train]):
+                suspects.append(name)
+            is_code = name in codes or (name not in kept | texts and _holds_codes(plain))
+            fitter.add(column, None if is_code else numbers, is_code, name in texts)
+
+        columns = cls(fitter.finish())
+        columns.text_names = [name for name in columns.names if cells.is_text(values[name])]
+        columns.notes = [f"Features: {_listed([*map(str, columns.features)]) or 'none'}"]
+        for reason, names in left_out.items():
+            columns.notes.append(f"Not used, {reason} (see --keep): {_listed([*map(repr, names)])}")
+        if useless := [*map(repr, fitter.useless)]:
+            columns.notes.append(
+                f"Not used, being all alike or never repeating: {_listed(useless)}"
+            )
+        columns.notes += [
+            f"Note: {name!r} alone tells the label. If it is known only afterwards, --ignore it."
+            for name in suspects
+        ]
+        return columns
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that `encode` needs."""
+        return [n for f in self.features for n in (f.names if isinstance(f, Counts) else [f.name])]
+
+    def encode(self, table: "Table | None", values: pd.DataFrame) -> Encoded:
+        """The features of each row of `values`, from `table`, which only features need."""
+        dense = [np.zeros((len(values), 0), np.float32)]
+        words = [scipy.sparse.csr_array((len(values), 0), dtype=np.float32)]
+        for feature in self.features:
+            assert table is not None
+            if isinstance(feature, Counts):
+                columns = [values[table.require(name)] for name in feature.names]
+                fullness, counts = feature.encode(table, columns)
+                dense.append(fullness)
+                words.append(counts)
+            else:
+                block = feature.encode(table, values[table.require(feature.name)])
+                (words if isinstance(feature, Text) else dense).append(block)
+        sparse = scipy.sparse.csr_array(scipy.sparse.hstack(words), dtype=np.float32)
+        return Encoded(np.hstack(dense).astype(np.float32), sparse)
+
+    def stored(self) -> Stored:
+        """What `load` makes this encoder from."""
+        features = [{"kind": type(f).__name__, **asdict(f)} for f in self.features]
+        return Stored({"features": features, "text_names": self.text_names})
+
+    @classmethod
+    def load(cls, stored: Stored) -> "Columns":
+        """The encoder that was `stored`."""
+        features = map(dict, stored.settings["features"])
+        return cls([_KINDS[f.pop("kind")](**f) for f in features], stored.settings["text_names"])
+
+
+class _Fitter:
+    """Fits one column after another. Whether some are counts shows only when all were seen."""
+
+    def __init__(self, table: "Table", train: np.ndarray) -> None:
+        self._table, self._train = table, train
+        self._features: dict[str, Feature | None] = {}
+        self._mostly_zero: dict[str, np.ndarray] = {}
+        self.useless: list[str] = []
+
+    def add(
+        self, column: pd.Series, numbers: np.ndarray | None, is_code: bool, is_text: bool
+    ) -> None:
+        name = str(column.name)
+        if numbers is None:
+            self._features[name] = _fit_text(column[self._train], is_code, is_text)
+            return
+        numbers = numbers[self._train]
+        if (numbers >= 0).all() and (numbers > 0).mean() <= 0.5:
+            self._features[name], self._mostly_zero[name] = None, numbers
+        else:
+            self._features[name] = Quantity.fit(name, numbers, parsing.holds_dates(column))
+
+    def finish(self) -> list[Feature]:
+        blocks = self._mostly_zero
+        width = sum(block.shape[1] for block in blocks.values())
+        filled = sum(map(np.count_nonzero, blocks.values()))
+        counts: list[Feature] = []
+        if width >= _FEWEST_COUNTS and 0 < filled <= 0.2 * width * self._train.sum():
+            counts = [Counts.fit(blocks)]
+            self._features = {name: f for name, f in self._features.items() if name not in blocks}
+        else:
+            self._features |= {name: Quantity.fit(name, b, False) for name, b in blocks.items()}
+        self.useless = [name for name, feature in self._features.items() if feature is None]
+        return [*filter(None, self._features.values()), *counts]
+
+
+def _numbers(table: "Table", column: pd.Series) -> np.ndarray | None:
+    """None if the column holds text."""
+    if parsing.holds_dates(column):
+        return parsing.read_dates(table, column, _ADVICE)
+    if not parsing.holds_numbers(column):
+        return None
+    numbers = parsing.read_numbers(table, column, _ADVICE)
+    if (huge := (np.abs(numbers) > _LARGEST).any(1)).any():
+        row = column.index[huge.argmax()]
+        raise cells.bad_cell(table.source, column, row, "is too large to learn from.")
+    return numbers
+
+
+def _comparable(column: pd.Series, numbers: np.ndarray | None) -> pd.Series:
+    """The column with equal values equal, and NaN for none."""
+    if numbers is not None and numbers.shape[1] == 1:
+        return pd.Series(numbers[:, 0], column.index, name=column.name)
+    texts = canonical(column).astype(object)
+    return texts.where(texts != "")
+
+
+def _is_identifier(column: pd.Series, plain: pd.Series, numbers: np.ndarray | None) -> bool:
+    is_vector = numbers is not None and numbers.shape[1] > 1
+    return not is_vector and leaks.is_identifier(plain) and not parsing.holds_dates(column)
+
+
+def _holds_codes(plain: pd.Series) -> bool:
+    """A shop's id says which shop it is, and not how much of anything."""
+    if not leaks.is_named_like_an_id(plain):
+        return False
+    filled = plain.dropna()
+    return not (filled.str.contains(r"[\s,;|]") if cells.is_text(plain) else filled % 1 != 0).any()
+
+
+def _fit_text(column: pd.Series, is_code: bool, is_text: bool) -> Feature | None:
+    texts = canonical(column)
+    counts = texts[texts != ""].value_counts().sort_index()
+    repeated = counts[counts > 1].sort_values(ascending=False, kind="stable")
+    are_few = len(counts) <= _MOST_CATEGORIES and repeated.sum() >= 0.75 * counts.sum()
+    if is_text or not (are_few or (is_code and len(repeated) <= _MOST_CATEGORIES)):
+        return Text.fit(column, is_code)
+    varies = len(repeated) > 0 and repeated.iloc[0] < len(column)
+    return Category(str(column.name), hashes(repeated.index).tolist()) if varies else None
+
+
+def _listed(items: list[str]) -> str:
+    more = f", and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else ""
+    return ", ".join(items[:_SHOWN]) + more

@@ -1,0 +1,95 @@
+"""Tells numbers, vectors and dates from text, and reads them."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from edgewise.data._tables import cells
+from edgewise.errors import DGLError
+
+if TYPE_CHECKING:
+    from edgewise.data._tables import Table
+
+_UNITS = r"(?:^|(?<=^-))[$€£¥]\s*(?=-?\d)|(?<=\d)\s*[$€£¥%]$"
+_SCALAR = (
+    r"(?i)[-+\u2212]?(inf|(?=[.,]?\d)([1-9]\d{0,2}([.,\s'\u2019]\d{3})+|\d*)([.,]\d*)?(e[-+]?\d+)?)"
+)
+# A sign after a digit makes a date or a telephone number.
+_VECTOR = r"(?s)(?!.*\d[-+])[\[(]?\s*[-+.\d][-+.\deE]*[\s,][-+.,\deE\s]*[\])]?"
+_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?"
+_SAMPLE = 2000
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether most cells of `column` are numbers, or vectors of one length."""
+    if not cells.is_text(column):
+        return column.dtype.kind in "biuf"
+    filled = cells.filled(_bare(_sample(column)))
+    is_vector = _is_vector(filled)
+    if 2 * is_vector.sum() > len(filled) or (filled.str.contains(r"\d \d{1,2}\b").mean() > 0.1):
+        # Whole numbers in lists of many lengths are codes, such as those of words.
+        lengths = filled.str.count(r"[-+.\deE]+").value_counts()
+        are_codes = 2 * lengths.max() <= len(filled) and not filled.str.contains(r"\.").any()
+        return 2 * is_vector.sum() > len(filled) and not are_codes
+    return 2 * filled.str.fullmatch(_SCALAR).sum() > len(filled)
+
+
+def read_numbers(table: "Table", column: pd.Series, advice: str = "") -> np.ndarray:
+    """A row of numbers for each cell of a `column` of `table`, with NaN where they are missing.
+
+    A cell that is something else is an error, which ends in `advice`.
+    """
+    bare = _bare(column) if cells.is_text(column) else column
+    if (scalars := table.numbers(bare)) is not None:
+        numbers = scalars.to_numpy(np.float64, na_value=np.nan)[:, None]
+    elif 2 * _is_vector(filled := cells.filled(bare)).sum() > len(filled):
+        try:
+            vectors = cells.vectors(table.source, filled).reshape(len(filled), -1)
+        except DGLError as error:
+            raise DGLError(f"{error}{advice}") from None
+        numbers = np.full((len(column), vectors.shape[1]), np.nan)
+        numbers[column.index.get_indexer(filled.index)] = vectors
+    else:
+        wrong = ~filled.str.fullmatch(_SCALAR)
+        row = (wrong if wrong.any() else filled.str.contains(",")).idxmax()
+        raise cells.bad_cell(table.source, column, row, f"is not a number like the others.{advice}")
+    if (infinite := np.isinf(numbers).any(1)).any():
+        row = column.index[infinite.argmax()]
+        raise cells.bad_cell(table.source, column, row, "is infinite. Leave it empty, or cap it.")
+    return numbers
+
+
+def holds_dates(column: pd.Series) -> bool:
+    """Whether the cells of `column` are dates that start with the year."""
+    if not cells.is_text(column):
+        return column.dtype.kind == "M"
+    filled = cells.filled(column)
+    return len(filled) > 0 and bool(filled.str.fullmatch(_DATE).all())
+
+
+def read_dates(table: "Table", column: pd.Series, advice: str = "") -> np.ndarray:
+    """As `read_numbers`, with the days since 1970."""
+    filled = cells.filled(column)
+    dates = pd.to_datetime(filled, format="ISO8601", utc=True, errors="coerce")
+    if dates.isna().any():
+        problem = f"is not a date such as 2024-12-31.{advice}"
+        raise cells.bad_cell(table.source, column, dates.isna().idxmax(), problem)
+    days = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    return days.reindex(column.index).to_numpy(np.float64, na_value=np.nan)[:, None]
+
+
+def _sample(column: pd.Series) -> pd.Series:
+    filled = column.dropna()
+    return filled.iloc[:: len(filled) // _SAMPLE + 1]
+
+
+def _bare(column: pd.Series) -> pd.Series:
+    """Without currency and per cent signs, and with true and false as 1 and 0."""
+    bare = cells.texts(column).str.replace(_UNITS, "", regex=True)
+    return bare.str.lower().map({"true": "1", "false": "0"}).astype(object).fillna(bare)
+
+
+def _is_vector(filled: pd.Series) -> pd.Series:
+    filled = filled.astype(object)
+    return ~filled.str.fullmatch(_SCALAR).astype(bool) & filled.str.fullmatch(_VECTOR).astype(bool)

@@ -1,0 +1,1 @@
+"""`--task node`: a class, several labels or numbers for each node."""
