@@ -1,14 +1,10 @@
 """DGLGraph is one class that can be read, and nothing adds to it."""
 
-import doctest
 import inspect
-import re
 
 import pytest
-import torch
 
 import dgl
-import dgl.function as fn
 
 METHODS = {
     name: inspect.unwrap(value.fget if isinstance(value, property) else value)
@@ -22,13 +18,6 @@ def test_every_method_is_written_in_the_class():
     assert {
         name for name, f in METHODS.items() if not f.__qualname__.startswith("DGLGraph.")
     } == set()
-
-
-@pytest.mark.parametrize("name", [name for name in METHODS if not name.startswith("_")])
-def test_a_method_describes_its_arguments(name):
-    text, parameters = METHODS[name].__doc__, inspect.signature(METHODS[name]).parameters
-    named = [p.name for p in parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    assert [each for each in named[1:] if not re.search(rf"\b{each}:|`{each}`", text)] == []
 
 
 FUNCTIONS = {
@@ -47,12 +36,3 @@ def test_a_method_takes_what_the_function_of_its_name_takes(name):
         return [(each.name, each.default, each.kind) for each in parameters]
 
     assert arguments(METHODS[name]) == arguments(FUNCTIONS[name])
-
-
-def test_the_examples_run():
-    runner = doctest.DocTestRunner()
-    for example in doctest.DocTestFinder().find(
-        dgl.DGLGraph, globs={"dgl": dgl, "fn": fn, "torch": torch}
-    ):
-        runner.run(example)
-    assert runner.tries > 10 and runner.failures == 0

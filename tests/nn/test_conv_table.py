@@ -1,8 +1,6 @@
 """What must hold for every layer of conv_cases.py."""
 
-import doctest
 import pickle
-import sys
 
 import pytest
 import torch
@@ -67,15 +65,3 @@ def test_a_row_too_many_is_refused_by_name(name):
         with pytest.raises(dgl.DGLError, match=r"(Conv|Tower|Norm): "):
             case.run(layer, s)
         setattr(s, argument, right)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [*dgl.nn.conv.__all__, "HeteroGraphConv", "HeteroLinear", "HeteroEmbedding", "TypedLinear"],
-)
-def test_the_example_in_the_docstring_runs(name):
-    layer = getattr(dgl.nn, name)
-    names = {**vars(sys.modules[layer.__module__]), "dgl": dgl, "torch": torch}
-    example = doctest.DocTestParser().get_doctest(layer.__doc__, names, name, None, None)
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted and not failed

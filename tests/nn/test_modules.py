@@ -1,10 +1,6 @@
 """What holds for every layer outside `nn.conv`."""
 
-import doctest
-import inspect
 import pickle
-import re
-import sys
 
 import pytest
 import torch
@@ -16,33 +12,11 @@ from conv_cases import in_type
 from dgl import nn
 from module_cases import CASES
 
-AREAS = ("explain", "factory", "glob", "gt", "link", "network_emb", "utils")
-MODULES = [
-    name for name in sys.modules if name.startswith(tuple(f"edgewise.nn.{a}" for a in AREAS))
-]
 SIZES = [3, 1, 4]
 
 
 def outputs(layer, inputs):
     return tree_leaves(layer(*inputs))
-
-
-def test_examples_run():
-    results = [
-        doctest.testmod(sys.modules[name], extraglobs={"dgl": dgl, "torch": torch})
-        for name in MODULES
-    ]
-    assert sum(result.attempted for result in results) > 50
-    assert sum(result.failed for result in results) == 0
-
-
-@pytest.mark.parametrize("kind", [k for k in vars(nn).values() if isinstance(k, type)])
-def test_docstrings_name_every_argument(kind):
-    for name, method in inspect.getmembers(kind, inspect.isfunction):
-        if method.__module__.startswith("edgewise") and (name[0] != "_" or name == "__init__"):
-            text = inspect.getdoc(kind if name == "__init__" else method) or ""
-            arguments = list(inspect.signature(method).parameters)[1:]
-            assert [a for a in arguments if not re.search(rf"\b{a}(:|`)", text)] == [], name
 
 
 @pytest.mark.parametrize("name", CASES)

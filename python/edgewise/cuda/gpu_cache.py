@@ -16,7 +16,7 @@ class GPUCache:
         num_feats: The length of a row.
         idtype: The type of the keys: torch.int32 or torch.int64.
 
-    >>> cache = GPUCache(1000, 16)
+    >>> cache = dgl.cuda.GPUCache(1000, 16)
     >>> rows, places, keys = cache.query(ids)
     >>> rows[places] = fetched = features[keys.cpu()].cuda()
     >>> cache.replace(keys, fetched)

@@ -26,7 +26,7 @@ def filtered_ranks(scores: Tensor, answers: Tensor, known: Pairs | None = None) 
 
     >>> scores = torch.tensor([[0.9, 0.5, 0.7], [0.1, 0.1, 0.1]])
     >>> known = torch.tensor([0]), torch.tensor([0])
-    >>> filtered_ranks(scores, torch.tensor([1, 2]), known)
+    >>> dgl.metrics.filtered_ranks(scores, torch.tensor([1, 2]), known)
     tensor([2., 2.])
     """
     caller = "filtered_ranks"
@@ -53,7 +53,7 @@ def mean_reciprocal_rank(ranks: Tensor) -> float:
     Returns:
         A number up to 1, which is best.
 
-    >>> mean_reciprocal_rank(torch.tensor([1, 4]))
+    >>> dgl.metrics.mean_reciprocal_rank(torch.tensor([1, 4]))
     0.625
     """
     return _places(ranks, "mean_reciprocal_rank").reciprocal().mean().item()
@@ -69,7 +69,7 @@ def hits_at_k(ranks: Tensor, k: int) -> float:
     Returns:
         A number from 0 to 1.
 
-    >>> hits_at_k(torch.tensor([1, 4]), 3)
+    >>> dgl.metrics.hits_at_k(torch.tensor([1, 4]), 3)
     0.5
     """
     return (_places(ranks, "hits_at_k") <= positive(k, "hits_at_k")).double().mean().item()

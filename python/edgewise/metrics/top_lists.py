@@ -24,7 +24,8 @@ def top_k(scores: Tensor, k: int, exclude: Pairs | None = None) -> Tensor:
     Returns:
         (queries, k). A list that runs out of items is filled with -1.
 
-    >>> top_k(torch.tensor([[0.9, 0.5, 0.7]]), 3, exclude=(torch.tensor([0]), torch.tensor([0])))
+    >>> known = torch.tensor([0]), torch.tensor([0])
+    >>> dgl.metrics.top_k(torch.tensor([[0.9, 0.5, 0.7]]), 3, exclude=known)
     tensor([[ 2,  1, -1]])
     """
     check_scores(scores, "top_k")
@@ -50,7 +51,7 @@ def recall_at_k(top: Tensor, relevant: Pairs, k: int) -> float:
         The mean over the queries that have a relevant item, from 0 to 1.
 
     >>> relevant = torch.tensor([0, 0]), torch.tensor([5, 8])
-    >>> recall_at_k(torch.tensor([[3, 5, 1, 2]]), relevant, 4)
+    >>> dgl.metrics.recall_at_k(torch.tensor([[3, 5, 1, 2]]), relevant, 4)
     0.5
     """
     hits, counts = _hits(top, relevant, k, "recall_at_k")
@@ -69,7 +70,7 @@ def precision_at_k(top: Tensor, relevant: Pairs, k: int) -> float:
         The mean over the queries that have a relevant item, from 0 to 1.
 
     >>> relevant = torch.tensor([0, 0]), torch.tensor([5, 8])
-    >>> precision_at_k(torch.tensor([[3, 5, 1, 2]]), relevant, 4)
+    >>> dgl.metrics.precision_at_k(torch.tensor([[3, 5, 1, 2]]), relevant, 4)
     0.25
     """
     hits, _ = _hits(top, relevant, k, "precision_at_k")
@@ -88,7 +89,7 @@ def hit_rate_at_k(top: Tensor, relevant: Pairs, k: int) -> float:
         The mean over the queries that have a relevant item, from 0 to 1.
 
     >>> relevant = torch.tensor([0, 0]), torch.tensor([5, 8])
-    >>> hit_rate_at_k(torch.tensor([[3, 5, 1, 2]]), relevant, 4)
+    >>> dgl.metrics.hit_rate_at_k(torch.tensor([[3, 5, 1, 2]]), relevant, 4)
     1.0
     """
     hits, _ = _hits(top, relevant, k, "hit_rate_at_k")
@@ -109,7 +110,7 @@ def ndcg_at_k(top: Tensor, relevant: Pairs, k: int) -> float:
         The mean over the queries that have a relevant item, from 0 to 1.
 
     >>> relevant = torch.tensor([0, 0]), torch.tensor([5, 8])
-    >>> round(ndcg_at_k(torch.tensor([[3, 5, 1, 2]]), relevant, 4), 3)
+    >>> round(dgl.metrics.ndcg_at_k(torch.tensor([[3, 5, 1, 2]]), relevant, 4), 3)
     0.387
     """
     hits, counts = _hits(top, relevant, k, "ndcg_at_k")
@@ -133,7 +134,7 @@ def map_at_k(top: Tensor, relevant: Pairs, k: int) -> float:
         The mean over the queries that have a relevant item, from 0 to 1.
 
     >>> relevant = torch.tensor([0, 0]), torch.tensor([5, 8])
-    >>> map_at_k(torch.tensor([[3, 5, 1, 2]]), relevant, 4)
+    >>> dgl.metrics.map_at_k(torch.tensor([[3, 5, 1, 2]]), relevant, 4)
     0.25
     """
     hits, counts = _hits(top, relevant, k, "map_at_k")

@@ -16,7 +16,7 @@ class KNNGraph(nn.Module):
     Args:
         k: How many neighbours each point gets.
 
-    >>> KNNGraph(k=2)(torch.rand(5, 3)).num_edges()
+    >>> dgl.nn.KNNGraph(k=2)(torch.rand(5, 3)).num_edges()
     10
     """
 
@@ -48,7 +48,7 @@ class SegmentedKNNGraph(nn.Module):
     Args:
         k: How many neighbours each point gets.
 
-    >>> SegmentedKNNGraph(k=2)(torch.rand(7, 3), [3, 4]).batch_num_edges()
+    >>> dgl.nn.SegmentedKNNGraph(k=2)(torch.rand(7, 3), [3, 4]).batch_num_edges()
     tensor([6, 8])
     """
 
@@ -85,7 +85,7 @@ class RadiusGraph(nn.Module):
         self_loop: Whether each point also gets an edge to itself.
         compute_mode: A hint, as in `dgl.radius_graph`.
 
-    >>> RadiusGraph(r=1.5)(torch.tensor([[0.0], [1.0], [5.0]])).edges()
+    >>> dgl.nn.RadiusGraph(r=1.5)(torch.tensor([[0.0], [1.0], [5.0]])).edges()
     (tensor([0, 1]), tensor([1, 0]))
     """
 

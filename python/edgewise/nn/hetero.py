@@ -23,21 +23,25 @@ _Key = TypeVar("_Key")
 
 
 class HeteroGraphConv(nn.Module):
-    """Runs a layer on each relation, and joins the results that reach the same node type:
+    r"""Runs a layer on each relation r, and joins the results that reach the same node type t.
 
-        h'[t] = aggregate over relations r = (s, name, t) of mods[r](g[r], (h[s], h[t]))
+    .. math::
+
+        h'_t = \operatorname{aggregate}_{r: s \to t} \text{mods}_r(g_r, (h_s, h_t))
 
     Stock `GraphConv`, `SAGEConv` and `GATConv` layers of one shape run together, in a few kernel
     calls for all their relations.
 
+    Paper: Schlichtkrull et al., "Modeling Relational Data with Graph Convolutional Networks", 2018.
+
     Args:
-        mods: The layer of each relation, by name or by triple. All are set to allow nodes
-            without incoming edges.
+        mods: The layer of each relation, by name or by triple. All are set to allow nodes without
+            incoming edges.
         aggregate: A name that `get_aggregate_fn` knows, or a function of a list of tensors and
             their node type.
 
     >>> g = dgl.heterograph({("user", "plays", "game"): ([0, 1], [0, 0])})
-    >>> conv = HeteroGraphConv({"plays": dgl.nn.SAGEConv((4, 5), 2, "mean")})
+    >>> conv = dgl.nn.HeteroGraphConv({"plays": dgl.nn.SAGEConv((4, 5), 2, "mean")})
     >>> conv(g, {"user": torch.ones(2, 4), "game": torch.ones(1, 5)})["game"].shape
     torch.Size([1, 2])
     """
@@ -65,14 +69,18 @@ class HeteroGraphConv(nn.Module):
         mod_args: Mapping[Any, Sequence[object]] | None = None,
         mod_kwargs: Mapping[Any, Mapping[str, object]] | None = None,
     ) -> dict[str, Any]:
-        """Returns features by node type. A type that no relation reaches is left out.
+        """Apply the layer.
 
         Args:
             g: A heterograph or block.
             inputs: Features by node type, or a pair of such dictionaries for the sources and the
                 destinations. A relation is skipped if either end has no input.
-            mod_args: Further arguments for each relation's layer, by name or by triple.
-            mod_kwargs: Further keyword arguments, likewise.
+            mod_args: Further arguments for each relation's layer, by name or by triple. By default
+                there are none.
+            mod_kwargs: Further keyword arguments, likewise. By default there are none.
+
+        Returns:
+            The new features by node type. A type that no relation reaches is left out.
         """
         for side in inputs if isinstance(inputs, tuple) else (inputs,):
             if not hasattr(side, "keys"):
@@ -129,10 +137,17 @@ def _join_of(aggregate: Aggregate) -> object:
 
 
 def get_aggregate_fn(agg: str) -> Aggregate:
-    """A function of (tensors, node type) that joins the tensors, or returns None if given none.
+    """Look up a way to join the results of several relations.
 
     Args:
         agg: "sum", "max", "min", "mean", or "stack" to stack them along dimension 1.
+
+    Returns:
+        A function of (tensors, node type), which returns None if it is given no tensors.
+
+    >>> join = dgl.nn.get_aggregate_fn("max")
+    >>> join([torch.tensor([1, 5]), torch.tensor([3, 2])], "user")
+    tensor([3, 5])
     """
     joins = {
         "sum": _sum_reduce_func,
@@ -193,7 +208,7 @@ class HeteroLinear(nn.Module):
         out_size: The features of every result.
         bias: Whether the maps have biases.
 
-    >>> HeteroLinear({"user": 4, "game": 5}, 2)({"user": torch.ones(3, 4)})["user"].shape
+    >>> dgl.nn.HeteroLinear({"user": 4, "game": 5}, 2)({"user": torch.ones(3, 4)})["user"].shape
     torch.Size([3, 2])
     """
 
@@ -204,7 +219,14 @@ class HeteroLinear(nn.Module):
         )
 
     def forward(self, feat: Mapping[_Key, Tensor]) -> dict[_Key, Tensor]:
-        """The mapped features, for those types that `feat` holds features of."""
+        """Apply each type's map.
+
+        Args:
+            feat: The features of some types, each as (rows, its in_size).
+
+        Returns:
+            For the same types, (rows, out_size).
+        """
         return {key: self.linears[str(key)](x) for key, x in feat.items()}
 
 
@@ -215,7 +237,8 @@ class HeteroEmbedding(nn.Module):
         num_embeddings: The number of rows of each type.
         embedding_dim: The size of a row.
 
-    >>> HeteroEmbedding({"user": 9, "game": 5}, 2)({"user": torch.tensor([0, 8])})["user"].shape
+    >>> layer = dgl.nn.HeteroEmbedding({"user": 9, "game": 5}, 2)
+    >>> layer({"user": torch.tensor([0, 8])})["user"].shape
     torch.Size([2, 2])
     """
 
@@ -237,5 +260,12 @@ class HeteroEmbedding(nn.Module):
             nn.init.xavier_uniform_(table)
 
     def forward(self, input_ids: Mapping[_Key, Tensor]) -> dict[_Key, Tensor]:
-        """The rows with the ids that `input_ids` holds for each type."""
+        """Look up rows.
+
+        Args:
+            input_ids: The ids of some types.
+
+        Returns:
+            For the same types, (ids, embedding_dim).
+        """
         return {key: self.embeds[str(key)](ids) for key, ids in input_ids.items()}

@@ -14,18 +14,24 @@ __all__ = ["TypedLinear"]
 
 
 class TypedLinear(nn.Module):
-    """`y[i] = x[i] @ W[type of i]`, with the two regularizers of Schlichtkrull et al., 2018.
+    """A linear map that depends on each row's type t(i).
+
+    .. math::
+
+        y_i = x_i W_{t(i)}
+
+    Paper: Schlichtkrull et al., "Modeling Relational Data with Graph Convolutional Networks", 2018.
 
     Args:
         in_size: Features in each row of the input.
         out_size: Features in each row of the result.
         num_types: How many types there are.
         regularizer: With "basis", each type's matrix is a learnt mixture of shared ones. With
-            "bdd", it is block-diagonal. With None, it is free.
+            "bdd", it is block-diagonal. By default it is free.
         num_bases: How many shared matrices or blocks the regularizer uses, if there is one. The
-            number of blocks must divide both sizes.
+            number of blocks must divide both sizes. It has no default.
 
-    >>> TypedLinear(4, 2, num_types=3)(torch.ones(5, 4), torch.tensor([0, 2, 1, 1, 0])).shape
+    >>> dgl.nn.TypedLinear(4, 2, num_types=3)(torch.ones(5, 4), torch.tensor([0, 2, 1, 1, 0])).shape
     torch.Size([5, 2])
     """
 
@@ -79,12 +85,15 @@ class TypedLinear(nn.Module):
 
     @stock
     def forward(self, x: Tensor, x_type: TypeIds, sorted_by_type: bool = False) -> Tensor:
-        """Returns (rows, out_size).
+        """Apply each row's map.
 
         Args:
             x: (rows, in_size). A vector of int64 stands for one-hot rows, except with "bdd".
             x_type: The type of each row.
             sorted_by_type: A hint that has no effect, since sorted types are noticed anyway.
+
+        Returns:
+            The new rows, as (rows, out_size).
         """
         check_tensor(x, "x", "TypedLinear")
         types = typed_rows(x_type, x.shape[0], self.num_types, x.device, "x_type", "TypedLinear")

@@ -130,13 +130,16 @@ def _inverse_root(values: Tensor) -> Tensor:
 
 
 class TWIRLSUnfoldingAndAttention(nn.Module):
-    """`prop_step` steps of size `alp` towards the y that minimises
+    r"""The propagation of TWIRLS: `prop_step` steps of size `alp` towards the y that minimises
 
-        |y - x| ** 2 + lam * sum over u -> v of w[e] * |y[u] - y[v]| ** 2
+    .. math::
 
-    The weights w start as 1. `Attention` sets them from y before the first step if `init_att`,
-    and after `attn_aft` steps if that is positive. With `use_eta` it learns a scale for each of
-    the d features.
+        \|y - x\|^2 + \lambda \sum_{e: u \to v} w_e \|y_u - y_v\|^2
+
+    The weights w start as 1. They are set from y before the first step if `init_att`, and after
+    `attn_aft` steps if that is positive.
+
+    Paper: Yang et al., "Graph Neural Networks Inspired by Classical Iterative Algorithms", 2021.
 
     Args:
         d: Features of each node.
@@ -152,7 +155,7 @@ class TWIRLSUnfoldingAndAttention(nn.Module):
         attn_dropout: The probability of dropping each edge's new weight.
         precond: Whether the steps are preconditioned by the degrees.
 
-    >>> unfold = TWIRLSUnfoldingAndAttention(10, alp=0, lam=1, prop_step=4, attn_aft=2)
+    >>> unfold = dgl.nn.TWIRLSUnfoldingAndAttention(10, alp=0, lam=1, prop_step=4, attn_aft=2)
     >>> unfold(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.rand(3, 10)).shape
     torch.Size([3, 10])
     """
@@ -192,11 +195,14 @@ class TWIRLSUnfoldingAndAttention(nn.Module):
 
     @stock
     def forward(self, g: DGLGraph, X: Tensor) -> Tensor:
-        """Maps (nodes, d) to the same shape.
+        """Apply the layer.
 
         Args:
             g: A homogeneous graph.
-            X: The features of the nodes.
+            X: The features of the nodes, as (nodes, d).
+
+        Returns:
+            The propagated features, as (nodes, d).
         """
         relation, x, _ = layer_inputs(self, g, X)
         check_one_node_set(self, g)

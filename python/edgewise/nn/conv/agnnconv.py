@@ -17,14 +17,23 @@ from edgewise.ops.fused import attention
 
 
 class AGNNConv(NeedsInEdges):
-    """`h'[v] = sum over u -> v of a[e] * h[u]`, with `a = softmax of beta * cos(h[u], h[v])`.
+    r"""Attention by the cosine of the angle between two nodes' features.
+
+    .. math::
+
+        a_e = \operatorname{softmax}_{e: u \to v}(\beta \cos(h_u, h_v))
+
+        h'_v = \sum_{e: u \to v} a_e h_u
+
+    Paper: Thekumparampil et al., "Attention-based Graph Neural Network for Semi-supervised
+    Learning", 2018.
 
     Args:
         init_beta: The first value of beta.
         learn_beta: Whether beta is learnt.
         allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
 
-    >>> AGNNConv()(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
+    >>> dgl.nn.AGNNConv()(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
     torch.Size([3, 10])
     """
 
@@ -38,11 +47,15 @@ class AGNNConv(NeedsInEdges):
         add_scalar(self, "beta", init_beta, learn_beta)
 
     def forward(self, graph: DGLGraph, feat: Features) -> Tensor:
-        """Maps (sources, *, size), or a pair, to (destinations, *, size).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            feat: The sources' features, or a pair with the destinations'.
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes, ...,
+                size).
+
+        Returns:
+            The new features, as (destinations, ..., size).
         """
         relation, src, dst = layer_inputs(self, graph, feat)
         check_input_size(self, src, src.shape[-1])

@@ -10,17 +10,23 @@ from edgewise.nn.conv._diffusion import Diffusion
 
 
 class APPNPConv(nn.Module):
-    """k steps of personalised PageRank from the input x: `h = (1 - alpha) * S @ h + alpha * x`.
+    r"""Takes k steps of personalised PageRank from the input x.
 
-    S is the adjacency matrix as `GraphConv` normalises it, or the weights as `EdgeWeightNorm`
-    does.
+    .. math::
+
+        h^{(0)} = x \qquad h^{(i+1)} = (1 - \alpha) S h^{(i)} + \alpha x
+
+    S is the adjacency matrix as `GraphConv` normalises it, or the weights as `EdgeWeightNorm` does.
+
+    Paper: Gasteiger, Bojchevski and Günnemann, "Predict then Propagate: Graph Neural Networks meet
+    Personalized PageRank", 2019.
 
     Args:
         k: How many steps to take along the edges.
         alpha: The share of the first input in each step.
         edge_drop: The probability of dropping each edge in each step.
 
-    >>> APPNPConv(k=3, alpha=0.1)(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10)).shape
+    >>> dgl.nn.APPNPConv(k=3, alpha=0.1)(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10)).shape
     torch.Size([3, 10])
     """
 
@@ -30,12 +36,15 @@ class APPNPConv(nn.Module):
         self.edge_drop = nn.Dropout(edge_drop)
 
     def forward(self, graph: DGLGraph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        """Maps (nodes, *) to the same shape.
+        """Apply the layer.
 
         Args:
             graph: A homogeneous graph.
-            feat: The features of the nodes.
+            feat: The features of the nodes, as (nodes, ...).
             edge_weight: A weight for each edge. It defaults to 1.
+
+        Returns:
+            The propagated features, in the same shape.
         """
         step = Diffusion(self, graph, feat, None, edge_weight, source_degree="u")
         weight, restart = (1 - self._alpha) * step.weight, self._alpha * feat

@@ -44,20 +44,27 @@ class RadialPooling(nn.Module):
 
 
 class AtomicConv(nn.Module):
-    """For each of T atom types and K radial filters, the filters' sum over neighbours of the type:
+    r"""For each of T atom types and K radial filters f, the filter's sum over such neighbours.
 
-        h'[v][t, k] = sum over u -> v of (h[u] == features_to_use[t]) * f[k](distance[e])
+    .. math::
 
-    Without `features_to_use`, h[u][t] takes the place of the comparison.
+        h'_v[t, k] = \sum_{e: u \to v} [h_u = t] f_k(d_e)
+
+    Here d is an edge's length, and the brackets are 1 if the source has the type. Without
+    `features_to_use`, the source's own feature t takes their place.
+
+    Paper: Gomes et al., "Atomic Convolutional Networks for Predicting Protein-Ligand Binding
+    Affinity", 2017.
 
     Args:
         interaction_cutoffs: Each filter's cutoff.
         rbf_kernel_means: Each filter's mean.
         rbf_kernel_scaling: Each filter's scaling.
-        features_to_use: The T atom types to tell apart.
+        features_to_use: The T atom types to tell apart. By default the features are used as they
+            are.
 
     >>> ones = torch.ones(4)
-    >>> conv = AtomicConv(ones, ones, ones, features_to_use=torch.tensor([6.0, 8.0]))
+    >>> conv = dgl.nn.AtomicConv(ones, ones, ones, features_to_use=torch.tensor([6.0, 8.0]))
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.full((3, 1), 6.0), torch.rand(2, 1)).shape
     torch.Size([3, 8])
     """
@@ -79,12 +86,15 @@ class AtomicConv(nn.Module):
             self.features_to_use = nn.Parameter(features_to_use, requires_grad=False)
 
     def forward(self, graph: DGLGraph, feat: Tensor, distances: Tensor) -> Tensor:
-        """Maps atom types (sources, 1) and distances (edges, 1) to (destinations, T * K).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            feat: The atom type of each source.
-            distances: The length of each edge.
+            feat: The atom type of each source, as (sources, 1).
+            distances: The length of each edge, as (edges, 1).
+
+        Returns:
+            The new features, as (destinations, T * K).
         """
         relation, src, _ = layer_inputs(self, graph, feat)
         filters = self.radial_pooling(distances.reshape(-1, 1)).permute(1, 2, 0)

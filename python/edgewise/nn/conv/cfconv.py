@@ -33,9 +33,15 @@ class ShiftedSoftplus(nn.Module):
 
 
 class CFConv(nn.Module):
-    """The continuous-filter convolution, with edge features f:
+    r"""SchNet's continuous-filter convolution, with edge features f.
 
-        h'[v] = project_out(sum over u -> v of project_node(h[u]) * project_edge(f[e]))
+    .. math::
+
+        h'_v = \text{project\_out}(\sum_{e: u \to v} \text{project\_node}(h_u) \odot
+        \text{project\_edge}(f_e))
+
+    Paper: Schütt et al., "SchNet: A continuous-filter convolutional neural network for modeling
+    quantum interactions", 2017.
 
     Args:
         node_in_feats: Features of each node.
@@ -43,7 +49,7 @@ class CFConv(nn.Module):
         hidden_feats: The size of the filters.
         out_feats: Features of each node in the result.
 
-    >>> conv = CFConv(10, 5, hidden_feats=8, out_feats=2)
+    >>> conv = dgl.nn.CFConv(10, 5, hidden_feats=8, out_feats=2)
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.ones(2, 5)).shape
     torch.Size([3, 2])
     """
@@ -59,12 +65,16 @@ class CFConv(nn.Module):
         self.project_out = nn.Sequential(*_dense(hidden_feats, out_feats))
 
     def forward(self, g: DGLGraph, node_feats: Features, edge_feats: Tensor) -> Tensor:
-        """Maps (sources, node_in_feats), or a pair, to (destinations, out_feats).
+        """Apply the layer.
 
         Args:
             g: A graph or block with one relation.
-            node_feats: The sources' features, or a pair with the destinations'.
-            edge_feats: The features of the edges.
+            node_feats: The sources' features, or a pair with the destinations'. Each is (nodes,
+                node_in_feats).
+            edge_feats: The features of the edges, as (edges, edge_in_feats).
+
+        Returns:
+            The new features, as (destinations, out_feats).
         """
         relation, src, _ = layer_inputs(self, g, node_feats)
         values, filters = self.project_node(src), self.project_edge(edge_feats)

@@ -19,12 +19,18 @@ Eigenvalues = Tensor | np.ndarray | Sequence[float] | float
 
 
 class ChebConv(nn.Module):
-    """A filter of the first k Chebyshev polynomials T of the rescaled Laplacian:
+    r"""A filter of the first k Chebyshev polynomials T of the rescaled Laplacian.
 
-        L = 2 * (I - S) / lambda_max - I
-        h' = activation(b + sum over i < k of T[i](L) @ h @ W[i])
+    .. math::
+
+        L = 2 (I - S) / \lambda_{max} - I
+
+        h' = \operatorname{activation}(b + \sum_{i < k} T_i(L) h W_i)
 
     S is the adjacency matrix over the root of both ends' in-degrees.
+
+    Paper: Defferrard, Bresson and Vandergheynst, "Convolutional Neural Networks on Graphs with Fast
+    Localized Spectral Filtering", 2016.
 
     Args:
         in_feats: Features of each node.
@@ -33,7 +39,7 @@ class ChebConv(nn.Module):
         activation: A function of the result.
         bias: Whether to learn a bias.
 
-    >>> ChebConv(10, 2, k=3)(dgl.graph(([0, 1], [1, 0])), torch.ones(2, 10), [2.0]).shape
+    >>> dgl.nn.ChebConv(10, 2, k=3)(dgl.graph(([0, 1], [1, 0])), torch.ones(2, 10), [2.0]).shape
     torch.Size([2, 2])
     """
 
@@ -54,15 +60,16 @@ class ChebConv(nn.Module):
     def forward(
         self, graph: DGLGraph, feat: Tensor, lambda_max: Eigenvalues | None = None
     ) -> Tensor:
-        """Maps (nodes, *, in_feats) to (nodes, *, out_feats).
-
-        `lambda_max` is the largest eigenvalue of I - S, for each graph of a batch or for all. It
-        defaults to its upper bound, 2.
+        """Apply the layer.
 
         Args:
             graph: A homogeneous graph.
-            feat: The features of the nodes.
-            lambda_max: The Laplacian's largest eigenvalue.
+            feat: The features of the nodes, as (nodes, ..., in_feats).
+            lambda_max: The largest eigenvalue of I - S, for each graph of a batch or for all. It
+                defaults to its upper bound, 2.
+
+        Returns:
+            The new features, as (nodes, ..., out_feats).
         """
         step = Diffusion(self, graph, feat, self._in_feats)
         weight, diagonal = -step.weight, None

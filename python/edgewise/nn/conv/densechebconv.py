@@ -10,7 +10,14 @@ from edgewise.nn.conv.chebconv import Eigenvalues, as_lambda_max, chebyshev, che
 
 
 class DenseChebConv(nn.Module):
-    """`h' = b + sum over i < k of T[i](L) @ h @ W[i]`, with T and L as in `ChebConv`.
+    r"""`ChebConv` on a dense adjacency matrix, with its T and L.
+
+    .. math::
+
+        h' = b + \sum_{i < k} T_i(L) h W_i
+
+    Paper: Defferrard, Bresson and Vandergheynst, "Convolutional Neural Networks on Graphs with Fast
+    Localized Spectral Filtering", 2016.
 
     Args:
         in_feats: Features of each node.
@@ -18,7 +25,7 @@ class DenseChebConv(nn.Module):
         k: How many polynomials the filter has.
         bias: Whether to learn a bias.
 
-    >>> DenseChebConv(10, 2, k=3)(1 - torch.eye(3), torch.ones(3, 10)).shape
+    >>> dgl.nn.DenseChebConv(10, 2, k=3)(1 - torch.eye(3), torch.ones(3, 10)).shape
     torch.Size([3, 2])
     """
 
@@ -37,15 +44,16 @@ class DenseChebConv(nn.Module):
             nn.init.zeros_(self.bias)
 
     def forward(self, adj: Tensor, feat: Tensor, lambda_max: Eigenvalues | None = None) -> Tensor:
-        """Maps (nodes, nodes) and (nodes, in_feats) to (nodes, out_feats).
-
-        `lambda_max`, the Laplacian's largest eigenvalue, is computed unless it is given, for each
-        graph of a batch or for all.
+        """Apply the layer.
 
         Args:
-            adj: The weight of each edge u -> v, at [v, u].
-            feat: The features of the nodes.
-            lambda_max: The Laplacian's largest eigenvalue.
+            adj: The weight of each edge u -> v at [v, u], as (nodes, nodes).
+            feat: The features of the nodes, as (nodes, in_feats).
+            lambda_max: The Laplacian's largest eigenvalue, for each graph of a batch or for all. By
+                default it is computed.
+
+        Returns:
+            The new features, as (nodes, out_feats).
         """
         adj = dense_adjacency(self, adj, feat, feat, self._in_feats)
         scale = adj.sum(-1, keepdim=True).clamp(min=1).rsqrt()

@@ -10,18 +10,25 @@ from edgewise.ops.arguments import check_choice
 
 
 class DenseGraphConv(nn.Module):
-    """`h' = activation(b + (adj / c) @ h @ W)`, where `adj[v, u]` is the weight of u -> v.
+    r"""`GraphConv` on a dense adjacency matrix A.
 
-    `norm` chooses c as in `GraphConv`, from sums of adj that count as at least 1.
+    .. math::
+
+        h'_v = \operatorname{activation}(b + \sum_u \frac{A_{vu}}{c_{vu}} h_u W)
+
+    `norm` chooses c as in `GraphConv`, from sums of A that count as at least 1.
+
+    Paper: Kipf and Welling, "Semi-Supervised Classification with Graph Convolutional Networks",
+    2017.
 
     Args:
         in_feats: Features of each node.
         out_feats: Features of each node in the result.
         norm: "both", "right", "left" or "none".
         bias: Whether to learn a bias.
-        activation: A function of the result.
+        activation: A function of the result. By default there is none.
 
-    >>> DenseGraphConv(10, 2)(torch.eye(3), torch.ones(3, 10)).shape
+    >>> dgl.nn.DenseGraphConv(10, 2)(torch.eye(3), torch.ones(3, 10)).shape
     torch.Size([3, 2])
     """
 
@@ -48,11 +55,14 @@ class DenseGraphConv(nn.Module):
             nn.init.zeros_(self.bias)
 
     def forward(self, adj: Tensor, feat: Tensor) -> Tensor:
-        """Maps (destinations, sources) and (sources, in_feats) to (destinations, out_feats).
+        """Apply the layer.
 
         Args:
-            adj: The weight of each edge u -> v, at [v, u].
-            feat: The features of the nodes.
+            adj: The weight of each edge u -> v at [v, u], as (destinations, sources).
+            feat: The features of the sources, as (sources, in_feats).
+
+        Returns:
+            The new features, as (destinations, out_feats).
         """
         adj = dense_adjacency(self, adj, feat, None, self._in_feats)
         src_power, dst_power = DEGREE_POWERS[self._norm]

@@ -7,17 +7,24 @@ from edgewise.nn.conv._shared import Activation, Features, activate, size_taken
 
 
 class DenseSAGEConv(nn.Module):
-    """`h' = norm(activation(fc((adj @ h + h) / (row sums of adj + 1))))`.
+    r"""`SAGEConv` with the aggregator "gcn", on a dense adjacency matrix A.
+
+    .. math::
+
+        h'_v = \operatorname{norm}(\operatorname{activation}(\operatorname{fc}(\frac{h_v
+        + \sum_u A_{vu} h_u}{1 + \sum_u A_{vu}})))
+
+    Paper: Hamilton, Ying and Leskovec, "Inductive Representation Learning on Large Graphs", 2017.
 
     Args:
         in_feats: Features of each node.
         out_feats: Features of each node in the result.
         feat_drop: The probability of dropping each number of the input.
         bias: Whether to learn a bias.
-        norm: A function of the result, after the activation.
-        activation: A function of the result.
+        norm: A function of the result, after the activation. By default there is none.
+        activation: A function of the result. By default there is none.
 
-    >>> DenseSAGEConv(10, 2)(torch.eye(3), torch.ones(3, 10)).shape
+    >>> dgl.nn.DenseSAGEConv(10, 2)(torch.eye(3), torch.ones(3, 10)).shape
     torch.Size([3, 2])
     """
 
@@ -43,11 +50,15 @@ class DenseSAGEConv(nn.Module):
         nn.init.xavier_uniform_(self.fc.weight, nn.init.calculate_gain("relu"))
 
     def forward(self, adj: Tensor, feat: Features) -> Tensor:
-        """Maps (destinations, sources) and features, or a pair, to (destinations, out_feats).
+        """Apply the layer.
 
         Args:
-            adj: The weight of each edge u -> v, at [v, u].
-            feat: The sources' features, or a pair with the destinations'.
+            adj: The weight of each edge u -> v at [v, u], as (destinations, sources).
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes,
+                in_feats).
+
+        Returns:
+            The new features, as (destinations, out_feats).
         """
         if isinstance(feat, tuple):
             src, dst = map(self.feat_drop, feat)

@@ -17,13 +17,19 @@ DGNConvTower = PNAConvTower  # One tower serves both layers.
 
 
 class DGNConv(PNAConv):
-    """`PNAConv` with aggregators that follow the Laplacian's eigenvectors.
+    r"""`PNAConv` with aggregators that follow the Laplacian's eigenvectors.
 
-    With p column K of `eig_vec`, counted from 1, m the messages, and
-    `w[e] = (p[u] - p[v]) / (sum over u -> v of |p[u] - p[v]|)`, they are:
+    .. math::
 
-        "dirK-av": sum over u -> v of |w[e]| * m[e]
-        "dirK-dx": |sum over u -> v of w[e] * (m[e] - h[v])|
+        w_e = (p_u - p_v) / \sum_{e: u \to v} |p_u - p_v|
+
+        \text{dirK-av} = \sum_{e: u \to v} |w_e| m_e
+
+        \text{dirK-dx} = |\sum_{e: u \to v} w_e (m_e - h_v)|
+
+    Here p is column K of `eig_vec`, counted from 1, and m are the messages.
+
+    Paper: Beaini et al., "Directional Graph Networks", 2021.
 
     Args:
         in_size: Features of each node.
@@ -37,7 +43,7 @@ class DGNConv(PNAConv):
         edge_feat_size: Features of each edge, or 0 for a layer that takes none.
         residual: Whether to add h, where the sizes are equal.
 
-    >>> conv = DGNConv(10, 4, ["mean", "dir1-av", "dir2-dx"], ["identity"], delta=2.5)
+    >>> conv = dgl.nn.DGNConv(10, 4, ["mean", "dir1-av", "dir2-dx"], ["identity"], delta=2.5)
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.rand(3, 10), eig_vec=torch.rand(3, 2)).shape
     torch.Size([3, 4])
     """
@@ -69,13 +75,18 @@ class DGNConv(PNAConv):
         edge_feat: Tensor | None = None,
         eig_vec: Features | None = None,
     ) -> Tensor:
-        """Maps (sources, in_size) and eigenvectors (sources, K) to (destinations, out_size).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            node_feat: The sources' features, or a pair with the destinations'.
-            edge_feat: (edges, edge_feat_size), if that size is not 0.
-            eig_vec: The eigenvectors, which only the directional aggregators need.
+            node_feat: The sources' features, or a pair with the destinations'. Each is (nodes,
+                in_size).
+            edge_feat: (edges, edge_feat_size), if that size is not 0. By default there are none.
+            eig_vec: The eigenvectors, as (sources, K). Only directional aggregators need them, so
+                by default there are none.
+
+        Returns:
+            The new features, as (destinations, out_size).
         """
         if not self.use_eig_vec:
             return super().forward(graph, node_feat, edge_feat)

@@ -9,12 +9,20 @@ from edgewise.ops.fused import attention
 
 
 class DotGatConv(MultiHead):
-    """Dot-product graph attention. For each head, with `z = W h`:
+    r"""Dot-product graph attention.
 
-        a[e] = softmax over u -> v of z[u] . z[v] / sqrt(out_feats)
-        h'[v] = sum over u -> v of a[e] * z[u]
+    .. math::
 
-    A pair as `in_feats` gives sources and destinations each their own W.
+        z = W h
+
+        a_e = \operatorname{softmax}_{e: u \to v}(z_u \cdot z_v / \sqrt{d})
+
+        h'_v = \sum_{e: u \to v} a_e z_u
+
+    This holds for each head, with d as `out_feats`. A pair as `in_feats` gives sources and
+    destinations each their own W.
+
+    Paper: Vaswani et al., "Attention Is All You Need", 2017, for the scores.
 
     Args:
         in_feats: Features of each node, or a pair for the sources and the destinations.
@@ -22,7 +30,7 @@ class DotGatConv(MultiHead):
         num_heads: How many attention heads there are.
         allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
 
-    >>> conv = DotGatConv(10, 2, num_heads=3)
+    >>> conv = dgl.nn.DotGatConv(10, 2, num_heads=3)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
     torch.Size([3, 3, 2])
     """
@@ -36,14 +44,17 @@ class DotGatConv(MultiHead):
     def forward(
         self, graph: DGLGraph, feat: Features, get_attention: bool = False
     ) -> Tensor | tuple[Tensor, Tensor]:
-        """Maps (sources, in_feats), or a pair, to (destinations, num_heads, out_feats).
-
-        With `get_attention`, also returns a as (edges, num_heads, 1).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            feat: The sources' features, or a pair with the destinations'.
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes,
+                in_feats).
             get_attention: Whether to return the attention weights too.
+
+        Returns:
+            The new features, as (destinations, num_heads, out_feats). With `get_attention`, a pair
+            of that and the attention weights, as (edges, num_heads, 1).
         """
         relation, src, dst = layer_inputs(self, graph, without_lone_head(feat))
         self._check_ends(relation, src, dst, most_dims=2)

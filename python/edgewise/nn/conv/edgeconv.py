@@ -17,9 +17,15 @@ from edgewise.nn.conv._shared import (
 
 
 class EdgeConv(NeedsInEdges):
-    """`h'[v] = max over u -> v of bn(theta(h[v] - h[u]) + phi(h[v]))`.
+    r"""The edge convolution for point clouds.
 
-    `bn` normalises over the edges, and is there only with `batch_norm`.
+    .. math::
+
+        h'_v = \max_{e: u \to v} \operatorname{bn}(\Theta(h_v - h_u) + \Phi(h_v))
+
+    The batch norm `bn` is over the edges, and is there only with `batch_norm`.
+
+    Paper: Wang et al., "Dynamic Graph CNN for Learning on Point Clouds", 2019.
 
     Args:
         in_feat: Features of each node.
@@ -27,7 +33,7 @@ class EdgeConv(NeedsInEdges):
         batch_norm: Whether to apply batch normalisation.
         allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
 
-    >>> EdgeConv(10, 2)(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
+    >>> dgl.nn.EdgeConv(10, 2)(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
     torch.Size([3, 2])
     """
 
@@ -46,11 +52,14 @@ class EdgeConv(NeedsInEdges):
             self.bn = nn.BatchNorm1d(out_feat)
 
     def forward(self, g: DGLGraph, feat: Features) -> Tensor:
-        """Maps (sources, in_feat), or a pair, to (destinations, out_feat).
+        """Apply the layer.
 
         Args:
             g: A graph or block with one relation.
-            feat: The sources' features, or a pair with the destinations'.
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes, in_feat).
+
+        Returns:
+            The new features, as (destinations, out_feat).
         """
         relation, src, dst = layer_inputs(self, g, feat)
         size = size_taken(self.theta)

@@ -19,11 +19,22 @@ from edgewise.nn.conv._shared import (
 
 
 class EdgeGATConv(MultiHead):
-    """Graph attention with edge features f. For each head, with `z = W h` and `y = fc_edge(f)`:
+    r"""Graph attention with edge features f.
 
-        s[e] = leaky_relu(attn_l . z[u] + attn_r . z[v] + attn_edge . y[e])
-        a[e] = dropout(softmax over u -> v of s[e])
-        h'[v] = activation(b + res_fc(h[v]) + sum over u -> v of a[e] * (z[u] + y[e]))
+    .. math::
+
+        z = W h \qquad y = W_f f
+
+        a_e = \operatorname{dropout}(\operatorname{softmax}_{e: u \to v}(
+        \operatorname{LeakyReLU}(l \cdot z_u + r \cdot z_v + q \cdot y_e)))
+
+        h'_v = \operatorname{activation}(b + \operatorname{residual}(h_v)
+        + \sum_{e: u \to v} a_e (z_u + y_e))
+
+    This holds for each head. The vectors l, r and q are `attn_l`, `attn_r` and `attn_edge`.
+
+    Paper: Monninger et al., "SCENE: Reasoning about Traffic Scenes using Heterogeneous Graph Neural
+    Networks", 2023.
 
     Args:
         in_feats: Features of each node, or a pair for the sources and the destinations.
@@ -34,11 +45,11 @@ class EdgeGATConv(MultiHead):
         attn_drop: The probability of dropping each attention weight.
         negative_slope: The slope of `leaky_relu` below 0.
         residual: Whether to add `res_fc(h[v])`.
-        activation: A function of the result.
+        activation: A function of the result. By default there is none.
         allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
         bias: Whether to learn a bias.
 
-    >>> conv = EdgeGATConv(10, edge_feats=5, out_feats=4, num_heads=2)
+    >>> conv = dgl.nn.EdgeGATConv(10, edge_feats=5, out_feats=4, num_heads=2)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10), torch.ones(3, 5)).shape
     torch.Size([3, 2, 4])
     """
@@ -78,15 +89,18 @@ class EdgeGATConv(MultiHead):
     def forward(
         self, graph: DGLGraph, feat: Features, edge_feat: Tensor, get_attention: bool = False
     ) -> Tensor | tuple[Tensor, Tensor]:
-        """Maps (sources, *, in_feats), or a pair, to (destinations, *, num_heads, out_feats).
-
-        With `get_attention`, also returns a as (edges, *, num_heads, 1).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            feat: The sources' features, or a pair with the destinations'.
-            edge_feat: The features of the edges.
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes, ...,
+                in_feats).
+            edge_feat: The features of the edges, as (edges, edge_feats).
             get_attention: Whether to return the attention weights too.
+
+        Returns:
+            The new features, as (destinations, ..., num_heads, out_feats). With `get_attention`, a
+            pair of that and the attention weights, as (edges, ..., num_heads, 1).
         """
         relation, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
         self._check_ends(relation, src, dst)

@@ -13,16 +13,23 @@ from edgewise.ops.arguments import check_choice, check_features, relation_of
 
 
 class EdgeWeightNorm(nn.Module):
-    """Divides the weight of each edge u -> v by c, for use with `GraphConv(norm="none")`.
+    r"""Normalises edge weights by weighted degrees, for use with `GraphConv(norm="none")`.
 
-    With out[u] and in[v] the total weights that leave u and reach v, each plus `eps`, c is
-    sqrt(out[u] * in[v]) for "both", in[v] for "right", and 1 for "none".
+    .. math::
+
+        \text{both: } w_e / \sqrt{\text{out}_u \text{in}_v} \qquad \text{right: } w_e / \text{in}_v
+
+    Here out and in are the total weights that leave u and reach v, each plus `eps`. "none" changes
+    nothing.
+
+    Paper: Kipf and Welling, "Semi-Supervised Classification with Graph Convolutional Networks",
+    2017.
 
     Args:
         norm: "both", "right" or "none".
         eps: Added to each total weight.
 
-    >>> EdgeWeightNorm("right")(dgl.graph(([0, 1], [2, 2])), torch.tensor([1.0, 3.0]))
+    >>> dgl.nn.EdgeWeightNorm("right")(dgl.graph(([0, 1], [2, 2])), torch.tensor([1.0, 3.0]))
     tensor([0.2500, 0.7500])
     """
 
@@ -32,11 +39,14 @@ class EdgeWeightNorm(nn.Module):
         self._norm, self._eps = norm, eps
 
     def forward(self, graph: DGLGraph, edge_weight: Tensor) -> Tensor:
-        """Maps (edges,) to (edges,). For "both", the weights must be positive.
+        """Normalise the weights.
 
         Args:
             graph: A graph or block with one relation.
-            edge_weight: The weights to normalise.
+            edge_weight: The weights, as (edges,). For "both", they must be positive.
+
+        Returns:
+            The new weights, as (edges,).
         """
         relation = relation_of(graph, "EdgeWeightNorm")
         return normalise(relation, edge_weight, "EdgeWeightNorm", self._norm, self._eps)

@@ -25,11 +25,20 @@ from edgewise.utils import expand_as_pair
 
 
 class EGATConv(NeedsInEdges):
-    """Graph attention that also updates the edge features f. For each head:
+    r"""Graph attention that also updates the edge features f.
 
-        f'[e] = leaky_relu(fc_ni(h[u]) + fc_fij(f[e]) + fc_nj(h[v]) + b)
-        a[e] = w[e] * softmax over u -> v of attn . f'[e]
-        h'[v] = sum over u -> v of a[e] * fc_node_src(h[u])
+    .. math::
+
+        f'_e = \operatorname{LeakyReLU}(W_i h_u + W_f f_e + W_j h_v + b)
+
+        a_e = w_e \operatorname{softmax}_{e: u \to v}(\text{attn} \cdot f'_e)
+
+        h'_v = \sum_{e: u \to v} a_e W h_u
+
+    This holds for each head, with w the optional edge weights.
+
+    Paper: Kamiński et al., "Rossmann-toolbox: a deep learning-based protocol for the prediction and
+    design of cofactor specificity in Rossmann fold proteins", 2022.
 
     Args:
         in_node_feats: Features of each node, or a pair for the sources and the destinations.
@@ -39,7 +48,7 @@ class EGATConv(NeedsInEdges):
         num_heads: How many attention heads there are.
         bias: Whether to learn a bias.
 
-    >>> conv = EGATConv(10, 5, out_node_feats=4, out_edge_feats=6, num_heads=2)
+    >>> conv = dgl.nn.EGATConv(10, 5, out_node_feats=4, out_edge_feats=6, num_heads=2)
     >>> h, f = conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10), torch.ones(3, 5))
     >>> h.shape, f.shape
     (torch.Size([3, 2, 4]), torch.Size([3, 2, 6]))
@@ -81,16 +90,20 @@ class EGATConv(NeedsInEdges):
         edge_weight: Tensor | None = None,
         get_attention: bool = False,
     ) -> tuple[Tensor, ...]:
-        """Returns h' as (destinations, heads, size) and f' as (edges, heads, size).
-
-        With `get_attention`, also returns a as (edges, heads, 1).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            nfeats: The sources' features, or a pair with the destinations'.
-            efeats: The features of the edges.
+            nfeats: The sources' features, or a pair with the destinations'. Each is (nodes,
+                in_node_feats).
+            efeats: The features of the edges, as (edges, in_edge_feats).
             edge_weight: A weight for each edge. It defaults to 1.
             get_attention: Whether to return the attention weights too.
+
+        Returns:
+            h' as (destinations, num_heads, out_node_feats), and f' as (edges, num_heads,
+            out_edge_feats). With `get_attention`, the attention weights follow, as (edges,
+            num_heads, 1).
         """
         if isinstance(edge_weight, bool):  # Older programs have get_attention in this place.
             edge_weight, get_attention = None, edge_weight

@@ -15,13 +15,19 @@ from edgewise.nn.conv._user_functions import send
 
 
 class EGNNConv(nn.Module):
-    """Updates features h, and coordinates x that move with any rotation or shift of the input:
+    r"""Updates features h, and coordinates x that move with any rotation or shift of the input.
 
-        m[e] = edge_mlp(h[u], h[v], |x[u] - x[v]| ** 2, f[e])
-        x'[v] = x[v] + mean over u -> v of coord_mlp(m[e]) * (x[u] - x[v]) / |x[u] - x[v]|
-        h'[v] = node_mlp(h[v], sum over u -> v of m[e])
+    .. math::
 
-    An edge between coincident points moves nothing.
+        m_e = \phi_e(h_u, h_v, \|x_u - x_v\|^2, f_e)
+
+        h'_v = \phi_h(h_v, \sum_{e: u \to v} m_e)
+
+        x'_v = x_v + \operatorname{mean}_{e: u \to v} \phi_x(m_e) \frac{x_u - x_v}{\|x_u - x_v\|}
+
+    Each φ is a small network. An edge between coincident points moves nothing.
+
+    Paper: Satorras, Hoogeboom and Welling, "E(n) Equivariant Graph Neural Networks", 2021.
 
     Args:
         in_size: Features of each node.
@@ -29,7 +35,7 @@ class EGNNConv(nn.Module):
         out_size: Features of each node in the result.
         edge_feat_size: Features of each edge, or 0 for a layer that takes none.
 
-    >>> conv = EGNNConv(10, hidden_size=8, out_size=2)
+    >>> conv = dgl.nn.EGNNConv(10, hidden_size=8, out_size=2)
     >>> h, x = conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.rand(3, 3))
     >>> h.shape, x.shape
     (torch.Size([3, 2]), torch.Size([3, 3]))
@@ -55,11 +61,14 @@ class EGNNConv(nn.Module):
 
     @stock
     def message(self, edges: EdgeBatch) -> dict[str, Tensor]:
-        """Each edge's m as "msg_h", and its shift as "msg_x". A subclass may override this.
+        """Make the messages. A subclass may override this.
 
         Args:
-            edges: Has "h" and "x" on both ends. The edges have their squared length "radial",
-                their direction "x_diff", and their features "a" if the layer takes some.
+            edges: Has "h" and "x" on both ends. The edges have their squared length "radial", their
+                direction "x_diff", and their features "a" if the layer takes some.
+
+        Returns:
+            Each edge's m as "msg_h", and its shift as "msg_x".
         """
         inputs = [edges.src["h"], edges.dst["h"], edges.data["radial"]]
         if self.edge_feat_size:
@@ -74,13 +83,18 @@ class EGNNConv(nn.Module):
         coord_feat: Features,
         edge_feat: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """Returns h' as (destinations, out_size), and x' with as many coordinates as x.
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            node_feat: The sources' features, or a pair with the destinations'.
-            coord_feat: The sources' coordinates, or a pair with the destinations'.
-            edge_feat: (edges, edge_feat_size), if that size is not 0.
+            node_feat: The sources' features, or a pair with the destinations'. Each is (nodes,
+                in_size).
+            coord_feat: The sources' coordinates, or a pair with the destinations'. Each is (nodes,
+                dimensions).
+            edge_feat: (edges, edge_feat_size), if that size is not 0. By default there are none.
+
+        Returns:
+            h' as (destinations, out_size), and x' as (destinations, dimensions).
         """
         relation, src, dst = layer_inputs(self, graph, node_feat)
         _, x_src, x_dst = layer_inputs(self, graph, coord_feat)

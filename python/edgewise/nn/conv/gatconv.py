@@ -22,12 +22,22 @@ from edgewise.ops.fused import attention
 
 
 class GATConv(MultiHead):
-    """Graph attention. For each head, with `z = W h`:
+    r"""Graph attention: each node takes a weighted mean of its neighbours, with learnt weights.
 
-        a[e] = w[e] * dropout(softmax over u -> v of leaky_relu(attn_l . z[u] + attn_r . z[v]))
-        h'[v] = activation(b + residual(h[v]) + sum over u -> v of a[e] * z[u])
+    .. math::
 
-    A pair as `in_feats` gives sources and destinations each their own W.
+        z = W h
+
+        a_e = w_e \operatorname{dropout}(\operatorname{softmax}_{e: u \to v}(
+        \operatorname{LeakyReLU}(l \cdot z_u + r \cdot z_v)))
+
+        h'_v = \operatorname{activation}(b + \operatorname{residual}(h_v)
+        + \sum_{e: u \to v} a_e z_u)
+
+    This holds for each head. The vectors l and r are `attn_l` and `attn_r`, and w are the optional
+    edge weights. A pair as `in_feats` gives sources and destinations each their own W.
+
+    Paper: Veličković et al., "Graph Attention Networks", 2018.
 
     Args:
         in_feats: Features of each node, or a pair for the sources and the destinations.
@@ -37,11 +47,12 @@ class GATConv(MultiHead):
         attn_drop: The probability of dropping each attention weight.
         negative_slope: The slope of `leaky_relu` below 0.
         residual: Whether to add h[v], through a linear map if the sizes differ.
-        activation: A function of the result.
-        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
+        activation: A function of the result. By default there is none.
+        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches. They would
+            get no message, so `dgl.add_self_loop` is usually the better fix.
         bias: Whether to learn a bias.
 
-    >>> conv = GATConv(10, 2, num_heads=3)
+    >>> conv = dgl.nn.GATConv(10, 2, num_heads=3)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
     torch.Size([3, 3, 2])
     """
@@ -85,15 +96,18 @@ class GATConv(MultiHead):
         edge_weight: Tensor | None = None,
         get_attention: bool = False,
     ) -> Tensor | tuple[Tensor, Tensor]:
-        """Maps (sources, *, in_feats), or a pair, to (destinations, *, num_heads, out_feats).
-
-        With `get_attention`, also returns a as (edges, *, num_heads, 1).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            feat: The sources' features, or a pair with the destinations'.
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes, ...,
+                in_feats).
             edge_weight: A weight for each edge. It defaults to 1.
             get_attention: Whether to return the attention weights too.
+
+        Returns:
+            The new features, as (destinations, ..., num_heads, out_feats). With `get_attention`, a
+            pair of that and the attention weights, as (edges, ..., num_heads, 1).
         """
         if isinstance(edge_weight, bool):  # Older programs have get_attention in this place.
             edge_weight, get_attention = None, edge_weight

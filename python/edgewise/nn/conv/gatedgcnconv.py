@@ -17,12 +17,24 @@ from edgewise.nn.conv._shared import (
 
 
 class GatedGCNConv(nn.Module):
-    """Updates node features h and edge features f, which gate the messages:
+    r"""Updates node features h and edge features f, which gate the messages.
 
-        y[e] = D(h[u]) + E(h[v]) + C(f[e])
-        n[v] = sum over u -> v of sigmoid(y[e]) * B(h[u]) / (1e-6 + the sum of sigmoid(y[e]))
-        h'[v] = dropout(h[v] + activation(bn_node(A(h[v]) + n[v])))
-        f'[e] = dropout(f[e] + activation(bn_edge(y[e])))
+    .. math::
+
+        y_e = D h_u + E h_v + C f_e
+
+        n_v = \frac{\sum_{e: u \to v} \sigma(y_e) \odot B h_u} {10^{-6}
+        + \sum_{e: u \to v} \sigma(y_e)}
+
+        h'_v = \operatorname{dropout}(h_v + \operatorname{activation}(\operatorname{bn}(A h_v
+        + n_v)))
+
+        f'_e = \operatorname{dropout}(f_e + \operatorname{activation}(\operatorname{bn}(y_e)))
+
+    A to E are linear maps, σ is the sigmoid, and `bn` is a batch norm.
+
+    Paper: Bresson and Laurent, "Residual Gated Graph ConvNets", 2017, with the edge features of
+    Dwivedi et al., "Benchmarking Graph Neural Networks", 2020.
 
     Args:
         input_feats: Features of each node.
@@ -33,7 +45,7 @@ class GatedGCNConv(nn.Module):
         residual: Whether to add h and f, where all three sizes are equal.
         activation: A function of the result.
 
-    >>> conv = GatedGCNConv(10, edge_feats=5, output_feats=4)
+    >>> conv = dgl.nn.GatedGCNConv(10, edge_feats=5, output_feats=4)
     >>> h, f = conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.ones(2, 5))
     >>> h.shape, f.shape
     (torch.Size([3, 4]), torch.Size([2, 4]))
@@ -59,12 +71,16 @@ class GatedGCNConv(nn.Module):
         self.activation = activation
 
     def forward(self, graph: DGLGraph, feat: Features, edge_feat: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns h' as (destinations, output_feats) and f' as (edges, output_feats).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            feat: The sources' features, or a pair with the destinations'.
-            edge_feat: The features of the edges.
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes,
+                input_feats).
+            edge_feat: The features of the edges, as (edges, edge_feats).
+
+        Returns:
+            h' as (destinations, output_feats), and f' as (edges, output_feats).
         """
         relation, src, dst = layer_inputs(self, graph, feat)
         for x, target, module in ((src, "u", self.B), (dst, "v", self.A), (edge_feat, "e", self.C)):

@@ -21,9 +21,15 @@ from edgewise.nn.conv._shared import (
 
 
 class GatedGraphConv(NeedsInEdges):
-    """`n_steps` of `h[v] = gru(sum over u -> v of linears[type of e](h[u]), h[v])`.
+    r"""Takes `n_steps` steps of a GRU, whose input is the sum of typed messages.
 
-    The input is padded with zeros to `out_feats`.
+    .. math::
+
+        h'_v = \operatorname{GRU}(\sum_{e: u \to v} (W_{t(e)} h_u + b_{t(e)}), h_v)
+
+    Here t(e) is the edge's type. The input is padded with zeros to `out_feats`.
+
+    Paper: Li et al., "Gated Graph Sequence Neural Networks", 2016.
 
     Args:
         in_feats: Features of each node.
@@ -32,7 +38,7 @@ class GatedGraphConv(NeedsInEdges):
         n_etypes: How many edge types there are.
         bias: Whether the GRU has biases. The linear maps always have.
 
-    >>> conv = GatedGraphConv(10, 12, n_steps=2, n_etypes=3)
+    >>> conv = dgl.nn.GatedGraphConv(10, 12, n_steps=2, n_etypes=3)
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.tensor([2, 0])).shape
     torch.Size([3, 12])
     """
@@ -57,14 +63,16 @@ class GatedGraphConv(NeedsInEdges):
         reset_for_relu(*self.linears)
 
     def forward(self, graph: DGLGraph, feat: Tensor, etypes: TypeIds | None = None) -> Tensor:
-        """Maps (nodes, in_feats) to (nodes, out_feats). One edge type needs no `etypes`.
-
-        A single step also runs on a block.
+        """Apply the layer.
 
         Args:
-            graph: A homogeneous graph.
-            feat: The features of the nodes.
-            etypes: The type of each edge.
+            graph: A homogeneous graph. A single step also runs on a block.
+            feat: The features of the nodes, as (nodes, in_feats).
+            etypes: The type of each edge, as (edges,). The default serves a layer with one edge
+                type.
+
+        Returns:
+            The new features, as (nodes, out_feats).
         """
         relation, h, _ = layer_inputs(self, graph, feat)
         if self._n_steps != 1:

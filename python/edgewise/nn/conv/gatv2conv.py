@@ -21,10 +21,18 @@ __all__ = ["DGLError", "GATv2Conv"]  # Programs import the error from here too.
 
 
 class GATv2Conv(MultiHead):
-    """Graph attention whose ranking of neighbours depends on the destination. For each head:
+    r"""Graph attention whose ranking of neighbours depends on the destination.
 
-        a[e] = dropout(softmax over u -> v of attn . leaky_relu(fc_src(h[u]) + fc_dst(h[v])))
-        h'[v] = activation(residual(h[v]) + sum over u -> v of a[e] * fc_src(h[u]))
+    .. math::
+
+        a_e = \operatorname{dropout}(\operatorname{softmax}_{e: u \to v}(
+        \text{attn} \cdot \operatorname{LeakyReLU}(S h_u + D h_v)))
+
+        h'_v = \operatorname{activation}(\operatorname{residual}(h_v) + \sum_{e: u \to v} a_e S h_u)
+
+    This holds for each head. The maps S and D are `fc_src` and `fc_dst`.
+
+    Paper: Brody, Alon and Yahav, "How Attentive are Graph Attention Networks?", 2022.
 
     Args:
         in_feats: Features of each node, or a pair for the sources and the destinations.
@@ -34,12 +42,12 @@ class GATv2Conv(MultiHead):
         attn_drop: The probability of dropping each attention weight.
         negative_slope: The slope of `leaky_relu` below 0.
         residual: Whether to add h[v], through a linear map if the sizes differ.
-        activation: A function of the result.
+        activation: A function of the result. By default there is none.
         allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
         bias: Whether to learn a bias.
         share_weights: Whether `fc_src` and `fc_dst` are one map. It needs one size as `in_feats`.
 
-    >>> conv = GATv2Conv(10, 2, num_heads=3)
+    >>> conv = dgl.nn.GATv2Conv(10, 2, num_heads=3)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
     torch.Size([3, 3, 2])
     """
@@ -82,14 +90,17 @@ class GATv2Conv(MultiHead):
     def forward(
         self, graph: DGLGraph, feat: Features, get_attention: bool = False
     ) -> Tensor | tuple[Tensor, Tensor]:
-        """Maps (sources, in_feats), or a pair, to (destinations, num_heads, out_feats).
-
-        With `get_attention`, also returns a as (edges, num_heads, 1).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            feat: The sources' features, or a pair with the destinations'.
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes,
+                in_feats).
             get_attention: Whether to return the attention weights too.
+
+        Returns:
+            The new features, as (destinations, num_heads, out_feats). With `get_attention`, a pair
+            of that and the attention weights, as (edges, num_heads, 1).
         """
         relation, src, dst = layer_inputs(self, graph, without_lone_head(feat), self.feat_drop)
         self._check_ends(relation, src, dst, most_dims=2)

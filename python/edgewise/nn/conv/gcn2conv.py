@@ -12,12 +12,19 @@ from edgewise.nn.conv._shared import Activation, NeedsInEdges, activate, check_r
 
 
 class GCN2Conv(NeedsInEdges):
-    """GCNII, with `beta = log(lambda_ / layer + 1)` and h0 the first layer's input:
+    r"""GCNII, a graph convolution for deep models, which keeps returning to the first input h0.
 
-        h' = activation(b + ((1 - alpha) * S @ h + alpha * h0) @ ((1 - beta) * I + beta * W1))
+    .. math::
+
+        \beta = \log(\lambda / \text{layer} + 1)
+
+        h' = \operatorname{activation}(b + ((1 - \alpha) S h + \alpha h_0) ((1 - \beta) I
+        + \beta W_1))
 
     Without `project_initial_features`, h0 has a matrix W2 of its own. S is the adjacency matrix
     over the root of both ends' in-degrees, or the weights as `EdgeWeightNorm` leaves them.
+
+    Paper: Chen et al., "Simple and Deep Graph Convolutional Networks", 2020.
 
     Args:
         in_feats: Features of each node.
@@ -27,10 +34,10 @@ class GCN2Conv(NeedsInEdges):
         project_initial_features: Whether W1 serves for h0 too.
         allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
         bias: Whether to learn a bias.
-        activation: A function of the result.
+        activation: A function of the result. By default there is none.
 
     >>> h = torch.ones(3, 10)
-    >>> GCN2Conv(10, layer=1)(dgl.graph(([0, 1, 2], [1, 2, 0])), h, h).shape
+    >>> dgl.nn.GCN2Conv(10, layer=1)(dgl.graph(([0, 1, 2], [1, 2, 0])), h, h).shape
     torch.Size([3, 10])
     """
 
@@ -67,13 +74,16 @@ class GCN2Conv(NeedsInEdges):
     def forward(
         self, graph: DGLGraph, feat: Tensor, feat_0: Tensor, edge_weight: Tensor | None = None
     ) -> Tensor:
-        """Maps (nodes, *, in_feats) to the same shape. Further rows of `feat_0` are ignored.
+        """Apply the layer.
 
         Args:
             graph: A homogeneous graph.
-            feat: The features of the nodes.
-            feat_0: The input h0 of the model's first layer.
+            feat: The features of the nodes, as (nodes, ..., in_feats).
+            feat_0: The input h0 of the model's first layer. Rows beyond the nodes are not used.
             edge_weight: A weight for each edge. It defaults to 1.
+
+        Returns:
+            The new features, in the shape of `feat`.
         """
         step = Diffusion(self, graph, feat, self._in_feats, edge_weight)
         weight, start = (1 - self.alpha) * step.weight, self.alpha * feat_0[: feat.shape[0]]

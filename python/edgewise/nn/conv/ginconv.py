@@ -46,18 +46,24 @@ class Isomorphism(nn.Module):
 
 
 class GINConv(Isomorphism):
-    """The graph isomorphism layer, with the "sum", "mean" or "max" as its aggregator:
+    r"""The graph isomorphism layer, with f as `apply_func` and w the optional edge weights.
 
-        h'[v] = activation(apply_func((1 + eps) * h[v] + aggregate over u -> v of w[e] * h[u]))
+    .. math::
+
+        h'_v = \operatorname{activation}(f((1 + \epsilon) h_v
+        + \operatorname{aggregate}_{e: u \to v} w_e h_u))
+
+    Paper: Xu et al., "How Powerful are Graph Neural Networks?", 2019.
 
     Args:
-        apply_func: A module or function of each node's sum, usually a small network.
+        apply_func: A module or function of each node's sum, usually a small network. By default
+            there is none.
         aggregator_type: "sum", "mean" or "max".
         init_eps: The first value of eps.
         learn_eps: Whether eps is learnt.
-        activation: A function of the result.
+        activation: A function of the result. By default there is none.
 
-    >>> conv = GINConv(torch.nn.Linear(10, 2))
+    >>> conv = dgl.nn.GINConv(torch.nn.Linear(10, 2))
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10)).shape
     torch.Size([3, 2])
     """
@@ -76,12 +82,15 @@ class GINConv(Isomorphism):
         self.activation = activation
 
     def forward(self, graph: DGLGraph, feat: Features, edge_weight: Tensor | None = None) -> Tensor:
-        """Maps (sources, *), or a pair, to what `apply_func` makes of (destinations, *).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            feat: The sources' features, or a pair with the destinations'.
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes, ...).
             edge_weight: A weight for each edge. It defaults to 1.
+
+        Returns:
+            What `apply_func` makes of (destinations, ...).
         """
         relation, src, dst = layer_inputs(self, graph, feat)
         eps, reducer = self.eps, self._aggregator_type

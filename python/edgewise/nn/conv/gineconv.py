@@ -12,16 +12,21 @@ from edgewise.nn.conv.ginconv import Isomorphism
 
 
 class GINEConv(Isomorphism):
-    """GIN with edge features f, of the same size as the nodes':
+    r"""GIN with edge features y, of the same size as the nodes', and with f as `apply_func`.
 
-        h'[v] = apply_func((1 + eps) * h[v] + sum over u -> v of relu(h[u] + f[e]))
+    .. math::
+
+        h'_v = f((1 + \epsilon) h_v + \sum_{e: u \to v} \operatorname{ReLU}(h_u + y_e))
+
+    Paper: Hu et al., "Strategies for Pre-training Graph Neural Networks", 2020.
 
     Args:
-        apply_func: A module or function of each node's sum, usually a small network.
+        apply_func: A module or function of each node's sum, usually a small network. By default
+            there is none.
         init_eps: The first value of eps.
         learn_eps: Whether eps is learnt.
 
-    >>> conv = GINEConv(torch.nn.Linear(10, 2))
+    >>> conv = dgl.nn.GINEConv(torch.nn.Linear(10, 2))
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.ones(2, 10)).shape
     torch.Size([3, 2])
     """
@@ -33,20 +38,27 @@ class GINEConv(Isomorphism):
 
     @stock
     def message(self, edges: EdgeBatch) -> dict[str, Tensor]:
-        """What each edge sends, as "m". A subclass may override this.
+        """Make the messages. A subclass may override this.
 
         Args:
             edges: Has "hn" on the sources and "he" on the edges.
+
+        Returns:
+            What each edge sends, as "m".
         """
         return {"m": (edges.src["hn"] + edges.data["he"]).relu()}
 
     def forward(self, graph: DGLGraph, node_feat: Features, edge_feat: Tensor) -> Tensor:
-        """Maps (sources, *), or a pair, to what `apply_func` makes of (destinations, *).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            node_feat: The sources' features, or a pair with the destinations'.
-            edge_feat: The features of the edges.
+            node_feat: The sources' features, or a pair with the destinations'. Each is (nodes,
+                ...).
+            edge_feat: The features of the edges, as (edges, ...).
+
+        Returns:
+            What `apply_func` makes of (destinations, ...).
         """
         relation, src, dst = layer_inputs(self, graph, node_feat)
         edges = Messages(self, relation)

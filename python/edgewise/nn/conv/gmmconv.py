@@ -26,10 +26,17 @@ from edgewise.utils import expand_as_pair
 
 
 class GMMConv(NeedsInEdges):
-    """MoNet: learnt Gaussians k over each edge's `dim` pseudo-coordinates p weigh the neighbours.
+    r"""MoNet: learnt Gaussians k over each edge's pseudo-coordinates p weigh the neighbours.
 
-        w[e][k] = exp(-|(p[e] - mu[k]) * inv_sigma[k]| ** 2 / 2)
-        h'[v] = b + residual(h[v]) + sum over k of (aggregate over u -> v of w[e][k] * h[u] @ W[k])
+    .. math::
+
+        w_{ek} = \exp(-\|(p_e - \mu_k) / \sigma_k\|^2 / 2)
+
+        h'_v = b + \operatorname{residual}(h_v)
+        + \sum_k \operatorname{aggregate}_{e: u \to v} w_{ek} h_u W_k
+
+    Paper: Monti et al., "Geometric Deep Learning on Graphs and Manifolds using Mixture Model CNNs",
+    2017.
 
     Args:
         in_feats: Features of each node, or a pair for the sources and the destinations.
@@ -41,7 +48,7 @@ class GMMConv(NeedsInEdges):
         bias: Whether to learn a bias.
         allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
 
-    >>> conv = GMMConv(10, 2, dim=5, n_kernels=4)
+    >>> conv = dgl.nn.GMMConv(10, 2, dim=5, n_kernels=4)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10), torch.ones(3, 5)).shape
     torch.Size([3, 2])
     """
@@ -79,12 +86,16 @@ class GMMConv(NeedsInEdges):
             nn.init.zeros_(self.bias)
 
     def forward(self, graph: DGLGraph, feat: Features, pseudo: Tensor) -> Tensor:
-        """Maps (sources, in_feats), or a pair, and (edges, dim) to (destinations, out_feats).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            feat: The sources' features, or a pair with the destinations'.
-            pseudo: The pseudo-coordinates of the edges.
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes,
+                in_feats).
+            pseudo: The pseudo-coordinates of the edges, as (edges, dim).
+
+        Returns:
+            The new features, as (destinations, out_feats).
         """
         relation, src, dst = layer_inputs(self, graph, without_lone_head(feat))
         check_input_size(self, src, size_taken(self.fc), most_dims=2)

@@ -34,10 +34,18 @@ DEGREE_POWERS = {
 
 
 class GraphConv(NeedsInEdges):
-    """The graph convolution `h'[v] = activation(b + sum over u -> v of w[e] / c[e] * h[u] @ W)`.
+    r"""The graph convolution (GCN): a normalised sum over neighbours, and a linear map.
 
-    By `norm`, c is sqrt(out_degree(u) * in_degree(v)) for "both", in_degree(v) for "right",
-    out_degree(u) for "left", and 1 for "none". Degrees count edges, whatever their weights.
+    .. math::
+
+        h'_v = \operatorname{activation}(b + \sum_{e: u \to v} \frac{w_e}{c_e} h_u W)
+
+    Here w are the optional edge weights. By `norm`, c is sqrt(out_degree(u) * in_degree(v)) for
+    "both", in_degree(v) for "right", out_degree(u) for "left", and 1 for "none". Degrees count
+    edges, whatever their weights.
+
+    Paper: Kipf and Welling, "Semi-Supervised Classification with Graph Convolutional Networks",
+    2017.
 
     Args:
         in_feats: Features of each node.
@@ -45,10 +53,11 @@ class GraphConv(NeedsInEdges):
         norm: "both", "right", "left" or "none".
         weight: Whether to learn W. Without it, a call may pass one.
         bias: Whether to learn a bias.
-        activation: A function of the result.
-        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
+        activation: A function of the result. By default there is none.
+        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches. They would
+            get no message, so `dgl.add_self_loop` is usually the better fix.
 
-    >>> conv = GraphConv(10, 2)
+    >>> conv = dgl.nn.GraphConv(10, 2)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
     torch.Size([3, 2])
     """
@@ -93,15 +102,18 @@ class GraphConv(NeedsInEdges):
         weight: Tensor | None = None,
         edge_weight: Tensor | None = None,
     ) -> Tensor:
-        """Maps (sources, *, in_feats) to (destinations, *, out_feats).
-
-        The features may be a sparse matrix.
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            feat: The sources' features, or a pair with the destinations'.
-            weight: W, for a layer that was made with `weight=False`.
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes, ...,
+                in_feats). It may be a sparse matrix.
+            weight: W, as (in_feats, out_feats), for a layer that was made with `weight=False`. By
+                default, the layer's own.
             edge_weight: A weight for each edge. It defaults to 1.
+
+        Returns:
+            The new features, as (destinations, ..., out_feats).
         """
         if weight is not None and self.weight is not None:
             raise DGLError(

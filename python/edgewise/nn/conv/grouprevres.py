@@ -14,19 +14,22 @@ from edgewise.nn.conv._shared import check_one_node_set
 
 
 class GroupRevRes(nn.Module):
-    """A reversible residual connection over equal groups x[1], ..., x[C] of the features:
+    r"""A reversible residual connection over C equal groups of the features.
 
-        y[0] = x[2] + ... + x[C]
-        y[i] = x[i] + gnn_modules[i](g, y[i - 1])
+    .. math::
 
-    The result is y[1] to y[C], side by side. Each group has its own copy of `gnn_module`. Only
+        y_0 = x_2 + \dots + x_C \qquad y_i = x_i + f_i(g, y_{i-1})
+
+    The result is y[1] to y[C], side by side. Each group has its own copy f of `gnn_module`. Only
     the input is kept for the backward pass, which computes the modules' activations again.
+
+    Paper: Li et al., "Training Graph Neural Networks with 1000 Layers", 2021.
 
     Args:
         gnn_module: A layer that keeps the size of one group.
         groups: How many groups the features are split into.
 
-    >>> conv = GroupRevRes(dgl.nn.SAGEConv(5, 5, "mean"), groups=2)
+    >>> conv = dgl.nn.GroupRevRes(dgl.nn.SAGEConv(5, 5, "mean"), groups=2)
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10)).shape
     torch.Size([3, 10])
     """
@@ -40,12 +43,15 @@ class GroupRevRes(nn.Module):
         self.groups = groups
 
     def forward(self, g: DGLGraph, x: Tensor, *args: Tensor) -> Tensor:
-        """Maps (nodes, size) to the same shape. `args` are split like x, and passed on.
+        """Apply the layer.
 
         Args:
             g: A homogeneous graph.
-            x: The features of the nodes.
-            args: Further inputs of the modules.
+            x: The features of the nodes, as (nodes, size).
+            args: Further inputs of the modules. They are split like x.
+
+        Returns:
+            The new features, in the same shape.
         """
         if getattr(g, "is_block", False) and g.num_src_nodes() != g.num_dst_nodes():
             check_one_node_set(self, g)

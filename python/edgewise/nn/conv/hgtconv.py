@@ -20,15 +20,22 @@ from edgewise.ops.softmax import edge_softmax
 
 
 class HGTConv(nn.Module):
-    """Attention on one graph whose nodes and edges carry type ids. Keys k, queries q and values m
-    come from h by the linear maps of each node's type. For each head, with r the type of edge e:
+    r"""Attention on one graph whose nodes and edges carry type ids.
 
-        a[e] = softmax over u -> v of (k[u] @ att[r]) . q[v] * pri[r] / sqrt(head_size)
-        n[v] = sum over u -> v of a[e] * m[u] @ msg[r]
+    .. math::
 
-    Then, with the heads side by side and `s = sigmoid(skip[type of v])`:
+        a_e = \operatorname{softmax}_{e: u \to v}(k_u A_r \cdot q_v \mu_r / \sqrt{d})
 
-        h'[v] = norm(s * dropout(linear_a(n[v])) + (1 - s) * residual(h[v]))
+        n_v = \sum_{e: u \to v} a_e m_u M_r
+
+        h'_v = \operatorname{norm}(s \operatorname{dropout}(W n_v)
+        + (1 - s) \operatorname{residual}(h_v))
+
+    Keys k, queries q and values m come from h by the linear maps of each node's type. The first
+    line holds for each head, with r the type of the edge and d as `head_size`. In the second the
+    heads stand side by side, and s is the sigmoid of a learnt number for the type of v.
+
+    Paper: Hu et al., "Heterogeneous Graph Transformer", 2020.
 
     Args:
         in_size: Features of each node.
@@ -39,7 +46,7 @@ class HGTConv(nn.Module):
         dropout: The probability of dropping each number that `linear_a` gives.
         use_norm: Whether to end with a layer norm.
 
-    >>> conv = HGTConv(10, head_size=4, num_heads=2, num_ntypes=2, num_etypes=3)
+    >>> conv = dgl.nn.HGTConv(10, head_size=4, num_heads=2, num_ntypes=2, num_etypes=3)
     >>> g = dgl.graph(([0, 1], [1, 2]))
     >>> conv(g, torch.ones(3, 10), torch.tensor([0, 0, 1]), torch.tensor([2, 0])).shape
     torch.Size([3, 8])
@@ -80,11 +87,14 @@ class HGTConv(nn.Module):
 
     @stock
     def message(self, edges: EdgeBatch) -> dict[str, Tensor]:
-        """Each edge's scores "a" (edges, heads) and values "m". A subclass may override this.
+        """Make the messages. A subclass may override this.
 
         Args:
-            edges: Has "k" and "v" on the sources, "q" on the destinations, each as
-                (edges, heads, head_size), and "etype" on the edges.
+            edges: Has "k" and "v" on the sources, "q" on the destinations, each as (edges, heads,
+                head_size), and "etype" on the edges.
+
+        Returns:
+            Each edge's scores "a", as (edges, heads), and its values "m".
         """
         types = edges.data["etype"]
         keys, values = [], []
@@ -97,14 +107,17 @@ class HGTConv(nn.Module):
     def forward(
         self, g: DGLGraph, x: Tensor, ntype: TypeIds, etype: TypeIds, *, presorted: bool = False
     ) -> Tensor:
-        """Returns (destinations, num_heads * head_size).
+        """Apply the layer.
 
         Args:
             g: A graph or block with one relation.
-            x: (sources, in_size).
+            x: The features of the sources, as (sources, in_size).
             ntype: The type of each source.
             etype: The type of each edge.
             presorted: A hint that has no effect, since the order of the rows does not matter.
+
+        Returns:
+            The new features, as (destinations, num_heads * head_size).
         """
         adjacency, src, dst = layer_inputs(self, g, x)
         check_input_size(self, src, self.in_size, most_dims=2)

@@ -28,12 +28,17 @@ _LEAST_FOR_BMM = 400
 
 
 class NNConv(nn.Module):
-    """A convolution in which `edge_func` makes a matrix M from each edge's features:
+    r"""A convolution in which `edge_func` makes a matrix M from each edge's features.
 
-        h'[v] = b + residual(h[v]) + sum over i of (aggregate over u -> v of h[u][i] * M[e][i])
+    .. math::
+
+        h'_v = b + \operatorname{residual}(h_v)
+        + \sum_i \operatorname{aggregate}_{e: u \to v} h_u[i] M_e[i]
 
     For the aggregators "sum" and "mean" that is the sum or mean of `h[u] @ M[e]`. "max" is taken
     for each input feature i on its own.
+
+    Paper: Gilmer et al., "Neural Message Passing for Quantum Chemistry", 2017.
 
     Args:
         in_feats: Features of each node, or a pair for the sources and the destinations.
@@ -43,7 +48,7 @@ class NNConv(nn.Module):
         residual: Whether to add h[v], through a linear map if the sizes differ.
         bias: Whether to learn a bias.
 
-    >>> conv = NNConv(10, 2, edge_func=torch.nn.Linear(5, 10 * 2))
+    >>> conv = dgl.nn.NNConv(10, 2, edge_func=torch.nn.Linear(5, 10 * 2))
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.ones(2, 5)).shape
     torch.Size([3, 2])
     """
@@ -74,12 +79,16 @@ class NNConv(nn.Module):
             nn.init.zeros_(self.bias)
 
     def forward(self, graph: DGLGraph, feat: Features, efeat: Tensor) -> Tensor:
-        """Maps (sources, in_feats), or a pair, to (destinations, out_feats).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            feat: The sources' features, or a pair with the destinations'.
-            efeat: The features of the edges.
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes,
+                in_feats).
+            efeat: The features of the edges, as `edge_func` takes them.
+
+        Returns:
+            The new features, as (destinations, out_feats).
         """
         relation, src, dst = layer_inputs(self, graph, feat)
         check_input_size(self, src, self._in_src_feats, most_dims=2)

@@ -176,13 +176,19 @@ def _size_norm(graph: DGLGraph, out: Tensor) -> Tensor | float:
 
 
 class PNAConv(nn.Module):
-    """Each of several aggregators under each of several degree scalers. In each tower:
+    r"""Each of several aggregators under each of several degree scalers.
 
-        n[v] = scalers(aggregators over u -> v of M(h[u], h[v], f[e]))
-        t[v] = dropout(batchnorm(U(h[v], n[v]) / sqrt(nodes in the graph of v)))
+    .. math::
 
-    The towers take equal slices of h, and `h' = h + mixing_layer(all t)`. Programs can add their
-    own functions to this module's `AGGREGATORS` and `SCALERS`.
+        n_v = \operatorname{scalers}(\operatorname{aggregators}_{e: u \to v} M(h_u, h_v, f_e))
+
+        t_v = \operatorname{dropout}(\operatorname{bn}(U(h_v, n_v) / \sqrt{N}))
+
+    This holds in each tower, with M and U small networks, and N the number of nodes in the graph of
+    v. The towers take equal slices of h, and the result is `h + mixing_layer(all t)`. Programs can
+    add their own functions to this module's `AGGREGATORS` and `SCALERS`.
+
+    Paper: Corso et al., "Principal Neighbourhood Aggregation for Graph Nets", 2020.
 
     Args:
         in_size: Features of each node.
@@ -196,7 +202,7 @@ class PNAConv(nn.Module):
         edge_feat_size: Features of each edge, or 0 for a layer that takes none.
         residual: Whether to add h, where the sizes are equal.
 
-    >>> conv = PNAConv(10, 4, ["mean", "std"], ["identity", "amplification"], delta=2.5)
+    >>> conv = dgl.nn.PNAConv(10, 4, ["mean", "std"], ["identity", "amplification"], delta=2.5)
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.rand(3, 10)).shape
     torch.Size([3, 4])
     """
@@ -248,12 +254,16 @@ class PNAConv(nn.Module):
     def forward(
         self, graph: DGLGraph, node_feat: Features, edge_feat: Tensor | None = None
     ) -> Tensor:
-        """Maps (sources, in_size), or a pair, to (destinations, out_size).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            node_feat: The sources' features, or a pair with the destinations'.
-            edge_feat: (edges, edge_feat_size), if that size is not 0.
+            node_feat: The sources' features, or a pair with the destinations'. Each is (nodes,
+                in_size).
+            edge_feat: (edges, edge_feat_size), if that size is not 0. By default there are none.
+
+        Returns:
+            The new features, as (destinations, out_size).
         """
         relation, src, dst = layer_inputs(self, graph, node_feat)
         check_rows(self, relation, src, "u", self.in_size)

@@ -17,25 +17,32 @@ from edgewise.structure.ids import check_range
 
 
 class RelGraphConv(nn.Module):
-    """The relational graph convolution, on one graph whose edges carry type ids:
+    r"""The relational graph convolution, on one graph whose edges carry type ids t(e).
 
-        n[v] = layer_norm(sum over u -> v of norm[e] * h[u] @ W[type of e])
-        h'[v] = dropout(activation(n[v] + h_bias + h[v] @ loop_weight))
+    .. math::
+
+        n_v = \operatorname{LayerNorm}(\sum_{e: u \to v} c_e h_u W_{t(e)})
+
+        h'_v = \operatorname{dropout}(\operatorname{activation}(n_v + b + h_v W_{loop}))
+
+    Here c is the argument `norm` of a call.
+
+    Paper: Schlichtkrull et al., "Modeling Relational Data with Graph Convolutional Networks", 2018.
 
     Args:
         in_feat: Features of each source.
         out_feat: Features of each destination in the result.
         num_rels: How many edge types there are.
-        regularizer: None, "basis" or "bdd", as in `TypedLinear`.
+        regularizer: "basis" or "bdd", as in `TypedLinear`. By default each type has a free matrix.
         num_bases: As in `TypedLinear`. It defaults to `num_rels`.
         bias: Whether to add `h_bias`.
-        activation: A function of the result, before dropout.
+        activation: A function of the result, before dropout. By default there is none.
         self_loop: Whether to add `h[v] @ loop_weight`.
         dropout: The probability of dropping each number of the result.
         layer_norm: Whether to normalise the sum of the messages.
         low_mem: A hint that older programs pass. It has no effect.
 
-    >>> conv = RelGraphConv(10, 2, num_rels=3, regularizer="basis", num_bases=2)
+    >>> conv = dgl.nn.RelGraphConv(10, 2, num_rels=3, regularizer="basis", num_bases=2)
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.tensor([2, 0])).shape
     torch.Size([3, 2])
     """
@@ -73,10 +80,13 @@ class RelGraphConv(nn.Module):
 
     @stock
     def message(self, edges: EdgeBatch) -> dict[str, Tensor]:
-        """What each edge sends, as "m". A subclass may override this.
+        """Make the messages. A subclass may override this.
 
         Args:
             edges: Has "h" on the sources, and "etype" and perhaps "norm" on the edges.
+
+        Returns:
+            What each edge sends, as "m".
         """
         sent = self.linear_r(edges.src["h"], edges.data["etype"], self.presorted)
         return {"m": sent * edges.data["norm"] if "norm" in edges.data else sent}
@@ -90,7 +100,7 @@ class RelGraphConv(nn.Module):
         *,
         presorted: bool = False,
     ) -> Tensor:
-        """Returns (destinations, out_feat).
+        """Apply the layer.
 
         Args:
             g: A graph or block with one relation.
@@ -98,6 +108,9 @@ class RelGraphConv(nn.Module):
             etypes: The type of each edge.
             norm: (edges, 1). It defaults to `g.edata["norm"]` if there is one, and else to 1.
             presorted: A hint that has no effect, since the order of the edges does not matter.
+
+        Returns:
+            The new features, as (destinations, out_feat).
         """
         adjacency, src, dst = layer_inputs(self, g, feat)
         typed = self.linear_r

@@ -29,11 +29,17 @@ from edgewise.utils import expand_as_pair
 
 
 class SAGEConv(nn.Module):
-    """GraphSAGE: `h'[v] = norm(activation(fc_self(h[v]) + fc_neigh(n[v])))`.
+    r"""GraphSAGE: joins each node's own features with an aggregate n of its neighbours'.
 
-    By `aggregator_type`, n[v] is made from the neighbours' `w[e] * h[u]` as their "mean", as the
-    last state of an "lstm" over them, or ("pool") as the maximum of `w[e] * relu(fc_pool(h[u]))`.
-    With "gcn" the node counts among its own neighbours in the mean, and there is no `fc_self`.
+    .. math::
+
+        h'_v = \operatorname{norm}(\operatorname{activation}(W_{self} h_v + W_{neigh} n_v + b))
+
+    By `aggregator_type`, n is made from the neighbours' `w[e] * h[u]` as their "mean", as the last
+    state of an "lstm" over them, or ("pool") as the maximum of `w[e] * relu(fc_pool(h[u]))`. With
+    "gcn" the node counts among its own neighbours in the mean, and there is no term of its own.
+
+    Paper: Hamilton, Ying and Leskovec, "Inductive Representation Learning on Large Graphs", 2017.
 
     Args:
         in_feats: Features of each node, or a pair for the sources and the destinations.
@@ -41,10 +47,10 @@ class SAGEConv(nn.Module):
         aggregator_type: "mean", "gcn", "pool" or "lstm".
         feat_drop: The probability of dropping each number of the input.
         bias: Whether to learn a bias.
-        norm: A function of the result, after the activation.
-        activation: A function of the result.
+        norm: A function of the result, after the activation. By default there is none.
+        activation: A function of the result. By default there is none.
 
-    >>> conv = SAGEConv(10, 2, "mean")
+    >>> conv = dgl.nn.SAGEConv(10, 2, "mean")
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10)).shape
     torch.Size([3, 2])
     """
@@ -91,12 +97,16 @@ class SAGEConv(nn.Module):
 
     @stock
     def forward(self, graph: DGLGraph, feat: Features, edge_weight: Tensor | None = None) -> Tensor:
-        """Maps (sources, *, in_feats), or a pair, to (destinations, *, out_feats).
+        """Apply the layer.
 
         Args:
             graph: A graph or block with one relation.
-            feat: The sources' features, or a pair with the destinations'.
+            feat: The sources' features, or a pair with the destinations'. Each is (nodes, ...,
+                in_feats).
             edge_weight: A weight for each edge. It defaults to 1.
+
+        Returns:
+            The new features, as (destinations, ..., out_feats).
         """
         relation, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
         check_features(relation, dst, "v", "SAGEConv")

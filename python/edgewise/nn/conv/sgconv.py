@@ -10,11 +10,17 @@ from edgewise.nn.conv._shared import Activation, NeedsInEdges, size_taken
 
 
 class SGConv(NeedsInEdges):
-    """The simplified graph convolution `fc(norm(S ** k @ h))`.
+    r"""The simplified graph convolution: k steps along the edges, and then one linear map.
+
+    .. math::
+
+        h' = \operatorname{fc}(\operatorname{norm}(S^k h))
 
     S is the adjacency matrix over the root of both ends' in-degrees, or the weights as
-    `EdgeWeightNorm` leaves them. With `cached`, the first call's input to `fc` serves for all
-    later calls, whatever they pass.
+    `EdgeWeightNorm` leaves them. With `cached`, the first call's input to `fc` serves for all later
+    calls, whatever they pass.
+
+    Paper: Wu et al., "Simplifying Graph Convolutional Networks", 2019.
 
     Args:
         in_feats: Features of each node.
@@ -22,10 +28,10 @@ class SGConv(NeedsInEdges):
         k: How many steps to take along the edges.
         cached: Whether to keep the first call's propagation, for one fixed graph and input.
         bias: Whether to learn a bias.
-        norm: A function of the propagated features, before `fc`.
+        norm: A function of the propagated features, before `fc`. By default there is none.
         allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
 
-    >>> SGConv(10, 2, k=2)(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
+    >>> dgl.nn.SGConv(10, 2, k=2)(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
     torch.Size([3, 2])
     """
 
@@ -54,12 +60,15 @@ class SGConv(NeedsInEdges):
             nn.init.zeros_(self.fc.bias)
 
     def forward(self, graph: DGLGraph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        """Maps (nodes, *, in_feats) to (nodes, *, out_feats).
+        """Apply the layer.
 
         Args:
             graph: A homogeneous graph.
-            feat: The features of the nodes.
+            feat: The features of the nodes, as (nodes, ..., in_feats).
             edge_weight: A weight for each edge. It defaults to 1.
+
+        Returns:
+            The new features, as (nodes, ..., out_feats).
         """
         if self._cached_h is not None:
             return apply_linear(self.fc, self._cached_h)

@@ -11,19 +11,25 @@ from edgewise.nn.conv._shared import Activation, activate
 
 
 class TAGConv(nn.Module):
-    """A polynomial filter: `activation(b + sum over i from 0 to k of S ** i @ h @ W[i])`.
+    r"""A filter that is a polynomial of the adjacency matrix.
+
+    .. math::
+
+        h' = \operatorname{activation}(b + \sum_{i=0}^k S^i h W_i)
 
     S is the adjacency matrix over the root of both ends' in-degrees, or the weights as
     `EdgeWeightNorm` leaves them.
+
+    Paper: Du et al., "Topology Adaptive Graph Convolutional Networks", 2017.
 
     Args:
         in_feats: Features of each node.
         out_feats: Features of each node in the result.
         k: How many steps to take along the edges.
         bias: Whether to learn a bias.
-        activation: A function of the result.
+        activation: A function of the result. By default there is none.
 
-    >>> TAGConv(10, 2, k=2)(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10)).shape
+    >>> dgl.nn.TAGConv(10, 2, k=2)(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10)).shape
     torch.Size([3, 2])
     """
 
@@ -46,12 +52,15 @@ class TAGConv(nn.Module):
         nn.init.xavier_normal_(self.lin.weight, nn.init.calculate_gain("relu"))
 
     def forward(self, graph: DGLGraph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        """Maps (nodes, *, in_feats) to (nodes, *, out_feats).
+        """Apply the layer.
 
         Args:
             graph: A homogeneous graph.
-            feat: The features of the nodes.
+            feat: The features of the nodes, as (nodes, ..., in_feats).
             edge_weight: A weight for each edge. It defaults to 1.
+
+        Returns:
+            The new features, as (nodes, ..., out_feats).
         """
         step = Diffusion(self, graph, feat, self._in_feats, edge_weight)
         if self._out_feats <= self._in_feats and is_stock_linear(self.lin):

@@ -87,10 +87,17 @@ class MLP(nn.Module):
 
 
 class TWIRLSConv(nn.Module):
-    """`h' = mlp_aft(unfolding(mlp_bef(dropout(h))))`, with a `TWIRLSUnfoldingAndAttention`.
+    r"""A `TWIRLSUnfoldingAndAttention` between two small networks.
 
-    The steps run on the graph with exactly one loop at each node. Where nothing before `mlp_aft`
-    is learnt or random, its input is kept while the graph and the features stay the same.
+    .. math::
+
+        h' = \operatorname{MLP}_2(\operatorname{unfold}(\operatorname{MLP}_1(
+        \operatorname{dropout}(h))))
+
+    The steps run on the graph with exactly one loop at each node. Where nothing before the second
+    network is learnt or random, its input is kept while the graph and the features stay the same.
+
+    Paper: Yang et al., "Graph Neural Networks Inspired by Classical Iterative Algorithms", 2021.
 
     Args:
         input_d: Features of each node.
@@ -113,7 +120,7 @@ class TWIRLSConv(nn.Module):
         attn_dropout: The probability of dropping each edge's new weight.
         inp_dropout: The probability of dropping each number of the input.
 
-    >>> conv = TWIRLSConv(10, 2, hidden_d=8, prop_step=4, attention=True)
+    >>> conv = dgl.nn.TWIRLSConv(10, 2, hidden_d=8, prop_step=4, attention=True)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.rand(3, 10)).shape
     torch.Size([3, 2])
     """
@@ -169,11 +176,14 @@ class TWIRLSConv(nn.Module):
         )
 
     def forward(self, graph: DGLGraph, feat: Tensor) -> Tensor:
-        """Maps (nodes, input_d) to (nodes, output_d).
+        """Apply the layer.
 
         Args:
             graph: A homogeneous graph.
-            feat: The features of the nodes.
+            feat: The features of the nodes, as (nodes, input_d).
+
+        Returns:
+            The new features, as (nodes, output_d).
         """
         relation, x, _ = layer_inputs(self, graph, feat)
         check_one_node_set(self, graph)

@@ -96,12 +96,17 @@ class _MaskLearner(nn.Module, ABC, Generic[_Values]):
 
 
 class GNNExplainer(_MaskLearner[Tensor]):
-    """Learns a mask M on the edges and a mask F on the features, in (0, 1), that minimise
+    r"""Learns a mask M on the edges and a mask F on the features, in (0, 1), that minimise
 
-        -log P(the model's own prediction | M, F)
-        + alpha1 * sum(M) + alpha2 * entropy(M) + beta1 * mean(F) + beta2 * entropy(F)
+    .. math::
 
-    The model gives logits, and is called as `model(graph=, feat=, eweight=, **kwargs)`.
+        -\log P(\text{prediction} \mid M, F) + \alpha_1 \sum M + \alpha_2 H(M)
+        + \beta_1 \operatorname{mean}(F) + \beta_2 H(F)
+
+    Here H is the entropy, and the prediction is the model's own. The model gives logits, and is
+    called as `model(graph=, feat=, eweight=, **kwargs)`.
+
+    Paper: Ying et al., "GNNExplainer: Generating Explanations for Graph Neural Networks", 2019.
 
     Args:
         model: The model to explain.
@@ -118,7 +123,7 @@ class GNNExplainer(_MaskLearner[Tensor]):
     ...     def forward(self, graph, feat, eweight=None):
     ...         weight = torch.ones(graph.num_edges()) if eweight is None else eweight
     ...         return dgl.ops.u_mul_e_sum(graph, super().forward(feat), weight)
-    >>> explainer = GNNExplainer(Model(4, 2), num_hops=1, num_epochs=5, log=False)
+    >>> explainer = dgl.nn.GNNExplainer(Model(4, 2), num_hops=1, num_epochs=5, log=False)
     >>> g = dgl.graph(([0, 1, 2], [1, 2, 0]))
     >>> node, subgraph, feat_mask, edge_mask = explainer.explain_node(2, g, torch.ones(3, 4))
     >>> node, feat_mask.shape, edge_mask.shape
@@ -128,15 +133,17 @@ class GNNExplainer(_MaskLearner[Tensor]):
     def explain_node(
         self, node_id: Ids, graph: DGLGraph, feat: Tensor, **kwargs: Any
     ) -> tuple[Tensor, DGLGraph, Tensor, Tensor]:
-        """(The node's new id, its `num_hops` subgraph, F, M for the edges of that subgraph).
-
-        A tensor among `kwargs` with a row for each node or edge is cut down to the subgraph.
+        """Explain the class of one node.
 
         Args:
             node_id: The node to explain.
             graph: The model's graph.
             feat: The model's node features.
-            kwargs: Further arguments of the model.
+            kwargs: Further arguments of the model. A tensor with a row for each node or edge is cut
+                down to the subgraph.
+
+        Returns:
+            (the node's new id, its `num_hops` subgraph, F, M for the edges of that subgraph).
         """
         subgraph, centre = khop_in_subgraph(graph, node_id, self.num_hops)
         kept = {graph.num_edges(): subgraph.edata[EID], graph.num_nodes(): subgraph.ndata[NID]}
@@ -147,12 +154,15 @@ class GNNExplainer(_MaskLearner[Tensor]):
         return centre, subgraph, *masks
 
     def explain_graph(self, graph: DGLGraph, feat: Tensor, **kwargs: Any) -> tuple[Tensor, Tensor]:
-        """(F, M) for a model that classifies whole graphs. The graphs of a batch share F.
+        """Explain the class of a whole graph.
 
         Args:
             graph: The model's graph.
             feat: The model's node features.
             kwargs: Further arguments of the model.
+
+        Returns:
+            (F, M). The graphs of a batch share F.
         """
         return self._learn(graph, feat, lambda out: out[: graph.batch_size], kwargs)
 
@@ -162,9 +172,16 @@ class GNNExplainer(_MaskLearner[Tensor]):
 
 
 class HeteroGNNExplainer(_MaskLearner[Masks]):
-    """`GNNExplainer` with a mask for each node type and for each canonical edge type.
+    r"""`GNNExplainer` with a mask for each node type and for each canonical edge type.
+
+    .. math::
+
+        -\log P(\text{prediction} \mid M, F) + \alpha_1 \sum M + \alpha_2 H(M)
+        + \beta_1 \operatorname{mean}(F) + \beta_2 H(F)
 
     `feat` and `eweight` are dicts by type, and so are the logits of a model that classifies nodes.
+
+    Paper: Ying et al., "GNNExplainer: Generating Explanations for Graph Neural Networks", 2019.
 
     Args:
         model: The model to explain.
@@ -181,7 +198,7 @@ class HeteroGNNExplainer(_MaskLearner[Masks]):
     ...     def forward(self, graph, feat, eweight=None):
     ...         weight = eweight["a", "r", "b"] if eweight else torch.ones(graph.num_edges())
     ...         return {"b": dgl.ops.u_mul_e_sum(graph, super().forward(feat["a"]), weight)}
-    >>> explainer = HeteroGNNExplainer(Model(4, 2), num_hops=1, num_epochs=5, log=False)
+    >>> explainer = dgl.nn.HeteroGNNExplainer(Model(4, 2), num_hops=1, num_epochs=5, log=False)
     >>> g = dgl.heterograph({("a", "r", "b"): ([0, 1, 2], [0, 1, 1])})
     >>> explainer.explain_node("b", 1, g, {"a": torch.ones(3, 4)})[3]["a", "r", "b"].shape
     torch.Size([2])
@@ -195,7 +212,7 @@ class HeteroGNNExplainer(_MaskLearner[Masks]):
         feat: Mapping[str, Tensor],
         **kwargs: Any,
     ) -> tuple[Tensor, DGLGraph, Masks, Masks]:
-        """(The node's new id, its `num_hops` subgraph, F, M for the edges of that subgraph).
+        """Explain the class of one node.
 
         Args:
             ntype: The type of the node to explain.
@@ -203,6 +220,9 @@ class HeteroGNNExplainer(_MaskLearner[Masks]):
             graph: The model's graph.
             feat: The model's node features.
             kwargs: Further arguments of the model.
+
+        Returns:
+            (the node's new id, its `num_hops` subgraph, F, M for the edges of that subgraph).
         """
         subgraph, centres = khop_in_subgraph(graph, {ntype: node_id}, self.num_hops)
         centre = centres[ntype]
@@ -216,12 +236,15 @@ class HeteroGNNExplainer(_MaskLearner[Masks]):
     def explain_graph(
         self, graph: DGLGraph, feat: Mapping[str, Tensor], **kwargs: Any
     ) -> tuple[Masks, Masks]:
-        """(F, M) for a model that classifies whole graphs. The graphs of a batch share F.
+        """Explain the class of a whole graph.
 
         Args:
             graph: The model's graph.
             feat: The model's node features.
             kwargs: Further arguments of the model.
+
+        Returns:
+            (F, M). The graphs of a batch share F.
         """
         return self._learn(graph, feat, lambda out: out[: graph.batch_size], kwargs)
 

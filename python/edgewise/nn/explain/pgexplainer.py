@@ -25,20 +25,26 @@ _HIDDEN = 64
 
 
 class PGExplainer(nn.Module):
-    """Trains one network to give the edge masks that explain many predictions.
+    r"""Trains one network to give the edge masks M that explain many predictions.
 
-        M[u -> v] = sigmoid(MLP(z[u] || z[v])), averaged with the mask of v -> u
-        loss = -log P(the model's own prediction | M)
-               + coff_budget * relu(sum(M) - coff_budget) + coff_connect * entropy(M)
+    .. math::
 
-    To explain a node, made with `explain_graph=False`, the network also sees that node's z.
-    `model(graph, feat, edge_weight=M)` gives logits, and `model(graph, feat, embed=True)` gives z,
-    of `num_features` for each node.
+        M_{u \to v} = \operatorname{sigmoid}(\operatorname{MLP}(z_u \| z_v))
+
+        L = -\log P(\text{prediction} \mid M) + b \operatorname{ReLU}(\sum M - b) + c H(M)
+
+    Here b is `coff_budget`, c is `coff_connect`, and H is the entropy. The masks of an edge and its
+    reverse are averaged. To explain a node, made with `explain_graph=False`, the network also sees
+    that node's z. `model(graph, feat, edge_weight=M)` gives logits, and `model(graph, feat,
+    embed=True)` gives z, of `num_features` for each node.
+
+    Paper: Luo et al., "Parameterized Explainer for Graph Neural Network", 2020.
 
     Args:
         model: The model to explain.
         num_features: The size of the model's node embeddings.
-        num_hops: How many hops the model looks along the edges.
+        num_hops: How many hops the model looks along the edges. Only explaining nodes needs it, and
+            it has no default.
         explain_graph: Whether to explain the classes of graphs, rather than of nodes.
         coff_budget: The weight of the mask's size, and the size that costs nothing.
         coff_connect: The weight of the mask's entropy.
@@ -49,7 +55,7 @@ class PGExplainer(nn.Module):
     ...         weight = torch.ones(g.num_edges()) if edge_weight is None else edge_weight
     ...         h = dgl.ops.u_mul_e_sum(g, feat, weight)
     ...         return h if embed else super().forward(h.mean(0, keepdim=True))
-    >>> explainer = PGExplainer(Model(4, 2), num_features=4)
+    >>> explainer = dgl.nn.PGExplainer(Model(4, 2), num_features=4)
     >>> g, feat = dgl.graph(([0, 1, 1, 2], [1, 0, 2, 1])), torch.rand(3, 4)
     >>> explainer.train_step(g, feat, temperature=5.0).backward()
     >>> probabilities, edge_mask = explainer.explain_graph(g, feat)
@@ -83,6 +89,9 @@ class PGExplainer(nn.Module):
 
         Args:
             recurse: As in torch.
+
+        Returns:
+            An iterator over them.
         """
         return self.elayers.parameters(recurse)
 
@@ -91,7 +100,7 @@ class PGExplainer(nn.Module):
 
         Args:
             graph: The model's graph.
-            edge_mask: A value for each edge.
+            edge_mask: A value for each edge. By default it is drawn.
         """
         if edge_mask is None:
             logits = random_edge_logits(graph.num_edges(), 2 * graph.num_nodes(), graph.device)
@@ -109,6 +118,9 @@ class PGExplainer(nn.Module):
             w: The logits of the mask.
             beta: The temperature.
             training: Whether to add the noise.
+
+        Returns:
+            The mask, in the shape of `w`.
         """
         if not training:
             return w.sigmoid()
@@ -121,6 +133,9 @@ class PGExplainer(nn.Module):
         Args:
             prob: The probabilities of the classes under the mask.
             ori_pred: The classes that the model predicts without a mask.
+
+        Returns:
+            The loss, as a tensor of one number.
         """
         if self.edge_mask is None:
             raise DGLError(f"{type(self).__name__}: loss needs a mask. Explain with training=True.")
@@ -142,6 +157,9 @@ class PGExplainer(nn.Module):
             feat: The model's node features.
             temperature: In training, a higher one makes the masks softer.
             kwargs: Further arguments of the model.
+
+        Returns:
+            The loss, as a tensor of one number.
         """
         probabilities, _ = self.explain_graph(graph, feat, temperature, True, **kwargs)
         with torch.no_grad():
@@ -159,6 +177,9 @@ class PGExplainer(nn.Module):
             feat: The model's node features.
             temperature: In training, a higher one makes the masks softer.
             kwargs: Further arguments of the model.
+
+        Returns:
+            The loss, as a tensor of one number.
         """
         probs, _, parts, centres = self.explain_node(
             nodes, graph, feat, temperature, True, **kwargs
@@ -179,7 +200,7 @@ class PGExplainer(nn.Module):
         training: bool = False,
         **kwargs: Any,
     ) -> tuple[Tensor, Any]:
-        """(The probabilities of the classes under the mask, the mask of each edge).
+        """Explain the classes of a batch of graphs.
 
         Args:
             graph: The model's graph.
@@ -187,6 +208,9 @@ class PGExplainer(nn.Module):
             temperature: In training, a higher one makes the masks softer.
             training: Whether to add noise to the mask, and keep it for `loss`.
             kwargs: Further arguments of the model.
+
+        Returns:
+            (the probabilities of the classes under the mask, the mask of each edge).
         """
         self._require(True)
         return self._explain(graph, feat, None, temperature, training, kwargs)
@@ -200,7 +224,7 @@ class PGExplainer(nn.Module):
         training: bool = False,
         **kwargs: Any,
     ) -> tuple[Any, Any, DGLGraph, Any]:
-        """(Probabilities, mask, the batch of the nodes' subgraphs that both refer to, new ids).
+        """Explain the classes of some nodes.
 
         Args:
             nodes: The nodes to explain.
@@ -209,6 +233,10 @@ class PGExplainer(nn.Module):
             temperature: In training, a higher one makes the masks softer.
             training: Whether to add noise to the mask, and keep it for `loss`.
             kwargs: Further arguments of the model.
+
+        Returns:
+            (probabilities, mask, the batch of the nodes' subgraphs that both refer to, the nodes'
+            new ids).
         """
         self._require(False)
         parts, centres = self._neighbourhoods(graph, nodes, feat)
@@ -291,12 +319,21 @@ class PGExplainer(nn.Module):
 
 
 class HeteroPGExplainer(PGExplainer):
-    """`PGExplainer` in which features, embeddings, masks and nodes are dicts by type.
+    r"""`PGExplainer` in which features, embeddings, masks and nodes are dicts by type.
+
+    .. math::
+
+        M_{u \to v} = \operatorname{sigmoid}(\operatorname{MLP}(z_u \| z_v))
+
+        L = -\log P(\text{prediction} \mid M) + b \operatorname{ReLU}(\sum M - b) + c H(M)
+
+    Paper: Luo et al., "Parameterized Explainer for Graph Neural Network", 2020.
 
     Args:
         model: The model to explain.
         num_features: The size of the model's node embeddings.
-        num_hops: How many hops the model looks along the edges.
+        num_hops: How many hops the model looks along the edges. Only explaining nodes needs it, and
+            it has no default.
         explain_graph: Whether to explain the classes of graphs, rather than of nodes.
         coff_budget: The weight of the mask's size, and the size that costs nothing.
         coff_connect: The weight of the mask's entropy.
@@ -308,7 +345,8 @@ class HeteroPGExplainer(PGExplainer):
     ...         h = dgl.ops.u_mul_e_sum(g, feat["a"], weight)
     ...         return {"a": feat["a"], "b": h} if embed else super().forward(h)
     >>> g = dgl.heterograph({("a", "r", "b"): ([0, 1], [0, 0])})
-    >>> _, masks = HeteroPGExplainer(Model(4, 2), 4).explain_graph(g, {"a": torch.rand(2, 4)})
+    >>> explainer = dgl.nn.HeteroPGExplainer(Model(4, 2), 4)
+    >>> _, masks = explainer.explain_graph(g, {"a": torch.rand(2, 4)})
     >>> masks["a", "r", "b"].shape
     torch.Size([2])
     """

@@ -67,6 +67,9 @@ class _TreeSearcher(nn.Module, ABC, Generic[_Rows]):
 
         Args:
             subgraph_nodes: The ids of the nodes, by type on a heterograph.
+
+        Returns:
+            The value.
         """
         game = self._game()
         return game.shapley(self._mask(subgraph_nodes), self.num_hops, self.shapley_steps)
@@ -76,6 +79,9 @@ class _TreeSearcher(nn.Module, ABC, Generic[_Rows]):
 
         Args:
             mcts_node: The subgraph to start from.
+
+        Returns:
+            A list of nodes of the search tree.
         """
         if not mcts_node.children:
             game, known = self._game(), self.mcts_node_maps
@@ -93,6 +99,9 @@ class _TreeSearcher(nn.Module, ABC, Generic[_Rows]):
 
         Args:
             mcts_node: The subgraph to start from.
+
+        Returns:
+            The leaf's value.
         """
         path = []
         while not self._is_leaf(mcts_node):
@@ -184,13 +193,19 @@ class _TreeSearcher(nn.Module, ABC, Generic[_Rows]):
 
 
 class SubgraphX(_TreeSearcher[Tensor]):
-    """Finds a connected subgraph S of at most `node_min` nodes with a high Shapley value,
+    r"""Finds a connected subgraph S of at most `node_min` nodes with a high Shapley value.
 
-        mean of P(class | features of S and C) - P(class | features of C)
+    .. math::
 
-    over `shapley_steps` random coalitions C of the nodes near S. A Monte Carlo tree search removes
-    one node at a time, trying the `num_child` nodes of highest degree (lowest, without `high2low`).
-    `model(graph, feat, **kwargs)` gives the graph's logits.
+        \operatorname{mean}_C (P(\text{class} \mid S \cup C) - P(\text{class} \mid C))
+
+    The mean is over `shapley_steps` random coalitions C of the nodes near S, and the features of
+    all other nodes are zeroed. A Monte Carlo tree search removes one node at a time, trying the
+    `num_child` nodes of highest degree (lowest, without `high2low`). `model(graph, feat, **kwargs)`
+    gives the graph's logits.
+
+    Paper: Yuan et al., "On Explainability of Graph Neural Networks via Subgraph Explorations",
+    2021.
 
     Args:
         model: The model to explain.
@@ -207,7 +222,7 @@ class SubgraphX(_TreeSearcher[Tensor]):
     ...     def forward(self, graph, feat):
     ...         return feat.sum(0, keepdim=True)
     >>> feat = torch.tensor([[0.0, 0], [0, 0], [0, 1], [0, 1]])
-    >>> explainer = SubgraphX(Model(), num_hops=1, node_min=2)
+    >>> explainer = dgl.nn.SubgraphX(Model(), num_hops=1, node_min=2)
     >>> explainer.explain_graph(dgl.graph(([0, 1, 2], [1, 2, 3])), feat, target_class=1)
     tensor([2, 3])
     """
@@ -215,13 +230,16 @@ class SubgraphX(_TreeSearcher[Tensor]):
     def explain_graph(
         self, graph: DGLGraph, feat: Tensor, target_class: int, **kwargs: Any
     ) -> Tensor:
-        """The nodes of the subgraph, in ascending order.
+        """Find the subgraph that matters most for a class.
 
         Args:
             graph: The model's graph.
             feat: The model's node features.
             target_class: The class whose probability is explained.
             kwargs: Further arguments of the model.
+
+        Returns:
+            Its nodes, in ascending order.
         """
         return self._search(graph, feat, target_class, kwargs)
 
@@ -233,7 +251,14 @@ class SubgraphX(_TreeSearcher[Tensor]):
 
 
 class HeteroSubgraphX(_TreeSearcher[Mapping[str, Tensor]]):
-    """`SubgraphX` for a model that takes a dict of features by node type.
+    r"""`SubgraphX` for a model that takes a dict of features by node type.
+
+    .. math::
+
+        \operatorname{mean}_C (P(\text{class} \mid S \cup C) - P(\text{class} \mid C))
+
+    Paper: Yuan et al., "On Explainability of Graph Neural Networks via Subgraph Explorations",
+    2021.
 
     Args:
         model: The model to explain.
@@ -251,20 +276,24 @@ class HeteroSubgraphX(_TreeSearcher[Mapping[str, Tensor]]):
     ...         return feat["a"].sum(0, keepdim=True) + feat["b"].sum(0)
     >>> g = dgl.heterograph({("a", "r", "b"): ([0, 1, 1], [0, 0, 1])})
     >>> feat = {"a": torch.eye(2), "b": torch.eye(2)}
-    >>> HeteroSubgraphX(Model(), num_hops=1, node_min=2).explain_graph(g, feat, target_class=1)
+    >>> explainer = dgl.nn.HeteroSubgraphX(Model(), num_hops=1, node_min=2)
+    >>> explainer.explain_graph(g, feat, target_class=1)
     {'a': tensor([1]), 'b': tensor([1])}
     """
 
     def explain_graph(
         self, graph: DGLGraph, feat: Mapping[str, Tensor], target_class: int, **kwargs: Any
     ) -> dict[str, Tensor]:
-        """The nodes of the subgraph, for each type that has some.
+        """Find the subgraph that matters most for a class.
 
         Args:
             graph: The model's graph.
             feat: The model's node features.
             target_class: The class whose probability is explained.
             kwargs: Further arguments of the model.
+
+        Returns:
+            Its nodes, for each type that has some.
         """
         return dict(self._search(graph, feat, target_class, kwargs))
 

@@ -12,13 +12,20 @@ from edgewise.ops.message import reduce_messages
 
 
 class GlobalAttentionPooling(nn.Module):
-    """`r[i] = sum of softmax(gate_nn(x))[v] * feat_nn(x[v])` over the nodes v of graph i.
+    r"""Pools each graph i by a sum over its nodes, with learnt weights that add up to 1.
+
+    .. math::
+
+        r_i = \sum_{v \in i} \operatorname{softmax}_{v \in i}(
+        \text{gate\_nn}(x_v)) \text{feat\_nn}(x_v)
+
+    Paper: Li et al., "Gated Graph Sequence Neural Networks", 2016.
 
     Args:
         gate_nn: Maps each node's features to one score.
         feat_nn: Maps the features before they are added. By default they stay as they are.
 
-    >>> pool = GlobalAttentionPooling(torch.nn.Linear(5, 1))
+    >>> pool = dgl.nn.GlobalAttentionPooling(torch.nn.Linear(5, 1))
     >>> pool(dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)]), torch.ones(5, 5)).shape
     torch.Size([2, 5])
     """
@@ -31,12 +38,16 @@ class GlobalAttentionPooling(nn.Module):
     def forward(
         self, graph: DGLGraph, feat: Tensor, get_attention: bool = False
     ) -> Tensor | tuple[Tensor, Tensor]:
-        """Maps (nodes, *, D) to (graphs, *, D'). `get_attention` adds weights, (nodes, *, 1).
+        """Pool the nodes of each graph.
 
         Args:
             graph: A batch, or one graph.
-            feat: The features of the nodes.
+            feat: The features of the nodes, as (nodes, ..., size).
             get_attention: Whether to return the attention weights too.
+
+        Returns:
+            A row for each graph. With `get_attention`, a pair of that and the attention weights, as
+            (nodes, ..., 1).
         """
         members, caller = node_members(self, graph, feat).relation(), type(self).__name__
         gate = self.gate_nn(feat)

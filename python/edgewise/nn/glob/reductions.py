@@ -11,11 +11,14 @@ class _Reduction(nn.Module):
     _reducer: str
 
     def forward(self, graph: DGLGraph, feat: Tensor) -> Tensor:
-        """Maps (nodes, *) to (graphs, *).
+        """Pool the nodes of each graph.
 
         Args:
             graph: A batch, or one graph.
-            feat: The features of the nodes.
+            feat: The features of the nodes, as (nodes, ...).
+
+        Returns:
+            A row for each graph, as (graphs, ...). A graph without nodes gets 0.
         """
         members = node_members(self, graph, feat).relation()
         caller = type(self).__name__
@@ -23,10 +26,14 @@ class _Reduction(nn.Module):
 
 
 class SumPooling(_Reduction):
-    """`r[i] = sum of x[v] over the nodes v of graph i`
+    r"""Pools each graph i by the sum over its nodes.
+
+    .. math::
+
+        r_i = \sum_{v \in i} x_v
 
     >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
-    >>> SumPooling()(batch, torch.arange(5.0))
+    >>> dgl.nn.SumPooling()(batch, torch.arange(5.0))
     tensor([1., 9.])
     """
 
@@ -34,10 +41,14 @@ class SumPooling(_Reduction):
 
 
 class AvgPooling(_Reduction):
-    """`r[i] = mean of x[v] over the nodes v of graph i`
+    r"""Pools each graph i by the mean over its nodes.
+
+    .. math::
+
+        r_i = \operatorname{mean}_{v \in i} x_v
 
     >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
-    >>> AvgPooling()(batch, torch.arange(5.0))
+    >>> dgl.nn.AvgPooling()(batch, torch.arange(5.0))
     tensor([0.5000, 3.0000])
     """
 
@@ -45,10 +56,14 @@ class AvgPooling(_Reduction):
 
 
 class MaxPooling(_Reduction):
-    """`r[i] = maximum of x[v] over the nodes v of graph i`
+    r"""Pools each graph i by the maximum over its nodes.
+
+    .. math::
+
+        r_i = \max_{v \in i} x_v
 
     >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
-    >>> MaxPooling()(batch, torch.arange(5.0))
+    >>> dgl.nn.MaxPooling()(batch, torch.arange(5.0))
     tensor([1., 4.])
     """
 

@@ -11,11 +11,17 @@ from edgewise.ops.fused import attention
 
 
 class Set2Set(nn.Module):
-    """Reads each graph `n_iters` times, starting from `out = 0`:
+    r"""Reads each graph `n_iters` times with attention, starting from a result o of 0.
 
-        q = LSTM(out)
-        r = sum of softmax(x . q)[v] * x[v] over the graph's nodes v
-        out = q || r
+    .. math::
+
+        q = \operatorname{LSTM}(o)
+
+        r = \sum_v \operatorname{softmax}_v(x_v \cdot q) x_v
+
+        o = q \| r
+
+    Paper: Vinyals et al., "Order Matters: Sequence to Sequence for Sets", 2016.
 
     Args:
         input_dim: Features of each node.
@@ -23,7 +29,7 @@ class Set2Set(nn.Module):
         n_layers: How many layers the LSTM has.
 
     >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
-    >>> Set2Set(4, n_iters=2, n_layers=1)(batch, torch.ones(5, 4)).shape
+    >>> dgl.nn.Set2Set(4, n_iters=2, n_layers=1)(batch, torch.ones(5, 4)).shape
     torch.Size([2, 8])
     """
 
@@ -39,11 +45,14 @@ class Set2Set(nn.Module):
         self.lstm.reset_parameters()
 
     def forward(self, graph: DGLGraph, feat: Tensor) -> Tensor:
-        """Maps (nodes, input_dim) to (graphs, 2 x input_dim).
+        """Pool the nodes of each graph.
 
         Args:
             graph: A batch, or one graph.
-            feat: The features of the nodes.
+            feat: The features of the nodes, as (nodes, input_dim).
+
+        Returns:
+            The last result, as (graphs, 2 * input_dim).
         """
         members = node_members(self, graph, feat).relation()
         check_input_size(self, feat, self.input_dim, most_dims=2)

@@ -10,9 +10,18 @@ from edgewise.ops.arguments import check_choice
 
 
 class SetTransformerEncoder(nn.Module):
-    """`n_layers` blocks of attention among the nodes of each graph, whatever its edges.
+    r"""`n_layers` blocks of attention among the nodes of each graph, whatever its edges.
 
-    A block is `MAB(x, x)` for "sab", and `MAB(x, MAB(I, x))` with m learnt rows I for "isab".
+    .. math::
+
+        \text{sab}(x) = \operatorname{MAB}(x, x)
+
+        \text{isab}(x) = \operatorname{MAB}(x, \operatorname{MAB}(I, x))
+
+    MAB(a, b) is a transformer block in which the rows a attend to the rows b, and I are m learnt
+    rows.
+
+    Paper: Lee et al., "Set Transformer", 2019.
 
     Args:
         d_model: Features of each row.
@@ -21,12 +30,12 @@ class SetTransformerEncoder(nn.Module):
         d_ff: The width of the feed-forward networks.
         n_layers: How many blocks of self-attention there are.
         block_type: "sab" or "isab".
-        m: How many inducing points "isab" learns.
+        m: How many inducing points "isab" learns. It has no default.
         dropouth: The probability of dropout inside the feed-forward networks.
         dropouta: The probability of dropping each attention weight.
 
     >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
-    >>> SetTransformerEncoder(6, n_heads=2, d_head=4, d_ff=8)(batch, torch.ones(5, 6)).shape
+    >>> dgl.nn.SetTransformerEncoder(6, n_heads=2, d_head=4, d_ff=8)(batch, torch.ones(5, 6)).shape
     torch.Size([5, 6])
     """
 
@@ -56,11 +65,14 @@ class SetTransformerEncoder(nn.Module):
             )
 
     def forward(self, graph: DGLGraph, feat: Tensor) -> Tensor:
-        """Keeps the shape (nodes, d_model).
+        """Apply the layer.
 
         Args:
             graph: A batch, or one graph.
-            feat: The features of the nodes.
+            feat: The features of the nodes, as (nodes, d_model).
+
+        Returns:
+            The new features, in the same shape.
         """
         members = node_members(self, graph, feat, from_any_device=True)
         order = members.order()
@@ -71,7 +83,16 @@ class SetTransformerEncoder(nn.Module):
 
 
 class SetTransformerDecoder(nn.Module):
-    """Pools each graph to k rows, `MAB(S, ffn(x))`, followed by `n_layers` of self-attention.
+    r"""Pools each graph to k rows by attention, followed by `n_layers` of self-attention.
+
+    .. math::
+
+        r = \operatorname{MAB}(S, \operatorname{FFN}(x))
+
+    MAB(a, b) is a transformer block in which the rows a attend to the rows b, and S are k learnt
+    rows.
+
+    Paper: Lee et al., "Set Transformer", 2019.
 
     Args:
         d_model: Features of each row.
@@ -84,7 +105,7 @@ class SetTransformerDecoder(nn.Module):
         dropouta: The probability of dropping each attention weight.
 
     >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
-    >>> SetTransformerDecoder(6, 2, 4, 8, n_layers=1, k=3)(batch, torch.ones(5, 6)).shape
+    >>> dgl.nn.SetTransformerDecoder(6, 2, 4, 8, n_layers=1, k=3)(batch, torch.ones(5, 6)).shape
     torch.Size([2, 18])
     """
 
@@ -106,11 +127,14 @@ class SetTransformerDecoder(nn.Module):
         self.layers = nn.ModuleList(SetAttentionBlock(*sizes) for _ in range(n_layers))
 
     def forward(self, graph: DGLGraph, feat: Tensor) -> Tensor:
-        """Maps (nodes, d_model) to (graphs, k x d_model).
+        """Pool the nodes of each graph.
 
         Args:
             graph: A batch, or one graph.
-            feat: The features of the nodes.
+            feat: The features of the nodes, as (nodes, d_model).
+
+        Returns:
+            A row for each graph, as (graphs, k * d_model).
         """
         members = node_members(self, graph, feat, from_any_device=True)
         order, num_graphs = members.order(), len(members.counts)

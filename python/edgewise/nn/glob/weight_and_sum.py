@@ -8,13 +8,17 @@ from edgewise.ops.message import reduce_messages
 
 
 class WeightAndSum(nn.Module):
-    """`r[i] = sum of sigmoid(w . x[v] + b) * x[v]` over the nodes v of graph i.
+    r"""Pools each graph i by a sum over its nodes, with a learnt gate on each.
+
+    .. math::
+
+        r_i = \sum_{v \in i} \operatorname{sigmoid}(w \cdot x_v + b) x_v
 
     Args:
         in_feats: Features of each node.
 
     >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
-    >>> WeightAndSum(4)(batch, torch.ones(5, 4)).shape
+    >>> dgl.nn.WeightAndSum(4)(batch, torch.ones(5, 4)).shape
     torch.Size([2, 4])
     """
 
@@ -24,11 +28,14 @@ class WeightAndSum(nn.Module):
         self.atom_weighting = nn.Sequential(nn.Linear(in_feats, 1), nn.Sigmoid())
 
     def forward(self, g: DGLGraph, feats: Tensor) -> Tensor:
-        """Maps (nodes, in_feats) to (graphs, in_feats).
+        """Pool the nodes of each graph.
 
         Args:
             g: A batch, or one graph.
-            feats: The features of the nodes.
+            feats: The features of the nodes, as (nodes, in_feats).
+
+        Returns:
+            A row for each graph, as (graphs, in_feats).
         """
         members = node_members(self, g, feats).relation()
         weight = self.atom_weighting(feats)

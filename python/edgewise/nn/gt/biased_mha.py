@@ -8,7 +8,13 @@ from edgewise.ops.arguments import check_choice
 
 
 class BiasedMHA(nn.Module):
-    """Dense self-attention, `softmax(Q K^T / sqrt(d) o b) V`, where `o` is "add" or "mul".
+    r"""Dense self-attention with a bias b, which is added to the scores or multiplies them.
+
+    .. math::
+
+        \operatorname{softmax}(Q K^T / \sqrt{d} \circ b) V
+
+    Paper: Ying et al., "Do Transformers Really Perform Bad for Graph Representation?", 2021.
 
     Args:
         feat_size: Features of each node. `num_heads` must divide it.
@@ -17,7 +23,7 @@ class BiasedMHA(nn.Module):
         attn_bias_type: Whether to "add" the bias to the scores, or to "mul" them by it.
         attn_drop: The probability of dropping each attention weight.
 
-    >>> BiasedMHA(8, num_heads=2)(torch.ones(3, 5, 8), torch.zeros(3, 5, 5, 2)).shape
+    >>> dgl.nn.BiasedMHA(8, num_heads=2)(torch.ones(3, 5, 8), torch.zeros(3, 5, 5, 2)).shape
     torch.Size([3, 5, 8])
     """
 
@@ -53,12 +59,17 @@ class BiasedMHA(nn.Module):
     def forward(
         self, ndata: Tensor, attn_bias: Tensor | None = None, attn_mask: Tensor | None = None
     ) -> Tensor:
-        """Keeps the shape (graphs, N, feat_size). A node that may look nowhere reads zeros.
+        """Apply the layer.
 
         Args:
-            ndata: The features of the nodes.
-            attn_bias: (graphs, N, N, num_heads).
-            attn_mask: True where a node may not look, as (graphs, N, N) or in the bias's shape.
+            ndata: The features of the nodes, as (graphs, N, feat_size).
+            attn_bias: The bias of the scores, as (graphs, N, N, num_heads). By default there is
+                none.
+            attn_mask: True where a node may not look, as (graphs, N, N) or in the bias's shape. A
+                node that may look nowhere reads zeros. By default every node may look at all.
+
+        Returns:
+            The new features, as (graphs, N, feat_size).
         """
         query, key, value = (
             projection(ndata).unflatten(2, (self.num_heads, self.head_dim)).transpose(1, 2)

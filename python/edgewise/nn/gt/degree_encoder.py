@@ -7,16 +7,23 @@ from edgewise.ops.arguments import check_choice
 
 
 class DegreeEncoder(nn.Module):
-    """`z_in[in-degree] + z_out[out-degree]`, or one of the two for the direction "in" or "out".
+    r"""Graphormer's centrality encoding: a learnt vector for each degree.
 
-    Degrees above `max_degree` count as that. Degree 0, which also pads, gives zeros.
+    .. math::
+
+        x_v = z^{in}[\deg^{in}(v)] + z^{out}[\deg^{out}(v)]
+
+    The direction "in" or "out" has only one of the two terms. Degrees above `max_degree` count as
+    that. Degree 0, which also pads, gives zeros.
+
+    Paper: Ying et al., "Do Transformers Really Perform Bad for Graph Representation?", 2021.
 
     Args:
         max_degree: The largest degree with a row of its own.
         embedding_dim: The size of each vector.
         direction: "in", "out" or "both".
 
-    >>> DegreeEncoder(5, embedding_dim=16)(torch.ones(2, 3, 4, dtype=torch.int64)).shape
+    >>> dgl.nn.DegreeEncoder(5, embedding_dim=16)(torch.ones(2, 3, 4, dtype=torch.int64)).shape
     torch.Size([3, 4, 16])
     """
 
@@ -31,10 +38,14 @@ class DegreeEncoder(nn.Module):
             self.encoder = nn.Embedding(max_degree + 1, embedding_dim, padding_idx=0)
 
     def forward(self, degrees: Tensor) -> Tensor:
-        """Maps (graphs, N), or (2, graphs, N) for "both", to (graphs, N, embedding_dim).
+        """Encode the degrees.
 
         Args:
-            degrees: The degrees of the nodes, padded with 0.
+            degrees: The degrees of the nodes, padded with 0, as (graphs, N), or (2, graphs, N) for
+                "both".
+
+        Returns:
+            The encodings, as (graphs, N, embedding_dim).
         """
         degrees = degrees.clamp(0, self.max_degree)
         if self.direction != "both":

@@ -9,13 +9,19 @@ _SCORE_LIMIT = 5
 
 
 class EGTLayer(nn.Module):
-    """The edge-augmented graph transformer. For each head, with E and G linear in pair features:
+    r"""The edge-augmented graph transformer.
 
-        H = clip(Q K^T, -5, 5) + E
-        h'[i] = log(1 + sum of sigmoid(G[i])) * (softmax(H[i]) * sigmoid(G[i])) V
+    .. math::
 
-    H updates the pair features. Both kinds then get a residual two-layer network. The first
+        H = \operatorname{clip}(Q K^T, -5, 5) + E
+
+        h'_i = \log(1 + \sum_j \sigma(G_{ij})) (\operatorname{softmax}(H_i) \odot \sigma(G_i)) V
+
+    This holds for each head, with E and G linear in the pair features, and σ the sigmoid. H updates
+    the pair features. Both kinds then get a residual two-layer network. The first
     `num_virtual_nodes` nodes of each graph are not scaled by the logarithm.
+
+    Paper: Hussain et al., "Global Self-Attention as a Replacement for Graph Convolution", 2022.
 
     Args:
         feat_size: Features of each node. `num_heads` must divide it.
@@ -27,7 +33,7 @@ class EGTLayer(nn.Module):
         activation: The module between each network's two maps. It defaults to ELU.
         edge_update: Whether to update and return the pair features too.
 
-    >>> nfeat, efeat = EGTLayer(8, 4, 2, 1)(torch.ones(3, 5, 8), torch.ones(3, 5, 5, 4))
+    >>> nfeat, efeat = dgl.nn.EGTLayer(8, 4, 2, 1)(torch.ones(3, 5, 8), torch.ones(3, 5, 5, 4))
     >>> nfeat.shape, efeat.shape
     (torch.Size([3, 5, 8]), torch.Size([3, 5, 5, 4]))
     """
@@ -65,14 +71,16 @@ class EGTLayer(nn.Module):
     def forward(
         self, nfeat: Tensor, efeat: Tensor, mask: Tensor | None = None
     ) -> Tensor | tuple[Tensor, Tensor]:
-        """Updates (graphs, N, feat_size) and, with `edge_update`, (graphs, N, N, edge_feat_size).
-
-        The mask is (graphs, N, N). A node that may look nowhere reads zeros.
+        """Apply the layer.
 
         Args:
-            nfeat: The features of the nodes.
-            efeat: The features of each pair of nodes.
-            mask: 0 where a node may look, and -inf elsewhere.
+            nfeat: The features of the nodes, as (graphs, N, feat_size).
+            efeat: The features of each pair of nodes, as (graphs, N, N, edge_feat_size).
+            mask: 0 where a node may look and -inf elsewhere, as (graphs, N, N). A node that may
+                look nowhere reads zeros. By default every node may look at all.
+
+        Returns:
+            The new `nfeat`. With `edge_update`, a pair of that and the new `efeat`.
         """
         qkv = self.qkv_proj(self.mha_ln_h(nfeat))
         query, key, value = qkv.unflatten(2, (3, self.dot_dim, self.num_heads)).unbind(2)

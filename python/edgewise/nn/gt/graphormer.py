@@ -6,9 +6,17 @@ from edgewise.nn.gt.biased_mha import BiasedMHA
 
 
 class GraphormerLayer(nn.Module):
-    """A transformer layer around `BiasedMHA`. For f the attention and then a two-layer network:
+    r"""A transformer layer around `BiasedMHA`.
 
-        h = LayerNorm(h + f(h)), or with `norm_first`, h = h + f(LayerNorm(h))
+    .. math::
+
+        h' = \operatorname{LayerNorm}(h + f(h)) \quad \text{or} \quad h' = h + f(
+        \operatorname{LayerNorm}(h))
+
+    This holds first with f as the attention, and then as a two-layer network. The second form is
+    that of `norm_first`.
+
+    Paper: Ying et al., "Do Transformers Really Perform Bad for Graph Representation?", 2021.
 
     Args:
         feat_size: Features of each node. `num_heads` must divide it.
@@ -20,7 +28,8 @@ class GraphormerLayer(nn.Module):
         attn_dropout: The probability of dropping each attention weight.
         activation: The module between the network's two maps. It defaults to ReLU.
 
-    >>> GraphormerLayer(8, 16, num_heads=2)(torch.ones(3, 5, 8), torch.zeros(3, 5, 5, 2)).shape
+    >>> layer = dgl.nn.GraphormerLayer(8, 16, num_heads=2)
+    >>> layer(torch.ones(3, 5, 8), torch.zeros(3, 5, 5, 2)).shape
     torch.Size([3, 5, 8])
     """
 
@@ -54,12 +63,17 @@ class GraphormerLayer(nn.Module):
     def forward(
         self, nfeat: Tensor, attn_bias: Tensor | None = None, attn_mask: Tensor | None = None
     ) -> Tensor:
-        """Keeps the shape (graphs, N, feat_size). The other arguments are those of `BiasedMHA`.
+        """Apply the layer.
 
         Args:
-            nfeat: The features of the nodes.
-            attn_bias: (graphs, N, N, num_heads).
-            attn_mask: True where a node may not look.
+            nfeat: The features of the nodes, as (graphs, N, feat_size).
+            attn_bias: The bias of the scores, as (graphs, N, N, num_heads). By default there is
+                none.
+            attn_mask: True where a node may not look, as (graphs, N, N) or in the bias's shape. A
+                node that may look nowhere reads zeros. By default every node may look at all.
+
+        Returns:
+            The new features, as (graphs, N, feat_size).
         """
         if self.norm_first:
             h = nfeat + self.dropout(self.attn(self.attn_layer_norm(nfeat), attn_bias, attn_mask))

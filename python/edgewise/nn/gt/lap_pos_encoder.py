@@ -9,10 +9,16 @@ from edgewise.ops.arguments import check_choice
 
 
 class LapPosEncoder(nn.Module):
-    """`post_mlp(sum over the k eigenpairs of encoder(W [eigenvector's entry, eigenvalue]))`
+    r"""Encodes each node's entries φ of the Laplacian's eigenvectors, with their eigenvalues λ.
 
-    The encoder is a "Transformer" over a node's k pairs, or for "DeepSet" a network on each pair.
-    A NaN eigenvalue marks a pair that the graph is too small to have.
+    .. math::
+
+        x_v = \operatorname{MLP}(\sum_{i=1}^k \operatorname{encoder}(W [\phi_i(v), \lambda_i]))
+
+    The encoder is a "Transformer" over a node's k pairs, or for "DeepSet" a network on each pair. A
+    NaN eigenvalue marks a pair that the graph is too small to have.
+
+    Paper: Kreuzer et al., "Rethinking Graph Transformers with Spectral Attention", 2021.
 
     Args:
         model_type: "Transformer" or "DeepSet".
@@ -23,7 +29,8 @@ class LapPosEncoder(nn.Module):
         batch_norm: Whether to apply batch normalisation.
         num_post_layer: How many linear maps follow the sum.
 
-    >>> LapPosEncoder("DeepSet", num_layer=2, k=3, dim=8)(torch.ones(5, 3), torch.ones(5, 3)).shape
+    >>> layer = dgl.nn.LapPosEncoder("DeepSet", num_layer=2, k=3, dim=8)
+    >>> layer(torch.ones(5, 3), torch.ones(5, 3)).shape
     torch.Size([5, 8])
     """
 
@@ -57,11 +64,14 @@ class LapPosEncoder(nn.Module):
         )
 
     def forward(self, eigvals: Tensor, eigvecs: Tensor) -> Tensor:
-        """Maps two tensors of (nodes, k) to (nodes, dim).
+        """Encode the eigenpairs.
 
         Args:
-            eigvals: The eigenvalues of each node's graph.
-            eigvecs: Each node's entries of the eigenvectors.
+            eigvals: The eigenvalues of each node's graph, as (nodes, k).
+            eigvecs: Each node's entries of the eigenvectors, as (nodes, k).
+
+        Returns:
+            The encodings, as (nodes, dim).
         """
         absent = eigvals.isnan()
         pairs = torch.stack([eigvecs, eigvals], 2).to(next(self.parameters(), eigvecs).dtype)

@@ -5,9 +5,15 @@ from torch import Tensor, nn
 
 
 class PathEncoder(nn.Module):
-    """An attention bias: `b[i, j] = mean of w[n] . x[e_n]` over the shortest path e_1, e_2, ...
+    r"""Graphormer's attention bias from the features x of the edges along each shortest path.
+
+    .. math::
+
+        b_{ij} = \operatorname{mean}_n w_n \cdot x_{e_n}
 
     Each head has its own w, and only the first `max_len` edges count.
+
+    Paper: Ying et al., "Do Transformers Really Perform Bad for Graph Representation?", 2021.
 
     Args:
         max_len: How many edges of a path count.
@@ -15,7 +21,8 @@ class PathEncoder(nn.Module):
         num_heads: How many attention heads there are.
 
     >>> dist = torch.ones(3, 5, 5, dtype=torch.int64)
-    >>> PathEncoder(max_len=2, feat_dim=4, num_heads=8)(dist, torch.ones(3, 5, 5, 2, 4)).shape
+    >>> layer = dgl.nn.PathEncoder(max_len=2, feat_dim=4, num_heads=8)
+    >>> layer(dist, torch.ones(3, 5, 5, 2, 4)).shape
     torch.Size([3, 5, 5, 8])
     """
 
@@ -25,13 +32,16 @@ class PathEncoder(nn.Module):
         self.embedding_table = nn.Embedding(max_len * num_heads, feat_dim)
 
     def forward(self, dist: Tensor, path_data: Tensor) -> Tensor:
-        """Maps (graphs, N, N) and (graphs, N, N, max_len, feat_dim) to (graphs, N, N, num_heads).
-
-        `path_data` is zero beyond the end of a path.
+        """Make the bias of each pair of nodes.
 
         Args:
-            dist: The length of the shortest path between each pair of nodes, or -1.
-            path_data: The features of the edges along each path.
+            dist: The length of the shortest path between each pair of nodes, or -1, as (graphs, N,
+                N).
+            path_data: The features of the edges along each path, as (graphs, N, N, max_len,
+                feat_dim). They are zero beyond its end.
+
+        Returns:
+            The bias, as (graphs, N, N, num_heads).
         """
         rows = torch.arange(self.max_len * self.num_heads, device=path_data.device)
         weight = self.embedding_table(rows).unflatten(0, (self.max_len, self.num_heads))

@@ -13,15 +13,21 @@ _LEAST_STD = 0.01
 
 
 class SpatialEncoder(nn.Module):
-    """`b[i, j] = z[length of the shortest path from i to j]`, as in Graphormer (Ying et al., 2021).
+    r"""Graphormer's attention bias: a learnt number for each length of a shortest path.
+
+    .. math::
+
+        b_{ij} = z[\operatorname{length}(i, j)]
 
     Lengths above `max_dist` count as that. The length -1, for no path or padding, gives zeros.
+
+    Paper: Ying et al., "Do Transformers Really Perform Bad for Graph Representation?", 2021.
 
     Args:
         max_dist: The largest length with a row of its own.
         num_heads: How many attention heads there are.
 
-    >>> SpatialEncoder(max_dist=2, num_heads=8)(torch.ones(3, 5, 5, dtype=torch.int64)).shape
+    >>> dgl.nn.SpatialEncoder(max_dist=2, num_heads=8)(torch.ones(3, 5, 5, dtype=torch.int64)).shape
     torch.Size([3, 5, 5, 8])
     """
 
@@ -31,27 +37,38 @@ class SpatialEncoder(nn.Module):
         self.embedding_table = nn.Embedding(max_dist + 2, num_heads, padding_idx=0)
 
     def forward(self, dist: Tensor) -> Tensor:
-        """Maps (graphs, N, N) to (graphs, N, N, num_heads).
+        """Make the bias of each pair of nodes.
 
         Args:
-            dist: The length of the shortest path between each pair of nodes, or -1.
+            dist: The length of the shortest path between each pair of nodes, or -1, as (graphs, N,
+                N).
+
+        Returns:
+            The bias, as (graphs, N, N, num_heads).
         """
         return self.embedding_table(dist.clamp(-1, self.max_dist) + 1)
 
 
 class SpatialEncoder3d(nn.Module):
-    """The bias of Luo et al., "One Transformer Can Understand Both 2D & 3D Molecular Data", 2023.
+    r"""An attention bias from the distances between the nodes' coordinates r.
 
-        d[i, j] = gamma * ||r[i] - r[j]|| + beta, with gamma and beta learnt from the two types
-        psi[k] = the density at d of a normal distribution with a learnt mean and deviation
-        b = W2 gelu(W1 psi)
+    .. math::
+
+        d_{ij} = \gamma \|r_i - r_j\| + \beta
+
+        b_{ij} = W_2 \operatorname{GELU}(W_1 \psi(d_{ij}))
+
+    The numbers γ and β are learnt from the two nodes' types. Each ψ is the density of a normal
+    distribution with a learnt mean and deviation.
+
+    Paper: Luo et al., "One Transformer Can Understand Both 2D & 3D Molecular Data", 2023.
 
     Args:
         num_kernels: How many normal distributions there are.
         num_heads: How many attention heads there are.
         max_node_type: How many node types there are.
 
-    >>> SpatialEncoder3d(num_kernels=4, num_heads=8)(torch.rand(3, 5, 3)).shape
+    >>> dgl.nn.SpatialEncoder3d(num_kernels=4, num_heads=8)(torch.rand(3, 5, 3)).shape
     torch.Size([3, 5, 5, 8])
     """
 
@@ -71,11 +88,15 @@ class SpatialEncoder3d(nn.Module):
         nn.init.zeros_(self.beta.weight)
 
     def forward(self, coord: Tensor, node_type: Tensor | None = None) -> Tensor:
-        """Maps (graphs, N, 3) and the types, (graphs, N), to (graphs, N, N, num_heads).
+        """Make the bias of each pair of nodes.
 
         Args:
-            coord: The coordinates of the nodes.
-            node_type: The type of each node, below `max_node_type`.
+            coord: The coordinates of the nodes, as (graphs, N, 3).
+            node_type: The type of each node, below `max_node_type`, as (graphs, N). By default all
+                are alike.
+
+        Returns:
+            The bias, as (graphs, N, N, num_heads).
         """
         if node_type is None:
             rows = columns = coord.new_zeros(coord.shape[:2], dtype=torch.int64)

@@ -7,14 +7,20 @@ from edgewise.ops.arguments import check_tensor
 
 
 class BPRLoss(nn.Module):
-    """Asks that each link scores higher than the pairs that were drawn against it:
+    r"""Asks that each link's score s is higher than those of the pairs that were drawn against it.
 
-        loss = mean(-log sigmoid(positive - negative)) + lambda_reg * sum(parameters ** 2) / links
+    .. math::
+
+        L = \operatorname{mean}(-\log \operatorname{sigmoid}(s^+ - s^-)) + \lambda \|\theta\|^2 / n
+
+    Here θ are the parameters that a call names, and n is the number of links.
+
+    Paper: Rendle et al., "BPR: Bayesian Personalized Ranking from Implicit Feedback", 2009.
 
     Args:
         lambda_reg: The weight of the penalty on the parameters.
 
-    >>> BPRLoss()(torch.tensor([2.0, 0.0]), torch.tensor([0.0, 0.0]))
+    >>> dgl.nn.BPRLoss()(torch.tensor([2.0, 0.0]), torch.tensor([0.0, 0.0]))
     tensor(0.4100)
     """
 
@@ -32,8 +38,8 @@ class BPRLoss(nn.Module):
         Args:
             positives: (links,). The scores of true links.
             negatives: (links,) or (links, drawn). The scores of other pairs with the same source.
-            parameters: What to penalise, usually the learnt vectors of the batch's nodes. It is
-                needed unless `lambda_reg` is 0.
+            parameters: What to penalise, usually the learnt vectors of the batch's nodes. The
+                default serves only a `lambda_reg` of 0.
 
         Returns:
             One number.

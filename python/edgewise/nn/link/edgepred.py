@@ -15,17 +15,18 @@ _COMBINE = {
 
 
 class EdgePredictor(nn.Module):
-    """`op(h_src, h_dst)`, followed by a linear map if both sizes are given.
+    """Scores pairs of nodes by `op`, followed by a linear map if both sizes are given.
 
     `op` is the product "dot", the cosine "cos", the elementwise product "ele", or "cat".
 
     Args:
         op: "dot", "cos", "ele" or "cat".
-        in_feats: Features of each node.
-        out_feats: The size of the linear map's result. It needs `in_feats`.
+        in_feats: Features of each node. By default there is no linear map.
+        out_feats: The size of the linear map's result. It needs `in_feats`. By default there is no
+            linear map.
         bias: Whether the linear map has a bias.
 
-    >>> EdgePredictor("dot")(torch.ones(2, 3), torch.ones(2, 3))
+    >>> dgl.nn.EdgePredictor("dot")(torch.ones(2, 3), torch.ones(2, 3))
     tensor([[3.],
             [3.]])
     """
@@ -49,11 +50,14 @@ class EdgePredictor(nn.Module):
             self.linear.reset_parameters()
 
     def forward(self, h_src: Tensor, h_dst: Tensor) -> Tensor:
-        """Maps two tensors of (pairs, in_feats) to one row for each pair.
+        """Score the pairs.
 
         Args:
-            h_src: The features of each pair's first node.
-            h_dst: The features of each pair's second node.
+            h_src: The features of each pair's first node, as (pairs, in_feats).
+            h_dst: Those of its second node, in the same shape.
+
+        Returns:
+            A row for each pair.
         """
         combined = _COMBINE[self.op](h_src, h_dst)
         return combined if self.linear is None else self.linear(combined)

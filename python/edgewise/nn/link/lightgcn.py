@@ -11,12 +11,17 @@ from edgewise.structure.ids import as_count
 
 
 class LightGCN(nn.Module):
-    """A learnt vector for each node, smoothed over the graph:
+    r"""A learnt vector x for each node, smoothed over the graph in K steps.
 
-        h = mean(x, S @ x, ..., S^num_layers @ x)
+    .. math::
 
-    S is the adjacency matrix as `GraphConv` normalises it, or the weights as `EdgeWeightNorm`
-    does. A link's score is the dot product of its ends' rows of h. Train it with `BPRLoss`.
+        h = \frac{1}{K + 1} \sum_{k=0}^K S^k x
+
+    S is the adjacency matrix as `GraphConv` normalises it, or the weights as `EdgeWeightNorm` does.
+    A link's score is the dot product of its ends' rows of h. Train it with `BPRLoss`.
+
+    Paper: He et al., "LightGCN: Simplifying and Powering Graph Convolution Network for
+    Recommendation", 2020.
 
     Args:
         num_nodes: How many nodes there are: users and items together.
@@ -24,7 +29,7 @@ class LightGCN(nn.Module):
         num_layers: How many steps to take along the edges. With 0 it is matrix factorisation.
 
     >>> g = dgl.to_bidirected(dgl.graph(([0, 0, 1], [2, 3, 3])))  # users 0 and 1, items 2 and 3
-    >>> h = LightGCN(num_nodes=4, embedding_dim=8, num_layers=2)(g)
+    >>> h = dgl.nn.LightGCN(num_nodes=4, embedding_dim=8, num_layers=2)(g)
     >>> (h[:2] @ h[2:].T).shape
     torch.Size([2, 2])
     """

@@ -8,7 +8,14 @@ from edgewise.ops.typed import gather_mm
 
 
 class TransR(nn.Module):
-    """`score = -||head M + r - tail M||` in the p-norm, with a learnt M and r for each relation.
+    r"""`TransE` in a space of each relation, to which a learnt matrix M leads.
+
+    .. math::
+
+        s = -\|h M + r - t M\|_p
+
+    Paper: Lin et al., "Learning Entity and Relation Embeddings for Knowledge Graph Completion",
+    2015.
 
     Args:
         num_rels: How many relations there are.
@@ -16,7 +23,7 @@ class TransR(nn.Module):
         nfeats: Features of each node.
         p: The order of the norm.
 
-    >>> scorer = TransR(num_rels=3, rfeats=2, nfeats=4)
+    >>> scorer = dgl.nn.TransR(num_rels=3, rfeats=2, nfeats=4)
     >>> scorer(torch.ones(2, 4), torch.ones(2, 4), torch.tensor([0, 2])).shape
     torch.Size([2])
     """
@@ -33,12 +40,15 @@ class TransR(nn.Module):
         self.rel_project.reset_parameters()
 
     def forward(self, h_head: Tensor, h_tail: Tensor, rels: Tensor) -> Tensor:
-        """Maps two tensors of (triples, nfeats) and the relation of each triple to (triples,).
+        """Score the triples.
 
         Args:
-            h_head: The features of each triple's head.
-            h_tail: The features of each triple's tail.
+            h_head: The features of each triple's head, as (triples, size).
+            h_tail: Those of its tail, in the same shape.
             rels: The relation of each triple.
+
+        Returns:
+            The scores, as (triples,). A higher one is likelier.
         """
         gaps, rels = torch.broadcast_tensors(h_head - h_tail, rels.unsqueeze(-1))
         rels = rels[:, 0]

@@ -21,12 +21,17 @@ _SCORE_LIMIT = 6
 
 
 class DeepWalk(SkipGram):
-    """Embeds nodes by their company on random walks. For u and v within `window_size` steps:
+    r"""Embeds nodes by their company on random walks.
 
-        loss = -log sigmoid(z[u] . c[v]) - neg_weight * sum of log sigmoid(-z[v] . c[n])
+    .. math::
 
-    The `negative_size` nodes n come from the batch with `fast_neg`, and otherwise from the whole
-    graph by `out-degree ** 0.75`. The embeddings z are `node_embed.weight`.
+        L = -\log \sigma(z_u \cdot c_v) - w \sum_n \log \sigma(-z_v \cdot c_n)
+
+    This is the loss of two nodes u and v within `window_size` steps, with σ the sigmoid and w as
+    `neg_weight`. The `negative_size` nodes n come from the batch with `fast_neg`, and otherwise
+    from the whole graph by `out_degree ** 0.75`. The embeddings z are `node_embed.weight`.
+
+    Paper: Perozzi et al., "DeepWalk: Online Learning of Social Representations", 2014.
 
     Args:
         g: The graph to walk on.
@@ -38,7 +43,7 @@ class DeepWalk(SkipGram):
         fast_neg: Whether the negative examples come from the batch.
         sparse: Whether the gradients are sparse.
 
-    >>> model = DeepWalk(dgl.graph(([0, 1, 2], [1, 2, 0])), emb_dim=8, walk_length=6)
+    >>> model = dgl.nn.DeepWalk(dgl.graph(([0, 1, 2], [1, 2, 0])), emb_dim=8, walk_length=6)
     >>> model(model.sample([0, 1]))
     tensor(4.1589, grad_fn=<DivBackward0>)
     """
@@ -66,10 +71,13 @@ class DeepWalk(SkipGram):
         self.idx_list_src, self.idx_list_dst = window_pairs(walk_length, window_size)
 
     def sample(self, indices: Ids) -> Tensor:
-        """One walk from each node, as (walks, walk_length). It can be a loader's `collate_fn`.
+        """Take one walk from each node. This can be a loader's `collate_fn`.
 
         Args:
             indices: The nodes that the walks start from.
+
+        Returns:
+            The walks, as (walks, walk_length).
         """
         return random_walk(self.g, indices, length=self.walk_length - 1)[0]
 
@@ -78,6 +86,9 @@ class DeepWalk(SkipGram):
 
         Args:
             batch_walk: Walks from `sample`.
+
+        Returns:
+            The loss, as a tensor of one number.
         """
         if batch_walk.ndim != 2 or batch_walk.shape[1] != self.walk_length:
             raise DGLError(

@@ -23,12 +23,18 @@ _SCORE_LIMIT = 10
 
 
 class MetaPath2Vec(SkipGram):
-    """Embeds nodes by their company on walks along `metapath`. For u and v within the window:
+    r"""Embeds nodes by their company on walks along `metapath`.
 
-        loss = -log sigmoid(z[u] . c[v]) - sum of log sigmoid(-z[u] . c[n])
+    .. math::
 
-    The `negative_size` nodes n are drawn by `(walks that visit n) ** 0.75`. Node i of type t has
-    the row `local_to_global_nid[t][i]` of z, which is `node_embed.weight`.
+        L = -\log \sigma(z_u \cdot c_v) - \sum_n \log \sigma(-z_u \cdot c_n)
+
+    This is the loss of two nodes u and v within the window, with σ the sigmoid. The `negative_size`
+    nodes n are drawn by `(walks that visit n) ** 0.75`. Node i of type t has the row
+    `local_to_global_nid[t][i]` of z, which is `node_embed.weight`.
+
+    Paper: Dong et al., "metapath2vec: Scalable Representation Learning for Heterogeneous Networks",
+    2017.
 
     Args:
         g: The graph to walk on.
@@ -39,7 +45,7 @@ class MetaPath2Vec(SkipGram):
         sparse: Whether the gradients are sparse.
 
     >>> g = dgl.heterograph({("a", "ab", "b"): ([0, 1], [0, 0]), ("b", "ba", "a"): ([0], [1])})
-    >>> model = MetaPath2Vec(g, ["ab", "ba"], window_size=1, emb_dim=8)
+    >>> model = dgl.nn.MetaPath2Vec(g, ["ab", "ba"], window_size=1, emb_dim=8)
     >>> model(*model.sample([0, 1]))
     tensor(4.1589, grad_fn=<DivBackward0>)
     """
@@ -72,12 +78,13 @@ class MetaPath2Vec(SkipGram):
         self.neg_prob = noise_distribution(visited.bincount(minlength=g.num_nodes()))
 
     def sample(self, indices: Ids) -> tuple[Tensor, Tensor, Tensor]:
-        """The arguments of `forward`, from one walk for each node of the metapath's first type.
-
-        It serves as a loader's `collate_fn`.
+        """Take one walk from each node of the metapath's first type. This can be a `collate_fn`.
 
         Args:
             indices: The nodes that the walks start from.
+
+        Returns:
+            The three arguments of `forward`.
         """
         walks = self._walks(indices)
         contexts, centres = window_pairs(walks.shape[1], self.window_size)
@@ -88,12 +95,15 @@ class MetaPath2Vec(SkipGram):
         return u, v, negatives.view(len(u), self.negative_size)
 
     def forward(self, pos_u: Tensor, pos_v: Tensor, neg_v: Tensor) -> Tensor:
-        """The mean loss of the nodes and their contexts, (pairs,), and (pairs, negative_size).
+        """The mean loss of some pairs.
 
         Args:
-            pos_u: The node of each pair.
-            pos_v: The context of each pair.
-            neg_v: The negative examples of each pair.
+            pos_u: The node of each pair, as (pairs,).
+            pos_v: The context of each pair, as (pairs,).
+            neg_v: The negative examples of each pair, as (pairs, negative_size).
+
+        Returns:
+            The loss, as a tensor of one number.
         """
         own = self.node_embed(pos_u)
         positive = (own * self.context_embed(pos_v)).sum(1)

@@ -11,17 +11,26 @@ from edgewise.ops.arguments import check_choice
 
 
 class JumpingKnowledge(nn.Module):
-    """Combines the outputs h[1], ..., h[T] of a network's layers, for each node.
+    r"""Combines the outputs of a network's T layers, for each node.
 
-    "cat" joins them and "max" takes their maximum. "lstm" gives `sum of a[t] * h[t]`, where a is
-    the softmax of scores from a bidirectional LSTM; it needs `in_feats` and `num_layers`.
+    .. math::
+
+        \text{cat: } h_1 \| \dots \| h_T
+
+        \text{max: } \max_t h_t
+
+        \text{lstm: } \sum_t a_t h_t
+
+    For "lstm", the weights a are the softmax of scores from a bidirectional LSTM.
+
+    Paper: Xu et al., "Representation Learning on Graphs with Jumping Knowledge Networks", 2018.
 
     Args:
         mode: "cat", "max" or "lstm".
-        in_feats: For "lstm", the features of each layer's output.
-        num_layers: For "lstm", how many layers are combined.
+        in_feats: For "lstm", the features of each layer's output. It has no default.
+        num_layers: For "lstm", how many layers are combined. It has no default.
 
-    >>> JumpingKnowledge("cat")([torch.ones(5, 2), torch.ones(5, 3)]).shape
+    >>> dgl.nn.JumpingKnowledge("cat")([torch.ones(5, 2), torch.ones(5, 3)]).shape
     torch.Size([5, 5])
     """
 
@@ -45,10 +54,13 @@ class JumpingKnowledge(nn.Module):
             self.att.reset_parameters()
 
     def forward(self, feat_list: Sequence[Tensor]) -> Tensor:
-        """Takes a tensor of (nodes, features) for each layer.
+        """Combine the outputs.
 
         Args:
-            feat_list: The outputs of the layers.
+            feat_list: The output of each layer, as (nodes, features).
+
+        Returns:
+            A row for each node.
         """
         if self.mode == "cat":
             return torch.cat(list(feat_list), -1)

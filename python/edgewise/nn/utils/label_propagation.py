@@ -12,10 +12,18 @@ _POWERS = {"sym": (-0.5, -0.5), "row": (0.0, -1.0)}
 
 
 class LabelPropagation(nn.Module):
-    """`k` steps of `Y = alpha * A Y + (1 - alpha) * Y0`, where Y0 is 0 for unlabelled nodes.
+    r"""Spreads known labels along the edges, in k steps.
 
-    A is the adjacency matrix, normalised as "sym" or "row". After each step, `clamp` limits Y to
-    [0, 1], `normalize` scales its rows to sum to 1, and `reset` restores the known labels.
+    .. math::
+
+        Y' = \alpha A Y + (1 - \alpha) Y_0
+
+    Y0 is 0 for unlabelled nodes. A is the adjacency matrix, normalised as "sym" or "row". After
+    each step, `clamp` limits Y to [0, 1], `normalize` scales its rows to sum to 1, and `reset`
+    restores the known labels.
+
+    Paper: Zhu and Ghahramani, "Learning from Labeled and Unlabeled Data with Label Propagation",
+    2002.
 
     Args:
         k: How many steps to take along the edges.
@@ -26,7 +34,8 @@ class LabelPropagation(nn.Module):
         reset: Whether to restore the known labels after each step.
 
     >>> g = dgl.graph(([0], [1]))
-    >>> LabelPropagation(k=1, alpha=0.5)(g, torch.tensor([1, 0]), torch.tensor([True, False]))
+    >>> layer = dgl.nn.LabelPropagation(k=1, alpha=0.5)
+    >>> layer(g, torch.tensor([1, 0]), torch.tensor([True, False]))
     tensor([[0.0000, 0.5000],
             [0.0000, 0.5000]])
     """
@@ -46,12 +55,16 @@ class LabelPropagation(nn.Module):
         self.clamp, self.normalize, self.reset = clamp, normalize, reset
 
     def forward(self, g: Graph, labels: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Maps classes, (nodes,) or (nodes, 1), or scores, (nodes, C), to (nodes, C) in float32.
+        """Spread the labels.
 
         Args:
             g: A homogeneous graph.
-            labels: The class or the scores of each node.
+            labels: The class of each node, as (nodes,) or (nodes, 1), or its scores, as (nodes,
+                classes).
             mask: The nodes whose labels are known. It defaults to all.
+
+        Returns:
+            The scores, as (nodes, classes) in float32.
         """
         caller = "LabelPropagation"
         relation = relation_of(g, caller)

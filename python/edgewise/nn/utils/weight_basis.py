@@ -7,14 +7,20 @@ from torch import Tensor, nn
 
 
 class WeightBasis(nn.Module):
-    """Many weights as mixtures of a few: `W[o] = sum over b of w_comp[o, b] * weight[b]`.
+    r"""Many weights W as learnt mixtures of a few shared ones V.
+
+    .. math::
+
+        W_o = \sum_b c_{ob} V_b
+
+    Paper: Schlichtkrull et al., "Modeling Relational Data with Graph Convolutional Networks", 2018.
 
     Args:
         shape: The shape of one weight.
         num_bases: How many shared weights there are.
         num_outputs: How many mixtures to make.
 
-    >>> WeightBasis((4, 5), num_bases=2, num_outputs=7)().shape
+    >>> dgl.nn.WeightBasis((4, 5), num_bases=2, num_outputs=7)().shape
     torch.Size([7, 4, 5])
     """
 
