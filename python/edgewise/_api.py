@@ -5,6 +5,7 @@ from edgewise import cuda as cuda
 from edgewise import data as data
 from edgewise import dataloading as dataloading
 from edgewise import distributed as distributed
+from edgewise import export as export
 from edgewise import function as function
 from edgewise import geometry as geometry
 from edgewise import metrics as metrics

@@ -19,6 +19,7 @@ from edgewise._kernels.messages import (
 )
 from edgewise._kernels.op import Op, Saved, batch_as_features, wants_derivative
 from edgewise._kernels.portable import messages as portable
+from edgewise._kernels.torch_private import is_onnx_exporting, is_tracing
 
 
 class _SpmmExtreme(MessageOp):
@@ -147,7 +148,9 @@ def spmm_extreme(layouts: Layouts, lhs: Tensor, rhs: Tensor | None, *options: st
     winner_type = None
     if not layouts.is_plain(lhs, rhs):
         # The call may be differentiated later, whatever it looks like now, and at any size.
-        winner_type = layouts.idtype if lhs.is_floating_point() else None
+        winner_type = (
+            layouts.idtype if lhs.is_floating_point() and not is_onnx_exporting() else None
+        )
     elif wants_derivative(lhs, rhs):
         fits = max(layouts.num_src, layouts.num_dst, layouts.num_edges) < 2**31
         winner_type = torch.int32 if fits else torch.int64
@@ -156,7 +159,7 @@ def spmm_extreme(layouts: Layouts, lhs: Tensor, rhs: Tensor | None, *options: st
 
 def _take(operand: Tensor, winners: Tensor, fill: int = 0) -> Tensor:
     """The operand's element that won each output element, or `fill` where none did."""
-    if operand.shape[0] == 0:
+    if is_tracing() or operand.shape[0] == 0:
         operand = torch.cat([operand, operand.new_zeros(1, *operand.shape[1:])])
     won = operand.expand(-1, *winners.shape[1:]).gather(0, winners.clamp(min=0).long())
     return torch.where(winners < 0, fill, won)

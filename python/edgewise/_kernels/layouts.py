@@ -11,6 +11,7 @@ from torch import Tensor
 from edgewise._kernels import convert, tracing, validate
 from edgewise._kernels.backend import FORMAT_CODES, accumulator, has_kernels_for
 from edgewise._kernels.devices import is_capturing
+from edgewise._kernels.recorded import call_op
 from edgewise._kernels.torch_private import is_plain, is_tracing
 from edgewise.errors import DGLError
 
@@ -49,6 +50,8 @@ class Layouts:
     longest_rows: Mapping[str, int] = MappingProxyType({})
     # What keeps host memory pinned for as long as this lives.
     pins: tuple[object, ...] = ()
+    # The result of `as_inputs`, once it has been asked for.
+    _inputs: tuple[Tensor, Tensor] | None = None
 
     def __init__(
         self,
@@ -83,7 +86,20 @@ class Layouts:
 
     def flatten(self) -> tuple[Any, ...]:
         """The arguments with which every op's schema begins."""
+        if self._inputs is not None:
+            return ("coo", *self._inputs, None, self.num_src, self.num_dst)
         return (self.layout, *self._stored, self.num_src, self.num_dst)
+
+    def as_inputs(self) -> tuple[Tensor, Tensor]:
+        """(sources, destinations) as a program's inputs, which ops are given from now on.
+
+        They are objects of their own, since a tracer tells its inputs by their identity.
+        """
+        if self._inputs is None:
+            src, dst = (ids.detach() for ids in self.real_format("coo")[:2])
+            _by_anchor[id(src)] = _by_address[src.data_ptr()] = self
+            self._inputs = src, dst
+        return self._inputs
 
     @staticmethod
     def unflatten(flat: Sequence[Any], check_for: str | None = None) -> "Layouts":
@@ -91,12 +107,10 @@ class Layouts:
         found = _by_anchor.get(id(flat[1]))
         if found is None and is_plain(flat[1]):
             found = _by_address.get(flat[1].data_ptr())
-        if (
-            found is not None
-            and all(map(_has_address, flat[1:4], found._stored))
-            and (flat[0], flat[4], flat[5]) == (found.layout, found.num_src, found.num_dst)
-        ):
-            return found
+        if found is not None and (flat[4], flat[5]) == (found.num_src, found.num_dst):
+            own = found.flatten()
+            if flat[0] == own[0] and all(map(_has_address, flat[1:4], own[1:4])):
+                return found
         arguments: list[Any] = [a.contiguous() if isinstance(a, Tensor) else a for a in flat]
         made = Layouts(*arguments)
         if check_for is not None:
@@ -157,7 +171,7 @@ class Layouts:
     def degrees(self, side: str) -> Tensor:
         """Out-degrees ("u") or in-degrees ("v"). The tensor is shared: do not change it."""
         if not self.is_plain():
-            return torch.ops.edgewise.degrees(*self.flatten(), side)
+            return call_op(torch.ops.edgewise.degrees.default, *self.flatten(), side)
         return self.real_degrees(side)
 
     def degree_power(self, side: str, power: float, dtype: torch.dtype) -> Tensor:
@@ -170,9 +184,11 @@ class Layouts:
     def _format(self, name: str) -> Any:
         if self.is_plain():
             return self.real_format(name)
-        if name == self.layout:
+        if name == "coo" and self._inputs is not None:
+            return self._inputs
+        if name == self.layout and self._inputs is None:
             return self._stored if is_tracing() else self.formats[name]
-        return torch.ops.edgewise.convert(*self.flatten(), name)
+        return call_op(torch.ops.edgewise.convert.default, *self.flatten(), name)
 
     # The rest is for kernels, which see real tensors.
 

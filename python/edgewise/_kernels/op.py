@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
+from edgewise._kernels import plain, tracing
 from edgewise._kernels import torch_private as private
-from edgewise._kernels import tracing
 from edgewise._kernels.backend import core, runs_natively
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.recorded import PLAIN_FORMS, call_op
 from edgewise.errors import DGLError
 
 _library = torch.library.Library("edgewise", "DEF")
@@ -46,7 +47,8 @@ class Op:
     - `vmap(dims, *arguments)`: the result with its batch in dimension 1. The default is a loop.
 
     A fused op gives `composite`, the same result from other ops, in place of `jvp`, `vmap` and
-    `portable`. Without `vjp`, reverse mode goes through it too.
+    `portable`. Without `vjp`, reverse mode goes through it too. Any other op has a function of its
+    name in `plain`, for programs that run without Edgewise.
     """
 
     name: str
@@ -73,10 +75,11 @@ class Op:
         # torch.library.register_fake reads its caller's source file, which slows the import.
         _library.impl(self.name, self._meta_kernel, "Meta")
         self._dispatch = getattr(torch.ops.edgewise, self.name).default
+        PLAIN_FORMS[self._dispatch] = self._plain_form
 
     def __call__(self, layouts: Layouts, *args: Any) -> Any:
         if not (private.is_plain(*args) and layouts.has_plain_ids):
-            return self._dispatch(*layouts.flatten(), *args)
+            return call_op(self._dispatch, *layouts.flatten(), *args)
         # The dispatcher would cost more than a small graph's kernel.
         if not wants_derivative(*args):
             return self._run(layouts, *args)
@@ -108,16 +111,29 @@ class Op:
             return tuple(part.contiguous() for part in result)
         return result.contiguous()
 
+    def _plain_form(self, *flat: Any) -> Any:
+        if self._is_fused:
+            return self.composite(Layouts(*flat[:_STRUCTURE]), *flat[_STRUCTURE:])
+        return getattr(plain, self.name)(plain.Edges(*flat[:_STRUCTURE]), *flat[_STRUCTURE:])
+
     def _meta_kernel(self, *flat: Any) -> Any:
         return self.allocate(Layouts(*flat[:_STRUCTURE]), *flat[_STRUCTURE:])
 
     def _autograd_kernel(self, *flat: Any) -> Any:
         args = flat[_STRUCTURE:]
+        if private.is_onnx_exporting():  # of a program that was exported before
+            return self._plain_form(*flat)
         if not wants_derivative(*args):
+            if private.is_plain(*flat) and not flat[1].is_meta:
+                return self._real_kernel(*flat)  # which saves a second trip through torch
             return private.call_below_autograd(self._dispatch, *flat)
-        layouts = Layouts.unflatten(flat[:_STRUCTURE])
+        # A tracer would take the tensors of a relation that was found again for constants.
+        structure = flat[:_STRUCTURE]
+        layouts = Layouts(*structure) if private.is_tracing() else Layouts.unflatten(structure)
         if self._needs_composite():
             return self.composite(layouts, *args)
+        if not hasattr(self, "vjp"):  # a backward pass that was traced into a program
+            return self._plain_form(*flat)
         return private.apply_in_kernel(_Derivatives, self, self._redispatch, layouts, *args)
 
     def _redispatch(self, layouts: Layouts, *args: Any) -> Any:

@@ -1,11 +1,15 @@
 """Formats and degrees as torch ops, so that traced and transformed programs can ask for them."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from edgewise._kernels.devices import is_capturing
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.op import Op
+from edgewise._kernels.recorded import call_op
+from edgewise._kernels.torch_private import is_onnx_exporting, is_tracing
 from edgewise.errors import DGLError
 
 # These return copies, because a compiler may reuse an op's output for something else.
@@ -21,7 +25,9 @@ class _Convert(Op):
         return tuple(_new_ids(layouts, size) for size in sizes)
 
     def portable(self, layouts: Layouts, to: str) -> tuple[Tensor, ...]:
-        copies = [ids.clone() for ids in layouts.real_format(to) if ids is not None]
+        copies: list[Any] = [ids.clone() for ids in layouts.real_format(to) if ids is not None]
+        if to == "coo":  # See `with_cache`.
+            copies[0].layouts = Layouts(to, copies[0].detach(), copies[1], None, *layouts.sizes[:2])
         if len(copies) == 2:
             count = 0 if to == "coo" else layouts.num_edges
             copies.append(torch.arange(count, dtype=layouts.idtype, device=layouts.device))
@@ -70,9 +76,29 @@ _Degrees()
 _require_in_edges = _RequireInEdges()
 
 
+def with_cache(src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> tuple[Tensor, Tensor]:
+    """For a graph that a traced program makes: checked copies of its ends.
+
+    While the program holds them, its ops find one cache of formats from them, and so do not each
+    check and sort the edges. The originals cannot serve: a caller may refill them between calls.
+    A compiler may refill the copies once it is done with them, so every traced COO comes from here.
+    """
+    return call_op(
+        torch.ops.edgewise.convert.default, "coo", src, dst, None, num_src, num_dst, "coo"
+    )[:2]
+
+
+def from_ends(src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> Layouts:
+    """The relation with these ends, which are trusted."""
+    if is_tracing():
+        src, dst = with_cache(src, dst, num_src, num_dst)
+    return Layouts("coo", src, dst, None, num_src, num_dst)
+
+
 def require_in_edges(layouts: Layouts, features: Tensor, message: str) -> Tensor:
     """Returns `features`, or raises DGLError(message) if a destination has no edge."""
     if not layouts.is_plain():
-        return features + _require_in_edges(layouts, message)
+        # ONNX has no way to fail.
+        return features if is_onnx_exporting() else features + _require_in_edges(layouts, message)
     _check_in_edges(layouts, message)
     return features

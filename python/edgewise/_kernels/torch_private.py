@@ -4,9 +4,11 @@ A torch that lacks one still imports. What needs the name then takes a slower pa
 """
 
 import contextlib
+import functools
 import inspect
 import itertools
 import operator
+import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -15,15 +17,16 @@ from typing import Any, TypeVar
 
 import torch
 from torch.autograd import forward_ad
-from torch.compiler import is_compiling as is_tracing
 from torch.compiler import is_dynamo_compiling as is_dynamo_tracing
+from torch.fx._pytree import register_pytree_flatten_spec
+from torch.utils import _pytree as pytree
 
 from edgewise.errors import DGLError
 
 with contextlib.suppress(ImportError):
     import torch._guards
 
-__all__ = ["is_dynamo_tracing", "is_tracing"]
+__all__ = ["is_dynamo_tracing", "pytree"]
 
 _Wrapper = TypeVar("_Wrapper", bound=torch.Tensor)
 
@@ -59,6 +62,7 @@ _raw_stream = _private(
     "_C._cuda_getCurrentRawStream", lambda index: torch.cuda.current_stream(index).cuda_stream
 )
 _COUNTS_WRITES = _has("Tensor._version")
+_SIZES_ARE_MARKED = torch.__version__ < (2, 9)
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 try:
@@ -77,9 +81,92 @@ except (ImportError, AttributeError):
     HAS_TRANSFORM_HOOKS = False
 
 
+def is_tracing() -> bool:
+    """Whether calls are being recorded as a program, which will run on other values and sizes.
+
+    That is so under `torch.compile`, `torch.export`, `make_fx` and `torch.jit.trace`.
+    """
+    if is_dynamo_tracing() or _jit_tracing():
+        return True
+    if not (_dispatch_modes() or has_function_mode()):
+        return False
+    return torch.compiler.is_compiling() or _has_tracing_mode()
+
+
+def _has_tracing_mode() -> bool:
+    keys = _unlisted._TorchDispatchModeKey
+    return (
+        _unlisted._get_dispatch_mode(keys.PROXY) is not None
+        or _unlisted._get_dispatch_mode(keys.FAKE) is not None
+        or torch._ops._get_dispatch_mode_pre_dispatch(keys.PROXY) is not None
+    )
+
+
+def is_jit_tracing() -> bool:
+    return not is_dynamo_tracing() and _jit_tracing()
+
+
+def is_onnx_exporting() -> bool:
+    """Whether either of torch's ONNX exporters is recording calls."""
+    if is_dynamo_tracing() or not (_dispatch_modes() or _jit_tracing()):
+        return False
+    return "torch.onnx" in sys.modules and torch.onnx.is_in_onnx_export()
+
+
+def assume(condition: Any) -> None:
+    """Tells a tracer that a comparison of sizes holds. Its program checks that when it runs."""
+    torch._check(condition)
+
+
+def assume_size(size: Any) -> None:
+    """Tells a tracer that an integer which it cannot know may serve as a size."""
+    if _SIZES_ARE_MARKED:
+        torch._check_is_size(size)
+    torch._check(size >= 0)
+
+
+def register_container(
+    kind: type,
+    name: str,
+    flatten: Callable[[Any], tuple[list[Any], Any]],
+    unflatten: Callable[[Any, Any], Any],
+    names_in: Callable[[Any], list[str]],
+    to_json: Callable[[Any], Any],
+    from_json: Callable[[Any], Any],
+) -> None:
+    """Lets tracers and transforms find the tensors in a `kind`, which files know by this `name`."""
+
+    def flatten_with_keys(value: Any) -> tuple[list[Any], Any]:
+        parts, context = flatten(value)
+        return list(zip(_keys(names_in, context), parts, strict=True)), context
+
+    def flatten_as(value: Any, expected: Any) -> list[Any]:
+        parts, context = flatten(value) if isinstance(value, kind) else ([], type(value).__name__)
+        if context != expected.context:
+            raise DGLError(f"This program was traced with {expected.context}, but got {context}.")
+        return parts
+
+    register_pytree_flatten_spec(kind, flatten_as)
+    pytree.register_pytree_node(
+        kind,
+        flatten,
+        unflatten,
+        serialized_type_name=name,
+        to_dumpable_context=to_json,
+        from_dumpable_context=from_json,
+        flatten_with_keys_fn=flatten_with_keys,
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _keys(names_in: Callable[[Any], list[str]], context: Any) -> list[Any]:
+    """An exported program asks for them on every call."""
+    return list(map(pytree.MappingKey, names_in(context)))
+
+
 def is_plain(*values: object) -> bool:
     """Whether the tensors are ordinary memory and nothing is recording or transforming calls."""
-    if is_tracing() or _transforms_active() or _dispatch_modes() or _jit_tracing():
+    if is_dynamo_tracing() or _transforms_active() or _dispatch_modes() or _jit_tracing():
         return False
     for value in values:
         if type(value) in _PLAIN_TYPES:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from edgewise._kernels.sizes import differ, is_certain
 from edgewise.errors import DGLError
 from edgewise.features.mappings import FeatureMapping
 
@@ -140,7 +141,7 @@ class Frame(FeatureMapping[str, Tensor]):
         columns = {}
         for name, old in {**self.columns, **data}.items():
             new = data[name] if name in data else self._initial(name, old, self.num_rows, total)
-            if self.num_rows == 0:
+            if is_certain(self.num_rows == 0):
                 columns[name] = new
             else:
                 columns[name] = torch.cat([self._old_rows(name, new), new])
@@ -191,7 +192,7 @@ def check_feature(name: str, value: Any, num_rows: int, device: torch.device) ->
             f"Feature {name!r} must be a tensor, not a {type(value).__name__}. "
             "Convert it with torch.as_tensor."
         )
-    if value.dim() == 0 or value.shape[0] != num_rows:
+    if value.dim() == 0 or differ(value.shape[0], num_rows):
         raise DGLError(
             f"Feature {name!r} has shape {tuple(value.shape)}, but the number of rows must match "
             f"the number of nodes or edges it is for, {num_rows}."

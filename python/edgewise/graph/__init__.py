@@ -1,5 +1,6 @@
 """DGLGraph, and the functions that make, convert, batch and read out graphs."""
 
+from edgewise.graph import flattening as flattening
 from edgewise.graph.batching import batch, merge
 from edgewise.graph.constructors import block_to_graph, create_block, graph, heterograph
 from edgewise.graph.dglgraph import DGLBlock, DGLGraph, DGLHeteroGraph

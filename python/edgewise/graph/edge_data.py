@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise._kernels import sizes
 from edgewise._kernels.devices import Device, require_device
 from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
@@ -48,7 +49,11 @@ def read_topology(
     relations = [_as_tensors(each, idtype, device, caller) for each in relations]
 
     counts = [0 if n is None else as_count(n, "the number of nodes", caller) for n in node_counts]
-    if not is_tracing() or any(n is None for n in node_counts):
+    if is_tracing():
+        for i, given in enumerate(node_counts):
+            if given is None:
+                counts[i] = _traced_count(relations, schema, i, idtype, device)
+    else:
         for each, ends in zip(relations, schema.ends, strict=True):
             for i, needed in zip(ends, _bounds(each, caller), strict=True):
                 if node_counts[i] is None:
@@ -105,7 +110,7 @@ def _usable(device: Device, caller: str) -> torch.device:
 
 def _common_device(tensors: list[Tensor], caller: str) -> torch.device:
     # An empty tensor stands for no ids, wherever it is.
-    tensors = [tensor for tensor in tensors if tensor.numel()] or tensors
+    tensors = [tensor for tensor in tensors if not sizes.is_certain(tensor.numel() == 0)] or tensors
     for tensor in tensors:
         if tensor.device != tensors[0].device:
             raise DGLError(
@@ -122,7 +127,7 @@ def _as_tensors(edges: _Edges, idtype: torch.dtype, device: torch.device, caller
         for name, array in zip(names, edges.arrays, strict=True)
     ]
     num_edges = arrays[1].shape[0]
-    if edges.layout == "coo" and arrays[0].shape[0] != num_edges:
+    if edges.layout == "coo" and sizes.differ(arrays[0].shape[0], num_edges):
         raise DGLError(
             f"{caller}: there are {arrays[0].shape[0]} sources and {num_edges} destinations, "
             "but their lengths must match."
@@ -143,14 +148,31 @@ def _bounds(edges: _Edges, caller: str) -> tuple[int, int]:
     return (rows, columns) if edges.layout == "csr" else (columns, rows)
 
 
+def _traced_count(
+    relations: list[_Edges], schema: Schema, type_id: int, idtype: torch.dtype, device: torch.device
+) -> int:
+    """How many nodes of one type the ids imply, as a size that the traced program computes."""
+    stated, ids = [0], []
+    for each, ends in zip(relations, schema.ends, strict=True):
+        for side in (0, 1):
+            if ends[side] != type_id:
+                continue
+            stated.append(each.shape[side])
+            if each.layout == ("csr", "csc")[side]:
+                stated.append(each.arrays[0].shape[0] - 1)
+            else:
+                ids.append(each.arrays[side if each.layout == "coo" else 1] + 1)
+    return sizes.largest(torch.cat([sizes.as_tensor(stated, idtype, device), *ids]))
+
+
 def _relation(edges: _Edges, num_src: int, num_dst: int, caller: str) -> Relation:
     if edges.layout == "coo":
-        return Relation("coo", edges.arrays[0], edges.arrays[1], None, num_src, num_dst)
+        return Relation.from_edges(edges.arrays[0], edges.arrays[1], num_src, num_dst)
     indptr, indices, edge_ids = edges.arrays
     missing = (num_src if edges.layout == "csr" else num_dst) + 1 - indptr.shape[0]
-    if missing > 0:
+    if not sizes.is_certain(missing == 0):
         indptr = torch.cat([indptr, indptr[-1:].expand(missing)])
-    edge_ids = edge_ids if edge_ids.shape[0] else None
+    edge_ids = None if edge_ids.shape[0] == 0 else edge_ids
     relation = Relation(edges.layout, indptr, indices, edge_ids, num_src, num_dst)
     if not is_tracing():
         relation.validate(caller)

@@ -41,7 +41,7 @@ def state_of(g: DGLGraph) -> dict[str, Any]:
         "relations": [_relation_state(relation) for relation in topology.relations],
         "nodes": _row_states(g._node_frames, topology.node_members),
         "edges": _row_states(g._edge_frames, topology.edge_members),
-        "attributes": _users_own(vars(g)),
+        "attributes": users_own(vars(g)),
     }
 
 
@@ -58,7 +58,7 @@ def restore(g: DGLGraph, state: object) -> None:
         else:
             is_block = any(each.__name__ == "DGLBlock" for each in type(g).__mro__)
             attributes = restore_from_dgl(g, state, is_block)
-        vars(g).update(_users_own(attributes))
+        vars(g).update(users_own(attributes))
     except DGLError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -91,7 +91,7 @@ def _restore_ours(g: DGLGraph, state: dict[str, Any]) -> dict[str, Any]:
     return state["attributes"]
 
 
-def _users_own(attributes: dict[str, Any]) -> dict[str, Any]:
+def users_own(attributes: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in attributes.items() if name not in _PARTS}
 
 

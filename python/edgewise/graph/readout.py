@@ -2,6 +2,7 @@
 
 from torch import Tensor
 
+from edgewise._kernels.sizes import differ, is_certain
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
 from edgewise.graph.dglgraph import DGLGraph
@@ -140,7 +141,9 @@ def _reduce(rows: GroupedRows, feat: str, weight: str | None, op: str, caller: s
 
 def _broadcast(members: Membership, value: Tensor, caller: str) -> Tensor:
     num_graphs = members.counts.shape[0]
-    if value.dim() == 0 or value.shape[0] != num_graphs:
+    # A row for one graph may come without its first dimension.
+    is_bare = is_certain(num_graphs == 1) and (value.dim() == 0 or value.shape[0] != 1)
+    if is_bare or value.dim() == 0 or differ(value.shape[0], num_graphs):
         if num_graphs != 1:
             raise DGLError(
                 f"{caller}: graph_feat has shape {tuple(value.shape)}, but its number of rows "

@@ -72,7 +72,7 @@ class Round:
             dst = torch.searchsorted(receivers, dst, out_int32=dst.dtype == torch.int32)
             num_dst = receivers.shape[0]
             self.data["v"] = Rows(self.dst_frame, receivers)
-        self.relation = Relation("coo", src, dst, None, self.relation.num_src, num_dst)
+        self.relation = Relation.from_edges(src, dst, self.relation.num_src, num_dst)
         self.data["e"] = Rows(self.data["e"], ids)
         self.edge_ids, self.receivers = ids, receivers
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from edgewise._kernels.block_products import block_mm
 from edgewise._kernels.facts import are_known_below, facts_about, note_bound
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.structure_ops import from_ends
 from edgewise._kernels.torch_private import assert_on_device, is_plain
 from edgewise._kernels.typed_products import typed_mm
 from edgewise.errors import DGLError
@@ -71,7 +72,7 @@ def _checked(
 def rows_to(ids: Tensor, count: int) -> Layouts:
     """The relation in which edge i goes from row i to `ids[i]`."""
     rows = torch.arange(ids.shape[0], device=ids.device)
-    return Layouts("coo", rows, ids, None, ids.shape[0], count)
+    return from_ends(rows, ids, ids.shape[0], count)
 
 
 def typed_product(types: Layouts, x: Tensor, weight: Tensor, caller: str) -> Tensor:

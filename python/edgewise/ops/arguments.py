@@ -8,6 +8,7 @@ from torch import Tensor
 
 from edgewise._kernels.backend import FLOATS
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.sizes import differ
 from edgewise.errors import DGLError
 from edgewise.structure.topology import Graph as Graph
 from edgewise.structure.topology import Topology, topology_of
@@ -59,7 +60,7 @@ def check_features(
         or features.ndim == 0
     ):
         check_tensor(features, f"the {describe(target, name)}", caller)
-    if features.shape[0] != relation.count(target):
+    if differ(features.shape[0], relation.count(target)):
         raise DGLError(
             f"{caller}: the {describe(target, name)} has {features.shape[0]} rows, "
             f"but the number of {_ROWS[target]}s is {relation.count(target)}."

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from edgewise._kernels import edge_softmax as kernel
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.structure_ops import from_ends
 from edgewise.base import ALL, All, is_all
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import (
@@ -70,7 +71,7 @@ def _chosen_edges(relation: Layouts, eids: Ids | All) -> Layouts:
     eids = as_ids(eids, torch.int64, relation.device, "eids", _CALLER)
     check_range(eids, relation.num_edges, "eids", _CALLER)
     src, dst = relation.coo()
-    return Layouts("coo", src[eids], dst[eids], None, relation.num_src, relation.num_dst)
+    return from_ends(src[eids], dst[eids], relation.num_src, relation.num_dst)
 
 
 def _across_relations(
@@ -104,7 +105,7 @@ def _across_relations(
                 "normalised together, but their rows differ in shape."
             )
         nodes = torch.cat([part.coo()[onto == "v"] for part in parts])
-        joined = Layouts("coo", nodes, nodes, None, parts[0].count(onto), parts[0].count(onto))
+        joined = from_ends(nodes, nodes, parts[0].count(onto), parts[0].count(onto))
         weights = _normalise(joined, torch.cat([scores.to(dtype) for scores in tensors]), "v")
         results.update(zip(etypes, weights.split([part.num_edges for part in parts]), strict=True))
     return results

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.structure_ops import from_ends
 from edgewise._kernels.typed_products import typed_mm
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import check_tensor, common_type
@@ -29,7 +29,7 @@ def gather_mm(a: Tensor, b: Tensor, *, idx_b: Ids) -> Tensor:
         raise DGLError(f"gather_mm: a has {count} rows but idx_b has length {types.shape[0]}.")
     check_range(types, b.shape[0], "idx_b", "gather_mm")
     rows = torch.arange(count, device=a.device)
-    return typed_mm(Layouts("coo", rows, types, None, count, b.shape[0]), a, b)
+    return typed_mm(from_ends(rows, types, count, b.shape[0]), a, b)
 
 
 def _factors(a: Tensor, b: Tensor, caller: str) -> tuple[Tensor, Tensor]:

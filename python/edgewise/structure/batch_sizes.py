@@ -31,13 +31,14 @@ def with_edge_sizes(topology: Topology, sizes: EdgesByType) -> Topology:
 
 def check_counts(counts: Tensor, total: int, caller: str) -> None:
     """Refuse `counts` that do not divide `total` rows among the graphs of a batch."""
-    if (found := _checked_sum(counts, caller)) != total:
+    if (found := checked_sum(counts, caller)) != total:
         raise DGLError(
             f"{caller}: the sizes add up to {found}, but must match the graph's {total}."
         )
 
 
-def _checked_sum(counts: Tensor, caller: str) -> int:
+def checked_sum(counts: Tensor, caller: str) -> int:
+    """The sum of the sizes of a batch, none of which may be negative."""
     sizes = counts.tolist()
     if min(sizes, default=0) < 0:
         raise DGLError(f"{caller}: a graph cannot have the negative size {min(sizes)}.")
@@ -73,7 +74,7 @@ def _read(
         counts = topology.ids(sizes, None, "the sizes", caller).clone()
         total = totals[type_id]
         if not is_tracing():
-            total = _checked_sum(counts, caller)
+            total = checked_sum(counts, caller)
             # Restating the sizes must not forget where a stored batch has its rows.
             if type_id in current and current[type_id].counts.equal(counts):
                 members[type_id] = current[type_id]

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edgewise._kernels.torch_private import is_tracing
+from edgewise._kernels.sizes import differ, is_certain, size_from
+from edgewise._kernels.torch_private import is_jit_tracing, is_tracing
 from edgewise._kernels.validate import check_range as check_range
 from edgewise._kernels.validate import id_bound as id_bound
 from edgewise.errors import DGLError
@@ -36,14 +37,17 @@ def check_fits(count: int, idtype: torch.dtype, what: str, caller: str) -> None:
 
 def as_count(value: Any, name: str, caller: str) -> int:
     """Return a non-negative integer, given as a Python, numpy or tensor scalar."""
+    is_traced = is_tracing()
     if not isinstance(value, (int, torch.SymInt)):
+        if is_traced and isinstance(value, Tensor) and value.dtype in ID_LIMITS:
+            return size_from(value)
         try:
             value = operator.index(value)
         except TypeError:
             raise DGLError(f"{caller}: {name} must be an integer, not {value!r}.") from None
-    if not is_tracing() and value < 0:
+    if not is_traced and value < 0:
         raise DGLError(f"{caller}: {name} must not be negative, but is {value}.")
-    if not is_tracing() and value > ID_LIMITS[torch.int64]:
+    if not is_traced and value > ID_LIMITS[torch.int64]:
         raise DGLError(f"{caller}: {name} is {value}, which overflows int64.")
     return value
 
@@ -73,12 +77,16 @@ def as_ids(
 
 def pair_up(u: Tensor, v: Tensor, caller: str) -> tuple[Tensor, Tensor]:
     """Return two id vectors of one length, repeating one that holds a single id."""
-    if u.shape[0] == v.shape[0]:
+    if is_jit_tracing():
+        return tuple(each.contiguous() for each in torch.broadcast_tensors(u, v))  # type: ignore[return-value]
+    if is_certain(u.shape[0] == v.shape[0]):
         return u, v
-    if u.shape[0] == 1:
+    if is_certain(u.shape[0] == 1):
         return u.repeat(v.shape[0]), v
-    if v.shape[0] == 1:
+    if is_certain(v.shape[0] == 1):
         return u, v.repeat(u.shape[0])
+    if not differ(u.shape[0], v.shape[0]):
+        return u, v
     raise DGLError(
         f"{caller}: u has length {u.shape[0]} and v has length {v.shape[0]}. "
         "They must match, or one of them must be a single id."

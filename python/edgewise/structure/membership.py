@@ -11,8 +11,10 @@ from torch import Tensor
 from edgewise._kernels.convert import compress
 from edgewise._kernels.devices import is_capturing
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.plain import run_owners
 from edgewise._kernels.sampling.gather import gather_rows
-from edgewise._kernels.torch_private import is_plain, is_transformed
+from edgewise._kernels.structure_ops import from_ends
+from edgewise._kernels.torch_private import is_plain, is_tracing, is_transformed
 
 # For so few rows, making a membership and its relation would take longer than a readout does.
 _MOST_SHARED_ROWS = 1024
@@ -60,6 +62,8 @@ class Membership:
         """The graph of each row."""
         if self.scattered is not None:
             return self.scattered
+        if is_tracing():
+            return run_owners(self.counts.cumsum(0), self.total).to(self.counts.dtype)
         return torch.repeat_interleave(self.counts, output_size=self.total)
 
     def order(self) -> Tensor | None:
@@ -115,7 +119,7 @@ class Membership:
         if self.scattered is None:
             return runs_relation(counts, self.total)
         rows = torch.arange(self.total, dtype=counts.dtype, device=counts.device)
-        return Layouts("coo", rows, self.scattered, None, self.total, counts.shape[0])
+        return from_ends(rows, self.scattered, self.total, counts.shape[0])
 
 
 def _ascend(owners: Tensor) -> bool:

@@ -16,6 +16,8 @@ from edgewise._kernels.layouts import GROUPED_BY, Compressed, Layouts
 from edgewise._kernels.rows import copy_rows
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.sampling.relabel import locate
+from edgewise._kernels.structure_ops import with_cache
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
 from edgewise.structure.ids import check_fits
 from edgewise.structure.ranges import expand_ranges
@@ -38,6 +40,8 @@ class Relation(Layouts):
         src: Tensor, dst: Tensor, num_src: int, num_dst: int, allowed: Sequence[str] = FORMATS
     ) -> Relation:
         """Hold these edges in the first of the allowed formats."""
+        if is_tracing():
+            src, dst = with_cache(src, dst, num_src, num_dst)
         relation = Relation("coo", src, dst, None, num_src, num_dst)
         return relation if len(allowed) == len(FORMATS) else relation.restricted(allowed)
 

@@ -40,6 +40,8 @@ class Topology:
     # Batch sizes that a program has set, but that do not add up, by "nodes" or "edges" and type id.
     # Programs often copy a batch's old edge counts to a graph with other edges, and never use them.
     misfits: Mapping[tuple[str, int], Tensor] = {}
+    # What stands for it among a program's inputs. See `graph.flattening`.
+    as_tensors: list[Tensor] | None = None
 
     def __init__(
         self,

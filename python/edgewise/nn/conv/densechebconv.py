@@ -58,7 +58,7 @@ class DenseChebConv(nn.Module):
         adj = dense_adjacency(self, adj, feat, feat, self._in_feats)
         scale = adj.sum(-1, keepdim=True).clamp(min=1).rsqrt()
         identity = torch.eye(adj.shape[-1], dtype=adj.dtype, device=adj.device)
-        laplacian = identity - scale * adj * scale.mT
+        laplacian = identity - scale * adj * scale.transpose(-2, -1)
         if lambda_max is None:
             spectrum = torch.linalg.eigvals(laplacian).real
             lambda_max = nn.functional.pad(spectrum, (0, 1)).amax(-1)  # there may be no nodes

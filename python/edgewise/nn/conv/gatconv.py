@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.linear import apply_linear, linear
+from edgewise._kernels.torch_private import is_onnx_exporting
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._precision import widened
 from edgewise.nn._stock import stock
@@ -165,6 +166,10 @@ def _scores(z: Tensor, *vectors: Tensor) -> list[Tensor]:
     One product with a block-diagonal matrix reads z once, and makes no temporary of its size.
     """
     heads = vectors[0].shape[1]
-    blocks = torch.diag_embed(torch.cat(vectors).mT, dim1=1, dim2=2)
+    if is_onnx_exporting():  # The older exporter lacks diag_embed.
+        ids = torch.arange(heads, device=z.device)
+        blocks = (ids[:, None, None] == ids[:, None]).to(z.dtype) * torch.cat(vectors).unsqueeze(1)
+    else:
+        blocks = torch.diag_embed(torch.cat(vectors).mT, dim1=1, dim2=2)
     products = linear(z, blocks.reshape(len(vectors) * heads, -1))
     return [part.flatten(1).unsqueeze(2) for part in products.split(heads, -1)]

@@ -67,7 +67,7 @@ class MultiHeadAttention(nn.Module):
         in_x, in_mem = _occupied(lengths_x, x.device), _occupied(lengths_mem, x.device)
         query = self._padded(self.proj_q(x) * self.d_head**-0.5, in_x)
         key, value = self._padded(self.proj_k(mem), in_mem), self._padded(self.proj_v(mem), in_mem)
-        scores = query @ key.mT
+        scores = query @ key.transpose(-2, -1)
         # A finite filler lets an empty set read its zero padding, where -inf would give NaN.
         scores = scores.masked_fill(~in_mem[:, None, None], torch.finfo(scores.dtype).min)
         weights = self.dropa(widened(scores).softmax(-1))  # In a large set, too small for float16.

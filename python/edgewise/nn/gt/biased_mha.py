@@ -75,7 +75,7 @@ class BiasedMHA(nn.Module):
             projection(ndata).unflatten(2, (self.num_heads, self.head_dim)).transpose(1, 2)
             for projection in (self.q_proj, self.k_proj, self.v_proj)
         )
-        scores = (query * self.scaling) @ key.mT
+        scores = (query * self.scaling) @ key.transpose(-2, -1)
         if attn_bias is not None:
             combine = torch.add if self.attn_bias_type == "add" else torch.mul
             bias = attn_bias.expand(*ndata.shape[:2], ndata.shape[1], self.num_heads)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.structure_ops import from_ends
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn.network_emb.skip_gram import (
@@ -121,5 +121,5 @@ class DeepWalk(SkipGram):
 
 def _products(left: Tensor, i: Tensor, right: Tensor, j: Tensor) -> Tensor:
     """`left[i] . right[j]`, without a copy of the rows for each pair."""
-    pairs = Layouts("coo", i, j, None, len(left), len(right))
+    pairs = from_ends(i, j, len(left), len(right))
     return edge_messages(pairs, "dot", left, "u", right, "v", "DeepWalk")

@@ -1,0 +1,1 @@
+from edgewise.export import *  # noqa: F403
