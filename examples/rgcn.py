@@ -10,16 +10,20 @@ import dgl
 from dgl.nn import RelGraphConv
 
 WIDTH, BLOCKS = 100, 10
-EDGES, QUERIES, NEGATIVES = 15_000, 5_000, 200  # triples and entities in a training step
+EDGES, QUERIES, NEGATIVES = 10_000, 2_500, 700  # triples and entities in a training step
+PENALTY = 0.03  # on the cubes of the decoder's vectors (Lacroix et al., 2018)
 
 
 class Model(torch.nn.Module):
     def __init__(self, num_nodes: int, num_rels: int) -> None:
         super().__init__()
         self.num_rels = num_rels
-        self.entities = torch.nn.Parameter(0.1 * torch.randn(num_nodes, WIDTH))
-        self.relations = torch.nn.Parameter(torch.randn(2 * num_rels, WIDTH))
-        self.conv = RelGraphConv(WIDTH, WIDTH, 2 * num_rels, "bdd", BLOCKS, dropout=0.1)
+        self.entities = torch.nn.Parameter(0.03 * torch.randn(num_nodes, WIDTH))
+        self.relations = torch.nn.Parameter(0.5 * torch.randn(2 * num_rels, WIDTH))
+        self.conv = RelGraphConv(WIDTH, WIDTH, 2 * num_rels, "bdd", BLOCKS)
+        # An entity starts as its own vector, and the layer learns what its neighbours add.
+        torch.nn.init.eye_(self.conv.loop_weight)
+        torch.nn.init.uniform_(self.conv.linear_r.W, -0.03, 0.03)
 
     def with_inverses(self, triples: torch.Tensor) -> torch.Tensor:
         """Heads, relations and tails, where each triple also stands reversed."""
@@ -46,8 +50,15 @@ def loss(model: Model, train: torch.Tensor) -> torch.Tensor:
     heads, relations, tails = model.with_inverses(train[order[-QUERIES:]])
     queries = model.queries(h, heads, relations)
     right = (queries * F.embedding(tails, h)).sum(1)
-    wrong = queries @ h[torch.randint(len(h), (NEGATIVES,))].T
-    return (torch.logaddexp(right, wrong.logsumexp(1)) - right).mean()
+    # Common entities are the rivals that matter, so they are drawn more often, and count for less.
+    degrees = train[:, ::2].flatten().bincount(minlength=len(h))
+    chances = (NEGATIVES * degrees / degrees.sum()).clamp(max=1)
+    drawn = torch.rand_like(chances) < chances
+    wrong = torch.addmm(-chances[drawn].log(), queries, h[drawn].T)
+    # Each head is also the tail of an inverse, so its cubes count twice.
+    cubes = 2 * F.embedding(heads, h).abs().pow(3).sum(1)
+    cubes = cubes + F.embedding(relations, model.relations).abs().pow(3).sum(1)
+    return (F.softplus(wrong.logsumexp(1) - right) + PENALTY * cubes).mean()
 
 
 @torch.no_grad()
@@ -71,7 +82,7 @@ def filtered_ranks(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-dir", help="where the files are, or are downloaded to")
-    parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--steps", type=int, default=400)
     parser.add_argument("--test-triples", type=int, help="score only the first so many")
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
@@ -82,13 +93,15 @@ def main() -> None:
     train, test = (known[g.edata[f"{split}_mask"].bool()] for split in ("train", "test"))
 
     model = Model(g.num_nodes(), dataset.num_rels).to(args.device)
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
+    # The layer's weights are shared by all entities, and so take smaller steps than the vectors.
+    vectors = {"params": [model.entities, model.relations], "lr": 0.2}
+    optimizer = torch.optim.Adagrad([vectors, {"params": model.conv.parameters()}], lr=0.02)
     for step in range(1, args.steps + 1):
         optimizer.zero_grad()
         value = loss(model, train)
         value.backward()
         optimizer.step()
-        if step % 20 == 0:
+        if step % 50 == 0:
             print(f"step {step}: loss {value.item():.3f}", flush=True)
     ranks = filtered_ranks(model, train, known, test[: args.test_triples])
     print(f"MRR {(1 / ranks).mean():.3f}, hits at 10 {(ranks <= 10).float().mean():.3f}")
