@@ -1,6 +1,7 @@
 """Which rows train, which validate and which test."""
 
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -75,10 +76,12 @@ def read_split(
     labelled: np.ndarray,
     seed: int = 0,
     classes: np.ndarray | None = None,
+    carve: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Split:
     """The `labelled` rows as a `column` of the file `source` divides them.
 
     If it names no validation rows, a fifth of the training rows are taken, as by `random_split`.
+    Or `carve` picks them from the mask of the training rows.
     """
     parts = _parts(column).to_numpy()
     train, val, test = ((parts == part) & labelled for part in Split._fields)
@@ -89,7 +92,7 @@ def read_split(
             f"It should say train, val or test, and holds {found}."
         )
     if not val.any():
-        val = random_split(train, seed, classes).val
+        val = carve(train) if carve else random_split(train, seed, classes).val
     return Split(train & ~val, val, test)
 
 
@@ -99,6 +102,7 @@ def find_split(
     settings: "Settings",
     labelled: np.ndarray | None = None,
     classes: np.ndarray | None = None,
+    carve: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Split | None:
     """The split that a table gives, if any. It prints where the split came from.
 
@@ -111,6 +115,7 @@ def find_split(
         settings: For `--split`, `--seed`, and the columns that other flags name.
         labelled: The mask of the rows with a label. By default, all have one.
         classes: As for `random_split`.
+        carve: As for `read_split`.
     """
     named = (settings.label, settings.ignore, settings.keep)
     taken = {table.find(name) for names in named for name in names or ()}
@@ -126,7 +131,7 @@ def find_split(
         return None
 
     labelled = np.ones(len(values), bool) if labelled is None else labelled
-    split = read_split(table.source, column, labelled, settings.seed, classes)
+    split = read_split(table.source, column, labelled, settings.seed, classes, carve)
     notes = [f"Split: by {column.name!r}: {split}"]
     parts = _parts(column)
     if not (parts[labelled] == "val").any():
