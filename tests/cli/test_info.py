@@ -50,12 +50,9 @@ def test_a_row_that_may_be_no_edge_is_pointed_out(info, tmp_path):
 
 
 def test_files_that_are_no_tables_of_edges_are_named(run, tmp_path):
-    (tmp_path / "g.mtx").write_text(
-        "%%MatrixMarket matrix coordinate pattern general\n3 3 1\n1 2\n"
-    )
     torch.save(dgl.graph(([0], [1])), tmp_path / "g.pt")
     dgl.data.save_tensors(tmp_path / "g.bin", {"x": torch.ones(1)})
-    for suffix, words in (("mtx", "are sizes"), ("pt", "torch.save"), ("bin", "holds tensors")):
+    for suffix, words in (("pt", "torch.save"), ("bin", "holds tensors")):
         status, _, err = run("info", tmp_path / f"g.{suffix}")
         assert (status, words in err) == (2, True), err
 

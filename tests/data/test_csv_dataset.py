@@ -155,7 +155,6 @@ def test_an_unnamed_column_is_left_out(load):
         ({"nodes": "node_id,x\n0,1\n1,(2)\n"}, "row 3: .* negative"),
         ({"nodes": "```\nnode_id\n0\n1\n```\n"}, "row 5: .* footer"),
         (SEVERAL | {"graphs": "graph_id\nx\n"}, "nodes.csv, row 3: 'y' .* graphs.csv"),
-        (SEVERAL | {"graphs": "graph_id\nx\ny\nx\n"}, "graphs.csv, row 4: 'x'"),
         (SEVERAL | {"edges": "graph_id,src_id,dst_id\ny,0,1\n"}, "row 2: '1' .* row's graph"),
         (SEVERAL | {"edges": "src_id,dst_id\n0,1\n"}, "edges.csv needs a column"),
         ({"options": {"ndata_parser": lambda df: {"x": [1]}}}, r"2 rows, .* shape \(1,\)"),
@@ -164,7 +163,9 @@ def test_an_unnamed_column_is_left_out(load):
         ({"meta": "node_data: ["}, "meta.yaml: while parsing"),
         ({"meta": ""}, "meta.yaml: .* 'key: value'"),
         ({"meta": META.replace("dataset_name", "name")}, "no dataset_name"),
-        ({"meta": META.replace(": d", ": ../d")}, "cannot be a path"),
+        ({"meta": META + "separator: '\"'"}, "cannot be a quote"),
+        ({"nodes": 'node_id,x\n0,"1,05"\n1,"2,15"\n'}, "row 2: '1,05' .* `decimal"),
+        ({"nodes": "node_id,x\n0,1\n1"}, "row 3: the file is cut off"),
         ({"meta": META + "version: 2.0.0"}, "'2.0.0'"),
         ({"meta": META + "  etype: likes"}, "etype is 'likes'"),
         ({"meta": META + "  etype: [a, b, c]"}, "needs the ntype 'a'"),
@@ -208,9 +209,40 @@ def test_the_cache_of_one_lambda_does_not_serve_another(load, tmp_path):
     assert list(g.ndata) == ["b"]
 
 
-def test_a_separator_must_be_ascii(load):
-    with pytest.raises(DGLError, match="separator must be an ASCII"):
-        load(META + 'separator: "\\xa7"\n')
+@pytest.mark.parametrize(("name", "cache"), [("./d", "d"), ("../up/d", "d"), (".", "cache")])
+def test_a_name_that_is_a_path_keeps_the_cache_in_the_folder(load, tmp_path, name, cache):
+    assert load(META.replace(": d", f": {name}")).name == name
+    assert (tmp_path / cache / f"{cache}.bin").is_file()
+
+
+def test_a_column_like_the_graph_id_is_one_only_if_all_files_have_it(load):
+    nodes = "node_id,GraphID\n0,7\n1,8\n"
+    assert load(nodes=nodes)[0].ndata["GraphID"].tolist() == [7, 8]
+    assert len(load(nodes=nodes, edges="src_id,dst_id,Graph ID\n")) == 2
+
+
+def test_a_graph_may_be_listed_twice(load):
+    dataset = load(**SEVERAL | {"graphs": "graph_id,label\nx,1\ny,2\nx,3\n"})
+    assert [(g.num_edges(), label.item()) for g, label in dataset] == [(2, 1), (0, 2), (2, 3)]
+
+
+def test_no_files_of_edges_and_merged_keys(load):
+    meta = "dataset_name: d\nn: &n {file_name: nodes.csv}\nnode_data: [{<<: *n}]\nedge_data: []"
+    [g] = load(meta)
+    assert (g.num_nodes(), g.num_edges()) == (2, 0)
+
+
+def test_two_single_spaces_are_an_empty_cell(load):
+    [g] = load(META + 'separator: " "', nodes="node_id x y\n0  2\n1 3 4\n", edges="src_id dst_id\n")
+    assert (g.ndata["x"].isnan().tolist(), g.ndata["y"].tolist()) == ([True, False], [2, 4])
+
+
+@pytest.mark.parametrize("cell", ["2,105.5", "2,005.5"])
+def test_one_digit_does_not_change_the_shape(load, cell):
+    nodes = f'node_id,x\n0,"1,234.5"\n1,"{cell}"\n'
+    with pytest.warns(DGLWarning, match="read as a vector"):
+        assert load(nodes=nodes)[0].ndata["x"].shape == (2, 2)
+    assert load(META + 'decimal: "."', nodes=nodes)[0].ndata["x"].shape == (2,)
 
 
 class Scaled:
@@ -266,7 +298,14 @@ def test_a_file_saved_over_the_cache_is_kept(load, tmp_path):
 
 @pytest.mark.parametrize(
     ("setting", "separator"),
-    [('"::"', "::"), ('"||"', "||"), ('"~"', "~"), (r"'\s+'", " \t "), (r"'\t'", "\t")],
+    [
+        ('"::"', "::"),
+        ('"||"', "||"),
+        ('"~"', "~"),
+        (r'"\xa7"', "\xa7"),
+        (r"'\s+'", " \t "),
+        (r"'\t'", "\t"),
+    ],
 )
 def test_the_named_separator_is_used(load, setting, separator):
     nodes = f'node_id@x@v\nb@2@"[3, 4]"\n\n"a{separator}a"@@"[1, 2]"\n'

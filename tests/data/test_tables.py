@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from edgewise import DGLError
-from edgewise.data._tables import Dialect, Table, numbering, table
+from edgewise.data._tables import Dialect, Table, cells, numbering, positions, table
 
 CLEAN = "id,x,n\n007,1.5,1\n7,-2000.25,2\nNA,3,3\nZoë,0.5,4\n"
 SEMICOLONS = CLEAN.replace(",", ";")
@@ -54,6 +54,9 @@ SAVED = {
     "grouped by points": SEMICOLONS.replace(".", ",").replace("2000", "2.000"),
     "grouped by spaces": SEMICOLONS.replace(".", ",").replace("-2000", "\u22122\u00a0000"),
     "grouped by commas": CLEAN.replace("-2000.25", '"-2,000.25"'),
+    "no last line end": CLEAN.strip(),
+    "row names of R": 'id,x,n\n"1",007,1.5,1\n"2",7,-2000.25,2\n"3",NA,3,3\n"4",Zoë,0.5,4\n',
+    "Neo4j": CLEAN.replace("id,x", "id:ID(Person),x"),
     "t.csv.gz": gzip.compress(CLEAN.encode()),
     "t.XZ": lzma.compress(SEMICOLONS.encode("utf-8-sig")),
 }
@@ -72,13 +75,15 @@ def test_files_as_people_save_them_read_like_the_clean_one(read, way):
     [
         ("id;x\na;1.234\nb;5\n", ".", [1.234, 5]),
         ("id;x\na;1.234\nb;5\n", ",", [1234, 5]),
-        ("id;x;y\na;1.234;0,5\nb;5;1\n", None, [1234, 5]),
+        ("id;x\na;1.234\nb;0,5\n", None, [1234, 0.5]),
         ("id;x\na;1.234\nb;0.123\n", None, [1.234, 0.123]),
-        ('id,x,y\na,"1,234",0.5\nb,5,1\n', None, [1234, 5]),
+        ('id,x\na,"1,234"\nb,0.5\n', None, [1234, 0.5]),
+        ('id,x,y\na,1.234,"1,2"\nb,5,"3,4"\n', None, [1.234, 5]),
+        ("id;x\na;1,234\nb;5\n", ",", [1.234, 5]),
         ("id,x\na,1.234\nb,5\n", None, [1.234, 5]),
     ],
 )
-def test_the_decimal_mark_comes_from_the_file_or_the_user(read, text, decimal, expected):
+def test_the_decimal_mark_comes_from_the_column_or_the_user(read, text, decimal, expected):
     assert read(text, decimal=decimal)[1]["x"].tolist() == expected
 
 
@@ -96,10 +101,15 @@ def test_the_decimal_mark_comes_from_the_file_or_the_user(read, text, decimal, e
         ('id,x\na,1\nb,"2\nc,3\n', "row 3: a quote is never closed"),
         ("id;x\na;5\nb;1,234\n", "row 3: '1,234' in the column 'x' .* --decimal"),
         ("id;x\na;5\nb;1.234\n", "row 3: '1.234' in the column 'x' .* --decimal"),
+        ("id\tx\ty\na\t1.234\t0,5\n", "row 2: '1.234' in the column 'x' .* --decimal"),
+        ("a,b;c\nd,e;f\n", "both ';' and ',' .* --separator"),
+        ("id,x,y\na,1,2\n\nb,3", "row 4: the file is cut off, after 2 of this row's 3"),
+        ('id,x,y\na,1,2\n"b,c",3', "row 3: the file is cut off"),
+        ('{"id": 1, "x": 2}\n', "no CSV. If it is a .jsonl file"),
         ("id,x\na,1\nb,2\nTotal,3\n", "row 4: 'Total' .* totals"),
         ("id,x\n" + "a" * 5000 + ",1\n", "row 2: the id .* longer than 4096"),
     ],
-    ids=range(13),
+    ids=range(18),
 )
 def test_the_cause_is_named(read, data, words):
     with pytest.raises(DGLError, match=f"t.csv.* {words}"):
@@ -150,3 +160,44 @@ def test_ids_with_the_same_hash_stay_apart(read, monkeypatch):
 def test_words_for_missing_numbers(read):
     numbers = read("id,x,y\na,1,1\nb,n/a,one\nc,,2\n")[1]
     assert (pd.isna(numbers["x"]).tolist(), numbers["y"]) == ([False, True, True], None)
+
+
+@pytest.mark.parametrize(
+    "text", ["id,x,y\na,1,2\nb,3\n", "id,x,y\na,1\nb,3", 'id,x,y\na,1,2\nb,3,"c\nd"']
+)
+def test_a_last_row_that_is_not_cut_off(read, text):
+    assert read(text)[1]["x"].tolist() == [1, 3]
+
+
+def test_a_mark_that_only_cells_have_is_no_separator(tmp_path):
+    (path := tmp_path / "t.csv").write_text("film,genres\n1,a|b\n2,c|d\n")
+    assert Table(path, Dialect()).columns == ["film", "genres"]
+
+
+def test_equal_numbers_have_one_spelling():
+    typed = pd.Series(["1.0", "1", "2.50", "007", "10", "100.00", "v1.0", None])
+    assert cells.canonical(typed).tolist() == ["1", "1", "2.5", "007", "10", "100", "v1.0", ""]
+    known, wanted = pd.Index(["7", "8.0", "1.1", "07"]), pd.Index(["7.0", "8", "1.10", "07.0"])
+    assert positions(known, wanted).tolist() == [0, 1, -1, -1]
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        (["5", "7.5"], [5, 7.5]),
+        (["1970-01-02", "1970-01-01T02:00:30+02:00"], [86400, 30]),
+        (["02/01/1970", "13/01/1970"], [86400, 12 * 86400]),
+        (["01/02/1970", "01/13/1970"], [86400, 12 * 86400]),
+        (["01/02/1970", "01/03/1970"], "row 2: .* the day or with the month"),
+        (["1970-01-02", "soon"], "row 3: 'soon'"),
+    ],
+)
+def test_times(tmp_path, typed, expected):
+    (path := tmp_path / "t.csv").write_text("\n".join(["t", *typed]))
+    file = Table(path, Dialect(), ["t"])
+    column = file.read(values=["t"]).values["t"]
+    if isinstance(expected, str):
+        with pytest.raises(DGLError, match=expected):
+            file.times(column)
+    else:
+        assert file.times(column).tolist() == expected

@@ -25,6 +25,9 @@ def info(
     ],
     src: options.Source = None,
     dst: options.Destination = None,
+    bipartite: Annotated[
+        bool, typer.Option("--bipartite", help="Sources and destinations are different nodes.")
+    ] = False,
     separator: options.Separator = None,
     encoding: options.Encoding = None,
 ) -> None:
@@ -38,9 +41,10 @@ def info(
     from edgewise.io import load_graphs
 
     is_data_set = file.is_dir() or file.suffix in (".yaml", ".yml")
-    if any((src, dst, separator, encoding)) and (is_data_set or _is_graph_file(file)):
+    if any((src, dst, bipartite, separator, encoding)) and (is_data_set or _is_graph_file(file)):
         raise DGLError(
-            f"info: --src, --dst, --separator and --encoding are for a table of edges, not {file}."
+            "info: --src, --dst, --bipartite, --separator and --encoding are for a table of edges, "
+            f"not {file}."
         )
     if is_data_set:
         meta = file / "meta.yaml" if file.is_dir() else file
@@ -50,7 +54,8 @@ def info(
         graphs, labels = load_graphs(file)
         print(f"Graph file of {counted(len(graphs), 'graph')}")
     else:
-        listed = read_edges(file, options.dialect(separator, None, encoding), src, dst)
+        dialect = options.dialect(separator, None, encoding)
+        listed = read_edges(file, dialect, src, dst, bipartite=bipartite)
         graphs, labels = [listed.g], {}
         print(f"Table of edges {listed.note}")
 

@@ -18,21 +18,26 @@ _SETTING = "`{}: {}` in meta.yaml"
 
 
 class File:
-    """`ids` are the columns for `id_fields`. `graph_column` is None if the file has none."""
+    """A table whose header has been found. `read` fills `rows` and `features`.
 
-    def __init__(
-        self,
-        folder: Path,
-        meta: Meta,
-        entry: Graphs,
-        id_fields: Sequence[str],
-        parser: Parser | None,
-    ) -> None:
+    `ids` are the columns for `id_fields`. `graph_column` is None if the file has none.
+    """
+
+    def __init__(self, folder: Path, meta: Meta, entry: Graphs, id_fields: Sequence[str]) -> None:
         self._meta = meta
         table, self._is_as_named = _open(folder / entry.file_name, meta, id_fields)
         self._table = table
-        self.ids = [table.require(field) for field in id_fields]
-        self.graph_column = table.find(entry.graph_id_field)
+        self.ids = [
+            field if field in table.columns else table.require(field) for field in id_fields
+        ]
+        self._graph_field = field = entry.graph_id_field
+        self.graph_column = field if field in table.columns else table.find(field)
+
+    def read(self, parser: Parser | None, has_graphs: bool) -> None:
+        """Unless the data set `has_graphs`, a column such as GraphID is a feature, as in DGL."""
+        table = self._table
+        if not has_graphs and self.graph_column != self._graph_field:
+            self.graph_column = None
         keys = [c for c in table.columns if c in self.ids or c == self.graph_column]
         others = [column for column in table.columns if column not in keys]
         self.rows = table.read(keys, others, na_is_missing=True)
@@ -61,32 +66,29 @@ class File:
         return column if numbers is None else numbers
 
     def _holds_vectors(self, column: pd.Series) -> bool:
-        """To DGL, "1,5" and "35,175.5" are pairs."""
-        separator, decimal = self._table.separator, self._meta.decimal
-        text = cells.filled(column)
+        """To DGL, "1,5" and "35,175.5" are pairs. The cells' form decides, and not their digits."""
+        text, decimal = cells.filled(column), self._meta.decimal
         commas = text.iloc[0].count(",") if len(text) else 0
         if not commas or decimal == ",":
             return False
-        if decimal == "." and not all("." in cells.marks(cell) for cell in text.unique()):
-            return True
-        whole = r"-?(?:0|[1-9]\d*)"
-        if text.str.fullmatch(rf"{whole}(?:,{whole}){{{commas}}}").all():
-            if commas > 1 or separator == "," or decimal:
-                return True
-            fix = _SETTING.format("decimal", '","') + ' for one number, or "." for a vector.'
-        elif (
-            decimal is None
-            and self._is_as_named
-            and text.str.fullmatch(rf"-?[1-9]\d{{0,2}}(?:,[1-9]\d\d){{{commas}}}\.\d+").all()
-        ):
+        are_grouped = text.str.fullmatch(rf"-?\d{{1,3}}(?:,\d{{3}}){{{commas}}}(?:\.\d+)?").all()
+        if decimal == ".":
+            return not all("." in cells.marks(cell) for cell in text.unique())
+        if not are_grouped and not text.str.fullmatch(r"-?\d+,\d+").all():
+            return False  # if they are no numbers either, the parser takes them for vectors
+        if are_grouped:
             fix = _SETTING.format("decimal", '"."') + " for one number, or brackets for a vector."
         else:
-            return False
+            fix = _SETTING.format("decimal", '","') + ' for one number, or "." for a vector.'
         problem = f"may be one number or several. Write {fix}"
         doubt = cells.bad_cell(self.rows.source, column, text.index[0], problem)
-        if not self._is_as_named:
+        is_padded = text.str.contains(r",0\d+(?:,|$)").any()  # DGL cannot read 1,05
+        if is_padded and not self._is_as_named:
+            return False
+        if is_padded or not self._is_as_named:
             raise doubt
-        warnings.warn(f"{doubt} It is read as a vector.", DGLWarning, stacklevel=2)
+        if self._table.separator != "," or (are_grouped and (commas == 1 or "." in text.iloc[0])):
+            warnings.warn(f"{doubt} It is read as a vector.", DGLWarning, stacklevel=2)
         return True
 
     def _tensor(self, name: str, value: object) -> Tensor:

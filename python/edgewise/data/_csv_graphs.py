@@ -31,19 +31,24 @@ def read_graphs(
     """The graphs, and their own features with a row for each."""
     node_parsers = _by_type(node_parser, [e.ntype for e in meta.node_data], "ndata_parser")
     edge_parsers = _by_type(edge_parser, [e.etype for e in meta.edge_data], "edata_parser")
-    node_files = {
-        e.ntype: File(folder, meta, e, [e.node_id_field], node_parsers[e.ntype])
-        for e in meta.node_data
+    node_files = {e.ntype: File(folder, meta, e, [e.node_id_field]) for e in meta.node_data}
+    edge_files = {
+        e.etype: File(folder, meta, e, [e.src_id_field, e.dst_id_field]) for e in meta.edge_data
     }
-    data = {}
+    has_graphs = bool(meta.graph_data) or all(
+        file.graph_column for file in (*node_files.values(), *edge_files.values())
+    )
+    for ntype, file in node_files.items():
+        file.read(node_parsers[ntype], has_graphs)
+    data, items = {}, None
     if entry := meta.graph_data:
-        listed = File(folder, meta, entry, [entry.graph_id_field], graph_parser)
+        listed = File(folder, meta, entry, [entry.graph_id_field])
+        listed.read(graph_parser, has_graphs)
         rows, [column] = listed.rows, listed.ids
         if not len(rows):
             raise DGLError(f"{rows.source} lists no graphs.")
-        if (repeated := pd.Index(rows.codes[column]).duplicated()).any():
-            raise rows.error(repeated, column, "is the id of a graph above.")
-        graph_ids = _Ids(rows.ids[rows.codes[column]], entry.file_name)
+        items, distinct = pd.factorize(rows.codes[column])  # a graph may be listed again
+        graph_ids = _Ids(rows.ids[distinct], entry.file_name)
         data = {k: v.unsqueeze(-1).flatten(1) for k, v in listed.features.items()}
     else:
         used = {name for file in node_files.values() for name in _graphs_named(file)}
@@ -52,8 +57,8 @@ def read_graphs(
     nodes = {ntype: _Nodes(file, graph_ids) for ntype, file in node_files.items()}
     edges = {}
     for e in meta.edge_data:
-        fields = [e.src_id_field, e.dst_id_field]
-        file = File(folder, meta, e, fields, edge_parsers[e.etype])
+        file = edge_files.pop(e.etype)
+        file.read(edge_parsers[e.etype], has_graphs)
         graph = graph_ids.of_rows(file)
         places = {ntype: nodes[ntype].ids.find(file.rows.ids) for ntype in set(e.etype[::2])}
         ends = [
@@ -69,6 +74,10 @@ def read_graphs(
         etype: list(zip(*(parts.split(torch.from_numpy(end)) for end in ends), strict=True))
         for etype, (parts, ends, _) in edges.items()
     }
+    if not pairs:  # DGL's graph always has a type of edges
+        none = torch.zeros(0, dtype=torch.int64)
+        pairs["_V", "_E", "_V"] = [(none, none)] * len(graph_ids)
+        counts = {"_V": [0] * len(graph_ids)} | counts
     graphs = [
         heterograph({e: p[i] for e, p in pairs.items()}, {n: int(c[i]) for n, c in counts.items()})
         for i in range(len(graph_ids))
@@ -77,7 +86,7 @@ def read_graphs(
         nodes[ntype].parts.deal(file.features, [g.nodes[ntype].data for g in graphs])
     for etype, (parts, _, features) in edges.items():
         parts.deal(features, [g.edges[etype].data for g in graphs])
-    return graphs, data
+    return (graphs if items is None else [graphs[i] for i in items]), data
 
 
 @dataclass

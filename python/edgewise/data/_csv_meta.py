@@ -2,8 +2,6 @@
 
 import codecs
 import json
-import os
-import re
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,12 +13,14 @@ from edgewise.errors import DGLError
 _Entry = TypeVar("_Entry", "Nodes", "Edges", "Graphs", "Meta")
 
 
-class _Loader(yaml.BaseLoader):
+class _Loader(yaml.SafeLoader):
     """Scalars stay text, so that a type may be called `on` or `2024`, but for a bare null."""
 
 
-_Loader.add_implicit_resolver("null", re.compile(r"(~|null)$"), ["~", "n"])
-_Loader.add_constructor("null", lambda *_: None)
+_Loader.yaml_implicit_resolvers = {
+    first: [(tag, form) for tag, form in resolvers if tag.endswith((":null", ":merge"))]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
 
 
 @dataclass
@@ -74,15 +74,14 @@ def _meta(document: object) -> Meta:
     meta = _entry(Meta, document, "the file")
     if meta.version != "1.0.0":
         raise ValueError(f"the version is {meta.version!r}, but only '1.0.0' is known.")
-    if meta.dataset_name in (".", "..") or os.path.basename(meta.dataset_name) != meta.dataset_name:
-        raise ValueError("dataset_name names the cache's folder, so it cannot be a path.")
     if meta.decimal not in (None, ".", ","):
         raise ValueError('decimal must be "." or ",".')
-    if len(meta.separator) == 1 and (not meta.separator.isascii() or meta.separator in '"\r\n'):
-        raise ValueError("the separator must be an ASCII character, and no quote or line end.")
+    if meta.separator in ('"', "\r", "\n"):
+        raise ValueError("the separator cannot be a quote or a line end.")
     codecs.lookup(meta.encoding or "utf-8")
     meta.node_data = _entries(Nodes, meta.node_data, "node_data")
-    meta.edge_data = _entries(Edges, meta.edge_data, "edge_data")
+    if meta.edge_data != []:
+        meta.edge_data = _entries(Edges, meta.edge_data, "edge_data")
     if meta.graph_data is not None:
         meta.graph_data = _entry(Graphs, meta.graph_data, "graph_data")
 

@@ -106,7 +106,9 @@ class CSVDataset(DGLDataset):
         return self.ndata_parser, self.edata_parser, self.gdata_parser
 
     def _cache(self) -> CSVCache:
-        return CSVCache(Path(self.save_path), self.name)
+        # The name may be a path, such as ./shop, but the cache stays in the data set's folder.
+        name = Path(self.name).name.strip(".") or "cache"
+        return CSVCache(Path(self.save_dir, name), name)
 
     def _cache_file(self) -> Path:
         """Ours, or else the one that DGL may have left."""

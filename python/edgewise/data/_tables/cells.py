@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,14 @@ def texts(column: pd.Series) -> pd.Series:
     return column.astype("string").fillna("").str.strip().str.normalize("NFC").astype(object)
 
 
+def canonical(column: pd.Series) -> pd.Series:
+    """`texts`, with one spelling for equal numbers: 1.0 is 1, and 2.50 is 2.5. 007 stays."""
+    cells = texts(column)
+    fractions = (cell for cell in cells.unique() if re.fullmatch(r"-?(0|[1-9]\d*)\.\d*0", cell))
+    shorter = {cell: cell.rstrip("0").removesuffix(".") for cell in fractions}
+    return cells.map(lambda cell: shorter.get(cell, cell)).astype(object) if shorter else cells
+
+
 def filled(column: pd.Series) -> pd.Series:
     """The cells of a column of text that are neither empty nor a word for "missing"."""
     cells = column.dropna().astype(str).str.strip()
@@ -52,12 +60,6 @@ def filled(column: pd.Series) -> pd.Series:
 def marks(cell: str) -> str:
     """The decimal marks under which the cell is a number."""
     return "".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell))
-
-
-def evident_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that some of these cells need, if none needs the other."""
-    needed = {marks(cell) for cell in cells if "." in cell or "," in cell} & {".", ","}
-    return needed.pop() if len(needed) == 1 else None
 
 
 def numbers(
@@ -85,6 +87,28 @@ def numbers(
     spelling = str.maketrans({mark: ".", "\u2212": "-"} | dict.fromkeys(_GROUPING[mark]))
     values = pd.to_numeric(cells.str.translate(spelling).astype(object), errors="coerce")
     return values.reindex(column.index)
+
+
+def dates(source: str, column: pd.Series) -> pd.Series:
+    """Seconds since 1970, with NaN for empty cells. A time without a zone counts as UTC."""
+    cells = filled(column)
+    readings = [pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)]
+    if readings[0].isna().any():
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # that it is the other way round
+            readings = [
+                pd.to_datetime(cells, dayfirst=is_first, errors="coerce", utc=True)
+                for is_first in (False, True)
+            ]
+    whole = [reading for reading in readings if reading.notna().all()]
+    advice = "Write dates as 2024-01-31."
+    if not whole:
+        row = max((reading.notna() for reading in readings), key=sum).idxmin()
+        raise bad_cell(source, column, row, f"is no number, and no date like the others. {advice}")
+    if (differ := whole[0] != whole[-1]).any():
+        problem = f"may begin with the day or with the month. {advice}"
+        raise bad_cell(source, column, differ.idxmax(), problem)
+    return (whole[0] - pd.Timestamp(0, tz="UTC")).dt.total_seconds().reindex(column.index)
 
 
 def vectors(source: str, column: pd.Series) -> np.ndarray:

@@ -1,7 +1,12 @@
 """Numbers the ids of a table without making a Python string of every cell, and finds them."""
 
+import re
+import unicodedata
+
 import numpy as np
 import pandas as pd
+
+_WHOLE = re.compile(r"\A(0|-?[1-9]\d*)\.0+\Z")
 
 
 class Numbering:
@@ -41,12 +46,26 @@ class Numbering:
 
 
 def positions(known: pd.Index, wanted: pd.Index) -> np.ndarray:
-    """Where each id is among the distinct `known`, or -1. Either may have its accents apart."""
+    """Where each id is among the distinct `known`, or -1. Either may spell it another way."""
     found = known.get_indexer(wanted)
-    for form in ("NFC", "NFD"):
-        if (lost := found < 0).any():
-            found[lost] = known.get_indexer(wanted[lost].str.normalize(form).astype(object))
+    if (lost := found < 0).any():
+        spelt = canonical_ids(known)
+        first = np.flatnonzero(~spelt.duplicated())
+        found[lost] = np.append(first, -1)[spelt[first].get_indexer(canonical_ids(wanted[lost]))]
     return found
+
+
+def canonical_ids(ids: pd.Index) -> pd.Index:
+    """One spelling for each id: 7.0, as pandas writes it beside a gap, is 7. Accents are composed.
+
+    Other zeros stay, since 007 and 1.10 are names, and not the numbers 7 and 1.1.
+    """
+    typed = ids.tolist()
+    together = "".join(typed)
+    if ".0" not in together and unicodedata.is_normalized("NFC", together):
+        return ids
+    spelt = (unicodedata.normalize("NFC", _WHOLE.sub(r"\1", name)) for name in typed)
+    return pd.Index(list(spelt), dtype=object)
 
 
 def _words(cells: np.ndarray) -> np.ndarray:

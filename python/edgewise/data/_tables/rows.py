@@ -1,17 +1,19 @@
 """Reads the rows below a table's header, in chunks."""
 
 import csv
+import io
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import IO
 
 import numpy as np
 import pandas as pd
 
 from edgewise.data._tables import cells
 from edgewise.data._tables.numbering import Numbering
-from edgewise.data._tables.text import Dialect, open_text
+from edgewise.data._tables.text import Text
 from edgewise.errors import DGLError
 
 _CHUNK_BYTES = 2**25
@@ -42,20 +44,25 @@ class Rows:
 class RowReader:
     """A pass over the file that finds these settings wanting corrects them for the next."""
 
-    source: str
-    dialect: Dialect
+    file: Text
     separator: str
+    is_padded: bool  # whether spaces after a separator mean nothing
     header_row: int
     columns: Sequence[str]
     widest: int  # the most cells in one of the first rows
+    narrowest: int  # and the fewest that a whole row may have
     ids: Sequence[str]
     values: Sequence[str]
     text: set[str]
     na_is_missing: bool
-    dot_is_decimal: bool  # otherwise pandas' fractions cannot be trusted
+    decimal: str | None  # without one, pandas' fractions cannot be trusted
     width: int = 8  # more bytes than any id has
     blank: Sequence[int] = ()  # rows to skip
     numbers: pd.Index | None = None  # of the other rows, once some are skipped
+
+    @property
+    def source(self) -> str:
+        return self.file.source
 
     def read(self, longest_id: int) -> Rows:
         """`longest_id` is a first guess, in bytes."""
@@ -120,7 +127,7 @@ class RowReader:
     def _is_text(self, column: pd.Series) -> bool:
         """Whether a column must be read as text, though pandas has given it a type."""
         has_fractions = column.dtype.kind == "f" and column.notna().any()
-        return _is_mixed(column) or (has_fractions and not self.dot_is_decimal)
+        return _is_mixed(column) or (has_fractions and self.decimal is None)
 
     def _chunks(self) -> Iterator[pd.DataFrame]:
         # Pandas drops cells past the last column in some rows without a word, so there are spare
@@ -129,19 +136,20 @@ class RowReader:
         names = [*self.columns, *spare]
         types = dict.fromkeys({*names} - {*self.values}, "S1") | dict.fromkeys(self.text, "object")
         first_row = self.header_row + 1
-        with open_text(self.source, self.dialect) as file:
-            above = csv.reader(file, delimiter=self.separator, skipinitialspace=True)
-            list(islice(above, self.header_row))
+        last_row = self.header_row
+        with self.file.open() as file:
+            list(islice(self._split(file), self.header_row))
             for chunk in pd.read_csv(
-                file,
+                body := _KeepingLastLine(file),
                 sep=self.separator,
+                decimal=self.decimal or ".",
                 header=None,
                 names=names,
                 index_col=False,
                 dtype=types | dict.fromkeys(self.ids, f"S{self.width}"),
                 keep_default_na=self.na_is_missing,
                 na_values=[""],
-                skipinitialspace=True,
+                skipinitialspace=self.is_padded,
                 skip_blank_lines=False,
                 skiprows={row - first_row for row in self.blank},
                 low_memory=False,
@@ -153,10 +161,22 @@ class RowReader:
                     chunk.index = self.numbers[chunk.index.to_numpy(np.int64)]
                 if (excess := _occupied(chunk[spare])).any():
                     raise self._too_wide(chunk.index[excess.argmax()])
+                last_row += len(chunk)
                 yield chunk
+        # After a line break within quotes, the last line is only a part of the last row.
+        if body.last_line.strip() and body.last_line.count('"') % 2 == 0:
+            count = len(next(self._split([re.sub('"[^"]*"', "x", body.last_line)])))
+            if count < self.narrowest:
+                raise DGLError(
+                    f"{self.source}, row {last_row}: the file is cut off, after {count} of this "
+                    f"row's {self.narrowest} cells. If the row is whole, end it with a line break."
+                )
+
+    def _split(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.is_padded)
 
     def _too_wide(self, row: int) -> DGLError:
-        separator = self.dialect.separator or self.separator
+        separator = self.file.dialect.separator or self.separator
         return DGLError(
             f"{self.source}, row {row}: there are more cells than the {len(self.columns)} of the "
             f"header. A cell that contains {separator!r} needs double quotes around it."
@@ -169,6 +189,18 @@ class RowReader:
             row = self.header_row + int(found[1]) + 1
             return DGLError(f"{self.source}, row {row}: a quote is never closed.")
         return DGLError(f"{self.source} cannot be read: {error}")
+
+
+class _KeepingLastLine(io.TextIOBase):
+    """`last_line` is what has been read since the last line break."""
+
+    def __init__(self, file: IO[str]) -> None:
+        self._file, self.last_line = file, ""
+
+    def read(self, size: int | None = -1) -> str:
+        text = self._file.read(-1 if size is None else size)
+        self.last_line = (self.last_line + text).rpartition("\n")[2]
+        return text
 
 
 def _occupied(chunk: pd.DataFrame, values: Collection[str] = ()) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A delimited text file: its header and its columns."""
+"""A table in a file: its header and its columns."""
 
 import os
 import re
@@ -8,91 +8,197 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from edgewise.data._tables import cells
-from edgewise.data._tables.layout import find_layout, plain
+from edgewise.data._tables import cells, layout
+from edgewise.data._tables.formats import Part, Sheet, read_sheets
 from edgewise.data._tables.rows import RowReader, Rows
-from edgewise.data._tables.text import Dialect, open_text
+from edgewise.data._tables.text import Dialect
 from edgewise.errors import DGLError
 
-_SEPARATORS = "\t;|, "  # a comma may be a decimal mark, so the others come first
 _SAMPLE_CHARACTERS = 2**20
 
 
 class Table:
     """Opens a file and finds its header: the row with `needed` of `names`, else the first full one.
 
-    `columns` has the header's names, made distinct as pandas does. `title` is the file's first row
-    if that is above the header.
+    `columns` has the header's names, made distinct as pandas does, and `sample` the first rows
+    below it. `recognised` says whether the header has the names.
+
+    Args:
+        path: The file, whose suffix says what format it has, or a table in memory.
+        dialect: What the user said about its text.
+        names: Names that the header may have.
+        needed: How many of them it must have.
+        part: Which table to take from a graph file.
     """
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | Sheet,
         dialect: Dialect,
-        names: Collection[str],
+        names: Collection[str] = (),
         needed: int = 1,
+        part: Part = "edges",
     ) -> None:
-        self.source = os.fspath(path)
+        self.source = path.text.source if isinstance(path, Sheet) else os.fspath(path)
         self._dialect = dialect
-        with open_text(self.source, self._dialect) as file:
+        sheets = [path] if isinstance(path, Sheet) else read_sheets(self.source, dialect, part)
+        if len(sheets) > 1:
+            fitting = [sheet for sheet in sheets if self._open(sheet, names, needed)]
+            fitting = fitting or [sheet for sheet in sheets if sheet.name.lower() == part]
+            if len(fitting) != 1:
+                raise DGLError(
+                    f"{self.source} has the sheets {[sheet.name for sheet in sheets]}. Save the "
+                    "one that is meant as a file of its own."
+                )
+            sheets = fitting
+        if not sheets:
+            raise DGLError(f"{self.source} has no header: it is empty.")
+        self.recognised = self._open(sheets[0], names, needed)
+
+    def _open(self, sheet: Sheet, names: Collection[str], needed: int) -> bool:
+        """Look at the first rows, and say whether the header has the names."""
+        self.sheet = sheet
+        with sheet.text.open() as file:
             text = file.read(_SAMPLE_CHARACTERS)
-        if "\0" in text:
-            raise DGLError(f"{self.source} is not a text table. Save it as CSV.")
         if len(text) == _SAMPLE_CHARACTERS:
             text = text.rpartition("\n")[0] or text
-        layout = find_layout(text, names, needed, dialect.mark or _SEPARATORS)
-        if layout is None:
+        if sheet.text.converted is None:
+            self._refuse_other_formats(text)
+        self.separator = sheet.text.dialect.mark or self._find_separator(text, names, needed)
+        self._is_padded = self._dialect.separator != " " or not _has_single_spaces(text)
+        rows = layout.first_rows(text, self.separator, self._is_padded)
+        if not any(map(any, [*rows, sheet.header or []])):
             raise DGLError(f"{self.source} has no header: it is empty, or not a table.")
-        self.separator, self.recognised = layout.separator, layout.recognised
-        self.title = self.separator.join(layout.rows[0]) if layout.header else ""
-        self.header_row = layout.header + 1
-        self.above, self.header = layout.rows[: layout.header], layout.rows[layout.header]
+        if sheet.header is None:
+            place, recognised = layout.find_header(rows, names, needed)
+            self.above, self.header = rows[:place], rows[place]
+        else:
+            place, recognised = -1, True
+            self.above, self.header = [], sheet.header
+        self.header_row = place + 1
+        self.sample = [row for row in rows[place + 1 :] if any(row)]
+        if _has_row_names(text, self.header, self.sample):
+            self.header = ["", *self.header]
         self._name_columns(_distinct(self.header))
-        self._sample = layout.body
-        stated = dialect.decimal or dialect.usual_decimal
-        self.decimal = stated or cells.evident_mark(c for r in self._sample for c in r)
+        self._decimal = self._dialect.decimal or self._dialect.usual_decimal
+        return recognised
 
-    def drop_header(self) -> None:
-        """Take the header for the first row of data, and call the columns 1, 2 and so on."""
+    def _refuse_other_formats(self, text: str) -> None:
+        if "\0" in text:
+            raise DGLError(f"{self.source} is not a text table. Save it as CSV.")
+        starts = {"%%MatrixMarket": ".mtx", '{"': ".jsonl", '[{"': ".json", "<?xml": ".graphml"}
+        for start, suffix in starts.items():
+            if text.startswith(start):
+                raise DGLError(f"{self.source} is no CSV. If it is a {suffix} file, name it so.")
+
+    def _find_separator(self, text: str, names: Collection[str], needed: int) -> str:
+        first, *others = layout.separators(text, names, needed)
+        if others:
+            example = self._dialect.setting.format("separator", f'"{first}"')
+            raise DGLError(
+                f"{self.source}: both {first!r} and {others[0]!r} divide its rows. Name the "
+                f"separator, as in {example}."
+            )
+        return first
+
+    def header_is_data(self, keys: Sequence[str]) -> bool:
+        """Whether the header looks like the rows below it. `keys` are the columns of ids."""
+        if self.recognised or self.header == ["", *map(str, range(len(self.header) - 1))]:
+            return False  # the latter is pandas' header for columns without names
+        first = dict(zip(self.columns, self.header, strict=True))
+        numbers = [cell for cell in self.header if cells.marks(cell)]
+        are_names = len(numbers) > 1 and numbers == [*map(str, range(len(numbers)))]
+        if any(cells.marks(first[key]) for key in keys) or (numbers and not are_names):
+            return True
+        if any(
+            cell and cell not in numbers and cell in self.sampled(c) for c, cell in first.items()
+        ):
+            return True
+        return all(
+            "0" in _form(first[key]) and _form(first[key]) in map(_form, self.sampled(key))
+            for key in keys
+        )
+
+    def drop_header(self) -> dict[str, str]:
+        """Take the header for the first row of data. Returns the new names, "1", "2" and so on."""
+        renamed = {name: str(i + 1) for i, name in enumerate(self.columns)}
         self.header_row -= 1
-        self._sample.insert(0, self.header)
-        self._name_columns([str(i + 1) for i in range(len(self.columns))])
+        self.sample.insert(0, self.header)
+        self.header = list(renamed.values())
+        self._name_columns(self.header)
+        return renamed
 
     def _name_columns(self, names: list[str]) -> None:
         self.columns = names
         self._alike = defaultdict(list)
         for name in names:
-            self._alike[plain(name)].append(name)
+            for spelling in layout.spellings(name):
+                self._alike[spelling].append(name)
 
     def find(self, *names: str) -> str | None:
         """The column with the first of these names, whatever its case and punctuation."""
         for name in names:
-            alike = self._alike[plain(name)]
+            alike = self._alike[layout.plain(name)]
             if self.header.count(name) > 1 or (len(alike) > 1 and name not in alike):
                 raise DGLError(f"{self.source} has several columns called {name!r}. Rename one.")
             if alike:
                 return name if name in alike else alike[0]
         return None
 
+    def at(self, place: str) -> str | None:
+        """The column in this place, counted from 1, if that is a place."""
+        is_place = re.fullmatch(r"[1-9][0-9]{0,8}", place) and int(place) <= len(self.columns)
+        return self.columns[int(place) - 1] if is_place else None
+
     def require(self, name: str) -> str:
-        if (column := self.find(name)) is None:
-            listed = ", ".join(map(cells.shown, self.columns[:20]))
-            raise DGLError(
-                f"{self.source} has no column {name!r}. Row {self.header_row} was taken for its "
-                f"header: {listed}{', ...' if len(self.columns) > 20 else ''}."
-            )
+        """The column with this name, or else in this place."""
+        if (column := self.find(name) or self.at(name)) is None:
+            raise DGLError(f"{self.source} has no column {name!r}. {self.listing()}")
         return column
+
+    def listing(self) -> str:
+        """A sentence that names the columns, for messages."""
+        listed = ", ".join(map(cells.shown, self.columns[:20])) + ", ..." * (len(self.columns) > 20)
+        if self.header_row > len(self.above):
+            return f"Row {self.header_row} was taken for its header: {listed}."
+        return f"Its columns are {listed}."
+
+    def sampled(self, column: str) -> list[str]:
+        """The column's cells in the first rows."""
+        i = self.columns.index(column)
+        return [row[i] for row in self.sample if i < len(row)]
 
     def numbers(self, column: pd.Series) -> pd.Series | None:
         """The column as numbers with NaN for missing ones, or None if it holds anything else."""
         choices = (self._dialect.setting.format("decimal", f'"{mark}"') for mark in ".,")
         fix = f"Name the decimal mark with {' or '.join(choices)}."
         is_named = self._dialect.decimal is not None
-        return cells.numbers(self.source, column, self.decimal, fix, is_named)
+        decimal = self._decimal
+        if decimal is None and cells.is_text(column) and self._point_is_decimal():
+            decimal = None if column.str.contains(",", na=False).any() else "."
+        return cells.numbers(self.source, column, decimal, fix, is_named)
+
+    def quantities(self, column: pd.Series) -> np.ndarray:
+        """The column as finite float64 numbers, with NaN for missing ones. All else is refused."""
+        if (numbers := self.numbers(column)) is None:
+            typed = cells.filled(column).map(cells.marks)
+            row = max((typed.str.contains(mark, regex=False) for mark in ".,"), key=sum).idxmin()
+            raise cells.bad_cell(self.source, column, row, "is not a number.")
+        values = numbers.to_numpy(np.float64, na_value=np.nan)
+        if (infinite := np.isinf(values)).any():
+            row = column.index[infinite.argmax()]
+            raise cells.bad_cell(self.source, column, row, "is infinite.")
+        return values
+
+    def times(self, column: pd.Series) -> np.ndarray:
+        """Numbers as they are and dates as seconds, in float64, with NaN for missing ones."""
+        if cells.is_text(column) and not all(map(cells.marks, cells.filled(column)[:10])):
+            return cells.dates(self.source, column).to_numpy(np.float64)
+        return self.quantities(column)
 
     def read(
         self,
-        ids: Sequence[str],
+        ids: Sequence[str] = (),
         values: Sequence[str] = (),
         text: Collection[str] = (),
         na_is_missing: bool = False,
@@ -101,19 +207,23 @@ class Table:
 
         An empty id is refused. An empty value is NaN; so are "NA" and its like if `na_is_missing`.
         """
-        longest = max((len(cell.encode()) for c in ids for cell in self._sampled(c)), default=0)
+        if both := [column for column in values if column in ids]:
+            raise DGLError(f"{self.source}: the column {both[0]!r} holds ids, and nothing else.")
+        longest = max((len(cell.encode()) for c in ids for cell in self.sampled(c)), default=0)
+        named = max(i + 1 for i, name in enumerate(self.header) if name)
         rows = RowReader(
-            self.source,
-            self._dialect,
+            self.sheet.text,
             self.separator,
+            self._is_padded,
             self.header_row,
             self.columns,
-            widest=max(map(len, [self.columns, *self._sample])),
+            widest=max(map(len, [self.columns, *self.sample])),
+            narrowest=min([named, *map(len, self.sample[:-1])]),
             ids=ids,
-            values=values,
-            text={*text, *self._maybe_grouped(values)},
+            values=list(dict.fromkeys(values)),
+            text=set(text),
             na_is_missing=na_is_missing,
-            dot_is_decimal=self._dot_is_decimal(),
+            decimal=self._decimal or ("." if self._point_is_decimal() else None),
         ).read(longest)
         self._refuse_footer(rows)
         return rows
@@ -129,22 +239,32 @@ class Table:
                 problem = "looks like totals or a footer, not data. Delete that row."
                 raise rows.error(np.arange(len(rows)) == len(rows) - 1, name, problem)
 
-    def _sampled(self, column: str) -> list[str]:
-        i = self.columns.index(column)
-        return [row[i] for row in self._sample if i < len(row)]
-
-    def _maybe_grouped(self, columns: Sequence[str]) -> list[str]:
-        """The columns in which pandas would take 1.234 for a fraction, though it may not be one."""
-        if self._dot_is_decimal():
-            return []
-        return [c for c in columns if any("." in cell for cell in self._sampled(c))]
-
-    def _dot_is_decimal(self) -> bool:
-        return self.decimal == "." or (self.decimal is None and self.separator != ";")
+    def _point_is_decimal(self) -> bool:
+        """Whether 1.234 is a fraction, as it is to pandas. Among decimal commas it may not be."""
+        if self.separator in ",;":
+            return self.separator == ","
+        return not any("," in c and cells.marks(c) == "," for row in self.sample for c in row)
 
 
 def is_unnamed(column: str) -> bool:
     return column.startswith("Unnamed: ")
+
+
+def _form(cell: str) -> str:
+    """What u17 and u4 have in common."""
+    return re.sub(r"\d+", "0", cell)
+
+
+def _has_single_spaces(text: str) -> bool:
+    """Whether one space divides cells, so that two stand for an empty cell and not for padding."""
+    rows = [row for row in layout.first_rows(text, " ", is_padded=False) if any(row)]
+    return len({*map(len, rows)}) == 1 and all(rows[0][1:]) and all(row[0] for row in rows[1:])
+
+
+def _has_row_names(text: str, header: list[str], rows: list[list[str]]) -> bool:
+    """R numbers the rows, in quotes, and gives that column no cell in the header."""
+    is_wider = all(len(row) == len(header) + 1 and row[0].isdigit() for row in rows)
+    return bool(rows) and is_wider and f'\n"{rows[0][0]}"' in text
 
 
 def _distinct(header: list[str]) -> list[str]:

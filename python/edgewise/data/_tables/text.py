@@ -1,27 +1,22 @@
-"""Opens a table's file as text."""
+"""A table's file as text."""
 
-import bz2
 import contextlib
-import gzip
 import io
 import json
-import lzma
-import os
 import re
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, Any, cast
+from typing import IO, cast
 
+from edgewise.data._tables.files import open_bytes
 from edgewise.errors import DGLError
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_STAND_IN = "\x01"  # for a separator of several characters
+_STAND_IN = "\x01"  # for a separator of several bytes
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """What the user said about a file. The rest is found from its first lines."""
+    """What the user said about files of delimited text."""
 
     separator: str | None = None
     decimal: str | None = None
@@ -31,32 +26,38 @@ class Dialect:
 
     @property
     def mark(self) -> str | None:
-        """The one character between cells in the text that `open_text` gives."""
-        return _STAND_IN if len(self.separator or "") > 1 else self.separator
+        """The one character between cells in the text that `Text.open` gives."""
+        return _STAND_IN if len((self.separator or "").encode()) > 1 else self.separator
 
 
-@contextlib.contextmanager
-def open_text(path: str, dialect: Dialect) -> Iterator[IO[str]]:
-    """Whatever goes wrong in reading the file becomes a DGLError."""
-    if os.path.exists(path) and not os.path.isfile(path):  # it is read more than once
-        raise DGLError(f"{path} is a folder or a pipe, but must be a file.")
-    opener = _OPENERS.get(os.path.splitext(path)[1].lower(), open)
-    encoding = dialect.encoding
-    try:
-        if encoding is None:
-            with opener(path, "rb") as raw:
-                encoding = json.detect_encoding(raw.read(4))
-        with opener(path, "rt", encoding=encoding) as file:
-            is_long = dialect.separator and dialect.mark != dialect.separator
-            yield cast(IO[str], _Marked(file, str(dialect.separator))) if is_long else file
-    except UnicodeError as error:
-        raise DGLError(
-            f"{path} is not {encoding} text. Save it as CSV in UTF-8. If it is CSV already, "
-            f"name its encoding, as in {dialect.setting.format('encoding', 'cp1252')}."
-        ) from error
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise DGLError(f"{path} cannot be read: {reason}.") from error
+@dataclass(frozen=True)
+class Text:
+    """The file `source`, or the CSV that it was `converted` to from another format."""
+
+    source: str
+    dialect: Dialect
+    converted: bytes | None = None
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[IO[str]]:
+        """Whatever goes wrong in reading the file becomes a DGLError."""
+        if self.converted is not None:
+            yield io.TextIOWrapper(io.BytesIO(self.converted), "utf-8")
+            return
+        dialect = self.dialect
+        with open_bytes(self.source) as (raw, _):
+            encoding = dialect.encoding or json.detect_encoding(raw.read(4))
+            raw.seek(0)
+            try:
+                with io.TextIOWrapper(raw, encoding) as file:
+                    is_long = dialect.mark != dialect.separator
+                    yield cast(IO[str], _Marked(file, str(dialect.separator))) if is_long else file
+            except UnicodeError as error:
+                example = dialect.setting.format("encoding", "cp1252")
+                raise DGLError(
+                    f"{self.source} is not {encoding} text. Save it as CSV in UTF-8. If it is CSV "
+                    f"already, name its encoding, as in {example}."
+                ) from error
 
 
 class _Marked(io.TextIOBase):
@@ -74,7 +75,8 @@ class _Marked(io.TextIOBase):
 
     def _marked(self, line: str) -> str:
         bare = line.removesuffix("\n").strip(" ")
-        return line and self._pattern.sub(lambda found: found[1] or _STAND_IN, bare) + "\n"
+        marked = self._pattern.sub(lambda found: found[1] or _STAND_IN, bare)
+        return marked + "\n" * line.endswith("\n")
 
 
 def _as_pattern(separator: str) -> str:
