@@ -9,6 +9,8 @@ import edgewise
 from edgewise.fusion import switch
 
 NODES, EDGES = 9, 40
+# An older torch does not say whose hooks are active.
+FUSES_IN_CHECKPOINTS = hasattr(torch._C._autograd, "_top_saved_tensors_default_hooks")
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
+from torch.utils.dlpack import to_dlpack as capsule_of
 
 import dgl
 import dgl.function as fn
@@ -207,7 +208,11 @@ USES = {
         torch.func.grad(lambda s: (d * s).sum())(d.new_ones(())) + d
     ),
     "func.jvp": lambda g, d: torch.func.jvp(torch.sin, (d,), (torch.ones(EDGES, 4).double(),))[1],
-    "jit.trace": lambda g, d: torch.jit.trace(lambda r: r.sin(), d, check_trace=False)(d),
+    "jit.trace": lambda g, d: torch.jit.trace(lambda r: r.sin(), d)(d),
+    "jit.trace of a module": lambda g, d: torch.jit.trace(torch.nn.Linear(4, 2).double(), d)(d),
+    "as_subclass": lambda g, d: d.as_subclass(Marked).sin().as_subclass(torch.Tensor),
+    "to_dlpack": lambda g, d: torch.from_dlpack(torch.utils.dlpack.to_dlpack(d)),
+    "renamed to_dlpack": lambda g, d: torch.from_dlpack(capsule_of(d)),
     "subclass": lambda g, d: (d * torch.ones(4).as_subclass(Marked)).as_subclass(torch.Tensor),
     "numpy": lambda g, d: torch.tensor(np.asarray(d.detach())),
     "dlpack": lambda g, d: torch.from_dlpack(d.detach()),
@@ -321,7 +326,6 @@ def test_a_compiled_model_takes_a_graph_that_holds_one(make):
     assert_same_unfused(program)
 
 
-@pytest.mark.skipif(torch.__version__ < (2, 5), reason="its export takes no wrapper as an input")
 @pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
 def test_export_takes_one_without_a_history(make):
     def program():
@@ -519,3 +523,22 @@ def test_the_trace_names_the_line_that_stores_a_tensor():
     ]
     assert "u_mul_v of shape (40, 4), for sort" in repr(trace)
     assert outcomes(trace) == {"fused", "stored"}
+
+
+@pytest.mark.parametrize("reducer", [fn.max, fn.min])
+@pytest.mark.parametrize("combine", [torch.mul, torch.add, torch.div])
+@pytest.mark.parametrize("odd", [torch.nan, torch.inf, 0, torch.bfloat16, torch.float16])
+def test_ties_and_numbers_that_are_not_finite_give_the_same_gradients(reducer, combine, odd):
+    def program():
+        g, x, y = small_graph(), drawn(NODES, 16).detach(), drawn(NODES, 16, seed=1).detach()
+        if isinstance(odd, torch.dtype):  # Many of the messages round to the same number.
+            x, y = (1 + x / 300).to(odd), (y * 50).to(odd)
+        else:
+            x[1, :8], y[2, 4:12] = -odd, odd
+        g.ndata["x"], g.ndata["y"] = x.requires_grad_(), y.requires_grad_()
+        g.update_all(lambda e: {"m": combine(e.src["x"], e.dst["y"])}, reducer("m", "z"))
+        grads = torch.autograd.grad(g.ndata["z"].sum(), [x, y])
+        return [each.nan_to_num(7, 7, 7) for each in grads]
+
+    tolerance = {"rtol": 0.03, "atol": 0.03} if isinstance(odd, torch.dtype) else {}
+    assert_same_unfused(program, **tolerance)

@@ -10,7 +10,15 @@ from torch.utils.checkpoint import checkpoint
 
 import dgl
 from edgewise.structure.topology import topology_of
-from fusion_cases import NODES, assert_same_unfused, drawn, outcomes, small_graph, with_derivatives
+from fusion_cases import (
+    FUSES_IN_CHECKPOINTS,
+    NODES,
+    assert_same_unfused,
+    drawn,
+    outcomes,
+    small_graph,
+    with_derivatives,
+)
 
 pytestmark = pytest.mark.usefixtures("fuses_everything")
 
@@ -62,7 +70,10 @@ USES = {
     "column in place": lambda g, x, src, dst: x[src.view(-1).clone().unsqueeze_(1)],
     "reshaped in place": lambda g, x, src, dst: x[src.unsqueeze_(1)] + x[src],
     "parameter": lambda g, x, src, dst: x[torch.nn.Parameter(src, requires_grad=False)],
-    "traced": lambda g, x, src, dst: torch.jit.trace(torch.neg, src, check_trace=False)(dst),
+    "traced": lambda g, x, src, dst: torch.jit.trace(
+        torch.neg,
+        src,
+    )(dst),
     "written": shifted,
 }
 
@@ -79,7 +90,7 @@ def test_a_checkpoint_may_ask_for_the_ids():
     def use(g, x, src, dst):
         return checkpoint(gathered, g, x, use_reentrant=False)
 
-    assert not assert_same_unfused(lambda: run(use)).fusion
+    assert bool(assert_same_unfused(lambda: run(use)).fusion) == FUSES_IN_CHECKPOINTS
 
 
 def test_a_compiled_function_takes_the_ids():
@@ -93,26 +104,3 @@ def test_the_ids_are_ordinary_outside_a_module_and_in_a_new_graph():
     assert [type(ids) for ids in g.edges()] == [torch.Tensor] * 2
     made = Calling()(g, lambda g, x, src, dst: dgl.graph((dst, src)), None)
     assert topology_of(made).relation().has_plain_ids
-
-
-@pytest.mark.parametrize(
-    "write",
-    [
-        lambda ids: ids.zero_(),
-        lambda ids: ids.__setitem__(slice(None), 0),
-        lambda ids: ids.__imod__(2),
-        lambda ids: ids.__iand__(1),
-        lambda ids: torch.clamp(ids, max=1, out=ids),
-    ],
-)
-def test_rows_gathered_before_a_write_to_the_ids_keep_their_values(write):
-    def use(g, x, src, dst):
-        expected = x[src.clone()] * x[dst.clone()]
-        product = x[src] * x[dst]
-        assert type(product) is not torch.Tensor
-        write(src)
-        return product, expected
-
-    g = small_graph()
-    product, expected = Calling()(g, use, drawn(g.num_nodes(), 4))
-    torch.testing.assert_close(product, expected)

@@ -1,14 +1,23 @@
 """Random edge and reduce functions give the same with fusion as without, to second derivatives."""
 
 import random
+from functools import partial
 
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.utils.checkpoint import checkpoint
 
 import dgl.function as fn
 from edgewise.fusion import switch
-from fusion_cases import assert_same_unfused, drawn, outcomes, small_graph, with_derivatives
+from fusion_cases import (
+    FUSES_IN_CHECKPOINTS,
+    assert_same_unfused,
+    drawn,
+    outcomes,
+    small_graph,
+    with_derivatives,
+)
 
 pytestmark = pytest.mark.usefixtures("fuses_everything")
 
@@ -168,7 +177,7 @@ def composed(rng, steps, count, known):
     ]
 
 
-def program_of(seed, device="cpu"):
+def program_of(seed, device="cpu", wrap=lambda function: function()):
     rng = random.Random(seed)
     kind = rng.choice(["graph", "block", "bipartite", "connected"])
     g = small_graph(seed, kind, device)
@@ -212,13 +221,15 @@ def program_of(seed, device="cpu"):
                 m = step(w, m, n, h)
             return {"out": end(w, m, n, h)}
 
-        with g.local_scope():
-            g.srcdata["u"], g.dstdata["v"] = w["u"], w["v"]
-            g.edata["e"], g.edata["narrow"] = w["e"], w["narrow"]
-            g.apply_edges(builtin or stage)
-            g.update_all(message, getattr(fn, reducer)("m", "out") if reducer else reduce)
-            outputs = [g.dstdata["out"], *[g.edata["s"]] * keeps_edges]
-        return with_derivatives(outputs, list(w.values()))
+        def layer():
+            with g.local_scope():
+                g.srcdata["u"], g.dstdata["v"] = w["u"], w["v"]
+                g.edata["e"], g.edata["narrow"] = w["e"], w["narrow"]
+                g.apply_edges(builtin or stage)
+                g.update_all(message, getattr(fn, reducer)("m", "out") if reducer else reduce)
+                return [g.dstdata["out"], *[g.edata["s"]] * keeps_edges]
+
+        return with_derivatives(wrap(layer), list(w.values()))
 
     return program
 
@@ -239,3 +250,10 @@ def test_random_functions(first, monkeypatch):
 def test_random_functions_on_each_backend(backend):
     for seed in range(1000, 1020):
         assert_same_unfused(program_of(seed, backend), rtol=1e-6, atol=1e-6)
+
+
+def test_random_functions_in_a_checkpoint():
+    wrap, seen = partial(checkpoint, use_reentrant=False), []
+    for seed in range(2000, 2040):
+        seen += outcomes(assert_same_unfused(program_of(seed, wrap=wrap), rtol=1e-6, atol=1e-6))
+    assert (seen.count("fused") > 20) == FUSES_IN_CHECKPOINTS

@@ -52,6 +52,8 @@ class Layouts:
     pins: tuple[object, ...] = ()
     # The result of `as_inputs`, once it has been asked for.
     _inputs: tuple[Tensor, Tensor] | None = None
+    # The same edges in ids that no program can write to, once fusion has needed that.
+    private_copy: "Layouts | None" = None
 
     def __init__(
         self,
@@ -152,6 +154,8 @@ class Layouts:
         for name, tensors in self.formats.items():
             yield from (("format", name, tensor) for tensor in tensors if tensor is not None)
         yield from (("plan", name, tensor) for name, tensor in self.plans.items())
+        if self.private_copy is not None:
+            yield from (("plan", "copy for fusion", part[2]) for part in self.private_copy.held())
 
     def is_plain(self, *values: object) -> bool:
         """Whether a kernel may be called directly on this structure and these arguments."""

@@ -63,6 +63,7 @@ _raw_stream = _private(
 )
 _COUNTS_WRITES = _has("Tensor._version")
 _SIZES_ARE_MARKED = torch.__version__ < (2, 9)
+_IS_2_4 = torch.__version__.startswith("2.4.")
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 try:
@@ -278,11 +279,12 @@ def registered_member(module: torch.nn.Module, name: str, default: object) -> ob
 # The rest is for tensor subclasses. Inside `without_overrides`, torch skips `__torch_function__`.
 without_overrides: Callable[[], contextlib.AbstractContextManager[None]]
 without_overrides = _private("_C.DisableTorchFunctionSubclass")
+NO_OVERRIDE = _private("_C._disabled_torch_function_impl")
 has_function_mode: Callable[[], bool] = _private("_C._is_torch_function_mode_enabled", lambda: True)
 shares_memory: Callable[[torch.Tensor, torch.Tensor], bool] = _private("_C._is_alias_of")
 _FOR_SUBCLASSES = """_C.DisableTorchFunctionSubclass _C.DisableTorchFunction
     _C._DisableTorchDispatch _C._is_torch_function_enabled _C._is_alias_of
-    _C._swap_tensor_impl _C.TensorBase._use_count
+    _C._swap_tensor_impl _C.TensorBase._use_count _C._disabled_torch_function_impl
     _C._set_throw_on_mutable_data_ptr _C._set_tracing_state _C._get_tracing_state
     _C._functorch.peek_interpreter_stack _C._autograd._saved_tensors_hooks_is_enabled
     _guards.CompileContext.try_get Tensor._make_wrapper_subclass
@@ -326,6 +328,12 @@ def is_compiler_running() -> bool:
     # Export makes fakes of its inputs before it says that it has begun.
     stack = itertools.islice(traceback.walk_stack(inspect.currentframe()), 12)
     return any(f.f_globals.get("__name__") == "torch._subclasses.meta_utils" for f, _ in stack)
+
+
+def is_old_export_running() -> bool:
+    """Whether this thread is in the `export` of torch 2.4, which takes no wrapper as an input."""
+    stack = traceback.walk_stack(inspect.currentframe()) if _IS_2_4 else ()
+    return any(frame.f_globals.get("__name__") == "torch.export._trace" for frame, _ in stack)
 
 
 def is_held_by_python_alone(tensor: torch.Tensor) -> bool:
@@ -404,6 +412,48 @@ def has_saved_tensor_hooks() -> bool:
     finally:
         torch._C._autograd._saved_tensors_hooks_enable()
     return False
+
+
+def packing_hook() -> Any:
+    """The function that packs the tensors that are saved for backward, if torch says which."""
+    hooks = _private("_C._autograd._top_saved_tensors_default_hooks", lambda _: None)(True)
+    return None if hooks is None else hooks[0]
+
+
+def wrap_recomputation(hook: Any, wrapper: Callable[..., None]) -> bool:
+    """If `hook` is that of a checkpoint's first run, later runs become `wrapper(run, *args)`."""
+    name = getattr(hook, "__module__", ""), getattr(hook, "__qualname__", "")
+    if name != ("torch.utils.checkpoint", "_checkpoint_hook.__init__.<locals>.pack_hook"):
+        return False
+    cells = dict(zip(hook.__code__.co_freevars, hook.__closure__ or (), strict=True))
+    frame: Any = cells["frame"].cell_contents if "frame" in cells else None
+    if not hasattr(frame, "recompute_fn") or not _has("_C._EnableTorchFunction"):
+        return False
+    frame.recompute_fn = functools.partial(wrapper, frame.recompute_fn)
+    return True
+
+
+def ends_recomputation(error: Exception) -> bool:
+    """Whether a checkpoint raised this, because it has all the tensors that it needs."""
+    return type(error).__name__ == "_StopRecomputationError"
+
+
+@contextlib.contextmanager
+def as_in_eager_mode() -> Iterator[None]:
+    """Inside, no transform or dispatch mode sees the ops, and subclasses get their calls."""
+    with contextlib.ExitStack() as stack:
+        if not is_plain():
+            stack.enter_context(outside_transforms())
+        stack.enter_context(_unlisted._EnableTorchFunction())
+        yield
+
+
+def will_be_used(node: object) -> bool:
+    """Whether the running backward pass needs a gradient for this node of the autograd graph."""
+    try:
+        return bool(_unlisted._will_engine_execute_node(node))
+    except (RuntimeError, AttributeError):  # It has no answer for a leaf that `grad` asks for.
+        return True
 
 
 def shared_storage(descriptor: int, size: int) -> torch.UntypedStorage:

@@ -10,6 +10,8 @@
 - `lowering`: the same for built-in messages and reductions
 - `followed`, `second_order`: leaner second derivatives for what is stored after all
 - `ends`: catches `x[src]`, with `src` from `g.edges()`
+- `frozen`: the private copy of the ids that all of this reads
+- `checkpoints`: what it takes to fuse a function that runs again in backward
 - `routes`: how gradients get back
 - `switch`: when any of this happens
 """

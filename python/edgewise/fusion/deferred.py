@@ -9,9 +9,8 @@ from __future__ import annotations
 
 import functools
 import threading
-import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,9 +18,10 @@ from torch import Tensor
 from edgewise._kernels import torch_private as private
 from edgewise._kernels import tracing
 from edgewise._kernels.layouts import Layouts
-from edgewise.fusion import routes, switch
+from edgewise.fusion import checkpoints, routes, switch
 from edgewise.fusion.calls import Call, Slot
 from edgewise.fusion.expression import Concat, Pair, Term, own_end
+from edgewise.fusion.frozen import frozen
 from edgewise.fusion.stand_in import StandIn
 from edgewise.fusion.tiles import Tiled
 
@@ -30,7 +30,6 @@ Expression = Term | Pair | Concat | Tiled
 _FIELDS = ("memory", "expression", "history", "passed_by", "twin", "numbers")
 # Threads may share a deferred tensor. This is held while a rule uses one, or it is stored.
 changing = threading.RLock()
-_memories: weakref.WeakSet[Memory] = weakref.WeakSet()
 
 
 class Memory:
@@ -43,8 +42,7 @@ class Memory:
         self.is_shared = False  # whether a view or a rewritten call depends on the tensor
         self.is_inference = torch.is_inference_mode_enabled()
         self.tiled_readers = 0
-        with changing:
-            _memories.add(self)
+        self.run = checkpoints.current_run()
 
 
 class Deferred(StandIn):
@@ -54,7 +52,7 @@ class Deferred(StandIn):
     expression: Expression | None  # A view has its own.
     history: object  # the `grad_fn` that goes with the expression
     passed_by: frozenset[routes.Watch]  # those of the deferred tensors that it was made from
-    twin: Deferred | None
+    twin: Tensor | None
 
     @functools.cached_property
     def numbers(self) -> Tensor:  # type: ignore[override]
@@ -62,6 +60,10 @@ class Deferred(StandIn):
             store(self, "the compiler")
             with private.without_dispatch():
                 return self.data
+
+    def give_memory(self, cause: str) -> None:
+        with changing, private.without_overrides():
+            store(self, cause)
 
     def ordinary(self, cause: str) -> Tensor:
         with changing, private.without_overrides():
@@ -88,13 +90,14 @@ class Deferred(StandIn):
 
 def gather(relation: Layouts, rows: Tensor, side: str) -> Tensor:
     """For each edge, the row of its source ("u") or destination ("v"). `switch` says when."""
+    relation = frozen(relation, side)
     return defer(relation, own_end(relation, rows, side))
 
 
 def defer(
     relation: Layouts, expression: Expression, long: routes.LongRoute | None = None
 ) -> Deferred:
-    """A tensor that stands for `expression`. `long` is the call that it comes from."""
+    """A tensor that stands for `expression` on a frozen relation. It comes from the call `long`."""
     watches = frozenset() if long is None else long.watches
     with private.without_overrides():
         tensor: Any = routes.with_history(
@@ -118,15 +121,8 @@ def expression_of(tensor: Tensor, relation: Layouts) -> Expression | None:
         # A user's autograd.Function gives the tensors that it returns another history.
         is_same = tensor.grad_fn is tensor.history and tensor.requires_grad == bool(tensor.history)
     is_same_mode = memory.is_inference == torch.is_inference_mode_enabled()
+    is_same_mode = is_same_mode and memory.run is checkpoints.current_run()
     return tensor.expression if is_same and is_same_mode else None
-
-
-def store_all(relation: Layouts, cause: str) -> None:
-    """Stores every tensor that would read this relation's ids later."""
-    with changing, private.without_overrides():
-        for memory in list(_memories):
-            if memory.relation is relation and (tensors := memory.watch.tensors()):
-                store(cast(Deferred, tensors[0]), cause)
 
 
 # The rest must be called without overrides, while `changing` is held.
@@ -159,22 +155,23 @@ def store(tensor: Deferred, cause: str) -> None:
     if (expression := memory.expression) is None:
         return
     relation = memory.relation
-    with (
-        private.outside_transforms(),
-        torch.inference_mode(memory.is_inference),
-        torch.no_grad(),
-        torch.autocast(relation.device.type, enabled=False),
-    ):
+    with private.outside_transforms():
         if tracing.active:
             shape = (relation.num_edges, *expression.row_shape)
             tracing.note_fusion("stored", f"{expression} of shape {shape}, for {cause}")
-        numbers = expression.compute(relation).contiguous()
-        with private.without_dispatch():
-            for each in memory.watch.tensors():
-                assert isinstance(each, Deferred)
-                each.data = numbers.as_strided(each.shape, each.stride(), each.storage_offset())
-                each.expression = each.twin = None
-            memory.expression = None
+        with torch.inference_mode(memory.is_inference), torch.no_grad():
+            numbers = _computed(relation, expression)
+            with private.without_dispatch():
+                for each in memory.watch.tensors():
+                    assert isinstance(each, Deferred)
+                    each.data = numbers.as_strided(each.shape, each.stride(), each.storage_offset())
+                    each.expression = each.twin = None
+                memory.expression = None
+
+
+def _computed(relation: Layouts, expression: Expression) -> Tensor:
+    with private.outside_transforms(), torch.autocast(relation.device.type, enabled=False):
+        return expression.compute(relation).contiguous()
 
 
 def make_ordinary(tensor: Deferred) -> bool:
@@ -228,8 +225,6 @@ def twin_of(tensor: Deferred) -> Tensor:
     if tensor.twin is None:
         relation, expression = tensor.memory.relation, tensor.expression
         assert expression is not None
-        twin: Any = routes.alias(lambda: _new(relation, expression, frozenset()), tensor)
-        twin.expression = None  # The long route runs on stored tensors.
-        tensor.twin = twin
+        tensor.twin = routes.twin(tensor, functools.partial(_computed, relation, expression))
         tensor.memory.is_shared |= tensor.requires_grad
     return tensor.twin

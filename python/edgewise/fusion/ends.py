@@ -16,13 +16,12 @@ from torch import Tensor
 
 from edgewise._kernels import torch_private as private
 from edgewise._kernels.layouts import Layouts
-from edgewise.fusion import switch
+from edgewise.fusion import checkpoints, switch
 from edgewise.fusion.calls import Call
-from edgewise.fusion.deferred import gather, store_all
+from edgewise.fusion.deferred import gather
 from edgewise.fusion.stand_in import (
     StandIn,
     concerns_the_object,
-    is_in_place,
     is_making_a_parameter,
 )
 
@@ -36,7 +35,8 @@ class Ends(StandIn):
 
     relation: Layouts
     side: str
-    ids_version: int
+    run: checkpoints.Run | None
+    is_reshaped = False
 
     @staticmethod
     def from_python(call: Call, _types: Sequence[type]) -> object:
@@ -44,14 +44,11 @@ class Ends(StandIn):
             return gather(ends.relation, call.args[0], ends.side)
         found = call.operands(Ends)
         is_own = bool(found and call.args) and call.args[0] is found[0]
-        if isinstance(written := _written_by(call), Ends):
-            store_all(written.relation, f"{call.name} on the ids")
-        # The tracer of TorchScript knows its inputs by their identity.
-        if not found or torch.jit.is_tracing() or (is_own and concerns_the_object(call.name)):
+        if not found or (is_own and concerns_the_object(call.name)):
             with private.without_overrides(), private.without_dispatch():
                 result = call.run()
                 if is_own and call.name in _RESHAPING:
-                    found[0].numbers, found[0].ids_version = found[0].data, -1
+                    found[0].numbers, found[0].is_reshaped = found[0].data, True
                 return result
         if is_own and call.name == "detach" and is_making_a_parameter():
             return _marked(found[0].numbers, found[0].relation, found[0].side)
@@ -64,7 +61,9 @@ def ends_of(relation: Layouts) -> tuple[Tensor, Tensor]:
     src, dst = relation.coo()
     if private.is_tracing() or relation.num_edges < switch.LEAST_EDGES_TO_CATCH:
         return src, dst
-    if not switch.may_fuse(relation) or not _is_called_by_a_module():
+    if "coo" not in relation.formats or not switch.may_fuse(relation):
+        return src, dst
+    if not _is_called_by_a_module():
         return src, dst
     return _marked(src, relation, "u"), _marked(dst, relation, "v")
 
@@ -77,12 +76,8 @@ def _marked(ids: Tensor, relation: Layouts, side: str) -> Ends:
     ):
         ends = private.tensor_without_memory(Ends, ids, ids.device)
         ends.data = ids
-    ends.numbers, ends.relation, ends.side, ends.ids_version = (
-        ids,
-        relation,
-        side,
-        private.version(ids),
-    )
+    ends.numbers, ends.relation, ends.side = ids, relation, side
+    ends.run = checkpoints.current_run()
     return ends
 
 
@@ -90,7 +85,9 @@ def _is_called_by_a_module() -> bool:
     """Elsewhere the ids mostly go into new graphs, files and other libraries."""
     stack = itertools.islice(traceback.walk_stack(inspect.currentframe()), 3, _MOST_FRAMES + 3)
     packages = [frame.f_globals.get("__name__", "") for frame, _ in stack]
-    return torch.nn.Module.__module__ in packages and not packages[0].startswith("edgewise.")
+    # When a checkpoint runs its function again, the module that called it is long gone.
+    is_in_model = torch.nn.Module.__module__ in packages or checkpoints.current_run() is not None
+    return is_in_model and not packages[0].startswith("edgewise.")
 
 
 def _gathered_by(call: Call) -> Ends | None:
@@ -108,18 +105,19 @@ def _gathered_by(call: Call) -> Ends | None:
     return index if isinstance(index, Ends) else None
 
 
-def _written_by(call: Call) -> object:
-    """The argument that the call changes in place, if any."""
-    return call.args[0] if call.args and is_in_place(call.name) else call.kwargs.get("out")
-
-
 def _may_defer(rows: Tensor, ends: Ends) -> bool:
-    with private.without_overrides(), private.without_dispatch():
-        is_intact = private.version(ends.numbers) == ends.ids_version and not private.version(ends)
     return (
-        is_intact
+        not ends.is_reshaped
+        and ends.run is checkpoints.current_run()
+        # On a GPU, a write is only noticed if torch counts it on the graph's own tensor.
+        and (ends.numbers.is_cpu or not _is_written_to(ends))
         and private.is_plain(rows)
         and rows.shape[:1] == (ends.relation.count(ends.side),)
         and switch.is_worth_deferring(ends.relation, rows, ends.side)
         and switch.is_in_order(rows)
     )
+
+
+def _is_written_to(ends: Ends) -> bool:
+    with private.without_overrides(), private.without_dispatch():
+        return private.version(ends) > 0

@@ -37,7 +37,8 @@ class Followed(StandIn):
 
     @staticmethod
     def from_python(call: Call, types: Sequence[type]) -> object:
-        if call.func in QUESTIONS:
+        # What comes into a checkpoint must not be of another class when its function runs again.
+        if call.func in QUESTIONS and not private.has_saved_tensor_hooks():
             with private.without_overrides():
                 return call.run()
         operands = call.operands(Followed)

@@ -7,38 +7,64 @@ from torch import Tensor
 from edgewise._kernels import torch_private as private
 from edgewise._kernels import tracing
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.op import wants_derivative
 from edgewise.fusion import routes, switch
 from edgewise.fusion.calls import Call
 from edgewise.fusion.deferred import Deferred, changing, defer, expression_of, long_route
-from edgewise.fusion.expression import Pair, Term, own_end, reduce
+from edgewise.fusion.expression import Concat, Pair, Term, own_end, reduce
 from edgewise.fusion.followed import follow
+from edgewise.fusion.frozen import frozen, frozen_if_known
 from edgewise.fusion.stand_in import stored
 from edgewise.fusion.tiles import Tiled
 
 
 def reduced(relation: Layouts, message: Term | Pair, reducer: str, caller: str) -> Tensor:
     """The `reducer` of each node's messages. A deferred message is not stored on the way."""
+    is_own = isinstance(message, Term) and message.side == "e"
     if (
-        isinstance(message, Term)
-        and isinstance(message.rows, Deferred)
+        is_own
         and not private.is_tracing()
+        and relation.private_copy is not None
+        and relation.is_plain()
     ):
+        # Stored messages go there too, so that all of backward sees the same ids.
+        relation = frozen_if_known(relation, "v")
+    if is_own and isinstance(message.leaves[0], Deferred) and not private.is_tracing():
         with changing:
-            result = _reduce_deferred(relation, message, reducer)
+            result = _reduce_deferred(relation, message.leaves[0], reducer)
         if result is not None:
             return result
     return reduce(relation, _of_stored(message, caller), reducer)
 
 
-def _reduce_deferred(relation: Layouts, message: Term, reducer: str) -> Tensor | None:
-    found = expression_of(message.rows, relation) if message.side == "e" else None
+def _reduce_deferred(relation: Layouts, messages: Tensor, reducer: str) -> Tensor | None:
+    found = expression_of(messages, relation)
     if found is None or isinstance(found, Tiled):
+        return None
+    if reducer in ("max", "min") and not _has_same_winners(found):
         return None
     if tracing.active:
         tracing.note_fusion("fused", f"{reducer} of {found} onto the nodes")
-    call = Call(reducer, partial(_reduce_stored, relation, reducer), (message.rows,), {})
+    call = Call(reducer, partial(_reduce_stored, relation, reducer), (messages,), {})
     with private.without_overrides():
         return routes.computed(reduce(relation, found, reducer), long_route(call))
+
+
+def _has_same_winners(message: Term | Pair | Concat) -> bool:
+    """Whether the kernel for extremes gives the gradients that the stored messages would."""
+    if isinstance(message, Concat):
+        return all(map(_has_same_winners, message.parts))
+    if isinstance(message, Term) or not wants_derivative(*message.leaves):
+        return True
+    if message.dtype.itemsize < 4:  # It compares before rounding, which would make ties.
+        return False
+    if message.combine in ("add", "sub"):
+        return True
+    if not message.lhs.rows.is_cpu:  # Looking at the numbers would wait for the device.
+        return False
+    # It skips the messages that lose, where 0 times a factor that is not finite gives NaN.
+    lhs, rhs = (leaf.detach() for leaf in message.leaves)
+    return bool((lhs.sum() + (rhs if message.combine == "mul" else 1 / rhs).sum()).isfinite())
 
 
 def computed(relation: Layouts, message: Term | Pair, caller: str) -> Tensor:
@@ -67,6 +93,7 @@ def maybe_deferred(relation: Layouts, message: Term | Pair, caller: str) -> Tens
             term.rows
         ):  # Owning it would cost what deferring saves.
             return message.compute(relation)
+    relation = frozen(relation, "".join(term.side for term in terms))
     owned = [
         Term("e", term.rows.clone())
         if term.side == "e"

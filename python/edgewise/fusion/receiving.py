@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.autograd.graph import get_gradient_edge
 
 from edgewise._kernels import torch_private as private
-from edgewise.fusion import rowwise
+from edgewise.fusion import checkpoints, rowwise
 from edgewise.fusion.calls import Call
 from edgewise.fusion.deferred import Deferred, changing, join, make_ordinary, ordinary_view, store
+from edgewise.fusion.ends import Ends
 from edgewise.fusion.followed import Followed, follow
 from edgewise.fusion.rewriting import rewritten
 from edgewise.fusion.stand_in import QUESTIONS, concerns_the_object, is_making_a_parameter, stored
@@ -29,6 +30,8 @@ def receive(call: Call, types: Sequence[type]) -> object:
     if func in QUESTIONS or func in _ASKS_FOR_GRADIENT:
         if func in _ASKS_FOR_GRADIENT:
             call.args[0].memory.watch.is_asked_for = True
+        elif private.has_saved_tensor_hooks():
+            _settle(call.operands(Deferred))
         with private.without_overrides():
             return call.run()
     call = call._replace(name=rowwise.NAMES.get(func, call.name))
@@ -36,10 +39,23 @@ def receive(call: Call, types: Sequence[type]) -> object:
         return _differentiate(call)
     if any(issubclass(kind, Followed) for kind in types):
         return Followed.from_python(call, types)
+    if any(issubclass(kind, Ends) for kind in types) and call.name in (
+        "__getitem__",
+        "index_select",
+    ):
+        return call.replaced(Deferred, lambda operand: stored(operand, call.name)).run()
     is_known = func in rowwise.NAMES and all(kind in (Deferred, Tensor) for kind in types)
     with changing:
         result = rewritten(call) if is_known else None
     return _on_stored(call, is_known) if result is None else result
+
+
+def _settle(tensors: Sequence[Deferred]) -> None:
+    """What comes into a checkpoint must not be of another class when its function runs again."""
+    run = checkpoints.current_run()
+    for tensor in tensors:
+        if run is not checkpoints.UNKNOWN and tensor.memory.run is not run:
+            stored(tensor, "a checkpoint")
 
 
 def _on_stored(call: Call, is_known: bool) -> object:
@@ -60,7 +76,7 @@ def _on_stored(call: Call, is_known: bool) -> object:
             return copy.deepcopy(lasting[0].data.requires_grad_(lasting[0].requires_grad))
         if lasting and call.func is Tensor.detach and is_making_a_parameter():
             with private.without_dispatch():
-                return join(call.run().as_subclass(Deferred), lasting[0], None)
+                return join(Tensor.as_subclass(call.run(), Deferred), lasting[0], None)
         views = {id(operand): ordinary_view(operand) for operand in lasting}
     result = call.replaced(Deferred, lambda operand: views[id(operand)]).run()
     return next((each for each in lasting if views[id(each)] is result), result)

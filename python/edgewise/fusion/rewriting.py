@@ -38,19 +38,21 @@ def rewritten(call: Call) -> Tensor | tuple[Tensor, ...] | None:
     if call.name == "contiguous":  # Programs call it before they hand a tensor to an extension.
         return None
     deferred = call.operands(Deferred)
-    first = next((each for each in deferred if each.expression is not None), None)
+    first = next((each for each in deferred if expression_of(each, each.memory.relation)), None)
     if first is None:
         return None
     relation = first.memory.relation
     expressions = {id(t): found for t in deferred if (found := expression_of(t, relation))}
     if call.name in rowwise.JOINS.split():  # A linear map of the rest may yet move to the nodes.
         expressions = {key: e for key, e in expressions.items() if not isinstance(e, Tiled)}
-    # Expressions keep the history of their parts, which a result without gradients must not have.
-    if not expressions or (not torch.is_grad_enabled() and any(t.requires_grad for t in deferred)):
+    if not expressions:
         return None
     if len(expressions) < len(deferred):
         others = {id(t): stored(t, call.name) for t in deferred if id(t) not in expressions}
         return rewritten(call.replaced(Deferred, lambda operand: others.get(id(operand), operand)))
+    # Expressions keep the history of their parts, which a result without gradients must not have.
+    if not torch.is_grad_enabled() and any(each.requires_grad for each in deferred):
+        return None
     with private.without_overrides():
         site = _site(relation, call, expressions)
         if site is None:
@@ -130,7 +132,7 @@ def _viewed(site: Site, call: Call) -> Tensor | tuple[Tensor, ...] | None:
             return base
         parts = result if isinstance(result, tuple) else [result]
         views = tuple(
-            join(part.as_subclass(Deferred), base, expression)
+            join(Tensor.as_subclass(part, Deferred), base, expression)
             for part, expression in zip(parts, expressions, strict=True)
         )
     return views if isinstance(result, tuple) else views[0]

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from edgewise._kernels import torch_private as private
 from edgewise._kernels import tracing
+from edgewise.fusion import checkpoints
 from edgewise.fusion.calls import Call, Slot
 from edgewise.fusion.expression import GradientRule
 
@@ -38,7 +39,9 @@ class Watch:
     def is_watched(self) -> bool:
         held = self.tensors()
         # A backward that makes a graph fixes the route of later ones, whatever they will ask for.
-        if self.is_asked_for or (held and torch.is_grad_enabled()):
+        # Within a checkpoint, that route must not depend on what has been freed.
+        may_be_asked = held or private.has_saved_tensor_hooks()
+        if self.is_asked_for or (may_be_asked and torch.is_grad_enabled()):
             return True
         with private.without_overrides():
             return any(tensor.retains_grad for tensor in held)  # set by backward(inputs=...)
@@ -47,8 +50,9 @@ class Watch:
 class LongRoute(NamedTuple):
     """A call as it was written.
 
-    `call` holds a `Slot` for each of its tensors. `values` are equal to those, and pass their
-    gradients on to them. `watches` are those of all deferred tensors that the short route skips.
+    `call` holds a `Slot` for each of its tensors. `values` are copies or twins of those, and pass
+    their gradients on to them. `watches` are those of the deferred tensors that the short route
+    skips.
     """
 
     call: Call
@@ -83,6 +87,25 @@ def computed(result: Tensor, long: LongRoute | None) -> Tensor:
 def alias(make: Callable[[], Tensor], original: Tensor) -> Tensor:
     """The new tensor `make()`, which passes its gradient on to `original`."""
     return _Alias.apply(make, original)
+
+
+def twin(original: Tensor, compute: Callable[[], Tensor]) -> Tensor:
+    """What to save for backward in the place of `original`, whose numbers `compute` gives.
+
+    It has the same shape and history in the memory of one number. `compute` goes with that memory,
+    which is all that a checkpoint keeps of a tensor.
+    """
+    shape, dtype, device = original.shape, original.dtype, original.device
+    steps = [0] * len(shape)
+    hollow = alias(lambda: torch.empty_strided(shape, steps, dtype=dtype, device=device), original)
+    vars(hollow.untyped_storage())["edgewise_compute"] = compute
+    return hollow
+
+
+def _with_numbers(saved: Tensor) -> Tensor:
+    """A new tensor for a saved one. Autograd can stop at it, even if another was made from it."""
+    compute = vars(saved.untyped_storage()).get("edgewise_compute")
+    return saved.view_as(saved) if compute is None else alias(compute, saved)
 
 
 class _Alias(torch.autograd.Function):
@@ -122,11 +145,14 @@ class _Routes(torch.autograd.Function):
             pass
         elif any(watch.is_watched() for watch in ctx.watches):
             values = ctx.saved_tensors[count - len(needs) :]
-            found[count:] = _as_written(ctx.call, values, needs[count:], grad, ctx.autocast)
+            with checkpoints.unhooked():
+                found[count:] = _as_written(ctx.call, values, needs[count:], grad, ctx.autocast)
         elif ctx.rule is None:
             found[0] = grad
         else:
-            found[:count] = ctx.rule(grad, ctx.saved_tensors[:count], needs[:count])
+            leaves = ctx.saved_tensors[:count]
+            with checkpoints.unhooked():
+                found[:count] = ctx.rule(grad, leaves, needs[:count])
         return (None, None, None, None, *found)
 
 
@@ -142,8 +168,7 @@ def _as_written(
         tracing.note_fusion("stored", f"the operands of {call.name}, whose gradients may be read")
     makes_graph = torch.is_grad_enabled()
     with torch.enable_grad(), torch.autocast(*autocast):
-        # Fresh views stop autograd here, even if one operand was made from another.
-        operands = [value.view_as(value) for value in values]
+        operands = [_with_numbers(value) for value in values]
         result = Slot.filled(call, operands).run()
     wanted = [operand for operand, need in zip(operands, needs, strict=True) if need]
     found = iter(private.pulled_back(result, wanted, grad, makes_graph))

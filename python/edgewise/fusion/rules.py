@@ -15,6 +15,7 @@ from torch import Tensor
 from edgewise._kernels.backend import FLOATS
 from edgewise._kernels.linear import linear
 from edgewise._kernels.messages import sddmm
+from edgewise._kernels.op import wants_derivative
 from edgewise._kernels.torch_private import shares_memory
 from edgewise.fusion import rowwise, tiling
 from edgewise.fusion.calls import Call
@@ -115,6 +116,8 @@ def _arithmetic(site: Site) -> Outcome:
         return None
     if lhs.rows.dtype != rhs.rows.dtype or not _broadcast(lhs.row_shape, rhs.row_shape):
         return None
+    if combine == "div" and wants_derivative(rhs.rows) and not (rhs.rows.is_cpu and rhs.rows.all()):
+        return None  # The kernels may give a divisor of 0 the gradient 0, where torch gives NaN.
     pair = Pair(combine, lhs, rhs)
     if any(term.side == "e" and term.row_shape == pair.row_shape for term in (lhs, rhs)):
         # Owning that operand would cost as much as the result. Only a product saves its gather.

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from types import FrameType
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -14,6 +16,7 @@ from torch import Tensor
 from edgewise._kernels import torch_private as private
 from edgewise.fusion.calls import Call
 
+_Kind = TypeVar("_Kind", bound=Tensor)
 # Questions that need no numbers.
 _PROPERTIES = """shape dtype device ndim layout requires_grad is_leaf is_cpu is_cuda is_meta
     is_sparse is_nested is_quantized is_mkldnn nbytes itemsize retains_grad grad names"""
@@ -46,6 +49,36 @@ def is_making_a_parameter() -> bool:
     return any(frame.f_code is torch.nn.Parameter.__new__.__code__ for frame, _ in stack)
 
 
+class _Override(classmethod):
+    """A `__torch_function__` that also acts when torch merely looks it up on a tensor."""
+
+    def __get__(self, tensor: Any, kind: Any = None) -> Any:
+        if tensor is not None and not private.is_dynamo_tracing():
+            if private.is_jit_tracing():  # The trace notes each op's line, and checks that later.
+                return private.NO_OVERRIDE
+            # `to_dlpack` takes the address next, and calls nothing before that.
+            if _names_to_dlpack(sys._getframe(1)):  # noqa: SLF001
+                tensor.give_memory("to_dlpack")
+        return super().__get__(tensor, kind)
+
+
+def _names_to_dlpack(caller: FrameType) -> bool:
+    code = caller.f_code
+    if "to_dlpack" in code.co_names + code.co_varnames + code.co_freevars:
+        return True
+    return id(torch.to_dlpack) in map(id, map(caller.f_globals.get, code.co_names))
+
+
+class _Unflatten(staticmethod):
+    """Looking this up is the compiler's last step before it takes a tensor as an input."""
+
+    def __get__(self, tensor: Any, kind: Any = None) -> Any:
+        is_real = tensor is not None and not tensor.is_compilers_copy
+        if is_real and private.is_old_export_running() and not tensor.requires_grad:
+            private.become(tensor, tensor.numbers.detach())
+        return super().__get__(tensor, kind)
+
+
 class StandIn(Tensor):
     """To the compiler it is a wrapper around the ordinary tensor `numbers`, which does all work.
 
@@ -55,9 +88,16 @@ class StandIn(Tensor):
     numbers: Tensor
     is_compilers_copy = False
 
+    def give_memory(self, _cause: str) -> None:
+        """Makes sure that the tensor has an address."""
+
     def ordinary(self, _cause: str) -> Tensor:
         """An ordinary tensor with the same memory and history: if possible, this very object."""
         return self.numbers
+
+    def as_subclass(self, cls: type[_Kind]) -> _Kind:
+        """As for any tensor. Torch 2.4 would refuse the view that `__torch_dispatch__` makes."""
+        return Tensor.as_subclass(stored(self, "as_subclass"), cls)
 
     @staticmethod
     def from_python(call: Call, types: Sequence[type]) -> object:
@@ -69,7 +109,7 @@ class StandIn(Tensor):
         """The result of an op, below autograd."""
         return call.replaced(StandIn, lambda operand: operand.numbers).run()
 
-    @classmethod
+    @_Override  # type: ignore[arg-type]
     def __torch_function__(
         cls,
         func: Callable[..., Any],
@@ -105,7 +145,7 @@ class StandIn(Tensor):
     def __tensor_flatten__(self) -> tuple[list[str], type[StandIn]]:
         return ["numbers"], type(self)
 
-    @staticmethod
+    @_Unflatten
     def __tensor_unflatten__(
         inner: Mapping[str, Tensor], kind: type[StandIn], *_: object
     ) -> StandIn:

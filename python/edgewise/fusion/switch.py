@@ -8,11 +8,14 @@ from torch import Tensor
 from edgewise._kernels import torch_private as private
 from edgewise._kernels.backend import FLOATS
 from edgewise._kernels.layouts import Layouts
+from edgewise.fusion import checkpoints
 
 # Deferring a call costs about as much as a simple op on this many numbers, so it must spare more.
 LEAST_ELEMENTS = 1 << 18
 # Work on the nodes must be clearly less than the same work on the edges.
 LEAST_EDGES_PER_NODE = 1.5
+# On so many edges, the private copy of the ids would outweigh what narrower rows spare.
+MANY_EDGES, LEAST_ROW_BYTES = 1 << 22, 32
 # Below this, examining a reduce function takes longer than running it for each degree.
 LEAST_MAILBOX_EDGES = 256
 # With so few distinct degrees, as in a graph of nearest neighbours, buckets cost little.
@@ -51,16 +54,18 @@ def set_enabled(enabled: bool) -> None:
 
 def may_fuse(relation: Layouts) -> bool:
     """Whether fusion is on, and ops run eagerly with nothing recording or transforming them."""
-    return (
+    if not (
         relation.is_plain()
-        and _enabled
         and relation.device.type in ("cpu", "cuda")
         and not private.in_forward_mode()
         and private.overrides_apply()
-        # A checkpoint must save the same tensors when it runs again, whatever has changed since.
-        and not private.has_saved_tensor_hooks()
         and not (relation.device.type == "cuda" and torch.cuda.is_current_stream_capturing())
-    )
+    ):
+        return False
+    run = checkpoints.current_run()
+    if run is None:
+        return _enabled
+    return run is not checkpoints.UNKNOWN and run.decisions.setdefault("enabled", _enabled)
 
 
 def is_worth_deferring(relation: Layouts, rows: Tensor, side: str) -> bool:
@@ -73,6 +78,7 @@ def is_worth_deferring(relation: Layouts, rows: Tensor, side: str) -> bool:
         and (edges - nodes) * numbers >= max(LEAST_ELEMENTS * nodes, 1)
         and edges >= LEAST_EDGES_PER_NODE * nodes
         and nodes > 1  # A single row would broadcast, and be squeezed away.
+        and (edges < MANY_EDGES or rows.nbytes >= LEAST_ROW_BYTES * nodes)
         and private.is_plain(rows)
         and rows.dtype in FLOATS
         and rows.layout == torch.strided

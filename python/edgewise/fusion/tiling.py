@@ -11,6 +11,7 @@ from torch import Tensor
 from edgewise._kernels.layouts import Layouts
 from edgewise.fusion import switch
 from edgewise.fusion.calls import Call, Slot
+from edgewise.fusion.checkpoints import remembered
 from edgewise.fusion.deferred import Deferred, twin_of
 from edgewise.fusion.expression import Concat, Pair, Term
 from edgewise.fusion.site import Site
@@ -24,12 +25,13 @@ _MOST_READERS = 2
 
 def may_tile(relation: Layouts, name: str, row_shape: Sequence[int], dtype: torch.dtype) -> bool:
     """Whether a call of this name and result may run in tiles."""
+    kind = (name, *row_shape)
     return (
         relation.device.type == "cpu"
         and relation.num_edges > 1
         and dtype in _WIDE_FLOATS
         and not torch.is_autocast_enabled("cpu")
-        and (name, *row_shape) not in switch.differentiated_twice
+        and remembered(kind, lambda: kind not in switch.differentiated_twice)
     )
 
 

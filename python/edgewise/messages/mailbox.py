@@ -13,10 +13,12 @@ from torch import Tensor
 
 from edgewise._kernels import tracing
 from edgewise._kernels.backend import FLOATS
-from edgewise._kernels.torch_private import is_plain, is_tracing
+from edgewise._kernels.torch_private import ends_recomputation, is_plain, is_tracing
 from edgewise.features.frame import Frame, Initializer
 from edgewise.fusion import switch
-from edgewise.fusion.deferred import Deferred
+from edgewise.fusion.checkpoints import remembered
+from edgewise.fusion.deferred import expression_of
+from edgewise.fusion.frozen import frozen
 from edgewise.fusion.stand_in import StandIn
 from edgewise.messages.all_degrees import AllDegrees, unobserved
 from edgewise.messages.mail import NODES, Mail, NeedsBuckets, Unknown
@@ -82,11 +84,12 @@ def reduce_at_once(
         return None
     if not switch.may_fuse(relation):
         return None
-    segments, code = Segments(relation), getattr(func, "__code__", None)
-    if segments.has_few_degrees and (code in _refused or not _has_deferred(everyone.mailbox)):
-        doubt: str | None = "there are few degrees"
-    else:
-        doubt = side_effect_of(func)
+    segments, code = Segments(frozen(relation, "v")), getattr(func, "__code__", None)
+    is_in_vain = segments.has_few_degrees and (
+        remembered(("refused", code), lambda: code in _refused)
+        or not any(expression_of(m, segments.relation) for m in everyone.mailbox.values())
+    )
+    doubt = "there are few degrees" if is_in_vain else side_effect_of(func)
     if doubt is not None:
         if tracing.active:
             tracing.note_fusion("buckets", f"the reduce function runs for each degree: {doubt}")
@@ -94,6 +97,8 @@ def reduce_at_once(
     try:
         results = _run(segments, func, everyone)
     except Exception as error:
+        if ends_recomputation(error):
+            raise
         if segments.has_few_degrees and code is not None:
             _refused.add(code)
         # The attempt has left no trace. If the error is the function's own, a bucket raises it.
@@ -113,10 +118,6 @@ def reduce_at_once(
     frame = Frame(relation.num_dst, relation.device, None, initializers)
     frame.assign(results, segments.receivers)
     return frame.columns
-
-
-def _has_deferred(messages: Mapping[str, Tensor]) -> bool:
-    return any(isinstance(m, Deferred) and m.expression is not None for m in messages.values())
 
 
 def _run(segments: Segments, func: NodeFunction, everyone: NodeBatch) -> dict[str, Tensor]:
