@@ -13,6 +13,8 @@ PACKAGES = """
     dgl.storages dgl.optim dgl.data dgl.data.utils dgl.distributed dgl.distributed.optim dgl.export
     dgl.cuda dgl.random dgl.utils
 """
+# What `dgl.ops` gets only as a side effect of its star import.
+STRAYS = {"Graph", "edge_messages", "reduce_messages", "relation_of"}
 
 
 class Name(NamedTuple):
@@ -43,7 +45,7 @@ def public_names() -> list[Name]:
         for name in offered_by(package):
             value = getattr(package, name)
             defined = inspect.isclass(value) or inspect.isroutine(value)
-            if name.startswith("_") or not (defined and is_ours(value)):
+            if name.startswith("_") or name in STRAYS or not (defined and is_ours(value)):
                 continue
             known = found.get(id(value))
             if known is None or (name == value.__name__ and not known.path.endswith(f".{name}")):

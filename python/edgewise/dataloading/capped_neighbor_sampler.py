@@ -28,11 +28,16 @@ class CappedNeighborSampler(ShaDowKHopSampler):
         upsample_rare_types: Whether a node type's share follows the square root of its number of
             candidates instead.
         replace: Whether an edge may be drawn twice.
-        prob: An edge feature of weights.
+        prob: An edge feature of weights. By default all edges are as likely.
         prefetch_node_feats: Node features for the loader to fetch ahead of their use: a list, or a
-            dict of lists by type.
-        prefetch_edge_feats: The same for edges.
+            dict of lists by type. By default, none.
+        prefetch_edge_feats: The same for edges. By default, none.
         output_device: Where the minibatch goes. By default, where it was sampled.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.CappedNeighborSampler([5], fixed_k=1, upsample_rare_types=False)
+    >>> sampler.sample(g, torch.tensor([2]))[2].num_nodes()
+    2
     """
 
     def __init__(

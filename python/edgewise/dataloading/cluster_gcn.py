@@ -39,13 +39,19 @@ class ClusterGCNSampler(Sampler):
         k: The number of clusters.
         cache_path: The file that keeps the division, or None. It is made again if the graph or the
             options change. A file that this class did not write is left alone.
-        balance_ntypes: A class for each node, of which every cluster gets an even share.
+        balance_ntypes: A class for each node, of which every cluster gets an even share. By default
+            there are no classes.
         balance_edges: Whether the clusters also get even shares of the edges.
         mode: METIS's method, "k-way" or "recursive".
-        prefetch_ndata: Node features for the loader to fetch ahead of their use: a list, or a
-            dict of lists by type.
-        prefetch_edata: The same for edges.
+        prefetch_ndata: Node features for the loader to fetch ahead of their use: a list, or a dict
+            of lists by type. By default, none.
+        prefetch_edata: The same for edges. By default, none.
         output_device: Where the minibatch goes. By default, where it was sampled.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.ClusterGCNSampler(g, 2)
+    >>> [part.num_nodes() for part in dgl.dataloading.DataLoader(g, torch.arange(2), sampler)]
+    [2, 2]
     """
 
     def __init__(
@@ -74,7 +80,15 @@ class ClusterGCNSampler(Sampler):
         self.output_device = output_device
 
     def sample(self, g: DGLGraph, partition_ids: EdgesByType) -> DGLGraph:
-        """The subgraph of `g` on the nodes of the clusters `partition_ids`."""
+        """Take the subgraph on the nodes of some clusters.
+
+        Args:
+            g: The graph.
+            partition_ids: The numbers of the clusters.
+
+        Returns:
+            The subgraph, with the old ids in `NID` and `EID`.
+        """
         caller, offsets = "ClusterGCNSampler", self.partition_offset
         if g.num_nodes() != len(self.partition_node_ids):
             raise DGLError(

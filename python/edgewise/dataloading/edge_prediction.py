@@ -33,7 +33,30 @@ _CALLER = "as_edge_prediction_sampler"
 
 
 class EdgePredictionSampler(Sampler):
-    """What `as_edge_prediction_sampler` returns for the same arguments."""
+    """A sampler whose indices are edges. `as_edge_prediction_sampler` makes one.
+
+    Args:
+        sampler: A sampler of nodes, such as a `NeighborSampler`.
+        exclude: Keeps edges out of the blocks: "self" the batch's own, and "reverse_id" or
+            "reverse_types" their reverses too. A function of the batch's ids may give the edges. By
+            default none are kept out.
+        reverse_eids: For "reverse_id", the id of each edge's reverse, or a dict of them by type. It
+            has no default.
+        reverse_etypes: For "reverse_types", a dict of the relation that has each relation's edges
+            turned round, under the same ids. It has no default.
+        negative_sampler: Gives (sources, destinations) for the graph and the batch's ids. By
+            default there are no negatives.
+        prefetch_labels: Edge features of the pair graph for the loader to fetch ahead of their use.
+            By default, none.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.NeighborSampler([5])
+    >>> negatives = dgl.dataloading.negative_sampler.Uniform(5)
+    >>> links = dgl.dataloading.EdgePredictionSampler(sampler, "self", negative_sampler=negatives)
+    >>> input_nodes, pairs, negative_pairs, blocks = links.sample(g, torch.tensor([0, 1]))
+    >>> pairs.num_edges(), negative_pairs.num_edges()
+    (2, 10)
+    """
 
     def __init__(
         self,
@@ -62,11 +85,14 @@ class EdgePredictionSampler(Sampler):
         self.output_device = getattr(sampler, "output_device", None)
 
     def sample(self, g: DGLGraph, seed_edges: EdgesByType) -> tuple[Any, ...]:
-        """(input nodes, pair graph, blocks), with a negative graph before the blocks if asked.
+        """Sample around the ends of some edges.
 
         Args:
             g: The graph.
             seed_edges: The edges to predict: ids, or a dict of them by type.
+
+        Returns:
+            (input nodes, pair graph, blocks), with a negative graph before the blocks if asked.
         """
         if is_local := isinstance(g, DGLGraph):
             refuse_block(g, _CALLER)
@@ -92,7 +118,11 @@ class EdgePredictionSampler(Sampler):
         return input_nodes, *to_device(graphs, self.output_device), blocks
 
     def prepare_graph(self, g: DGLGraph) -> None:
-        """Make the formats of `g` that this and the other samplers read."""
+        """Make the formats of `g` that this and the other samplers read.
+
+        Args:
+            g: The graph.
+        """
         if self.negative_sampler is None or type(self.negative_sampler) is PerSourceUniform:
             create_format(g, "coo")
         else:
@@ -130,12 +160,29 @@ def as_edge_prediction_sampler(
     Args:
         sampler: A sampler of nodes, such as a `NeighborSampler`.
         exclude: Keeps edges out of the blocks: "self" the batch's own, and "reverse_id" or
-            "reverse_types" their reverses too. A function of the batch's ids may give the edges.
-        reverse_eids: For "reverse_id", the id of each edge's reverse, or a dict of them by type.
-        reverse_etypes: For "reverse_types", a dict of the relation that has each relation's
-            edges turned round, under the same ids.
-        negative_sampler: Gives (sources, destinations) for the graph and the batch's ids.
+            "reverse_types" their reverses too. A function of the batch's ids may give the edges. By
+            default none are kept out.
+        reverse_eids: For "reverse_id", the id of each edge's reverse, or a dict of them by type. It
+            has no default.
+        reverse_etypes: For "reverse_types", a dict of the relation that has each relation's edges
+            turned round, under the same ids. It has no default.
+        negative_sampler: Gives (sources, destinations) for the graph and the batch's ids. By
+            default there are no negatives.
         prefetch_labels: Edge features of the pair graph for the loader to fetch ahead of their use.
+            By default, none.
+
+    Returns:
+        A sampler for `DataLoader`.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.NeighborSampler([5])
+    >>> negatives = dgl.dataloading.negative_sampler.Uniform(5)
+    >>> links = dgl.dataloading.as_edge_prediction_sampler(
+    ...     sampler, exclude="self", negative_sampler=negatives
+    ... )
+    >>> input_nodes, pairs, negative_pairs, blocks = links.sample(g, torch.tensor([0, 1]))
+    >>> pairs.num_edges(), negative_pairs.num_edges()
+    (2, 10)
     """
     return EdgePredictionSampler(
         sampler, exclude, reverse_eids, reverse_etypes, negative_sampler, prefetch_labels

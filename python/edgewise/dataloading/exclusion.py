@@ -55,9 +55,16 @@ def find_exclude_eids(
         g: The graph.
         seed_edges: The batch: ids, or a dict of them by type. The result has the same form.
         exclude: Which edges, as `as_edge_prediction_sampler` describes.
-        reverse_eids: For "reverse_id", the reverse of each edge.
-        reverse_etypes: For "reverse_types", the reverse of each relation.
-        output_device: Where the result goes.
+        reverse_eids: For "reverse_id", the reverse of each edge. It has no default.
+        reverse_etypes: For "reverse_types", the reverse of each relation. It has no default.
+        output_device: Where the result goes. By default it stays where it is.
+
+    Returns:
+        Edge ids, in the form of `seed_edges`, or None if nothing is excluded.
+
+    >>> g = dgl.graph(([0, 1], [1, 0]))
+    >>> dgl.dataloading.find_exclude_eids(g, torch.tensor([0]), "reverse_id", torch.tensor([1, 0]))
+    tensor([0, 1])
     """
     caller = "find_exclude_eids"
     check_exclusion(exclude, reverse_eids, reverse_etypes, caller)
@@ -74,7 +81,15 @@ def find_exclude_eids(
 
 
 class EidExcluder:
-    """Removes from a subgraph the edges that have the ids `exclude_eids` in its parent."""
+    """Removes from a subgraph the edges that have the ids `exclude_eids` in its parent.
+
+    Args:
+        exclude_eids: The edges' ids in the parent, or a dict of them by type. None removes nothing.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> dgl.dataloading.EidExcluder(torch.tensor([0]))(g.subgraph([0, 1, 2])).edata[dgl.EID]
+    tensor([1])
+    """
 
     def __init__(self, exclude_eids: EdgesByType | None) -> None:
         self._excluded = exclude_eids
@@ -102,8 +117,13 @@ class SpotTarget:
         g: A graph with one node type and one edge type.
         exclude: What to leave out for the other edges: "self", "reverse_id" or "reverse_types".
         degree_threshold: The least in-degree that counts as high.
-        reverse_eids: For "reverse_id", the reverse of each edge.
-        reverse_etypes: For "reverse_types", the reverse of each relation.
+        reverse_eids: For "reverse_id", the reverse of each edge. It has no default.
+        reverse_etypes: For "reverse_types", the reverse of each relation. It has no default.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.NeighborSampler([5])
+    >>> exclude = dgl.dataloading.SpotTarget(g, "self", degree_threshold=10)
+    >>> links = dgl.dataloading.as_edge_prediction_sampler(sampler, exclude)
     """
 
     def __init__(

@@ -23,10 +23,23 @@ class Samples(Protocol):
 
 
 class GraphCollator:
-    """Joins samples as torch does, and graphs with `batch`."""
+    """Joins samples as torch does, and graphs with `batch`.
+
+    >>> samples = [(dgl.graph(([0], [1])), 0), (dgl.graph(([0], [2])), 1)]
+    >>> graphs, labels = dgl.dataloading.GraphCollator().collate(samples)
+    >>> graphs.batch_size, labels
+    (2, tensor([0, 1]))
+    """
 
     def collate(self, items: Sequence[Any]) -> Any:
-        """One batch, with the same nesting of tuples, lists and dicts as each of `items`."""
+        """Join some samples.
+
+        Args:
+            items: The samples.
+
+        Returns:
+            One batch, with the same nesting of tuples, lists and dicts as each sample.
+        """
         first = items[0]
         if isinstance(first, DGLGraph):
             return batch(items)
@@ -67,8 +80,11 @@ class GraphDataLoader(data.DataLoader[Any]):
         ddp_seed: With `shuffle`, decides which process gets which. All must give the same.
         kwargs: Those of torch's DataLoader, such as `batch_size` and `shuffle`.
 
-    >>> for graphs, labels in GraphDataLoader(dataset, batch_size=32, shuffle=True):
-    ...     loss = criterion(model(graphs, graphs.ndata["feat"]), labels)
+    >>> dataset = dgl.data.MiniGCDataset(16, 8, 12)
+    >>> for graphs, labels in dgl.dataloading.GraphDataLoader(dataset, batch_size=8, shuffle=True):
+    ...     print(graphs.batch_size, labels.shape)
+    8 torch.Size([8])
+    8 torch.Size([8])
     """
 
     def __init__(
@@ -108,7 +124,11 @@ class GraphDataLoader(data.DataLoader[Any]):
         return workers.start(self)
 
     def set_epoch(self, epoch: int) -> None:
-        """Deal the samples to the processes anew, by `ddp_seed` and `epoch`. All must call it."""
+        """Deal the samples to the processes anew, by `ddp_seed` and `epoch`. All must call it.
+
+        Args:
+            epoch: The number of the epoch.
+        """
         if not self.use_ddp:
             raise DGLError("set_epoch: only a GraphDataLoader with use_ddp=True has epochs.")
         self.dist_sampler.set_epoch(epoch)

@@ -40,10 +40,14 @@ class SAINTSampler(Sampler):
             nodes on walks from uniform roots.
         budget: The number of draws, or for walks (roots, steps).
         cache: Whether to keep the probabilities between batches.
-        prefetch_ndata: Node features for the loader to fetch ahead of their use: a list, or a
-            dict of lists by type.
-        prefetch_edata: The same for edges.
+        prefetch_ndata: Node features for the loader to fetch ahead of their use: a list, or a dict
+            of lists by type. By default, none.
+        prefetch_edata: The same for edges. By default, none.
         output_device: Where the minibatch goes.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> dgl.dataloading.SAINTSampler("walk", budget=(1, 2)).sample(g, None).num_nodes()
+    3
     """
 
     def __init__(
@@ -70,7 +74,15 @@ class SAINTSampler(Sampler):
         self._cached: _Population | None = None
 
     def sample(self, g: DGLGraph, indices: object) -> DGLGraph:
-        """One subgraph of `g`, whatever `indices` holds."""
+        """Draw one subgraph.
+
+        Args:
+            g: The graph.
+            indices: The loader's batch, which only counts the calls.
+
+        Returns:
+            The subgraph, with the old ids in `NID` and `EID`.
+        """
         with random.stream(random.next_key(per_rank=True, follows_torch=True)):
             nodes = self._draw(self._population(g))
         subgraph = node_subgraph(g, retyped(g, nodes.unique()))
@@ -79,7 +91,11 @@ class SAINTSampler(Sampler):
         return subgraph.to(self.output_device)
 
     def prepare_graph(self, g: DGLGraph) -> None:
-        """Make the formats of `g`, and the probabilities if they are kept."""
+        """Make the formats of `g`, and the probabilities if they are kept.
+
+        Args:
+            g: The graph.
+        """
         super().prepare_graph(g)
         if self.cache:
             topology_of(self._population(g).graph).relation().csr()

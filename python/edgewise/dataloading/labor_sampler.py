@@ -38,15 +38,21 @@ class LaborSampler(BlockSampler):
     Args:
         fanouts: For each layer, the mean number of neighbours, or a dict of them by edge type.
         edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out").
-        prob: An edge feature of weights.
+        prob: An edge feature of weights. By default all edges are as likely.
         importance_sampling: Rounds that make the neighbours fewer still; -1 for all that help.
         layer_dependency: Whether a node has one random number in all layers.
         batch_dependency: The numbers change gradually, and are new after so many batches.
-        prefetch_node_feats: Features of the first block's sources for the loader to fetch ahead
-            of their use: a list, or a dict of lists by type.
-        prefetch_labels: The same for the last block's destinations.
-        prefetch_edge_feats: The same for every block's edges.
+        prefetch_node_feats: Features of the first block's sources for the loader to fetch ahead of
+            their use: a list, or a dict of lists by type. By default, none.
+        prefetch_labels: The same for the last block's destinations. By default, none.
+        prefetch_edge_feats: The same for every block's edges. By default, none.
         output_device: Where the minibatch goes. By default, where it was sampled.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.LaborSampler([5, 5])
+    >>> input_nodes, output_nodes, blocks = sampler.sample(g, torch.tensor([2]))
+    >>> input_nodes, len(blocks)
+    (tensor([2, 1, 0]), 2)
     """
 
     _drawn: tuple[int, int] | None = None  # (process, key) of the direct calls that have no seed
@@ -90,12 +96,15 @@ class LaborSampler(BlockSampler):
     def sample_blocks(
         self, g: DGLGraph, seed_nodes: NodesByType, exclude_eids: EdgesByType | None = None
     ) -> BlockBatch:
-        """(input nodes, output nodes, blocks).
+        """Sample the layers around some nodes.
 
         Args:
             g: The graph.
             seed_nodes: The output nodes: ids, or a dict of them by type.
-            exclude_eids: Edges to leave out.
+            exclude_eids: Edges to leave out. By default there are none.
+
+        Returns:
+            (input nodes, output nodes, blocks), with a block for each layer.
         """
         key, step = self._key_and_step()
         period, offset = divmod(step, self.batch_dependency)
@@ -125,7 +134,11 @@ class LaborSampler(BlockSampler):
         return block_batch(seed_nodes, blocks[::-1], self.output_device)
 
     def prepare_graph(self, g: DGLGraph) -> None:
-        """Make the one format of `g` that is read."""
+        """Make the one format of `g` that is read.
+
+        Args:
+            g: The graph.
+        """
         create_format(g, "csc" if self.edge_dir == "in" else "csr")
 
     def _key_and_step(self) -> tuple[int, int]:

@@ -62,13 +62,18 @@ class DataLoader(data.DataLoader[Any]):
         use_alternate_streams: Make that copy on its own stream, as by default.
         pin_prefetcher: Stage that copy in pinned memory, as by default.
         use_uva: Pin the graph, and sample it from the GPU.
-        gpu_cache: How many recently prefetched rows to keep on the device, as in
-            `{"node": {"feat": rows}}`.
+        gpu_cache: How many recently prefetched rows to keep on the device, as in `{"node": {"feat":
+            rows}}`. By default, none.
         kwargs: Those of torch's DataLoader, such as `num_workers`.
 
-    >>> loader = DataLoader(g, train_ids, NeighborSampler([10, 5]), batch_size=512, shuffle=True)
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> g.ndata["feat"] = torch.ones(4, 8)
+    >>> sampler = dgl.dataloading.NeighborSampler([5])
+    >>> loader = dgl.dataloading.DataLoader(g, torch.arange(4), sampler, batch_size=2)
     >>> for input_nodes, output_nodes, blocks in loader:
-    ...     logits = model(blocks, blocks[0].srcdata["feat"])
+    ...     print(output_nodes, blocks[0].srcdata["feat"].shape)
+    tensor([0, 1]) torch.Size([3, 8])
+    tensor([2, 3]) torch.Size([3, 8])
     """
 
     dataset: IdBatches
@@ -214,6 +219,9 @@ class DataLoader(data.DataLoader[Any]):
             loader_cores: A core for each worker. By default, the first ones.
             compute_cores: The cores of this process. By default, the rest.
             verbose: Whether to print the division.
+
+        Yields:
+            Nothing. Use it in a `with` statement.
         """
         if self.device.type != "cpu":
             yield

@@ -41,7 +41,16 @@ class _BaseNegativeSampler:
 
 
 class PerSourceUniform(_BaseNegativeSampler):
-    """Pairs the source of each edge with `k` uniform nodes, which may happen to be neighbours."""
+    """Pairs the source of each edge with `k` uniform nodes, which may happen to be neighbours.
+
+    Args:
+        k: How many pairs each edge gets.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> src, dst = dgl.dataloading.negative_sampler.PerSourceUniform(2)(g, torch.tensor([0]))
+    >>> len(src)
+    2
+    """
 
     def __init__(self, k: int) -> None:
         self.k = as_count(k, "k", type(self).__name__)
@@ -64,6 +73,11 @@ class GlobalUniform(_BaseNegativeSampler):
         k: How many for each edge.
         exclude_self_loops: Whether to leave out the pairs of a node with itself.
         replace: Whether a pair may be drawn twice in a batch.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> src, dst = dgl.dataloading.negative_sampler.GlobalUniform(2)(g, torch.tensor([0]))
+    >>> len(src)
+    2
     """
 
     def __init__(self, k: int, exclude_self_loops: bool = True, replace: bool = False) -> None:

@@ -32,25 +32,29 @@ class NeighborSampler(BlockSampler):
     Args:
         fanouts: For each layer, how many: a number, or a dict by edge type. -1 or None takes all.
         edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out").
-        prob: An edge feature of weights.
-        mask: An edge feature of booleans, in place of `prob`.
+        prob: An edge feature of weights. By default all edges are as likely.
+        mask: An edge feature of booleans, in place of `prob`. By default all edges may be drawn.
         replace: Whether an edge may be drawn twice.
-        prefetch_node_feats: Features of the first block's sources for the loader to fetch ahead
-            of their use: a list, or a dict of lists by type.
-        prefetch_labels: The same for the last block's destinations.
-        prefetch_edge_feats: The same for every block's edges.
+        prefetch_node_feats: Features of the first block's sources for the loader to fetch ahead of
+            their use: a list, or a dict of lists by type. By default, none.
+        prefetch_labels: The same for the last block's destinations. By default, none.
+        prefetch_edge_feats: The same for every block's edges. By default, none.
         output_device: Where the minibatch goes. By default, where it was sampled.
         fused: A hint to sample and relabel in one step, which is always done.
         return_eids: A hint that `EID` will be read. Blocks always have it.
-        node_time: A node feature of times. In every layer, only nodes that are earlier than
-            their seed are drawn. Seeds then share no nodes, so `NID` may repeat.
-        edge_time: The same for edges. A type without the feature is always early enough.
+        node_time: A node feature of times. In every layer, only nodes that are earlier than their
+            seed are drawn. Seeds then share no nodes, so `NID` may repeat. By default nodes have no
+            time.
+        edge_time: The same for edges. A type without the feature is always early enough. By default
+            edges have no time.
         seed_time: The feature with the time of each seed. By default `node_time`, or under
             `as_edge_prediction_sampler`, whose seeds are edges, `edge_time`.
 
-    >>> _, _, blocks = NeighborSampler([10, 5]).sample(g, torch.tensor([0, 1]))
-    >>> blocks[-1].num_dst_nodes()
-    2
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.NeighborSampler([5, 5])
+    >>> input_nodes, output_nodes, blocks = sampler.sample(g, torch.tensor([2]))
+    >>> input_nodes, len(blocks)
+    (tensor([2, 1, 0]), 2)
     """
 
     times: TimeNames | None = None
@@ -95,12 +99,15 @@ class NeighborSampler(BlockSampler):
     def sample_blocks(
         self, g: DGLGraph, seed_nodes: NodesByType, exclude_eids: EdgesByType | None = None
     ) -> BlockBatch:
-        """(input nodes, output nodes, blocks).
+        """Sample the layers around some nodes.
 
         Args:
             g: The graph.
             seed_nodes: The output nodes: ids, or a dict of them by type.
-            exclude_eids: Edges to leave out.
+            exclude_eids: Edges to leave out. By default there are none.
+
+        Returns:
+            (input nodes, output nodes, blocks), with a block for each layer.
         """
         if hasattr(self, "sample_frontier"):
             return blocks_from_frontiers(self, len(self.fanouts), g, seed_nodes, exclude_eids)
@@ -120,14 +127,21 @@ class NeighborSampler(BlockSampler):
         Args:
             g: The graph.
             seeds: For each node type in order, the output nodes and their times.
-            exclude_eids: Edges to leave out.
+            exclude_eids: Edges to leave out. By default there are none.
+
+        Returns:
+            (input nodes, output nodes, blocks), with a block for each layer.
         """
         options = NeighborOptions(self.edge_dir, self.prob, self.replace, exclude_eids)
         blocks = blocks_before(g, seeds, self.fanouts, options, self.times or TimeNames())
         return block_batch(dict(zip(g.ntypes, seeds.ids, strict=True)), blocks, self.output_device)
 
     def prepare_graph(self, g: DGLGraph) -> None:
-        """Make the one format of `g` that is read."""
+        """Make the one format of `g` that is read.
+
+        Args:
+            g: The graph.
+        """
         create_format(g, "csc" if self.edge_dir == "in" else "csr")
 
 
@@ -138,8 +152,14 @@ class MultiLayerFullNeighborSampler(NeighborSampler):
     """Gives every node all its neighbours.
 
     Args:
-        num_layers: The number of layers, which may also be called `n_layers`.
+        num_layers: The number of layers, which may also be called `n_layers`. It has no default.
         kwargs: The other arguments of `NeighborSampler`.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.MultiLayerFullNeighborSampler(2)
+    >>> input_nodes, output_nodes, blocks = sampler.sample(g, torch.tensor([2]))
+    >>> input_nodes, len(blocks)
+    (tensor([2, 1, 0]), 2)
     """
 
     def __init__(self, num_layers: int | None = None, **kwargs: Any) -> None:

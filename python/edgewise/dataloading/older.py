@@ -35,11 +35,16 @@ class NodeDataLoader(DataLoader):
     """DataLoader, under the names of its arguments before DGL 0.8.
 
     Args:
-        g: Its `graph`.
-        nids: Its `indices`.
-        block_sampler: Its `graph_sampler`.
+        g: Its `graph`. By default it is given under its new name.
+        nids: Its `indices`. By default it is given under its new name.
+        block_sampler: Its `graph_sampler`. By default it is given under its new name.
         args: Its other arguments, by position.
         kwargs: Its other arguments, by name.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.NeighborSampler([5])
+    >>> len(dgl.dataloading.NodeDataLoader(g, torch.arange(4), sampler, batch_size=2))
+    2
     """
 
     def __init__(
@@ -57,10 +62,26 @@ class EdgeDataLoader(DataLoader):
     """DataLoader with `as_edge_prediction_sampler`, whose arguments it also takes.
 
     Args:
-        g: The graph of the edges to predict.
-        eids: Its `indices`.
-        block_sampler: The sampler of nodes.
-        g_sampling: The graph that the blocks come from, if it is not `g`.
+        g: The graph of the edges to predict. By default it is given under its new name.
+        eids: Its `indices`. By default it is given under its new name.
+        block_sampler: The sampler of nodes. By default it is given under its new name.
+        args: Its other arguments, by position.
+        g_sampling: The graph that the blocks come from. By default, `g`.
+        exclude: Keeps edges out of the blocks: "self" the batch's own, and "reverse_id" or
+            "reverse_types" their reverses too. A function of the batch's ids may give the edges. By
+            default none are kept out.
+        reverse_eids: For "reverse_id", the id of each edge's reverse, or a dict of them by type. It
+            has no default.
+        reverse_etypes: For "reverse_types", a dict of the relation that has each relation's edges
+            turned round, under the same ids. It has no default.
+        negative_sampler: Gives (sources, destinations) for the graph and the batch's ids. By
+            default there are no negatives.
+        kwargs: Its other arguments, by name.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.NeighborSampler([5])
+    >>> len(dgl.dataloading.EdgeDataLoader(g, torch.arange(4), sampler, batch_size=2))
+    2
     """
 
     def __init__(
@@ -96,7 +117,15 @@ class EdgeDataLoader(DataLoader):
 
 
 class Collator(ABC):
-    """Gives torch's own DataLoader a `dataset`, and `collate` as its `collate_fn`."""
+    """Gives torch's own DataLoader a `dataset`, and `collate` as its `collate_fn`.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.NeighborSampler([5])
+    >>> collator = dgl.dataloading.NodeCollator(g, torch.arange(4), sampler)
+    >>> loader = torch.utils.data.DataLoader(collator.dataset, 2, collate_fn=collator.collate)
+    >>> [output_nodes for input_nodes, output_nodes, blocks in loader]
+    [tensor([0, 1]), tensor([2, 3])]
+    """
 
     @property
     @abstractmethod
@@ -105,7 +134,14 @@ class Collator(ABC):
 
     @abstractmethod
     def collate(self, items: Sequence[Any]) -> object:
-        """The minibatch for some `items` of `dataset`."""
+        """Make a minibatch.
+
+        Args:
+            items: Some items of `dataset`.
+
+        Returns:
+            What the sampler makes of the items.
+        """
 
 
 class NodeCollator(Collator):
@@ -115,6 +151,13 @@ class NodeCollator(Collator):
         g: The graph.
         nids: The nodes: ids, or a dict of them by type.
         graph_sampler: The sampler.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.NeighborSampler([5])
+    >>> collator = dgl.dataloading.NodeCollator(g, torch.arange(4), sampler)
+    >>> loader = torch.utils.data.DataLoader(collator.dataset, 2, collate_fn=collator.collate)
+    >>> [output_nodes for input_nodes, output_nodes, blocks in loader]
+    [tensor([0, 1]), tensor([2, 3])]
     """
 
     def __init__(self, g: DGLGraph, nids: NodesByType, graph_sampler: BlockSampler) -> None:
@@ -129,7 +172,14 @@ class NodeCollator(Collator):
         return self._dataset
 
     def collate(self, items: Sequence[Any]) -> BlockBatch:
-        """The minibatch for some `items` of `dataset`."""
+        """Make a minibatch.
+
+        Args:
+            items: Some items of `dataset`.
+
+        Returns:
+            What the sampler makes of the items.
+        """
         return self.graph_sampler.sample_blocks(self.g, _ids(self.g, items))
 
 
@@ -140,7 +190,23 @@ class EdgeCollator(Collator):
         g: The graph of the edges to predict.
         eids: Those edges: ids, or a dict of them by type.
         graph_sampler: The sampler of nodes.
-        g_sampling: The graph that the blocks come from, if it is not `g`.
+        g_sampling: The graph that the blocks come from. By default, `g`.
+        exclude: Keeps edges out of the blocks: "self" the batch's own, and "reverse_id" or
+            "reverse_types" their reverses too. A function of the batch's ids may give the edges. By
+            default none are kept out.
+        reverse_eids: For "reverse_id", the id of each edge's reverse, or a dict of them by type. It
+            has no default.
+        reverse_etypes: For "reverse_types", a dict of the relation that has each relation's edges
+            turned round, under the same ids. It has no default.
+        negative_sampler: Gives (sources, destinations) for the graph and the batch's ids. By
+            default there are no negatives.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.dataloading.NeighborSampler([5])
+    >>> collator = dgl.dataloading.EdgeCollator(g, torch.arange(4), sampler)
+    >>> loader = torch.utils.data.DataLoader(collator.dataset, 2, collate_fn=collator.collate)
+    >>> [pairs.num_edges() for input_nodes, pairs, blocks in loader]
+    [2, 2]
     """
 
     def __init__(
@@ -172,7 +238,14 @@ class EdgeCollator(Collator):
         return self._dataset
 
     def collate(self, items: Sequence[Any]) -> tuple[Any, ...]:
-        """The minibatch for some `items` of `dataset`."""
+        """Make a minibatch.
+
+        Args:
+            items: Some items of `dataset`.
+
+        Returns:
+            What the sampler makes of the items.
+        """
         return self._sampler.sample(self.g, _ids(self.g, items))
 
 

@@ -45,6 +45,14 @@ class Sampler:
 
     A subclass defines `sample`, which may return anything that can be pickled. The loader finds
     the tensors and graphs in tuples, lists, dicts and dataclasses, and moves them to its device.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> class Induced(dgl.dataloading.Sampler):
+    ...     def sample(self, g, indices):
+    ...         return g.subgraph(indices)
+    >>> loader = dgl.dataloading.DataLoader(g, torch.arange(4), Induced(), batch_size=2)
+    >>> [part.num_edges() for part in loader]
+    [1, 1]
     """
 
     def sample(self, g: DGLGraph, indices: EdgesByType) -> Any:
@@ -53,11 +61,18 @@ class Sampler:
         Args:
             g: The graph.
             indices: A tensor, or a dict of them by type.
+
+        Returns:
+            Anything that can be pickled.
         """
         raise NotImplementedError(f"{type(self).__name__} must define sample(g, indices).")
 
     def prepare_graph(self, g: DGLGraph) -> None:
-        """Make for `g`, once, what each worker would otherwise make for itself."""
+        """Make for `g`, once, what each worker would otherwise make for itself.
+
+        Args:
+            g: The graph.
+        """
         g.create_formats_()
 
 
@@ -68,13 +83,21 @@ class BlockSampler(Sampler):
     `sample_frontier(block_id, g, seed_nodes)`.
 
     Args:
-        prefetch_node_feats: Features of the first block's sources for the loader to fetch ahead
-            of their use: a list, or a dict of lists by type.
-        prefetch_labels: The same for the last block's destinations.
-        prefetch_edge_feats: The same for every block's edges.
+        prefetch_node_feats: Features of the first block's sources for the loader to fetch ahead of
+            their use: a list, or a dict of lists by type. By default, none.
+        prefetch_labels: The same for the last block's destinations. By default, none.
+        prefetch_edge_feats: The same for every block's edges. By default, none.
         output_device: Where the minibatch goes. By default, where it was sampled.
-        num_layers: How many times to call `sample_frontier`.
+        num_layers: How many times to call `sample_frontier`. It has no default.
         return_eids: A hint that `EID` will be read. Blocks always have it.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> class OneHop(dgl.dataloading.BlockSampler):
+    ...     def sample_blocks(self, g, seed_nodes, exclude_eids=None):
+    ...         block = dgl.to_block(g.in_subgraph(seed_nodes), seed_nodes)
+    ...         return block.srcdata[dgl.NID], seed_nodes, [block]
+    >>> OneHop().sample(g, torch.tensor([2]))[0]
+    tensor([2, 1])
     """
 
     def __init__(
@@ -100,12 +123,15 @@ class BlockSampler(Sampler):
     def sample_blocks(
         self, g: DGLGraph, seed_nodes: NodesByType, exclude_eids: EdgesByType | None = None
     ) -> BlockBatch:
-        """(input nodes, output nodes, blocks).
+        """Sample the layers around some nodes.
 
         Args:
             g: The graph.
             seed_nodes: The output nodes: ids, or a dict of them by type.
-            exclude_eids: Edges to leave out.
+            exclude_eids: Edges to leave out. By default there are none.
+
+        Returns:
+            (input nodes, output nodes, blocks), with a block for each layer.
         """
         if hasattr(self, "sample_frontier"):
             return blocks_from_frontiers(self, self.num_layers, g, seed_nodes, exclude_eids)
@@ -114,7 +140,14 @@ class BlockSampler(Sampler):
         )
 
     def assign_lazy_features(self, result: BlockBatch) -> BlockBatch:
-        """Mark the features to prefetch in a `result` of `sample_blocks`, and return it."""
+        """Mark the features to prefetch.
+
+        Args:
+            result: What `sample_blocks` gave.
+
+        Returns:
+            The same.
+        """
         blocks = result[2]
         if blocks:
             set_src_lazy_features(blocks[0], self.prefetch_node_feats)
@@ -126,7 +159,16 @@ class BlockSampler(Sampler):
     def sample(
         self, g: DGLGraph, seed_nodes: NodesByType, exclude_eids: EdgesByType | None = None
     ) -> BlockBatch:
-        """`sample_blocks` with the same arguments, and with the features to prefetch marked."""
+        """`sample_blocks` with the same arguments, and with the features to prefetch marked.
+
+        Args:
+            g: The graph.
+            seed_nodes: The output nodes: ids, or a dict of them by type.
+            exclude_eids: Edges to leave out. By default there are none.
+
+        Returns:
+            (input nodes, output nodes, blocks), with a block for each layer.
+        """
         result: Any = self.sample_blocks(g, seed_nodes, exclude_eids=exclude_eids)
         if all(isinstance(each, DGLGraph) for each in result):  # blocks alone, before DGL 0.8
             result = result[0].srcdata[NID], result[-1].dstdata[NID], result

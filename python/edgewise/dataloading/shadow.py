@@ -30,11 +30,15 @@ class ShaDowKHopSampler(Sampler):
     Args:
         fanouts: For each hop, how many neighbours: a number, or a dict by edge type.
         replace: Whether an edge may be drawn twice.
-        prob: An edge feature of weights.
+        prob: An edge feature of weights. By default all edges are as likely.
         prefetch_node_feats: Node features for the loader to fetch ahead of their use: a list, or a
-            dict of lists by type.
-        prefetch_edge_feats: The same for edges.
+            dict of lists by type. By default, none.
+        prefetch_edge_feats: The same for edges. By default, none.
         output_device: Where the minibatch goes. By default, where it was sampled.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> dgl.dataloading.ShaDowKHopSampler([5, 5]).sample(g, torch.tensor([2]))[2].num_nodes()
+    3
     """
 
     def __init__(
@@ -57,12 +61,15 @@ class ShaDowKHopSampler(Sampler):
     def sample(
         self, g: DGLGraph, seed_nodes: NodesByType, exclude_eids: EdgesByType | None = None
     ) -> tuple[NodesByType, NodesByType, DGLGraph]:
-        """(input nodes, output nodes, subgraph).
+        """Sample the subgraph around some nodes.
 
         Args:
             g: The graph.
             seed_nodes: The output nodes: ids, or a dict of them by type.
-            exclude_eids: Edges to leave out.
+            exclude_eids: Edges to leave out. By default there are none.
+
+        Returns:
+            (input nodes, output nodes, subgraph).
         """
         nodes = self._reach(g, seed_nodes, exclude_eids)
         subgraph = EidExcluder(exclude_eids)(g.subgraph(nodes, relabel_nodes=True))

@@ -2,14 +2,32 @@
 
 
 class BuiltinFunction:
-    """A message or reduce function that the library computes itself."""
+    """A message or reduce function that the library computes itself.
+
+    >>> isinstance(fn.copy_u("h", "m"), fn.BuiltinFunction)
+    True
+    """
 
     name: str
     out_field: str
 
 
 class MessageFunction(BuiltinFunction):
-    """A message from one or two features of the source "u", edge "e" or destination "v"."""
+    """A message from one or two features of the source "u", edge "e" or destination "v".
+
+    Functions such as `u_mul_e` make one.
+
+    Args:
+        combine: "copy", "add", "sub", "mul", "div" or "dot".
+        lhs_target: Where the left feature is: "u", "e" or "v".
+        lhs_field: Its name.
+        rhs_target: Where the right feature is.
+        rhs_field: Its name, or None for a copy.
+        out_field: The name of the message.
+
+    >>> fn.u_mul_e("h", "w", "m").out_field
+    'm'
+    """
 
     def __init__(
         self,
@@ -36,7 +54,16 @@ class MessageFunction(BuiltinFunction):
 
 
 class ReduceFunction(BuiltinFunction):
-    """The sum, mean, maximum or minimum of the messages that reach each node."""
+    """The sum, mean, maximum or minimum of the messages that reach each node.
+
+    Args:
+        name: "sum", "mean", "max" or "min".
+        msg_field: The name of the messages.
+        out_field: The name of the node feature that gets the result.
+
+    >>> fn.sum("m", "h").name
+    'sum'
+    """
 
     def __init__(self, name: str, msg_field: str, out_field: str) -> None:
         self.name = name

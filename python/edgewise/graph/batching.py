@@ -43,6 +43,9 @@ def batch(
         node_attrs: An old name of `ndata`.
         edge_attrs: An old name of `edata`.
 
+    Returns:
+        One graph, whose `batch_num_nodes()` and `batch_num_edges()` tell the parts apart.
+
     >>> dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0], [2]))]).batch_num_nodes()
     tensor([2, 3])
     """
@@ -71,7 +74,17 @@ def batch(
 
 
 def merge(graphs: Iterable[DGLGraph]) -> DGLGraph:
-    """Put the edges of several graphs on one set of nodes. Later graphs' node features win."""
+    """Put the edges of several graphs on one set of nodes. Later graphs' node features win.
+
+    Args:
+        graphs: Graphs with the same types.
+
+    Returns:
+        A graph with as many nodes as the largest, and the edges of all in order.
+
+    >>> dgl.merge([dgl.graph(([0], [1])), dgl.graph(([1], [2]))]).edges()
+    (tensor([0, 1]), tensor([1, 2]))
+    """
     parts, _ = _alike(graphs, "merge")
     schema, device = parts[0]._graph.schema, parts[0].device
     node_frames = []

@@ -22,9 +22,21 @@ def graph(
 ) -> DGLGraph:
     """Make a graph with one node type and one edge type.
 
-    `data` is (sources, destinations), or ("csr" or "csc", (indptr, indices, edge_ids)), where
-    empty edge ids mean 0, 1, 2 and so on. Tensors are shared, not copied. `num_nodes` defaults to
-    one more than the largest id. The sorted flags are hints that are not needed.
+    Args:
+        data: The edges, as (sources, destinations), or as ("csr" or "csc", (indptr, indices,
+            edge_ids)), where empty edge ids mean 0, 1, 2 and so on. Tensors are shared, not copied.
+        num_nodes: The number of nodes. By default, one more than the largest id.
+        idtype: torch.int32 or torch.int64. By default, that of the given tensors, or else int64.
+        device: Where the graph goes. By default, where the given tensors are, or else the CPU.
+        row_sorted: A hint that the sources ascend. It is not needed.
+        col_sorted: A hint that each source's destinations ascend. It is not needed.
+
+    Returns:
+        The graph. Its edges are numbered in the order given.
+
+    >>> g = dgl.graph(([0, 0, 1], [1, 2, 2]), num_nodes=4)
+    >>> g.num_nodes(), g.in_degrees()
+    (4, tensor([0, 1, 2, 0]))
     """
     return _build(HOMOGENEOUS, [data], [num_nodes], idtype, device, "graph")
 
@@ -35,9 +47,21 @@ def heterograph(
     idtype: torch.dtype | None = None,
     device: Device | None = None,
 ) -> DGLGraph:
-    """Make a graph from the edges of each (source type, edge type, destination type).
+    """Make a graph with several types of nodes or edges.
 
-    Edges are given as for `graph`. Types are numbered in sorted order.
+    Args:
+        data_dict: For each (source type, edge type, destination type), its edges as `graph` takes
+            them.
+        num_nodes_dict: The number of nodes of each type. By default, one more than its largest id.
+        idtype: torch.int32 or torch.int64. By default, that of the given tensors, or else int64.
+        device: Where the graph goes. By default, where the given tensors are, or else the CPU.
+
+    Returns:
+        The graph. Its types are numbered in sorted order.
+
+    >>> g = dgl.heterograph({("user", "plays", "game"): ([0, 1, 2], [0, 0, 1])})
+    >>> g.num_nodes("user"), g.num_nodes("game")
+    (3, 2)
     """
     etypes, sizes = _edge_types(data_dict, "heterograph"), num_nodes_dict or {}
     ntypes = sorted({*sizes, *[etype[0] for etype in etypes], *[etype[2] for etype in etypes]})
@@ -72,8 +96,21 @@ def create_block(
 ) -> DGLGraph:
     """Make a block: a graph whose source and destination nodes are numbered separately.
 
-    Give edges and two counts as for `graph`, or dicts of them as for `heterograph`. Ids are
-    checked whatever `node_count_check` says.
+    Args:
+        data_dict: The edges as `graph` takes them, or a dict of them as `heterograph` does.
+        num_src_nodes: The number of sources, or a dict by type. By default, one more than the
+            largest id.
+        num_dst_nodes: The number of destinations, likewise by default.
+        idtype: torch.int32 or torch.int64. By default, that of the given tensors, or else int64.
+        device: Where the graph goes. By default, where the given tensors are, or else the CPU.
+        node_count_check: A hint. Ids are always checked.
+
+    Returns:
+        The block.
+
+    >>> block = dgl.create_block(([0, 1, 2], [0, 0, 1]))
+    >>> block.num_src_nodes(), block.num_dst_nodes()
+    (3, 2)
     """
     if not isinstance(data_dict, Mapping):
         data_dict = {("_N", "_E", "_N"): data_dict}
@@ -92,7 +129,17 @@ def create_block(
 
 
 def block_to_graph(block: DGLGraph) -> DGLGraph:
-    """Turn a block into an ordinary graph whose node types end in "_src" and "_dst"."""
+    """Turn a block into an ordinary graph whose node types end in "_src" and "_dst".
+
+    Args:
+        block: The block.
+
+    Returns:
+        A graph with the same edges and features.
+
+    >>> dgl.block_to_graph(dgl.create_block(([0, 1], [0, 0]))).ntypes
+    ['_N_src', '_N_dst']
+    """
     if not block.is_block:
         raise DGLError("block_to_graph: the graph is not a block.")
     ntypes = [f"{name}_src" for name in block.srctypes] + [f"{name}_dst" for name in block.dsttypes]

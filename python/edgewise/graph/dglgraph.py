@@ -81,11 +81,13 @@ class DGLGraph:
         gidx: The edges, in any form that `graph` takes, or another graph's `_graph`.
         ntypes: The names of the node types. For a block, (source types, destination types).
         etypes: The names of the edge types.
-        node_frames: For each node type, a dict of features or None.
-        edge_frames: The same for each edge type.
-        multigraph: A hint of DGL 0.4 that is not needed: any graph may have parallel edges.
-        readonly: Likewise: any graph can be changed.
-        sort_csr: Likewise: no operation needs sorted rows.
+        node_frames: For each node type, a dict of features or None. By default there are no
+            features.
+        edge_frames: The same for each edge type. By default there are no features.
+        multigraph: A hint of DGL 0.4 that is not needed: any graph may have parallel edges. By
+            default there is no hint.
+        readonly: Likewise: any graph can be changed. By default there is no hint.
+        sort_csr: Likewise: no operation needs sorted rows. By default there is no hint.
 
     >>> g = dgl.DGLGraph()
     >>> g.add_edges([0, 1], [1, 2])
@@ -159,10 +161,13 @@ class DGLGraph:
         return self._graph.schema.is_unibipartite
 
     def to_canonical_etype(self, etype: Etype | None) -> CanonicalEtype:
-        """An edge type as (source type, name, destination type).
+        """Spell out an edge type.
 
         Args:
             etype: Its name. A triple is returned as it is.
+
+        Returns:
+            (source type, name, destination type).
         """
         return self._graph.schema.canonical(etype)
 
@@ -171,6 +176,9 @@ class DGLGraph:
 
         Args:
             ntype: The type. In a block, "DST/name" picks the destination side.
+
+        Returns:
+            The position, from 0.
         """
         return self._graph.schema.ntype_id(ntype)
 
@@ -179,6 +187,9 @@ class DGLGraph:
 
         Args:
             ntype: One of `srctypes`.
+
+        Returns:
+            The position, from 0.
         """
         return self._graph.schema.side_id("src", ntype)
 
@@ -187,6 +198,9 @@ class DGLGraph:
 
         Args:
             ntype: One of `dsttypes`.
+
+        Returns:
+            The position, from 0.
         """
         return self._graph.schema.side_id("dst", ntype)
 
@@ -195,6 +209,9 @@ class DGLGraph:
 
         Args:
             etype: The type.
+
+        Returns:
+            The position, from 0.
         """
         return self._graph.schema.etype_id(etype)
 
@@ -221,6 +238,9 @@ class DGLGraph:
 
         Args:
             ntype: The type to count. By default, all.
+
+        Returns:
+            The number. In a batch, that of all its graphs together.
         """
         counts = self._graph.node_counts
         return sum(counts) if ntype is None else counts[self._graph.schema.ntype_id(ntype)]
@@ -230,6 +250,9 @@ class DGLGraph:
 
         Args:
             ntype: The source type to count. By default, all.
+
+        Returns:
+            The number. In a batch, that of all its graphs together.
         """
         return self._graph.count_side("src", ntype)
 
@@ -238,6 +261,9 @@ class DGLGraph:
 
         Args:
             ntype: The destination type to count. By default, all.
+
+        Returns:
+            The number. In a batch, that of all its graphs together.
         """
         return self._graph.count_side("dst", ntype)
 
@@ -246,6 +272,9 @@ class DGLGraph:
 
         Args:
             etype: The type to count. By default, all.
+
+        Returns:
+            The number. In a batch, that of all its graphs together.
         """
         topology = self._graph
         return sum(topology.edge_counts) if etype is None else topology.relation(etype).num_edges
@@ -301,7 +330,10 @@ class DGLGraph:
         """The row shape and dtype of each node feature.
 
         Args:
-            ntype: The node type.
+            ntype: The node type. By default, the only one.
+
+        Returns:
+            For each name, an object with `shape` and `dtype`.
         """
         return self._node_frames[self.get_ntype_id(ntype)].schemes
 
@@ -309,7 +341,10 @@ class DGLGraph:
         """The row shape and dtype of each edge feature.
 
         Args:
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            For each name, an object with `shape` and `dtype`.
         """
         return self._edge_frames[self.get_etype_id(etype)].schemes
 
@@ -321,7 +356,7 @@ class DGLGraph:
         Args:
             initializer: Called as `initializer(shape, dtype, device, id_range)`.
             field: The feature. By default, all.
-            ntype: The node type.
+            ntype: The node type. By default, the only one.
         """
         self._node_frames[self.get_ntype_id(ntype)].set_initializer(initializer, field)
 
@@ -333,7 +368,7 @@ class DGLGraph:
         Args:
             initializer: Called as `initializer(shape, dtype, device, id_range)`.
             field: The feature. By default, all.
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
         """
         self._edge_frames[self.get_etype_id(etype)].set_initializer(initializer, field)
 
@@ -370,10 +405,10 @@ class DGLGraph:
         Args:
             message_func: A built-in such as `fn.copy_u("h", "m")`, or a function from an
                 `EdgeBatch` to a dict of tensors with one row per edge.
-            reduce_func: A built-in such as `fn.sum("m", "h")`, or a function of a `NodeBatch`.
-                With a built-in, a node without messages gets 0.
-            apply_node_func: A function of a `NodeBatch` that sees the reduced values among the
-                node features. Only its own result is then stored.
+            reduce_func: A built-in such as `fn.sum("m", "h")`, or a function of a `NodeBatch`. With
+                a built-in, a node without messages gets 0.
+            apply_node_func: A function of a `NodeBatch` that sees the reduced values among the node
+                features. Only its own result is then stored. By default there is none.
             etype: The relation to use. By default, built-ins run on all of them.
 
         >>> g = dgl.graph(([0, 1], [2, 2]))
@@ -397,7 +432,7 @@ class DGLGraph:
             cross_reducer: "sum", "mean", "max", "min", "stack", or a function of a list of tensors.
                 A relation that sends a node nothing takes no part in a "max" or "min" over the
                 results of `fn.max` or `fn.min`.
-            apply_node_func: Runs on the combined values.
+            apply_node_func: Runs on the combined values. By default there is none.
 
         >>> g = dgl.heterograph({("a", "r", "b"): ([0], [0]), ("a", "s", "b"): ([1], [0])})
         >>> g.nodes["a"].data["h"] = torch.tensor([1.0, 2.0])
@@ -431,7 +466,7 @@ class DGLGraph:
         Args:
             func: A function from a `NodeBatch` to a dict of tensors with one row per node.
             v: The nodes. By default, all.
-            ntype: Their type.
+            ntype: Their type. By default, the only one.
         """
         messaging.apply_nodes(self, func, v, ntype)
 
@@ -449,8 +484,8 @@ class DGLGraph:
             v: The nodes to update.
             message_func: As for `update_all`.
             reduce_func: As for `update_all`.
-            apply_node_func: As for `update_all`.
-            etype: The relation to use.
+            apply_node_func: As for `update_all`. By default there is none.
+            etype: The relation to use. By default, the only one.
         """
         messaging.pull(self, v, Step(message_func, reduce_func, apply_node_func), etype)
 
@@ -468,8 +503,8 @@ class DGLGraph:
             u: The nodes that send.
             message_func: As for `update_all`.
             reduce_func: As for `update_all`.
-            apply_node_func: As for `update_all`.
-            etype: The relation to use.
+            apply_node_func: As for `update_all`. By default there is none.
+            etype: The relation to use. By default, the only one.
         """
         messaging.push(self, u, Step(message_func, reduce_func, apply_node_func), etype)
 
@@ -487,8 +522,8 @@ class DGLGraph:
             edges: Edge ids, or a tuple (sources, destinations).
             message_func: As for `update_all`.
             reduce_func: As for `update_all`.
-            apply_node_func: As for `update_all`.
-            etype: The relation to use.
+            apply_node_func: As for `update_all`. By default there is none.
+            etype: The relation to use. By default, the only one.
         """
         step = Step(message_func, reduce_func, apply_node_func)
         messaging.send_and_recv(self, edges, step, etype)
@@ -507,8 +542,8 @@ class DGLGraph:
             nodes_generator: The sets, for example from `dgl.topological_nodes_generator`.
             message_func: As for `update_all`.
             reduce_func: As for `update_all`.
-            apply_node_func: As for `update_all`.
-            etype: The relation to use.
+            apply_node_func: As for `update_all`. By default there is none.
+            etype: The relation to use. By default, the only one.
         """
         for nodes in nodes_generator:
             self.pull(nodes, message_func, reduce_func, apply_node_func, etype)
@@ -527,8 +562,8 @@ class DGLGraph:
             edges_generator: The sets, for example from `dgl.dfs_edges_generator`.
             message_func: As for `update_all`.
             reduce_func: As for `update_all`.
-            apply_node_func: As for `update_all`.
-            etype: The relation to use.
+            apply_node_func: As for `update_all`. By default there is none.
+            etype: The relation to use. By default, the only one.
         """
         for edges in edges_generator:
             self.send_and_recv(edges, message_func, reduce_func, apply_node_func, etype)
@@ -544,7 +579,10 @@ class DGLGraph:
         Args:
             predicate: A function from a `NodeBatch` to one boolean per node.
             nodes: The nodes to test. By default, all.
-            ntype: Their type.
+            ntype: Their type. By default, the only one.
+
+        Returns:
+            A vector of ids.
         """
         return messaging.filter_nodes(self, predicate, nodes, ntype)
 
@@ -559,7 +597,10 @@ class DGLGraph:
         Args:
             predicate: A function from an `EdgeBatch` to one boolean per edge.
             edges: The edges to test, by id or as (sources, destinations). By default, all.
-            etype: Their type.
+            etype: Their type. By default, the only one.
+
+        Returns:
+            A vector of ids.
         """
         return messaging.filter_edges(self, predicate, edges, etype)
 
@@ -575,11 +616,14 @@ class DGLGraph:
     @overload
     def has_nodes(self, vid: IdArray, ntype: str | None = None) -> Tensor: ...
     def has_nodes(self, vid: Ids, ntype: str | None = None) -> Tensor | bool:
-        """Whether each node exists: a bool for an integer, otherwise a tensor.
+        """Whether each of some nodes exists.
 
         Args:
             vid: The ids to look for.
-            ntype: Their type.
+            ntype: Their type. By default, the only one.
+
+        Returns:
+            A bool for an integer, and otherwise a boolean tensor.
         """
         return queries.has_nodes(self._graph, vid, ntype)
 
@@ -588,12 +632,15 @@ class DGLGraph:
     @overload
     def has_edges_between(self, u: Ids, v: Ids, etype: Etype | None = None) -> Tensor: ...
     def has_edges_between(self, u: Ids, v: Ids, etype: Etype | None = None) -> Tensor | bool:
-        """Whether an edge leads from each u to its v: a bool for integers, otherwise a tensor.
+        """Whether an edge leads from each u to its v.
 
         Args:
             u: The sources. A single one is paired with every destination.
             v: The destinations. A single one is paired with every source.
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            A bool for two integers, and otherwise a boolean tensor.
         """
         return queries.has_edges_between(self._graph, u, v, etype)
 
@@ -634,8 +681,11 @@ class DGLGraph:
             u: The sources.
             v: The destinations. If both are integers, so is the result.
             return_uv: Give (sources, destinations, ids) of all such edges, be they none or several.
-            etype: The edge type.
-            force_multi: An old name of `return_uv`.
+            etype: The edge type. By default, the only one.
+            force_multi: An old name of `return_uv`. By default that one counts.
+
+        Returns:
+            An integer for two integers, and otherwise a vector. With `return_uv`, three vectors.
         """
         if force_multi is not None:
             old_keyword("edge_ids", "force_multi", "return_uv", both=return_uv)
@@ -647,7 +697,10 @@ class DGLGraph:
 
         Args:
             eid: Their ids.
-            etype: Their type.
+            etype: Their type. By default, the only one.
+
+        Returns:
+            (sources, destinations), as two vectors.
         """
         return queries.find_edges(self._graph, eid, etype)
 
@@ -671,7 +724,10 @@ class DGLGraph:
         Args:
             form: "uv" for (sources, destinations), "eid" for edge ids, or "all" for the three.
             order: "eid" or "srcdst".
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            The vectors that `form` names, each with an entry for each edge.
         """
         return queries.all_edges(self._graph, form, order, etype)
 
@@ -689,7 +745,10 @@ class DGLGraph:
         Args:
             v: The nodes.
             form: As for `all_edges`.
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            The vectors that `form` names, each with an entry for each edge.
         """
         edges = queries.incident(self._graph, v, "v", etype, "in_edges")
         return queries.in_form(edges, form, "in_edges")
@@ -710,7 +769,10 @@ class DGLGraph:
         Args:
             u: The nodes.
             form: As for `all_edges`.
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            The vectors that `form` names, each with an entry for each edge.
         """
         edges = queries.incident(self._graph, u, "u", etype, "out_edges")
         return queries.in_form(edges, form, "out_edges")
@@ -720,7 +782,10 @@ class DGLGraph:
 
         Args:
             v: The node.
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            A vector of node ids, in which parallel edges give repeats.
         """
         return queries.incident(self._graph, v, "v", etype, "predecessors")[0]
 
@@ -729,7 +794,10 @@ class DGLGraph:
 
         Args:
             v: The node.
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            A vector of node ids, in which parallel edges give repeats.
         """
         return queries.incident(self._graph, v, "u", etype, "successors")[1]
 
@@ -738,11 +806,14 @@ class DGLGraph:
     @overload
     def in_degrees(self, v: int, etype: Etype | None = None) -> int: ...
     def in_degrees(self, v: Ids | All = ALL, etype: Etype | None = None) -> Tensor | int:
-        """How many edges enter each node: an int for an integer, otherwise a tensor.
+        """Count the edges that enter each node.
 
         Args:
             v: The nodes. By default, all.
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            An int for an integer, and otherwise a vector.
         """
         return queries.degrees(self._graph, v, "v", etype, "in_degrees")
 
@@ -751,11 +822,14 @@ class DGLGraph:
     @overload
     def out_degrees(self, u: int, etype: Etype | None = None) -> int: ...
     def out_degrees(self, u: Ids | All = ALL, etype: Etype | None = None) -> Tensor | int:
-        """How many edges leave each node: an int for an integer, otherwise a tensor.
+        """Count the edges that leave each node.
 
         Args:
             u: The nodes. By default, all.
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            An int for an integer, and otherwise a vector.
         """
         return queries.degrees(self._graph, u, "u", etype, "out_degrees")
 
@@ -768,8 +842,9 @@ class DGLGraph:
 
         Args:
             num: How many.
-            data: Their features by name. Initializers fill in the others.
-            ntype: Their type.
+            data: Their features by name. Initializers fill in the others. By default initializers
+                fill in all.
+            ntype: Their type. By default, the only one.
         """
         mutation.add_nodes(self, num, data or {}, ntype)
 
@@ -783,8 +858,9 @@ class DGLGraph:
         Args:
             u: Their sources. A single one is paired with every destination.
             v: Their destinations. A single one is paired with every source.
-            data: Their features by name. Initializers fill in the others.
-            etype: Their type.
+            data: Their features by name. Initializers fill in the others. By default initializers
+                fill in all.
+            etype: Their type. By default, the only one.
         """
         mutation.add_edges(self, u, v, data or {}, etype)
 
@@ -793,7 +869,7 @@ class DGLGraph:
 
         Args:
             eids: Their ids.
-            etype: Their type.
+            etype: Their type. By default, the only one.
             store_ids: Keep the old ids in the feature `EID`.
         """
         mutation.remove_edges(self, eids, etype, store_ids)
@@ -803,7 +879,7 @@ class DGLGraph:
 
         Args:
             nids: Their ids.
-            ntype: Their type.
+            ntype: Their type. By default, the only one.
             store_ids: Keep the old ids in the features `NID` and `EID`.
         """
         mutation.remove_nodes(self, nids, ntype, store_ids)
@@ -819,7 +895,10 @@ class DGLGraph:
         """The number of nodes in each graph of the batch.
 
         Args:
-            ntype: The node type.
+            ntype: The node type. By default, the only one.
+
+        Returns:
+            A vector with a number for each graph.
         """
         return self._graph.batch_sizes("nodes", self.get_ntype_id(ntype)).clone()
 
@@ -827,7 +906,10 @@ class DGLGraph:
         """The number of edges in each graph of the batch.
 
         Args:
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            A vector with a number for each graph.
         """
         return self._graph.batch_sizes("edges", self.get_etype_id(etype)).clone()
 
@@ -866,6 +948,9 @@ class DGLGraph:
             store_ids: Keep the old ids in the features `NID` and `EID`.
             output_device: Where the result goes. By default, where the graph is.
 
+        Returns:
+            A new graph. A feature is copied when it is first read.
+
         >>> dgl.graph(([0, 1, 2], [1, 2, 0])).subgraph([1, 2]).edges()
         (tensor([0]), tensor([1]))
         """
@@ -892,7 +977,11 @@ class DGLGraph:
             relabel_nodes: Drop the nodes that they do not touch.
             store_ids: Keep the old ids in the features `NID` and `EID`.
             output_device: Where the result goes. By default, where the graph is.
-            preserve_nodes: An old name for the opposite of `relabel_nodes`.
+            preserve_nodes: An old name for the opposite of `relabel_nodes`. By default that one
+                counts.
+
+        Returns:
+            A new graph. A feature is copied when it is first read.
         """
         from edgewise.transforms import edge_subgraph
 
@@ -919,6 +1008,9 @@ class DGLGraph:
             relabel_nodes: Drop the nodes that those edges do not touch.
             store_ids: Keep the old ids in the features `NID` and `EID`.
             output_device: Where the result goes. By default, where the graph is.
+
+        Returns:
+            A new graph. A feature is copied when it is first read.
         """
         from edgewise.transforms import in_subgraph
 
@@ -942,6 +1034,9 @@ class DGLGraph:
             relabel_nodes: Drop the nodes that those edges do not touch.
             store_ids: Keep the old ids in the features `NID` and `EID`.
             output_device: Where the result goes. By default, where the graph is.
+
+        Returns:
+            A new graph. A feature is copied when it is first read.
         """
         from edgewise.transforms import out_subgraph
 
@@ -1008,6 +1103,9 @@ class DGLGraph:
                 `nodes`. Otherwise the subgraph alone is returned.
             store_ids: Keep the old ids in the features `NID` and `EID`.
             output_device: Where the result goes. By default, where the graph is.
+
+        Returns:
+            (the subgraph, the new ids of `nodes`), or without `relabel_nodes` the subgraph alone.
         """
         from edgewise.transforms import khop_in_subgraph
 
@@ -1073,6 +1171,9 @@ class DGLGraph:
             relabel_nodes: As for `khop_in_subgraph`.
             store_ids: Keep the old ids in the features `NID` and `EID`.
             output_device: Where the result goes. By default, where the graph is.
+
+        Returns:
+            (the subgraph, the new ids of `nodes`), or without `relabel_nodes` the subgraph alone.
         """
         from edgewise.transforms import khop_out_subgraph
 
@@ -1089,6 +1190,9 @@ class DGLGraph:
         Args:
             ntypes: Those types.
             output_device: Where the result goes. By default, where the graph is.
+
+        Returns:
+            A new graph with the same ids and features.
         """
         from edgewise.transforms import node_type_subgraph
 
@@ -1102,6 +1206,9 @@ class DGLGraph:
         Args:
             etypes: Their types, in the order wanted.
             output_device: Where the result goes. By default, where the graph is.
+
+        Returns:
+            A new graph with the same ids and features.
         """
         from edgewise.transforms import edge_type_subgraph
 
@@ -1120,7 +1227,10 @@ class DGLGraph:
         Args:
             edge_feat_names: The edge features that take `fill_data`. By default, all.
             fill_data: A number, or the "sum", "mean", "max" or "min" over a node's incoming edges.
-            etype: The relation that gets the loops.
+            etype: The relation that gets the loops. By default, the only one.
+
+        Returns:
+            A new graph. This one is not changed.
         """
         from edgewise.transforms import add_self_loop
 
@@ -1130,7 +1240,10 @@ class DGLGraph:
         """A copy without edges from a node to itself.
 
         Args:
-            etype: The relation that loses them.
+            etype: The relation that loses them. By default, the only one.
+
+        Returns:
+            A new graph. This one is not changed.
         """
         from edgewise.transforms import remove_self_loop
 
@@ -1149,8 +1262,11 @@ class DGLGraph:
         Args:
             copy_ndata: Keep the node features.
             copy_edata: Keep the edge features.
-            share_ndata: An old name of `copy_ndata`.
-            share_edata: An old name of `copy_edata`.
+            share_ndata: An old name of `copy_ndata`. By default that one counts.
+            share_edata: An old name of `copy_edata`. By default that one counts.
+
+        Returns:
+            A new graph. This one is not changed.
         """
         from edgewise.transforms import reverse
 
@@ -1162,6 +1278,9 @@ class DGLGraph:
         Args:
             backtracking: Also join an edge to those that lead straight back.
             shared: Give the nodes the features of the edges.
+
+        Returns:
+            A new graph. This one is not changed.
         """
         from edgewise.transforms import line_graph
 
@@ -1211,6 +1330,9 @@ class DGLGraph:
             copy_ndata: Keep the node features.
             copy_edata: Keep the edge features.
             aggregator: How those of parallel edges merge: "sum", "mean" or "arbitrary" (the first).
+
+        Returns:
+            A new graph. With `writeback_mapping`, a pair of that and each old edge's new id.
         """
         from edgewise.transforms import to_simple
 
@@ -1226,10 +1348,14 @@ class DGLGraph:
         """The same graph with other ids.
 
         Args:
-            node_permute_algo: None to keep the order of the nodes, "rcmk", "metis" or "custom".
+            node_permute_algo: "rcmk", "metis" or "custom". By default the nodes keep their order.
             edge_permute_algo: Sort the edges by their new "src" or "dst", or "custom".
             store_ids: Keep the old ids in the features `NID` and `EID`.
-            permute_config: "k" parts for "metis"; "nodes_perm" and "edges_perm" for "custom".
+            permute_config: "k" parts for "metis"; "nodes_perm" and "edges_perm" for "custom". By
+                default there are none.
+
+        Returns:
+            A new graph. This one is not changed.
         """
         from edgewise.transforms import reorder_graph
 
@@ -1254,16 +1380,21 @@ class DGLGraph:
 
         Args:
             nodes: Ids, or a dict of them by node type.
-            fanout: How many edges to draw for each node and relation, or a dict by edge type.
-                -1 takes all.
+            fanout: How many edges to draw for each node and relation, or a dict by edge type. -1
+                takes all.
             edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out").
-            prob: An edge feature of weights, or a mask. An edge of weight 0 is never drawn.
+            prob: An edge feature of weights, or a mask. An edge of weight 0 is never drawn. By
+                default all edges are as likely.
             replace: Whether an edge may be drawn twice.
             copy_ndata: Keep the node features.
             copy_edata: Keep the edge features.
             _dist_training: Keep the edge features whatever `copy_edata` says.
-            exclude_edges: Edges that are never drawn, and do not use up the fan-out.
+            exclude_edges: Edges that are never drawn, and do not use up the fan-out. By default
+                there are none.
             output_device: Where the result goes. By default, where the graph is.
+
+        Returns:
+            A graph with all nodes, and the chosen edges.
         """
         from edgewise.sampling import sample_neighbors
 
@@ -1288,16 +1419,22 @@ class DGLGraph:
 
         Args:
             nodes: Ids, or a dict of them by node type.
-            fanout: How many edges to draw for each node and relation, or a dict by edge type.
-                -1 takes all.
-            edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out").
-                The latter are turned round, so that messages still reach the nodes.
-            prob: An edge feature of weights, or a mask. An edge of weight 0 is never drawn.
+            fanout: How many edges to draw for each node and relation, or a dict by edge type. -1
+                takes all.
+            edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out"). The
+                latter are turned round, so that messages still reach the nodes.
+            prob: An edge feature of weights, or a mask. An edge of weight 0 is never drawn. By
+                default all edges are as likely.
             replace: Whether an edge may be drawn twice.
             copy_ndata: Keep the node features, and the old ids in `NID`.
             copy_edata: Keep the edge features, and the old ids in `EID`.
-            exclude_edges: Edges that are never drawn, and do not use up the fan-out.
-            mapping: A hint: a dict in which DGL keeps its working memory. None is needed.
+            exclude_edges: Edges that are never drawn, and do not use up the fan-out. By default
+                there are none.
+            mapping: A hint: a dict in which DGL keeps its working memory. None is needed. By
+                default there is no hint.
+
+        Returns:
+            A block whose destinations are `nodes`.
         """
         from edgewise.sampling import sample_neighbors_fused
 
@@ -1328,14 +1465,19 @@ class DGLGraph:
             etype_offset: The first edge id of each type. The number of all edges may follow.
             fanout: For each type, how many edges to draw for each seed. -1 takes all.
             edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out").
-            prob: For each type, a weight for each of its edges, or an empty tensor.
-            exclude_edges: Edges that are never drawn, and do not use up the fan-out.
+            prob: For each type, a weight for each of its edges, or an empty tensor. By default all
+                edges are as likely.
+            exclude_edges: Edges that are never drawn, and do not use up the fan-out. By default
+                there are none.
             replace: Whether an edge may be drawn twice.
             copy_ndata: Keep the node features.
             copy_edata: Keep the edge features, and the old edge ids in `EID`.
             etype_sorted: A hint that each node's edges are in the order of their types.
             _dist_training: Keep `EID` whatever `copy_edata` says.
             output_device: Where the result goes. By default, where the graph is.
+
+        Returns:
+            A graph with all nodes, and the chosen edges.
         """
         from edgewise.sampling import sample_etype_neighbors
 
@@ -1368,6 +1510,9 @@ class DGLGraph:
             copy_ndata: Keep the node features.
             copy_edata: Keep the edge features.
             output_device: Where the result goes. By default, where the graph is.
+
+        Returns:
+            A graph with all nodes, and the chosen edges.
         """
         from edgewise.sampling import sample_neighbors_biased
 
@@ -1392,20 +1537,23 @@ class DGLGraph:
     ) -> tuple[DGLGraph, list[Tensor]]:
         """Like `sample_neighbors`, but the nodes tend to draw the same neighbours.
 
-        Also returns, for each relation, the weight of each edge in a mean over its node's edges.
-
         Args:
             nodes: Ids, or a dict of them by node type.
             fanout: The mean number of edges for each node, or a dict by edge type.
             edge_dir: "in" or "out".
-            prob: An edge feature of weights.
+            prob: An edge feature of weights. By default all edges are as likely.
             importance_sampling: Rounds that make the neighbours fewer still; -1 for all that help.
-            random_seed: One or two numbers that fix each neighbour's random variate.
+            random_seed: One or two numbers that fix each neighbour's random variate. By default
+                they are drawn anew.
             seed2_contribution: Moves the variates from the first seed's (0) to the second's (1).
             copy_ndata: Keep the node features.
             copy_edata: Keep the edge features.
-            exclude_edges: Edges that are never drawn.
+            exclude_edges: Edges that are never drawn. By default there are none.
             output_device: Where the result goes. By default, where the graph is.
+
+        Returns:
+            The graph, and for each relation the weight of each edge in a mean over its node's
+            edges.
         """
         from edgewise.sampling import sample_labors
 
@@ -1436,6 +1584,9 @@ class DGLGraph:
             copy_ndata: Keep the node features.
             copy_edata: Keep the edge features.
             output_device: Where the result goes. By default, where the graph is.
+
+        Returns:
+            A graph with all nodes, and the chosen edges.
         """
         from edgewise.sampling import select_topk
 
@@ -1451,14 +1602,18 @@ class DGLGraph:
         etype: Etype | None = None,
         redundancy: float | None = None,
     ) -> _Pair:
-        """(sources, destinations) of pairs without an edge, drawn uniformly.
+        """Draw pairs of nodes without an edge, uniformly.
 
         Args:
             num_samples: How many. There are fewer only if no more exist.
             exclude_self_loops: Never pair a node with itself.
             replace: Whether a pair may be drawn twice.
-            etype: The edge type.
-            redundancy: A hint that is not needed, since no draw is ever rejected.
+            etype: The edge type. By default, the first.
+            redundancy: A hint that is not needed, since no draw is ever rejected. By default there
+                is no hint.
+
+        Returns:
+            (sources, destinations), as two vectors.
         """
         from edgewise.sampling import global_uniform_negative_sampling
 
@@ -1486,8 +1641,13 @@ class DGLGraph:
         The arguments that it had before DGL 1.1 select `adj_external`, with a warning.
 
         Args:
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
             eweight_name: The edge feature that gives the entries. By default they are 1.
+            more: The arguments before DGL 1.1, by position.
+            named: The same, by name.
+
+        Returns:
+            A `dgl.sparse.SparseMatrix` of (sources, destinations).
         """
         return matrices.by_either_signature(self, "adj", [etype, eweight_name, *more], named)
 
@@ -1505,7 +1665,12 @@ class DGLGraph:
         """`adj` with entries of 1.
 
         Args:
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+            more: The arguments before DGL 1.1, by position.
+            named: The same, by name.
+
+        Returns:
+            A `dgl.sparse.SparseMatrix` of (sources, destinations).
         """
         return matrices.by_either_signature(self, "adjacency_matrix", [etype, *more], named)
 
@@ -1522,7 +1687,10 @@ class DGLGraph:
             transpose: Give a row per destination instead.
             ctx: The device of a torch sparse tensor.
             scipy_fmt: "coo" or "csr" for a scipy matrix. By default, a torch sparse tensor.
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            A sparse matrix of (sources, destinations).
         """
         if scipy_fmt is None:
             return matrices.torch_adjacency(self._graph.relation(etype), transpose, ctx)
@@ -1535,7 +1703,10 @@ class DGLGraph:
             typestr: "in" marks destinations with 1, and "out" sources. "both" marks sources with -1
                 and destinations with 1, and leaves self-loops out.
             ctx: The result's device.
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            A sparse tensor of (nodes, edges).
         """
         return matrices.incidence(self._graph.relation(etype), typestr, ctx)
 
@@ -1552,11 +1723,14 @@ class DGLGraph:
         """The graph in networkx. Several types are numbered as by `to_homogeneous`.
 
         Args:
-            node_attrs: The node features that become attributes.
-            edge_attrs: The edge features that become attributes.
+            node_attrs: The node features that become attributes. By default, none.
+            edge_attrs: The edge features that become attributes. By default, none.
             ntype_attr: The attribute for a node's type, if there are several.
             etype_attr: The attribute for an edge's type, if there are several.
             eid_attr: The attribute for an edge's id.
+
+        Returns:
+            A `networkx.MultiDiGraph`.
         """
         from edgewise.graph.networkx_io import to_networkx
 
@@ -1572,8 +1746,11 @@ class DGLGraph:
         """Report the sparse formats, or return a copy that may store only some.
 
         Args:
-            formats: One or more of "coo", "csr" and "csc". Without it, the result lists the allowed
-                formats as "created" or "not created".
+            formats: One or more of "coo", "csr" and "csc". By default nothing is changed.
+
+        Returns:
+            The copy. Without `formats`, a dict that lists the allowed formats as "created" or "not
+            created".
         """
         if formats is None:
             return storage.format_report(self._graph)
@@ -1588,7 +1765,10 @@ class DGLGraph:
 
         Args:
             fmt: "coo" for (sources, destinations); "csr" or "csc" for (indptr, indices, edge ids).
-            etype: The edge type.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            The two or three vectors that `fmt` names.
         """
         return storage.format_tensors(self._graph.relation(etype), fmt)
 
@@ -1610,7 +1790,10 @@ class DGLGraph:
 
         Args:
             device: That device. None leaves the graph where it is.
-            **kwargs: Passed to `Tensor.to` for each feature, such as `non_blocking=True`.
+            kwargs: Passed to `Tensor.to` for each feature, such as `non_blocking=True`.
+
+        Returns:
+            A new graph, or this one if nothing has to change.
         """
         return placement.to_device(self, device, kwargs)
 
@@ -1640,6 +1823,9 @@ class DGLGraph:
 
         Args:
             stream: The stream whose work must be done first.
+
+        Returns:
+            This graph.
         """
         placement.record_stream(self, stream)
         return self
@@ -1652,6 +1838,9 @@ class DGLGraph:
         Args:
             name: What other processes ask for. It lasts as long as this one keeps the result.
             formats: The formats to create and share.
+
+        Returns:
+            A graph without features, over the shared memory.
         """
         return sharing.in_shared_memory(self, name, formats)
 
@@ -1660,7 +1849,10 @@ class DGLGraph:
 
         Args:
             key: The feature's name.
-            ntype: The node type, which may be left out if there is only one.
+            ntype: The node type. By default, the only one.
+
+        Returns:
+            A `dgl.storages.TensorStorage`.
         """
         return TensorStorage(self._node_frames[self.get_ntype_id(ntype)][key])
 
@@ -1669,7 +1861,10 @@ class DGLGraph:
 
         Args:
             key: The feature's name.
-            etype: The edge type, which may be left out if there is only one.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            A `dgl.storages.TensorStorage`.
         """
         return TensorStorage(self._edge_frames[self.get_etype_id(etype)][key])
 
@@ -1698,12 +1893,27 @@ class DGLGraph:
     def add_edge(
         self, u: Ids, v: Ids, data: Mapping[str, Tensor] | None = None, etype: Etype | None = None
     ) -> None:
-        """`add_edges`, with the same `u`, `v`, `data` and `etype`."""
+        """The old name of `add_edges`.
+
+        Args:
+            u: The sources.
+            v: The destinations.
+            data: The edges' features by name. By default initializers fill in all.
+            etype: The edge type. By default, the only one.
+        """
         self.add_edges(u, v, data, etype)
 
     @removed("Use has_nodes.")
     def has_node(self, vid: Ids, ntype: str | None = None) -> Tensor | bool:
-        """`has_nodes`, with the same `vid` and `ntype`."""
+        """The old name of `has_nodes`.
+
+        Args:
+            vid: The ids to look for.
+            ntype: The node type. By default, the only one.
+
+        Returns:
+            A bool for an integer, and otherwise a boolean tensor.
+        """
         return self.has_nodes(vid, ntype)
 
     @removed("Use has_nodes.")
@@ -1712,7 +1922,16 @@ class DGLGraph:
 
     @removed("Use has_edges_between.")
     def has_edge_between(self, u: Ids, v: Ids, etype: Etype | None = None) -> Tensor | bool:
-        """`has_edges_between`, with the same `u`, `v` and `etype`."""
+        """The old name of `has_edges_between`.
+
+        Args:
+            u: The sources.
+            v: The destinations.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            A bool for two integers, and otherwise a boolean tensor.
+        """
         return self.has_edges_between(u, v, etype)
 
     @removed("Use edge_ids.")
@@ -1724,22 +1943,53 @@ class DGLGraph:
         return_uv: bool = False,
         etype: Etype | None = None,
     ) -> Tensor | int | Triple:
-        """`edge_ids`, with the same `u`, `v`, `force_multi`, `return_uv` and `etype`."""
+        """The old name of `edge_ids`.
+
+        Args:
+            u: The sources.
+            v: The destinations.
+            force_multi: An older name of `return_uv`. By default that one counts.
+            return_uv: Give (sources, destinations, ids) of all such edges, be they none or several.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            An integer for two integers, and otherwise a vector. With `return_uv`, three vectors.
+        """
         return self.edge_ids(u, v, return_uv if force_multi is None else force_multi, etype)
 
     @removed("Use in_degrees.")
     def in_degree(self, v: Ids, etype: Etype | None = None) -> Tensor | int:
-        """`in_degrees`, with the same `v` and `etype`."""
+        """The old name of `in_degrees`.
+
+        Args:
+            v: The nodes.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            An int for an integer, and otherwise a vector.
+        """
         return self.in_degrees(v, etype)
 
     @removed("Use out_degrees.")
     def out_degree(self, u: Ids, etype: Etype | None = None) -> Tensor | int:
-        """`out_degrees`, with the same `u` and `etype`."""
+        """The old name of `out_degrees`.
+
+        Args:
+            u: The nodes.
+            etype: The edge type. By default, the only one.
+
+        Returns:
+            An int for an integer, and otherwise a vector.
+        """
         return self.out_degrees(u, etype)
 
     @removed("Leave it out: every graph can be changed.")
     def readonly(self, readonly_state: bool = True) -> None:
-        """Does nothing, as since DGL 0.5: `readonly_state` was a hint for the storage."""
+        """Does nothing, as since DGL 0.5.
+
+        Args:
+            readonly_state: A hint for the storage, which is not needed.
+        """
 
     @property
     @removed("Every graph can be changed.")
@@ -1761,7 +2011,10 @@ class DGLGraph:
         Args:
             transpose: Give a row per destination instead.
             fmt: "coo" or "csr".
-            return_edge_ids: Make the entries the ids of the edges, not 1.
+            return_edge_ids: Make the entries the ids of the edges, not 1. By default they are 1.
+
+        Returns:
+            A scipy matrix of (sources, destinations).
         """
         relation = self._graph.relation()
         return matrices.scipy_adjacency(relation, transpose, fmt, bool(return_edge_ids))
@@ -1773,7 +2026,13 @@ class DGLGraph:
         node_attrs: Sequence[str] | None = None,
         edge_attrs: Sequence[str] | None = None,
     ) -> None:
-        """Become what `dgl.from_networkx` makes of `nx_graph`, `node_attrs` and `edge_attrs`."""
+        """Become what `dgl.from_networkx` makes.
+
+        Args:
+            nx_graph: The networkx graph.
+            node_attrs: The attributes of the nodes that become features. By default, none.
+            edge_attrs: The attributes of the edges that become features. By default, none.
+        """
         from edgewise.graph.networkx_io import from_networkx
 
         # DGL 0.4 read the features of an undirected edge for both of its directions.
@@ -1782,7 +2041,12 @@ class DGLGraph:
 
     @removed("Use g = dgl.from_scipy(...).")
     def from_scipy_sparse_matrix(self, spmat: spmatrix, multigraph: bool | None = None) -> None:
-        """Become what `dgl.from_scipy` makes of `spmat`. `multigraph` is a hint, not needed."""
+        """Become what `dgl.from_scipy` makes.
+
+        Args:
+            spmat: A square scipy matrix.
+            multigraph: A hint that is not needed. By default there is no hint.
+        """
         from edgewise.graph.scipy_io import from_scipy
 
         vars(self).update(vars(from_scipy(spmat)))
@@ -1799,6 +2063,9 @@ class DGLGraph:
 
         Args:
             idtype: torch.int32 or torch.int64. None leaves the graph as it is.
+
+        Returns:
+            A new graph, or this one if nothing has to change.
         """
         return placement.with_idtype(self, idtype)
 
@@ -1812,7 +2079,29 @@ class DGLGraph:
 
 
 class DGLBlock(DGLGraph):
-    """A graph whose source and destination nodes are separate sets: one layer of a minibatch."""
+    """A graph whose source and destination nodes are separate sets: one layer of a minibatch.
+
+    Make one with `create_block`, `to_block` or a sampler. Its features are in `srcdata`, `dstdata`
+    and `edata`.
+
+    Args:
+        gidx: Another graph's `_graph`.
+        ntypes: (the names of the source types, those of the destination types).
+        etypes: The names of the edge types.
+        node_frames: For each node type, a dict of features or None. By default there are no
+            features.
+        edge_frames: The same for each edge type. By default there are no features.
+        multigraph: A hint of DGL 0.4 that is not needed: any graph may have parallel edges. By
+            default there is no hint.
+        readonly: Likewise: any graph can be changed. By default there is no hint.
+        sort_csr: Likewise: no operation needs sorted rows. By default there is no hint.
+
+    >>> block = dgl.create_block(([0, 1, 2], [0, 0, 1]))
+    >>> block.srcdata["h"] = torch.ones(3)
+    >>> block.update_all(fn.copy_u("h", "m"), fn.sum("m", "h"))
+    >>> block.dstdata["h"]
+    tensor([2., 1.])
+    """
 
     def __repr__(self) -> str:
         return summary.block_as_text(self)

@@ -23,6 +23,12 @@ def rand_graph(
         num_edges: The number of edges.
         idtype: torch.int32 or torch.int64.
         device: Where the graph goes.
+
+    Returns:
+        The graph.
+
+    >>> dgl.rand_graph(100, 500).num_edges()
+    500
     """
     edges = _distinct_pairs(num_nodes, num_nodes, num_edges, "rand_graph")
     return graph(edges, num_nodes=num_nodes, idtype=idtype, device=device)
@@ -49,6 +55,12 @@ def rand_bipartite(
         num_edges: The number of edges.
         idtype: torch.int32 or torch.int64.
         device: Where the graph goes.
+
+    Returns:
+        The graph.
+
+    >>> dgl.rand_bipartite("user", "plays", "game", 10, 5, 20).num_edges("plays")
+    20
     """
     edges = _distinct_pairs(num_src_nodes, num_dst_nodes, num_edges, "rand_bipartite")
     sizes = {utype: num_src_nodes, vtype: num_dst_nodes}

@@ -61,10 +61,17 @@ def to_homogeneous(
 
     Args:
         G: The graph.
-        ndata: The node features to keep, which every type must have.
-        edata: The same for edge features.
+        ndata: The node features to keep, which every type must have. By default, none.
+        edata: The same for edge features. By default, none.
         store_type: Whether to store the type ids in `NTYPE` and `ETYPE`.
         return_count: Whether to return (graph, nodes of each type, edges of each type).
+
+    Returns:
+        A graph with one type of each kind. With `return_count`, the two lists of counts follow.
+
+    >>> g = dgl.heterograph({("user", "plays", "game"): ([0, 1], [0, 0])})
+    >>> dgl.to_homogeneous(g).ndata[dgl.NTYPE]
+    tensor([0, 1, 1])
     """
     frames = []
     for typed, names in ((G._node_frames, ndata), (G._edge_frames, edata)):
@@ -95,6 +102,13 @@ def to_heterogeneous(
         ntype_field: The node feature that holds positions in `ntypes`.
         etype_field: The edge feature that holds positions in `etypes`.
         metagraph: Lists the relations to make. By default they are those that have edges.
+
+    Returns:
+        A graph with those types.
+
+    >>> flat = dgl.to_homogeneous(dgl.heterograph({("user", "plays", "game"): ([0, 1], [0, 0])}))
+    >>> dgl.to_heterogeneous(flat, ["game", "user"], ["plays"]).num_nodes("user")
+    2
     """
     if not G.is_homogeneous:
         raise DGLError(f"{_CALLER}: the graph must have one node type and one edge type.")

@@ -32,10 +32,24 @@ def from_networkx(
     idtype: torch.dtype | None = None,
     device: Device | None = None,
 ) -> DGLGraph:
-    """Convert a networkx graph, with the named attributes as features.
+    """Convert a networkx graph.
 
-    Nodes are numbered in sorted order, and an undirected edge becomes two. Edges are numbered
-    as networkx lists them, or by their attribute `edge_id_attr_name`.
+    Args:
+        nx_graph: The graph. Its nodes are numbered in sorted order, and an undirected edge becomes
+            two.
+        node_attrs: The attributes of the nodes that become features. By default, none.
+        edge_attrs: The attributes of the edges that become features. By default, none.
+        edge_id_attr_name: The edge attribute that holds the edges' ids. By default they are
+            numbered as networkx lists them.
+        idtype: torch.int32 or torch.int64. By default, int64.
+        device: Where the graph goes. By default, the CPU.
+
+    Returns:
+        A new graph.
+
+    >>> import networkx
+    >>> dgl.from_networkx(networkx.path_graph(3)).edges()
+    (tensor([0, 1, 1, 2]), tensor([1, 0, 2, 1]))
     """
     import networkx
 
@@ -66,7 +80,31 @@ def bipartite_from_networkx(
     idtype: torch.dtype | None = None,
     device: Device | None = None,
 ) -> DGLGraph:
-    """Like `from_networkx`, for edges that lead from nodes with `bipartite=0` to those with 1."""
+    """Like `from_networkx`, for edges from nodes of one type to nodes of another.
+
+    Args:
+        nx_graph: A directed graph, whose edges lead from nodes with the attribute `bipartite=0` to
+            those with 1.
+        utype: The node type of the sources.
+        etype: The name of the relation.
+        vtype: The node type of the destinations.
+        u_attrs: The attributes of the sources that become features. By default, none.
+        e_attrs: The same for the edges. By default, none.
+        v_attrs: The same for the destinations. By default, none.
+        edge_id_attr_name: The edge attribute that holds the edges' ids. By default they are
+            numbered as networkx lists them.
+        idtype: torch.int32 or torch.int64. By default, int64.
+        device: Where the graph goes. By default, the CPU.
+
+    Returns:
+        A new graph.
+
+    >>> import networkx
+    >>> plays = networkx.DiGraph([("ann", "go")])
+    >>> networkx.set_node_attributes(plays, {"ann": 0, "go": 1}, "bipartite")
+    >>> dgl.bipartite_from_networkx(plays, "user", "plays", "game").edges()
+    (tensor([0]), tensor([0]))
+    """
     caller = "bipartite_from_networkx"
     if not nx_graph.is_directed() or utype == vtype:
         raise DGLError(f"{caller}: the graph must be directed, and utype and vtype must differ.")
@@ -96,9 +134,21 @@ def to_networkx(
     etype_attr: str = "etype",
     eid_attr: str = "id",
 ) -> networkx.MultiDiGraph:
-    """Convert to a networkx MultiDiGraph, with the named features as attributes.
+    """Convert a graph to networkx.
 
-    A graph with several types is numbered as by `to_homogeneous`, and its types become attributes.
+    Args:
+        g: The graph. Several types are numbered as by `to_homogeneous`.
+        node_attrs: The node features that become attributes. By default, none.
+        edge_attrs: The edge features that become attributes. By default, none.
+        ntype_attr: The attribute for a node's type, if there are several.
+        etype_attr: The attribute for an edge's type, if there are several.
+        eid_attr: The attribute for an edge's id.
+
+    Returns:
+        A `networkx.MultiDiGraph`.
+
+    >>> list(dgl.to_networkx(dgl.graph(([0], [1]))).edges(data=True))
+    [(0, 1, {'id': 0})]
     """
     import networkx
 

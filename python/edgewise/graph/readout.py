@@ -34,9 +34,22 @@ def readout_nodes(
     op: str = "sum",
     ntype: str | None = None,
 ) -> Tensor:
-    """Reduce a node feature, times the feature `weight`, to one row for each graph.
+    """Reduce a node feature to one row for each graph of a batch.
 
-    `op` is "sum", "mean", "max" or "min". A graph without nodes gets 0.
+    Args:
+        graph: A batch, or one graph.
+        feat: The name of the feature.
+        weight: The name of a feature that it is first multiplied by. By default there is none.
+        op: "sum", "mean", "max" or "min".
+        ntype: The node type. By default, the only one.
+
+    Returns:
+        A row for each graph. A graph without nodes gets 0.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 3.0, 4.0, 5.0])
+    >>> dgl.readout_nodes(g, "x")
+    tensor([ 3., 12.])
     """
     return _reduce(node_rows(graph, ntype), feat, weight, op, "readout_nodes")
 
@@ -49,9 +62,22 @@ def readout_edges(
     op: str = "sum",
     etype: Etype | None = None,
 ) -> Tensor:
-    """Reduce an edge feature, times the feature `weight`, to one row for each graph.
+    """Reduce an edge feature to one row for each graph of a batch.
 
-    `op` is "sum", "mean", "max" or "min". A graph without edges gets 0.
+    Args:
+        graph: A batch, or one graph.
+        feat: The name of the feature.
+        weight: The name of a feature that it is first multiplied by. By default there is none.
+        op: "sum", "mean", "max" or "min".
+        etype: The edge type. By default, the only one.
+
+    Returns:
+        A row for each graph. A graph without edges gets 0.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> g.edata["x"] = torch.tensor([1.0, 2.0, 4.0])
+    >>> dgl.readout_edges(g, "x")
+    tensor([1., 6.])
     """
     return _reduce(edge_rows(graph, etype), feat, weight, op, "readout_edges")
 
@@ -59,64 +85,208 @@ def readout_edges(
 def sum_nodes(
     graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None
 ) -> Tensor:
-    """The sum of `feat`, times `weight`, over the nodes of each graph."""
+    """The sum of `feat`, times `weight`, over the nodes of each graph.
+
+    Args:
+        graph: A batch, or one graph.
+        feat: The name of the feature.
+        weight: The name of a feature that it is first multiplied by. By default there is none.
+        ntype: The node type. By default, the only one.
+
+    Returns:
+        A row for each graph. A graph without nodes gets 0.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 3.0, 4.0, 5.0])
+    >>> dgl.sum_nodes(g, "x")
+    tensor([ 3., 12.])
+    """
     return _reduce(node_rows(graph, ntype), feat, weight, "sum", "sum_nodes")
 
 
 def sum_edges(
     graph: DGLGraph, feat: str, weight: str | None = None, *, etype: Etype | None = None
 ) -> Tensor:
-    """The sum of `feat`, times `weight`, over the edges of each graph."""
+    """The sum of `feat`, times `weight`, over the edges of each graph.
+
+    Args:
+        graph: A batch, or one graph.
+        feat: The name of the feature.
+        weight: The name of a feature that it is first multiplied by. By default there is none.
+        etype: The edge type. By default, the only one.
+
+    Returns:
+        A row for each graph. A graph without edges gets 0.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> g.edata["x"] = torch.tensor([1.0, 2.0, 4.0])
+    >>> dgl.sum_edges(g, "x")
+    tensor([1., 6.])
+    """
     return _reduce(edge_rows(graph, etype), feat, weight, "sum", "sum_edges")
 
 
 def mean_nodes(
     graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None
 ) -> Tensor:
-    """The mean of `feat`, times `weight`, over the nodes of each graph."""
+    """The mean of `feat`, times `weight`, over the nodes of each graph.
+
+    Args:
+        graph: A batch, or one graph.
+        feat: The name of the feature.
+        weight: The name of a feature that it is first multiplied by. By default there is none.
+        ntype: The node type. By default, the only one.
+
+    Returns:
+        A row for each graph. A graph without nodes gets 0.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 3.0, 4.0, 5.0])
+    >>> dgl.mean_nodes(g, "x")
+    tensor([1.5000, 4.0000])
+    """
     return _reduce(node_rows(graph, ntype), feat, weight, "mean", "mean_nodes")
 
 
 def mean_edges(
     graph: DGLGraph, feat: str, weight: str | None = None, *, etype: Etype | None = None
 ) -> Tensor:
-    """The mean of `feat`, times `weight`, over the edges of each graph."""
+    """The mean of `feat`, times `weight`, over the edges of each graph.
+
+    Args:
+        graph: A batch, or one graph.
+        feat: The name of the feature.
+        weight: The name of a feature that it is first multiplied by. By default there is none.
+        etype: The edge type. By default, the only one.
+
+    Returns:
+        A row for each graph. A graph without edges gets 0.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> g.edata["x"] = torch.tensor([1.0, 2.0, 4.0])
+    >>> dgl.mean_edges(g, "x")
+    tensor([1., 3.])
+    """
     return _reduce(edge_rows(graph, etype), feat, weight, "mean", "mean_edges")
 
 
 def max_nodes(
     graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None
 ) -> Tensor:
-    """The maximum of `feat`, times `weight`, over the nodes of each graph."""
+    """The maximum of `feat`, times `weight`, over the nodes of each graph.
+
+    Args:
+        graph: A batch, or one graph.
+        feat: The name of the feature.
+        weight: The name of a feature that it is first multiplied by. By default there is none.
+        ntype: The node type. By default, the only one.
+
+    Returns:
+        A row for each graph. A graph without nodes gets 0.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> g.ndata["x"] = torch.tensor([1.0, 2.0, 3.0, 4.0, 5.0])
+    >>> dgl.max_nodes(g, "x")
+    tensor([2., 5.])
+    """
     return _reduce(node_rows(graph, ntype), feat, weight, "max", "max_nodes")
 
 
 def max_edges(
     graph: DGLGraph, feat: str, weight: str | None = None, *, etype: Etype | None = None
 ) -> Tensor:
-    """The maximum of `feat`, times `weight`, over the edges of each graph."""
+    """The maximum of `feat`, times `weight`, over the edges of each graph.
+
+    Args:
+        graph: A batch, or one graph.
+        feat: The name of the feature.
+        weight: The name of a feature that it is first multiplied by. By default there is none.
+        etype: The edge type. By default, the only one.
+
+    Returns:
+        A row for each graph. A graph without edges gets 0.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> g.edata["x"] = torch.tensor([1.0, 2.0, 4.0])
+    >>> dgl.max_edges(g, "x")
+    tensor([1., 4.])
+    """
     return _reduce(edge_rows(graph, etype), feat, weight, "max", "max_edges")
 
 
 def softmax_nodes(graph: DGLGraph, feat: str, *, ntype: str | None = None) -> Tensor:
-    """The softmax of `feat` over the nodes of each graph."""
+    """The softmax of `feat` over the nodes of each graph.
+
+    Args:
+        graph: A batch, or one graph.
+        feat: The name of the feature.
+        ntype: The node type. By default, the only one.
+
+    Returns:
+        A row for each node. Those of one graph add up to 1.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> g.ndata["score"] = torch.zeros(5)
+    >>> dgl.softmax_nodes(g, "score")
+    tensor([0.5000, 0.5000, 0.3333, 0.3333, 0.3333])
+    """
     frame, members = node_rows(graph, ntype)
     return edge_softmax(members.relation(), frame[feat])
 
 
 def softmax_edges(graph: DGLGraph, feat: str, *, etype: Etype | None = None) -> Tensor:
-    """The softmax of `feat` over the edges of each graph."""
+    """The softmax of `feat` over the edges of each graph.
+
+    Args:
+        graph: A batch, or one graph.
+        feat: The name of the feature.
+        etype: The edge type. By default, the only one.
+
+    Returns:
+        A row for each edge. Those of one graph add up to 1.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> g.edata["score"] = torch.zeros(3)
+    >>> dgl.softmax_edges(g, "score")
+    tensor([1.0000, 0.5000, 0.5000])
+    """
     frame, members = edge_rows(graph, etype)
     return edge_softmax(members.relation(), frame[feat])
 
 
 def broadcast_nodes(graph: DGLGraph, graph_feat: Tensor, *, ntype: str | None = None) -> Tensor:
-    """Give each node its graph's row of `graph_feat`."""
+    """Give each node its graph's row of `graph_feat`.
+
+    Args:
+        graph: A batch, or one graph.
+        graph_feat: A row for each graph, as (graphs, ...).
+        ntype: The node type. By default, the only one.
+
+    Returns:
+        A row for each node.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> dgl.broadcast_nodes(g, torch.tensor([10.0, 20.0]))
+    tensor([10., 10., 20., 20., 20.])
+    """
     return _broadcast(node_rows(graph, ntype)[1], graph_feat, "broadcast_nodes")
 
 
 def broadcast_edges(graph: DGLGraph, graph_feat: Tensor, *, etype: Etype | None = None) -> Tensor:
-    """Give each edge its graph's row of `graph_feat`."""
+    """Give each edge its graph's row of `graph_feat`.
+
+    Args:
+        graph: A batch, or one graph.
+        graph_feat: A row for each graph, as (graphs, ...).
+        etype: The edge type. By default, the only one.
+
+    Returns:
+        A row for each edge.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> dgl.broadcast_edges(g, torch.tensor([10.0, 20.0]))
+    tensor([10., 20., 20.])
+    """
     return _broadcast(edge_rows(graph, etype)[1], graph_feat, "broadcast_edges")
 
 

@@ -21,7 +21,21 @@ def from_scipy(
     idtype: torch.dtype | None = None,
     device: Device | None = None,
 ) -> DGLGraph:
-    """An edge from row to column for each stored entry; its value is the feature `eweight_name`."""
+    """Make a graph with an edge from row to column for each stored entry of a matrix.
+
+    Args:
+        sp_mat: A square sparse matrix of scipy.
+        eweight_name: The edge feature that gets the matrix's values. By default they are dropped.
+        idtype: torch.int32 or torch.int64. By default, int64.
+        device: Where the graph goes. By default, the CPU.
+
+    Returns:
+        A new graph.
+
+    >>> from scipy.sparse import coo_matrix
+    >>> dgl.from_scipy(coo_matrix([[0, 5], [0, 0]])).edges()
+    (tensor([0]), tensor([1]))
+    """
     matrix = _entries(sp_mat, "from_scipy")
     if matrix.shape[0] != matrix.shape[1]:
         raise DGLError(
@@ -40,7 +54,24 @@ def bipartite_from_scipy(
     idtype: torch.dtype | None = None,
     device: Device | None = None,
 ) -> DGLGraph:
-    """Like `from_scipy`, with rows as nodes of type `utype` and columns as nodes of `vtype`."""
+    """Like `from_scipy`, with rows as nodes of type `utype` and columns as nodes of `vtype`.
+
+    Args:
+        sp_mat: A sparse matrix of scipy, as (sources, destinations).
+        utype: The node type of the sources.
+        etype: The name of the relation.
+        vtype: The node type of the destinations.
+        eweight_name: The edge feature that gets the matrix's values. By default they are dropped.
+        idtype: torch.int32 or torch.int64. By default, int64.
+        device: Where the graph goes. By default, the CPU.
+
+    Returns:
+        A new graph.
+
+    >>> from scipy.sparse import coo_matrix
+    >>> dgl.bipartite_from_scipy(coo_matrix([[0, 0, 5]]), "user", "rates", "film").edges()
+    (tensor([0]), tensor([2]))
+    """
     caller = "bipartite_from_scipy"
     matrix = _entries(sp_mat, caller)
     g = bipartite(matrix, (utype, etype, vtype), matrix.shape, idtype, device, caller)

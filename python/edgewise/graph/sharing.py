@@ -54,6 +54,14 @@ def hetero_from_shared_memory(name: str) -> DGLGraph:
 
     Args:
         name: The name that it was given.
+
+    Returns:
+        A graph without features.
+
+    >>> import os
+    >>> shared = dgl.graph(([0], [1])).shared_memory(f"path-{os.getpid()}")
+    >>> dgl.hetero_from_shared_memory(f"path-{os.getpid()}").edges()
+    (tensor([0]), tensor([1]))
     """
     from edgewise.graph.dglgraph import from_topology  # which imports this module
 

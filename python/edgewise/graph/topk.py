@@ -19,7 +19,7 @@ def topk_nodes(
     sortby: int | None = None,
     ntype: str | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The top values of each graph, of shape (graphs, k, width), and their ids within it.
+    """Take the top values of a node feature in each graph.
 
     Args:
         graph: A graph or a batch.
@@ -28,7 +28,16 @@ def topk_nodes(
         descending: Whether the top values are the largest, rather than the smallest.
         sortby: The column by which whole rows are ranked. By default each column is ranked on its
             own.
-        ntype: The node type, if there are several.
+        ntype: The node type. By default, the only one.
+
+    Returns:
+        The values, as (graphs, k, width), and their ids within their graphs.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> g.ndata["x"] = torch.tensor([[1.0], [2.0], [5.0], [4.0], [3.0]])
+    >>> values, ids = dgl.topk_nodes(g, "x", k=1)
+    >>> values.flatten(), ids.flatten()
+    (tensor([2., 5.]), tensor([1, 0]))
     """
     return _topk(node_rows(graph, ntype), feat, k, descending, sortby, "topk_nodes")
 
@@ -51,7 +60,16 @@ def topk_edges(
         descending: Whether the top values are the largest, rather than the smallest.
         sortby: The column by which whole rows are ranked. By default each column is ranked on its
             own.
-        etype: The edge type, if there are several.
+        etype: The edge type. By default, the only one.
+
+    Returns:
+        The values, as (graphs, k, width), and their ids within their graphs.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> g.edata["x"] = torch.tensor([[1.0], [2.0], [5.0]])
+    >>> values, ids = dgl.topk_edges(g, "x", k=1)
+    >>> values.flatten(), ids.flatten()
+    (tensor([1., 5.]), tensor([0, 1]))
     """
     return _topk(edge_rows(graph, etype), feat, k, descending, sortby, "topk_edges")
 

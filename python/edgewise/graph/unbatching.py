@@ -21,8 +21,15 @@ def unbatch(
 
     Args:
         g: The batch.
-        node_split: The number of nodes of each graph, by type, in place of the batch's own.
-        edge_split: The same for edges.
+        node_split: The number of nodes of each graph, by type. By default, the batch's own.
+        edge_split: The same for edges. By default, the batch's own.
+
+    Returns:
+        A list of the graphs, with their features.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> [part.num_nodes() for part in dgl.unbatch(g)]
+    [2, 3]
     """
     g = g.__copy__()
     if node_split is not None:
@@ -63,6 +70,13 @@ def slice_batch(g: DGLGraph, gid: int, store_ids: bool = False) -> DGLGraph:
         g: The batch.
         gid: The graph's place in it.
         store_ids: Whether to keep its ids in the batch as `NID` and `EID`.
+
+    Returns:
+        That graph, with its features.
+
+    >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0, 0], [1, 2]))])
+    >>> dgl.slice_batch(g, 1).edges()
+    (tensor([0, 0]), tensor([1, 2]))
     """
     gid = as_count(gid, "gid", "slice_batch")
     if gid >= g.batch_size:

@@ -19,7 +19,7 @@ def filtered_ranks(scores: Tensor, answers: Tensor, known: Pairs | None = None) 
         scores: (queries, items). Higher is better.
         answers: The right item for each query.
         known: Two vectors, of rows of `scores` and of items that are right too, and so are no
-            rivals. They may include the answers. Without them the ranks are "raw".
+            rivals. They may include the answers. By default the ranks are "raw".
 
     Returns:
         (queries,), in float32.

@@ -19,7 +19,7 @@ def top_k(scores: Tensor, k: int, exclude: Pairs | None = None) -> Tensor:
         scores: (queries, items). An item whose score is -inf is never listed.
         k: The length of each list.
         exclude: Two vectors, of rows of `scores` and of items to leave out, such as the
-            training edges.
+            training edges. By default there are none.
 
     Returns:
         (queries, k). A list that runs out of items is filled with -1.

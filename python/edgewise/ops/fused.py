@@ -39,17 +39,32 @@ def attention(
     """Multi-head attention over each node's incoming edges, with nothing stored per edge.
 
     For each head, `out[v] = bias + sum of weight[e] * value[u]` over the edges e = u -> v, where
-    `weight = edge_weight * dropout(softmax of the scores into v)`. The score is, by `score`:
+    `weight = edge_weight * dropout(softmax of the scores into v)`.
 
-    - "dot": `scale * key[u] . query[v]`, where `scale` defaults to 1 / sqrt(K)
-    - "additive": `leaky_relu(key[u] + query[v])`, with K = 1
-    - "gatv2": `vector . leaky_relu(key[u] + query[v])`
+    Args:
+        g: A graph with one relation.
+        query: The queries, as (destinations, heads, K).
+        key: The keys, as (sources, heads, K).
+        value: The values, as (sources, heads, D). By default, the keys.
+        score: "dot" is `scale * key[u] . query[v]`. "additive" is `leaky_relu(key[u] + query[v])`,
+            with K = 1. "gatv2" is `vector . leaky_relu(key[u] + query[v])`.
+        vector: For "gatv2", which has no default, a tensor of (heads, K).
+        scale: For "dot". It defaults to 1 / sqrt(K).
+        negative_slope: The slope of `leaky_relu` below 0.
+        dropout: The probability of dropping each weight. It follows torch's random state, and
+            applies whenever it is not 0.
+        edge_weight: A factor for each edge, as (edges,). It defaults to 1.
+        bias: Added to the result, as (heads, D). It defaults to 0.
+        get_attention: Whether to return the weights too.
 
-    `query` is (destinations, H, K), `key` is (sources, H, K), and `value` is (sources, H, D) or by
-    default the key. `vector` is (H, K), `bias` is (H, D), and `edge_weight` is (edges,).
-    Dropout follows torch's random state, and applies whenever it is not 0.
+    Returns:
+        The result, as (destinations, heads, D). With `get_attention`, a pair of that and the
+        weights, as (edges, heads, 1).
 
-    Returns (destinations, H, D), and with `get_attention` also the weights as (edges, H, 1).
+    >>> g = dgl.graph(([0, 1], [2, 2]))
+    >>> x = torch.ones(3, 4, 8)
+    >>> dgl.ops.attention(g, x, x).shape
+    torch.Size([3, 4, 8])
     """
     caller = "attention"
     relation = relation_of(g, caller)

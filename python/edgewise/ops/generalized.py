@@ -25,6 +25,13 @@ def gspmm(g: Graph, op: str, reduce_op: str, lhs_data: Any, rhs_data: Any) -> Te
         reduce_op: "sum", "mean", "max" or "min".
         lhs_data: A row for each source node.
         rhs_data: A row for each edge.
+
+    Returns:
+        A row for each destination node.
+
+    >>> g = dgl.graph(([0, 1], [2, 2]))
+    >>> dgl.ops.gspmm(g, "mul", "sum", torch.tensor([1.0, 2.0, 0.0]), torch.tensor([10.0, 100.0]))
+    tensor([  0.,   0., 210.])
     """
     check_choice(op, _SPMM_OPS, "op", "gspmm")
     check_choice(reduce_op, REDUCERS, "reduce_op", "gspmm")
@@ -48,6 +55,14 @@ def gsddmm(
         rhs_data: The right operand, likewise.
         lhs_target: Whether the left operand belongs to sources "u", destinations "v" or edges "e".
         rhs_target: The same for the right operand.
+
+    Returns:
+        A row for each edge.
+
+    >>> g = dgl.graph(([0, 1], [2, 2]))
+    >>> x = torch.tensor([1.0, 2.0, 5.0])
+    >>> dgl.ops.gsddmm(g, "sub", x, x, "v", "u")
+    tensor([4., 3.])
     """
     check_choice(op, _SDDMM_OPS, "op", "gsddmm")
     check_choice(lhs_target, TARGETS, "lhs_target", "gsddmm")

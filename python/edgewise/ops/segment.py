@@ -40,7 +40,19 @@ def segments_of(seglen: Ids, value: Tensor, caller: str) -> Layouts:
 
 
 def segment_reduce(seglen: Ids, value: Tensor, reducer: str = "sum") -> Tensor:
-    """The sum, mean, max or min of each run of `seglen[i]` rows. An empty run gives 0."""
+    """Reduce each run of consecutive rows.
+
+    Args:
+        seglen: The length of each run. They add up to the number of rows.
+        value: The rows, as (rows, ...).
+        reducer: "sum", "mean", "max" or "min".
+
+    Returns:
+        A row for each run. An empty run gives 0.
+
+    >>> dgl.ops.segment_reduce([2, 0, 1], torch.tensor([1.0, 2.0, 5.0]))
+    tensor([3., 0., 5.])
+    """
     check_choice(reducer, REDUCERS, "reducer", "segment_reduce")
     runs = segments_of(seglen, value, "segment_reduce")
     reduced = reduce_messages(runs, "copy", reducer, value, "e", caller="segment_reduce")
@@ -48,5 +60,16 @@ def segment_reduce(seglen: Ids, value: Tensor, reducer: str = "sum") -> Tensor:
 
 
 def segment_softmax(seglen: Ids, value: Tensor) -> Tensor:
-    """The softmax over each run of `seglen[i]` rows."""
+    """The softmax over each run of consecutive rows.
+
+    Args:
+        seglen: The length of each run. They add up to the number of rows.
+        value: The rows, as (rows, ...).
+
+    Returns:
+        The weights, in the shape of `value`.
+
+    >>> dgl.ops.segment_softmax([2, 1], torch.zeros(3))
+    tensor([0.5000, 0.5000, 1.0000])
+    """
     return edge_softmax(segments_of(seglen, value, "segment_softmax"), value)

@@ -51,6 +51,13 @@ def edge_softmax(
             edges of all those types are then normalised together.
         eids: The edges that take part, for which `logits` has its rows. By default, all.
         norm_by: "dst" to normalise over the edges into each node, or "src" over those out of it.
+
+    Returns:
+        The weights, in the form and shape of `logits`.
+
+    >>> g = dgl.graph(([0, 1], [2, 2]))
+    >>> dgl.ops.edge_softmax(g, torch.zeros(2))
+    tensor([0.5000, 0.5000])
     """
     check_choice(norm_by, ("dst", "src"), "norm_by", _CALLER)
     onto = "v" if norm_by == "dst" else "u"

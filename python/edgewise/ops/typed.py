@@ -12,7 +12,19 @@ from edgewise.structure.ids import Ids, as_ids, check_range
 
 
 def segment_mm(a: Tensor, b: Tensor, seglen_a: Ids) -> Tensor:
-    """Multiplies the i-th run of `seglen_a[i]` rows of `a` (N, D1) by `b[i]` (D1, D2)."""
+    """Multiply each run of consecutive rows by a matrix of its own.
+
+    Args:
+        a: The rows, as (rows, in_size).
+        b: A matrix for each run, as (runs, in_size, out_size).
+        seglen_a: The length of each run.
+
+    Returns:
+        The products, as (rows, out_size).
+
+    >>> dgl.ops.segment_mm(torch.ones(5, 3), torch.ones(2, 3, 4), [2, 3]).shape
+    torch.Size([5, 4])
+    """
     a, b = _factors(a, b, "segment_mm")
     runs = segments_of(seglen_a, a, "segment_mm")
     if runs.num_dst != b.shape[0]:
@@ -21,7 +33,19 @@ def segment_mm(a: Tensor, b: Tensor, seglen_a: Ids) -> Tensor:
 
 
 def gather_mm(a: Tensor, b: Tensor, *, idx_b: Ids) -> Tensor:
-    """Multiplies row i of `a` (N, D1) by `b[idx_b[i]]` (D1, D2)."""
+    """Multiply each row by the matrix that an id picks for it.
+
+    Args:
+        a: The rows, as (rows, in_size).
+        b: The matrices, as (count, in_size, out_size).
+        idx_b: The matrix of each row.
+
+    Returns:
+        The products, as (rows, out_size).
+
+    >>> dgl.ops.gather_mm(torch.ones(3, 3), torch.ones(2, 3, 4), idx_b=[1, 0, 1]).shape
+    torch.Size([3, 4])
+    """
     a, b = _factors(a, b, "gather_mm")
     types = as_ids(idx_b, torch.int64, a.device, "idx_b", "gather_mm")
     count = a.shape[0]

@@ -74,16 +74,26 @@ def sample_neighbors_fused(
     Args:
         g: The graph.
         nodes: Ids, or a dict of them by node type.
-        fanout: How many edges to draw for each node and relation, or a dict by edge type.
-            -1 takes all.
-        edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out").
-            The latter are turned round, so that messages still reach the nodes.
-        prob: An edge feature of weights, or a mask. An edge of weight 0 is never drawn.
+        fanout: How many edges to draw for each node and relation, or a dict by edge type. -1 takes
+            all.
+        edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out"). The
+            latter are turned round, so that messages still reach the nodes.
+        prob: An edge feature of weights, or a mask. An edge of weight 0 is never drawn. By default
+            all edges are as likely.
         replace: Whether an edge may be drawn twice.
         copy_ndata: Keep the node features, and the old ids in `NID`.
         copy_edata: Keep the edge features, and the old ids in `EID`.
-        exclude_edges: Edges that are never drawn, and do not use up the fan-out.
-        mapping: A hint: a dict in which DGL keeps its working memory. None is needed.
+        exclude_edges: Edges that are never drawn, and do not use up the fan-out. By default there
+            are none.
+        mapping: A hint: a dict in which DGL keeps its working memory. None is needed. By default
+            there is no hint.
+
+    Returns:
+        A block whose destinations are `nodes`.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> dgl.sampling.sample_neighbors_fused(g, [2], fanout=5).srcdata[dgl.NID]
+    tensor([2, 1])
     """
     block = sample_block(
         g, nodes, fanout, edge_dir=edge_dir, prob=prob, replace=replace, exclude_edges=exclude_edges

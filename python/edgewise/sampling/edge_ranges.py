@@ -44,14 +44,23 @@ def sample_etype_neighbors(
         etype_offset: The first edge id of each type. The number of all edges may follow.
         fanout: For each type, how many edges to draw for each seed. -1 takes all.
         edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out").
-        prob: For each type, a weight for each of its edges, or an empty tensor.
-        exclude_edges: Edges that are never drawn, and do not use up the fan-out.
+        prob: For each type, a weight for each of its edges, or an empty tensor. By default all
+            edges are as likely.
+        exclude_edges: Edges that are never drawn, and do not use up the fan-out. By default there
+            are none.
         replace: Whether an edge may be drawn twice.
         copy_ndata: Keep the node features.
         copy_edata: Keep the edge features, and the old edge ids in `EID`.
         etype_sorted: A hint that each node's edges are in the order of their types.
         _dist_training: Keep `EID` whatever `copy_edata` says.
         output_device: Where the result goes. By default, where the graph is.
+
+    Returns:
+        A graph with all nodes, and the chosen edges.
+
+    >>> g = dgl.graph(([1, 2, 3], [0, 0, 0]))
+    >>> dgl.sampling.sample_etype_neighbors(g, [0], etype_offset=[0, 2], fanout=[0, 1]).edges()
+    (tensor([3]), tensor([0]))
     """
     topology = topology_of(g, _CALLER)
     if not g.is_homogeneous:

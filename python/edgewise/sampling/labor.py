@@ -46,18 +46,24 @@ def sample_labors(
         nodes: Ids, or a dict of them by node type.
         fanout: The mean number of edges for each node and relation, or a dict by edge type.
         edge_dir: Among the edges that enter a node ("in"), or that leave it ("out").
-        prob: An edge feature of weights, or a mask.
+        prob: An edge feature of weights, or a mask. By default all edges are as likely.
         importance_sampling: Rounds that make the neighbours fewer still; -1 for all that help.
-        random_seed: One or two numbers that fix each neighbour's variate.
+        random_seed: One or two numbers that fix each neighbour's variate. By default they are drawn
+            anew.
         seed2_contribution: Moves the variates from the first number's (0) to the second's (1).
         copy_ndata: Keep the node features.
         copy_edata: Keep the edge features, and the old edge ids in `EID`.
-        exclude_edges: Edges that are never drawn.
+        exclude_edges: Edges that are never drawn. By default there are none.
         output_device: Where the result goes. By default, where it was sampled.
 
     Returns:
         The graph, and for each relation the weight to give each edge in a mean over its seed's
         edges. That is empty where all weights would be 1.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampled, weights = dgl.sampling.sample_labors(g, [2], fanout=5)
+    >>> sampled.edges()
+    (tensor([1]), tensor([2]))
     """
     caller = "sample_labors"
     keys = _keys(random_seed)

@@ -23,7 +23,7 @@ def global_uniform_negative_sampling(
     etype: Etype | None = None,
     redundancy: float | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """(sources, destinations) of pairs without an edge, drawn uniformly.
+    """Draw pairs of nodes without an edge, uniformly.
 
     Args:
         g: The graph.
@@ -31,7 +31,14 @@ def global_uniform_negative_sampling(
         exclude_self_loops: Whether to leave out the pairs of a node with itself.
         replace: Whether a pair may be drawn twice.
         etype: The relation. By default, the first.
-        redundancy: A hint of how many draws will be rejected. Here they are always made up.
+        redundancy: A hint of how many draws will be rejected. Here they are always made up. By
+            default there is no hint.
+
+    Returns:
+        (sources, destinations), as two vectors.
+
+    >>> dgl.sampling.global_uniform_negative_sampling(dgl.graph(([0], [1])), 1)
+    (tensor([1]), tensor([0]))
     """
     wanted = as_count(num_samples, "num_samples", "global_uniform_negative_sampling")
     topology, type_id = topology_of(g), 0 if etype is None else g.get_etype_id(etype)

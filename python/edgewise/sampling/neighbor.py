@@ -44,16 +44,25 @@ def sample_neighbors(
     Args:
         g: The graph.
         nodes: Ids, or a dict of them by node type.
-        fanout: How many edges to draw for each node and relation, or a dict by edge type.
-            -1 takes all.
+        fanout: How many edges to draw for each node and relation, or a dict by edge type. -1 takes
+            all.
         edge_dir: Among the edges that enter a node ("in"), or that leave it ("out").
-        prob: An edge feature of weights, or a mask. An edge of weight 0 is never drawn.
+        prob: An edge feature of weights, or a mask. An edge of weight 0 is never drawn. By default
+            all edges are as likely.
         replace: Whether an edge may be drawn twice.
         copy_ndata: Keep the node features.
         copy_edata: Keep the edge features, and the old edge ids in `EID`.
         _dist_training: Keep `EID` whatever `copy_edata` says.
-        exclude_edges: Edges that are never drawn, and do not use up the fan-out.
+        exclude_edges: Edges that are never drawn, and do not use up the fan-out. By default there
+            are none.
         output_device: Where the result goes. By default, where it was sampled.
+
+    Returns:
+        A graph with all nodes, and the chosen edges.
+
+    >>> g = dgl.graph(([1, 2, 3], [0, 0, 0]))
+    >>> dgl.sampling.sample_neighbors(g, [0], fanout=2).in_degrees()
+    tensor([2, 0, 0, 0])
     """
     caller = "sample_neighbors"
     topology, weights = topology_of(g, caller), read_weights(g, prob, caller)
@@ -92,6 +101,13 @@ def sample_neighbors_biased(
         copy_ndata: Keep the node features.
         copy_edata: Keep the edge features, and the old edge ids in `EID`.
         output_device: Where the result goes. By default, where it was sampled.
+
+    Returns:
+        A graph with all nodes, and the chosen edges.
+
+    >>> g = dgl.sort_csc_by_tag(dgl.graph(([1, 2], [0, 0])), torch.tensor([0, 0, 1]))
+    >>> dgl.sampling.sample_neighbors_biased(g, [0], 1, bias=torch.tensor([0.0, 1.0])).edges()
+    (tensor([2]), tensor([0]))
     """
     caller = "sample_neighbors_biased"
     topology, name = topology_of(g, caller), format_for(edge_dir, caller)
@@ -143,6 +159,14 @@ def select_topk(
         copy_ndata: Keep the node features.
         copy_edata: Keep the edge features, and the old edge ids in `EID`.
         output_device: Where the result goes. By default, where it was sampled.
+
+    Returns:
+        A graph with all nodes, and the chosen edges.
+
+    >>> g = dgl.graph(([1, 2, 3], [0, 0, 0]))
+    >>> g.edata["w"] = torch.tensor([0.1, 0.9, 0.5])
+    >>> dgl.sampling.select_topk(g, 2, "w").edges()
+    (tensor([2, 3]), tensor([0, 0]))
     """
     caller = "select_topk"
     topology = topology_of(g, caller)

@@ -27,8 +27,15 @@ class RandomWalkNeighborSampler:
         termination_prob: The probability that a walk ends after a visit.
         num_random_walks: How many walks start at each seed.
         num_neighbors: How many nodes to keep for each seed.
-        metapath: Edge types that return to the node type they start from.
+        metapath: Edge types that return to the node type they start from. By default, the only edge
+            type.
         weight_column: The edge feature of the result that counts the visits.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> sampler = dgl.sampling.RandomWalkNeighborSampler(g, 1, 0.5, 10, num_neighbors=3)
+    >>> found = sampler([0])
+    >>> found.edges(), found.edata["weights"]
+    ((tensor([1]), tensor([0])), tensor([10]))
     """
 
     def __init__(
@@ -94,9 +101,22 @@ class RandomWalkNeighborSampler:
 
 
 class PinSAGESampler(RandomWalkNeighborSampler):
-    """Walks from `ntype` to `other_type` and back, along the one relation in each direction.
+    """Finds the nodes that walks to another type and back visit most, as PinSAGE does.
 
-    The other arguments are those of `RandomWalkNeighborSampler`.
+    Args:
+        G: A graph with one relation in each direction between the two types.
+        ntype: The type of the seeds and of their neighbours.
+        other_type: The type that the walks pass through.
+        num_traversals: How many times a walk goes there and back. Each ends in a visit.
+        termination_prob: The probability that a walk ends after a visit.
+        num_random_walks: How many walks start at each seed.
+        num_neighbors: How many nodes to keep for each seed.
+        weight_column: The edge feature of the result that counts the visits.
+
+    >>> pins = {("pin", "on", "board"): ([0], [0]), ("board", "has", "pin"): ([0], [1])}
+    >>> sampler = dgl.sampling.PinSAGESampler(dgl.heterograph(pins), "pin", "board", 1, 0.5, 10, 3)
+    >>> sampler([0]).edges()
+    (tensor([1]), tensor([0]))
     """
 
     def __init__(

@@ -37,14 +37,20 @@ def random_walk(
     Args:
         g: The graph.
         nodes: Where the walks start.
-        metapath: The edge type of each step. A graph with several types needs it.
-        length: The number of steps, if there is no metapath.
-        prob: An edge feature of weights, or a mask.
-        restart_prob: The probability that a walk ends before a step: one, or one for each step.
+        metapath: The edge type of each step. A graph with several types needs it. By default, the
+            only edge type.
+        length: The number of steps, if there is no metapath. It has no default.
+        prob: An edge feature of weights, or a mask. By default all edges are as likely.
+        restart_prob: The probability that a walk ends before a step: one, or one for each step. By
+            default it is 0.
         return_eids: Whether to give the edges too.
 
     Returns:
         The nodes of each walk, its edges if asked for, and the node type at each place.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> dgl.sampling.random_walk(g, [0], length=5)[0]
+    tensor([[0, 1, 2, 3, 0, 1]])
     """
     caller = "random_walk"
     if metapath is None and not g.is_homogeneous:
@@ -90,8 +96,16 @@ def node2vec_random_walk(
         p: Divides the weight of an edge that leads back to the last node.
         q: Divides the weight of an edge to a node that has no edge to the last node.
         walk_length: The number of steps.
-        prob: An edge feature of weights, or a mask.
+        prob: An edge feature of weights, or a mask. By default all edges are as likely.
         return_eids: Whether to give (nodes, edges).
+
+    Returns:
+        The nodes, as (walks, walk_length + 1), padded with -1. With `return_eids`, a pair of those
+        and the edges.
+
+    >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
+    >>> dgl.sampling.node2vec_random_walk(g, [0], p=1, q=1, walk_length=5)
+    tensor([[0, 1, 2, 3, 0, 1]])
     """
     caller = "node2vec_random_walk"
     if not g.is_homogeneous:
@@ -108,11 +122,19 @@ def node2vec_random_walk(
 
 
 def pack_traces(traces: Tensor, types: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Join walks without their padding: (nodes, their types, each walk's length and offset).
+    """Join walks without their padding.
 
     Args:
         traces: The nodes that `random_walk` gave.
         types: The node types that it gave.
+
+    Returns:
+        (nodes, their types, each walk's length, each walk's offset).
+
+    >>> traces, types = dgl.sampling.random_walk(dgl.graph(([0], [1])), [0, 1], length=3)
+    >>> nodes, _, lengths, _ = dgl.sampling.pack_traces(traces, types)
+    >>> nodes, lengths
+    (tensor([0, 1, 1]), tensor([2, 1]))
     """
     if traces.dim() != 2 or types.shape != traces.shape[1:]:
         raise DGLError(

@@ -18,9 +18,19 @@ Shape = tuple[int, int]
 def spmatrix(
     indices: Tensor, val: Tensor | None = None, shape: Shape | None = None
 ) -> SparseMatrix:
-    """The matrix with `val[i]` at (`indices[0, i]`, `indices[1, i]`).
+    """Make a sparse matrix from its entries.
 
-    `val` defaults to ones, and `shape` to the smallest that holds the entries.
+    Args:
+        indices: The row and the column of each entry, as (2, entries).
+        val: A number or a vector for each entry. By default, ones.
+        shape: (rows, columns). By default, the smallest that holds the entries.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> dgl.sparse.spmatrix(torch.tensor([[0, 1], [1, 0]])).to_dense()
+    tensor([[0., 1.],
+            [1., 0.]])
     """
     if len(indices) != 2:
         raise DGLError(f"spmatrix: indices must have 2 rows, but has {len(indices)}.")
@@ -37,6 +47,14 @@ def from_coo(
         col: The column of each.
         val: A number or a vector for each entry. By default, ones.
         shape: (rows, columns). By default, the smallest that holds the entries.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> A.to_dense()
+    tensor([[1., 2.],
+            [0., 4.]])
     """
     return _from_coo(row, col, val, shape, "from_coo")
 
@@ -51,6 +69,13 @@ def from_csr(
         indices: The column of each entry.
         val: A number or a vector for each entry. By default, ones.
         shape: (rows, columns). By default, the smallest that holds the entries.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> dgl.sparse.from_csr(torch.tensor([0, 2, 3]), torch.tensor([0, 1, 1])).to_dense()
+    tensor([[1., 1.],
+            [0., 1.]])
     """
     return _from_compressed(indptr, indices, val, _as_shape(shape, "from_csr"), "from_csr")
 
@@ -65,20 +90,52 @@ def from_csc(
         indices: The row of each entry.
         val: A number or a vector for each entry. By default, ones.
         shape: (rows, columns). By default, the smallest that holds the entries.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> dgl.sparse.from_csc(torch.tensor([0, 2, 3]), torch.tensor([0, 1, 1])).to_dense()
+    tensor([[1., 0.],
+            [1., 1.]])
     """
     sizes = _as_shape(shape, "from_csc")[::-1]
     return _from_compressed(indptr, indices, val, sizes, "from_csc").T
 
 
 def val_like(mat: SparseMatrix, val: Tensor) -> SparseMatrix:
-    """The entries of `mat` with other values."""
+    """The entries of `mat` with other values.
+
+    Args:
+        mat: The matrix whose entries are kept.
+        val: A number or a vector for each entry.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.val_like(A, torch.ones(3)).to_dense()
+    tensor([[1., 1.],
+            [0., 1.]])
+    """
     check_matrix(mat, "mat", "val_like")
     check_values(val, mat.relation, "val_like")
     return mat.with_values(val)
 
 
 def diag(val: Tensor, shape: Shape | None = None) -> SparseMatrix:
-    """The matrix with `val` on its diagonal. It is square unless `shape` is given."""
+    """Make a matrix with some values on its diagonal.
+
+    Args:
+        val: A number or a vector for each entry.
+        shape: (rows, columns). By default it is square.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> dgl.sparse.diag(torch.tensor([1.0, 2.0])).to_dense()
+    tensor([[1., 0.],
+            [0., 2.]])
+    """
     if not isinstance(val, Tensor) or val.dim() == 0:
         raise DGLError("diag: the values must be a tensor with a row for each entry.")
     count = val.shape[0]
@@ -104,9 +161,16 @@ def identity(
 
     Args:
         shape: (rows, columns).
-        d: If given, each value is a vector of so many ones.
-        dtype: The type of the values.
-        device: Where to make it.
+        d: If given, each value is a vector of so many ones. By default it is a number.
+        dtype: The type of the values. By default, torch's default type.
+        device: Where to make it. By default, torch's default device.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> dgl.sparse.identity((2, 2)).to_dense()
+    tensor([[1., 0.],
+            [0., 1.]])
     """
     count = min(size or 0 for size in _as_shape(shape, "identity"))
     sizes = (count,) if d is None else (count, as_count(d, "d", "identity"))

@@ -16,13 +16,37 @@ _BROADCAST = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 
 
 def add(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
-    """A + B, with the entries of either, coalesced."""
+    """A + B, with the entries of either, coalesced.
+
+    Args:
+        A: A sparse matrix.
+        B: A sparse matrix of the same shape.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.add(A, A).val
+    tensor([2., 4., 8.])
+    """
     A, B = _alike(A, B, "add")
     return _sum(A, B, widened(B.val))
 
 
 def sub(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
-    """A - B, with the entries of either, coalesced."""
+    """A - B, with the entries of either, coalesced.
+
+    Args:
+        A: A sparse matrix.
+        B: A sparse matrix of the same shape.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.sub(A, A).val
+    tensor([0., 0., 0.])
+    """
     A, B = _alike(A, B, "sub")
     return _sum(A, B, -widened(B.val))
 
@@ -34,7 +58,19 @@ def mul(A: Scalar, B: SparseMatrix) -> SparseMatrix: ...
 @overload
 def mul(A: Scalar, B: Scalar) -> Scalar: ...
 def mul(A: SparseMatrix | Scalar, B: SparseMatrix | Scalar) -> SparseMatrix | Scalar:
-    """A * B. Either may be a scalar; two matrices give the entries that both have, coalesced."""
+    """A * B. Either may be a scalar; two matrices give the entries that both have, coalesced.
+
+    Args:
+        A: A sparse matrix, or a scalar.
+        B: A sparse matrix of the same shape, or a scalar.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.mul(A, A).val
+    tensor([ 1.,  4., 16.])
+    """
     if is_scalar(A):
         A, B = B, A
     if is_scalar(B):
@@ -49,7 +85,19 @@ def mul(A: SparseMatrix | Scalar, B: SparseMatrix | Scalar) -> SparseMatrix | Sc
 
 
 def div(A: SparseMatrix, B: SparseMatrix | Scalar) -> SparseMatrix:
-    """A / B, for a scalar or for a matrix with the same entries in any order."""
+    """A / B, for a scalar or for a matrix with the same entries in any order.
+
+    Args:
+        A: A sparse matrix.
+        B: A scalar, or a sparse matrix with the same entries.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.div(A, A).val
+    tensor([1., 1., 1.])
+    """
     check_matrix(A, "A", "div")
     if is_scalar(B):
         return A.with_values(A.val / B)
@@ -66,7 +114,19 @@ def div(A: SparseMatrix, B: SparseMatrix | Scalar) -> SparseMatrix:
 
 
 def power(A: SparseMatrix, scalar: Scalar) -> SparseMatrix:
-    """Each stored value to the power `scalar`."""
+    """Each stored value to the power `scalar`.
+
+    Args:
+        A: A sparse matrix.
+        scalar: The exponent.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.power(A, 2).val
+    tensor([ 1.,  4., 16.])
+    """
     check_matrix(A, "A", "power")
     if not is_scalar(scalar):
         raise DGLError("power: the exponent must be a number or a tensor without dimensions.")
@@ -74,13 +134,34 @@ def power(A: SparseMatrix, scalar: Scalar) -> SparseMatrix:
 
 
 def neg(A: SparseMatrix) -> SparseMatrix:
-    """-A."""
+    """The matrix with every value negated.
+
+    Args:
+        A: A sparse matrix.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.neg(A).val
+    tensor([-1., -2., -4.])
+    """
     check_matrix(A, "A", "neg")
     return A.neg()
 
 
 def inv(A: SparseMatrix) -> SparseMatrix:
-    """The inverse of a square diagonal matrix."""
+    """The inverse of a square diagonal matrix.
+
+    Args:
+        A: A sparse matrix.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> dgl.sparse.inv(dgl.sparse.diag(torch.tensor([2.0, 4.0]))).val
+    tensor([0.5000, 0.2500])
+    """
     check_matrix(A, "A", "inv")
     if not A.is_diag() or A.shape[0] != A.shape[1]:
         raise DGLError("inv: only a square matrix from diag or identity can be inverted.")
@@ -88,10 +169,19 @@ def inv(A: SparseMatrix) -> SparseMatrix:
 
 
 def sp_broadcast_v(A: SparseMatrix, v: Tensor, op: str) -> SparseMatrix:
-    """`A op v` on the stored entries, where `op` names a function of `operator`, such as "add".
+    """Combine each stored entry with the number of its column, or of its row.
 
-    `v` has a number for each column, in shape (columns,) or (1, columns), or for each row, in
-    shape (rows, 1).
+    Args:
+        A: A sparse matrix.
+        v: A number for each column, as (columns,) or (1, columns), or for each row, as (rows, 1).
+        op: The name of a function of Python's `operator`, such as "add".
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.sp_broadcast_v(A, torch.tensor([10.0, 20.0]), "add").val
+    tensor([11., 22., 24.])
     """
     caller = "sp_broadcast_v"
     check_matrix(A, "A", caller)
@@ -107,22 +197,70 @@ def sp_broadcast_v(A: SparseMatrix, v: Tensor, op: str) -> SparseMatrix:
 
 
 def sp_add_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
-    """`sp_broadcast_v` with +."""
+    """`sp_broadcast_v` with +.
+
+    Args:
+        A: A sparse matrix.
+        v: A number for each column, as (columns,) or (1, columns), or for each row, as (rows, 1).
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.sp_add_v(A, torch.tensor([10.0, 20.0])).val
+    tensor([11., 22., 24.])
+    """
     return sp_broadcast_v(A, v, "add")
 
 
 def sp_sub_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
-    """`sp_broadcast_v` with -."""
+    """`sp_broadcast_v` with -.
+
+    Args:
+        A: A sparse matrix.
+        v: A number for each column, as (columns,) or (1, columns), or for each row, as (rows, 1).
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.sp_sub_v(A, torch.tensor([10.0, 20.0])).val
+    tensor([ -9., -18., -16.])
+    """
     return sp_broadcast_v(A, v, "sub")
 
 
 def sp_mul_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
-    """`sp_broadcast_v` with *."""
+    """`sp_broadcast_v` with *.
+
+    Args:
+        A: A sparse matrix.
+        v: A number for each column, as (columns,) or (1, columns), or for each row, as (rows, 1).
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.sp_mul_v(A, torch.tensor([10.0, 20.0])).val
+    tensor([10., 40., 80.])
+    """
     return sp_broadcast_v(A, v, "mul")
 
 
 def sp_div_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
-    """`sp_broadcast_v` with /."""
+    """`sp_broadcast_v` with /.
+
+    Args:
+        A: A sparse matrix.
+        v: A number for each column, as (columns,) or (1, columns), or for each row, as (rows, 1).
+
+    Returns:
+        A new sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.sp_div_v(A, torch.tensor([10.0, 20.0])).val
+    tensor([0.1000, 0.1000, 0.2000])
+    """
     return sp_broadcast_v(A, v, "truediv")
 
 

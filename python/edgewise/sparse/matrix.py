@@ -40,6 +40,10 @@ class SparseMatrix:
         val: The value of each edge.
         flipped: Whether the rows are the destinations rather than the sources.
         diagonal: Whether the entries are known to be the diagonal, in order.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> A @ torch.tensor([1.0, 10.0])
+    tensor([21., 40.])
     """
 
     __array_ufunc__ = None  # A numpy scalar on the left then leaves the product to `__rmul__`.
@@ -134,7 +138,15 @@ class SparseMatrix:
     def to(
         self, device: Device | torch.dtype | None = None, dtype: torch.dtype | None = None
     ) -> SparseMatrix:
-        """The matrix on `device`, with values of `dtype`. A type may also come first."""
+        """The matrix on another device, or with values of another type.
+
+        Args:
+            device: The device. A type may also stand here. By default it stays where it is.
+            dtype: The type of the values. By default it stays as it is.
+
+        Returns:
+            A sparse matrix.
+        """
         if isinstance(device, torch.dtype):
             device, dtype = None, device
         target = self.device if device is None else require_device(device, "to")
@@ -243,35 +255,86 @@ class SparseMatrix:
         """Reduce the stored values. Where there are none, the result is 0.
 
         Args:
-            dim: 0 gives a result for each column, 1 for each row, and None one in all.
+            dim: 0 gives a result for each column, and 1 for each row. By default there is one in
+                all.
             rtype: "sum", "smax", "smin", "smean" or "sprod".
+
+        Returns:
+            A dense tensor: one value, or one for each column or row.
         """
         from edgewise.sparse import reductions
 
         return reductions.reduce(input, dim, rtype)
 
     def sum(input, dim: _Int | None = None) -> Tensor:
-        """The sum of the stored values, along `dim` as in `reduce`."""
+        """The sum of the stored values, along `dim` as in `reduce`.
+
+        Args:
+            dim: 0 gives a result for each column, and 1 for each row. By default there is one in
+                all.
+
+        Returns:
+            A dense tensor: one value, or one for each column or row.
+        """
         return input.reduce(dim, "sum")
 
     def smax(input, dim: _Int | None = None) -> Tensor:
-        """The largest stored value, along `dim` as in `reduce`."""
+        """The largest stored value, along `dim` as in `reduce`.
+
+        Args:
+            dim: 0 gives a result for each column, and 1 for each row. By default there is one in
+                all.
+
+        Returns:
+            A dense tensor: one value, or one for each column or row.
+        """
         return input.reduce(dim, "smax")
 
     def smin(input, dim: _Int | None = None) -> Tensor:
-        """The smallest stored value, along `dim` as in `reduce`."""
+        """The smallest stored value, along `dim` as in `reduce`.
+
+        Args:
+            dim: 0 gives a result for each column, and 1 for each row. By default there is one in
+                all.
+
+        Returns:
+            A dense tensor: one value, or one for each column or row.
+        """
         return input.reduce(dim, "smin")
 
     def smean(input, dim: _Int | None = None) -> Tensor:
-        """The mean of the stored values, along `dim` as in `reduce`."""
+        """The mean of the stored values, along `dim` as in `reduce`.
+
+        Args:
+            dim: 0 gives a result for each column, and 1 for each row. By default there is one in
+                all.
+
+        Returns:
+            A dense tensor: one value, or one for each column or row.
+        """
         return input.reduce(dim, "smean")
 
     def sprod(input, dim: _Int | None = None) -> Tensor:
-        """The product of the stored values, along `dim` as in `reduce`."""
+        """The product of the stored values, along `dim` as in `reduce`.
+
+        Args:
+            dim: 0 gives a result for each column, and 1 for each row. By default there is one in
+                all.
+
+        Returns:
+            A dense tensor: one value, or one for each column or row.
+        """
         return input.reduce(dim, "sprod")
 
     def softmax(input, dim: _Int = 1) -> SparseMatrix:
-        """The softmax over the stored entries of each row (`dim` 1) or of each column (0)."""
+        """The softmax over the stored entries of each row, or of each column.
+
+        Args:
+            dim: 1 for rows, or 0 for columns.
+
+        Returns:
+            A sparse matrix with the same entries.
+        """
         from edgewise.sparse import reductions
 
         return reductions.softmax(input, dim)
@@ -284,6 +347,9 @@ class SparseMatrix:
         Args:
             dim: 0 for rows, or 1 for columns.
             index: Those to take, in that order. They may repeat.
+
+        Returns:
+            A sparse matrix of those rows or columns, numbered from 0.
         """
         from edgewise.sparse import selection
 
@@ -295,6 +361,9 @@ class SparseMatrix:
         Args:
             dim: 0 for rows, or 1 for columns.
             index: Those to take.
+
+        Returns:
+            A sparse matrix of those rows or columns, numbered from 0.
         """
         from edgewise.sparse import selection
 
@@ -316,6 +385,9 @@ class SparseMatrix:
             ids: The rows or columns to take. By default, all.
             replace: Whether an entry may be drawn again.
             bias: Whether an entry's chance is proportional to its value.
+
+        Returns:
+            A sparse matrix of those rows or columns, numbered from 0.
         """
         from edgewise.sparse import selection
 
@@ -324,11 +396,15 @@ class SparseMatrix:
     def compact(
         self, dim: _Int, leading_indices: IdArray | None = None
     ) -> tuple[SparseMatrix, Tensor]:
-        """(the matrix without its empty rows or columns, the old index of each that is left).
+        """Drop the empty rows or columns.
 
         Args:
             dim: 0 for rows, or 1 for columns.
-            leading_indices: Those that come first, empty or not. The others follow in order.
+            leading_indices: Those that come first, empty or not. The others follow in order. By
+                default there are none.
+
+        Returns:
+            (the new matrix, the old index of each row or column that is left).
         """
         from edgewise.sparse import selection
 
@@ -337,7 +413,14 @@ class SparseMatrix:
     # For the package's own functions. What these give is shared, and must not be written to.
 
     def with_values(self, val: Tensor) -> SparseMatrix:
-        """The same entries with the values `val`, which are trusted to fit."""
+        """The same entries with the values `val`, which are trusted to fit.
+
+        Args:
+            val: A number or a vector for each entry.
+
+        Returns:
+            A matrix that shares this one's entries.
+        """
         return SparseMatrix(self.relation, val, self.flipped, self._diagonal)
 
     def ends(self) -> tuple[Tensor, Tensor]:
@@ -346,15 +429,36 @@ class SparseMatrix:
         return (dst, src) if self.flipped else (src, dst)
 
     def compressed(self, dim: _Int) -> Compressed:
-        """`csr()` for `dim` 0, or `csc()` for 1, without a copy."""
+        """`csr()` or `csc()`, without a copy.
+
+        Args:
+            dim: 0 for `csr()`, or 1 for `csc()`.
+
+        Returns:
+            (indptr, indices, the place of each entry's value or None).
+        """
         return self.relation.csc() if dim != self.flipped else self.relation.csr()
 
     def side(self, dim: _Int) -> str:
-        """The ends of the relation, "u" or "v", that are the rows (`dim` 0) or the columns (1)."""
+        """Which ends of the underlying edges are the rows or the columns.
+
+        Args:
+            dim: 0 for the rows, or 1 for the columns.
+
+        Returns:
+            "u" for the sources, or "v" for the destinations.
+        """
         return "uv"[dim != self.flipped]
 
     def grouped(self, dim: _Int) -> str:
-        """The format of the relation that lists the entries by row (`dim` 0) or by column (1)."""
+        """Which format of the underlying edges lists the entries by row or by column.
+
+        Args:
+            dim: 0 for by row, or 1 for by column.
+
+        Returns:
+            "csr" or "csc".
+        """
         return "csc" if dim != self.flipped else "csr"
 
     # Before DGL 1.1, `g.adj()` gave a torch sparse tensor. These are its commonest uses.
@@ -378,7 +482,14 @@ class SparseMatrix:
 
     @removed(_ADVICE)
     def size(self, dim: _Int | None = None) -> torch.Size | _Int:
-        """`shape`, or its size `dim`."""
+        """The shape, as a torch tensor gives it.
+
+        Args:
+            dim: 0 for the rows, or 1 for the columns. By default, both.
+
+        Returns:
+            A number, or a `torch.Size`.
+        """
         return torch.Size(self.shape) if dim is None else self.shape[dim]
 
     @removed(_ADVICE)

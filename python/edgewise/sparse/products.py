@@ -14,15 +14,36 @@ from edgewise.sparse.sums import summing_type
 
 
 def spmm(A: SparseMatrix, X: Tensor) -> Tensor:
-    """A @ X, for A of shape (L, M) and X of shape (M,) or (M, N).
+    """Multiply a sparse matrix by a dense one.
 
-    If the values of A are vectors of K, X has shape (M, N, K) and these are K products.
+    Args:
+        A: A sparse matrix of (L, M).
+        X: A tensor of (M,) or (M, N). If the values of A are vectors of K, it is (M, N, K), and
+            these are K products.
+
+    Returns:
+        A tensor like X, with L rows.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.spmm(A, torch.tensor([1.0, 10.0]))
+    tensor([21., 40.])
     """
     return _spmm(A, X, "spmm")
 
 
 def bspmm(A: SparseMatrix, X: Tensor) -> Tensor:
-    """`spmm` for values that are vectors of K: (L, M, K) and (M, N, K) give (L, N, K)."""
+    """K products of sparse matrices with dense ones.
+
+    Args:
+        A: A sparse matrix of (L, M), whose values are vectors of K.
+        X: A tensor of (M, N, K).
+
+    Returns:
+        A tensor of (L, N, K).
+
+    >>> dgl.sparse.bspmm(dgl.sparse.identity((2, 2), d=4), torch.ones(2, 3, 4)).shape
+    torch.Size([2, 3, 4])
+    """
     return _spmm(A, X, "bspmm")
 
 
@@ -33,7 +54,19 @@ def matmul(A: SparseMatrix | Tensor, B: Tensor) -> Tensor: ...
 @overload
 def matmul(A: Tensor, B: SparseMatrix) -> Tensor: ...
 def matmul(A: SparseMatrix | Tensor, B: SparseMatrix | Tensor) -> SparseMatrix | Tensor:
-    """A @ B: dense if either is dense, and otherwise sparse."""
+    """The matrix product `A @ B`.
+
+    Args:
+        A: A sparse matrix or a tensor, of (L, M).
+        B: A sparse matrix or a tensor, of (M, N).
+
+    Returns:
+        A tensor if either is dense, and otherwise a sparse matrix.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.matmul(A, torch.tensor([1.0, 10.0]))
+    tensor([21., 40.])
+    """
     if isinstance(A, SparseMatrix):
         return spspmm(A, B) if isinstance(B, SparseMatrix) else _spmm(A, B, "matmul")
     check_tensor(A, "A", "matmul")
@@ -45,12 +78,38 @@ def matmul(A: SparseMatrix | Tensor, B: SparseMatrix | Tensor) -> SparseMatrix |
 
 
 def sddmm(A: SparseMatrix, X1: Tensor, X2: Tensor) -> SparseMatrix:
-    """A * (X1 @ X2), computed at the entries of A alone. A vector X1 is a column, and X2 a row."""
+    """`A * (X1 @ X2)`, computed at the entries of A alone.
+
+    Args:
+        A: A sparse matrix of (L, N).
+        X1: A tensor of (L, M). A vector is a column.
+        X2: A tensor of (M, N). A vector is a row.
+
+    Returns:
+        A sparse matrix with the entries of A.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.sddmm(A, torch.ones(2, 3), torch.ones(3, 2)).val
+    tensor([ 3.,  6., 12.])
+    """
     return _sddmm(A, X1, X2, "sddmm")
 
 
 def bsddmm(A: SparseMatrix, X1: Tensor, X2: Tensor) -> SparseMatrix:
-    """K times `sddmm`: X1 of shape (L, M, K) and X2 of (M, N, K) give vectors of K."""
+    """K times `sddmm`.
+
+    Args:
+        A: A sparse matrix of (L, N).
+        X1: A tensor of (L, M, K).
+        X2: A tensor of (M, N, K).
+
+    Returns:
+        A sparse matrix with the entries of A, whose values are vectors of K.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.bsddmm(A, torch.ones(2, 3, 4), torch.ones(3, 2, 4)).val.shape
+    torch.Size([3, 4])
+    """
     return _sddmm(A, X1, X2, "bsddmm")
 
 

@@ -23,8 +23,15 @@ def reduce(input: SparseMatrix, dim: int | None = None, rtype: str = "sum") -> T
     Args:
         input: The matrix. Sums and products of integers or booleans are int64, and means are
             floats.
-        dim: 0 gives a result for each column, 1 for each row, and None one in all.
+        dim: 0 gives a result for each column, and 1 for each row. By default there is one in all.
         rtype: "sum", "smax", "smin", "smean" or "sprod".
+
+    Returns:
+        A dense tensor: one value, or one for each column or row.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.reduce(A, 1)
+    tensor([3., 4.])
     """
     check_choice(rtype, tuple(_TORCH_NAMES), "rtype", "reduce")
     check_matrix(input, "input", rtype)
@@ -50,32 +57,103 @@ def reduce(input: SparseMatrix, dim: int | None = None, rtype: str = "sum") -> T
 
 
 def sum(input: SparseMatrix, dim: int | None = None) -> Tensor:
-    """The sum of the stored values. See `reduce` for `input` and `dim`."""
+    """The sum of the stored values.
+
+    Args:
+        input: The matrix.
+        dim: 0 gives a result for each column, and 1 for each row. By default there is one in all.
+
+    Returns:
+        A dense tensor: one value, or one for each column or row.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.sum(A, 1)
+    tensor([3., 4.])
+    """
     return reduce(input, dim, "sum")
 
 
 def smax(input: SparseMatrix, dim: int | None = None) -> Tensor:
-    """The largest stored value. See `reduce` for `input` and `dim`."""
+    """The largest stored value.
+
+    Args:
+        input: The matrix.
+        dim: 0 gives a result for each column, and 1 for each row. By default there is one in all.
+
+    Returns:
+        A dense tensor: one value, or one for each column or row.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.smax(A, 1)
+    tensor([2., 4.])
+    """
     return reduce(input, dim, "smax")
 
 
 def smin(input: SparseMatrix, dim: int | None = None) -> Tensor:
-    """The smallest stored value. See `reduce` for `input` and `dim`."""
+    """The smallest stored value.
+
+    Args:
+        input: The matrix.
+        dim: 0 gives a result for each column, and 1 for each row. By default there is one in all.
+
+    Returns:
+        A dense tensor: one value, or one for each column or row.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.smin(A, 1)
+    tensor([1., 4.])
+    """
     return reduce(input, dim, "smin")
 
 
 def smean(input: SparseMatrix, dim: int | None = None) -> Tensor:
-    """The mean of the stored values. See `reduce` for `input` and `dim`."""
+    """The mean of the stored values.
+
+    Args:
+        input: The matrix.
+        dim: 0 gives a result for each column, and 1 for each row. By default there is one in all.
+
+    Returns:
+        A dense tensor: one value, or one for each column or row.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.smean(A, 1)
+    tensor([1.5000, 4.0000])
+    """
     return reduce(input, dim, "smean")
 
 
 def sprod(input: SparseMatrix, dim: int | None = None) -> Tensor:
-    """The product of the stored values. See `reduce` for `input` and `dim`."""
+    """The product of the stored values.
+
+    Args:
+        input: The matrix.
+        dim: 0 gives a result for each column, and 1 for each row. By default there is one in all.
+
+    Returns:
+        A dense tensor: one value, or one for each column or row.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.sprod(A, 1)
+    tensor([2., 4.])
+    """
     return reduce(input, dim, "sprod")
 
 
 def softmax(input: SparseMatrix, dim: int = 1) -> SparseMatrix:
-    """The softmax over the stored entries of each row (`dim` 1) or of each column (0)."""
+    """The softmax over the stored entries of each row, or of each column.
+
+    Args:
+        input: The matrix.
+        dim: 1 for rows, or 0 for columns.
+
+    Returns:
+        A sparse matrix with the same entries.
+
+    >>> dgl.sparse.softmax(dgl.sparse.from_coo([0, 0, 1], [0, 1, 1])).val
+    tensor([0.5000, 0.5000, 1.0000])
+    """
     check_matrix(input, "input", "softmax")
     require_floats(input.val, "the softmax", "softmax")
     norm_by = "src" if input.side(1 - as_dim(dim, "softmax")) == "u" else "dst"

@@ -14,6 +14,18 @@ def spspmm(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
     """A @ B, with an entry wherever a row of A meets a column of B, even if its value is 0.
 
     The result is coalesced, unless a factor is diagonal: then it has the other's entries.
+
+    Args:
+        A: A sparse matrix of (L, M).
+        B: A sparse matrix of (M, N).
+
+    Returns:
+        A sparse matrix of (L, N).
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.spspmm(A, A).to_dense()
+    tensor([[ 1., 10.],
+            [ 0., 16.]])
     """
     A, B = in_one_type(A, B, "spspmm")
     if A.shape[1] != B.shape[0]:

@@ -12,7 +12,17 @@ from edgewise.sparse.matrix import SparseMatrix, check_matrix
 
 
 def from_torch_sparse(torch_sparse_tensor: Tensor) -> SparseMatrix:
-    """The matrix of a COO, CSR or CSC tensor. A dense last dimension gives vector values."""
+    """The matrix of a COO, CSR or CSC tensor. A dense last dimension gives vector values.
+
+    Args:
+        torch_sparse_tensor: The tensor.
+
+    Returns:
+        A new sparse matrix.
+
+    >>> dgl.sparse.from_torch_sparse(torch.eye(2).to_sparse()).nnz
+    2
+    """
     tensor = torch_sparse_tensor
     layout = getattr(tensor, "layout", type(tensor).__name__)
     if layout not in (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc):
@@ -31,19 +41,52 @@ def from_torch_sparse(torch_sparse_tensor: Tensor) -> SparseMatrix:
 
 
 def to_torch_sparse_coo(spmat: SparseMatrix) -> Tensor:
-    """A COO tensor with the entries in the same order."""
+    """A COO tensor with the entries in the same order.
+
+    Args:
+        spmat: The matrix.
+
+    Returns:
+        A sparse tensor of torch.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.to_torch_sparse_coo(A).layout
+    torch.sparse_coo
+    """
     check_matrix(spmat, "spmat", "to_torch_sparse_coo")
     return torch.sparse_coo_tensor(spmat.indices(), spmat.val, _size(spmat), check_invariants=False)
 
 
 def to_torch_sparse_csr(spmat: SparseMatrix) -> Tensor:
-    """A CSR tensor. Torch requires the entries of a row to be distinct and sorted, so they are."""
+    """A CSR tensor. Torch requires the entries of a row to be distinct and sorted, so they are.
+
+    Args:
+        spmat: The matrix.
+
+    Returns:
+        A sparse tensor of torch.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.to_torch_sparse_csr(A).layout
+    torch.sparse_csr
+    """
     check_matrix(spmat, "spmat", "to_torch_sparse_csr")
     return _compressed(spmat, torch.sparse_csr_tensor, _size(spmat))
 
 
 def to_torch_sparse_csc(spmat: SparseMatrix) -> Tensor:
-    """Like `to_torch_sparse_csr`, by column."""
+    """Like `to_torch_sparse_csr`, by column.
+
+    Args:
+        spmat: The matrix.
+
+    Returns:
+        A sparse tensor of torch.
+
+    >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
+    >>> dgl.sparse.to_torch_sparse_csc(A).layout
+    torch.sparse_csc
+    """
     check_matrix(spmat, "spmat", "to_torch_sparse_csc")
     return _compressed(spmat.T, torch.sparse_csc_tensor, _size(spmat))
 

@@ -59,7 +59,16 @@ def to_block(
         dst_nodes: The destinations. By default, all nodes that an edge enters. A relation without
             any is left empty. Of a node that is given several times, the last copy has the edges.
         include_dst_in_src: Whether the sources start with the destinations.
-        src_nodes: All sources, in place of those that the edges give.
+        src_nodes: All sources, in place of those that the edges give. By default they are found
+            from the edges.
+
+    Returns:
+        The block.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> block = dgl.to_block(g.in_subgraph([2, 3]), dst_nodes=[2, 3])
+    >>> block.srcdata[dgl.NID], block.dstdata[dgl.NID]
+    (tensor([2, 3, 1]), tensor([2, 3]))
     """
     refuse_block(g, "to_block")
     topology = topology_of(g)
@@ -206,9 +215,15 @@ def compact_graphs(
 
     Args:
         graphs: A graph, or a list of graphs with the same nodes.
-        always_preserve: Nodes that are kept too, and come first.
+        always_preserve: Nodes that are kept too, and come first. By default there are none.
         copy_ndata: Keep the node features, and the old ids in `NID`.
         copy_edata: Keep the edge features.
+
+    Returns:
+        A new graph, or a list of them.
+
+    >>> dgl.compact_graphs(dgl.graph(([5], [9]))).ndata[dgl.NID]
+    tensor([5, 9])
     """
     caller = "compact_graphs"
     if isinstance(graphs, DGLGraph):

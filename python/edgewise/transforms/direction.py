@@ -30,8 +30,14 @@ def reverse(
         g: The graph.
         copy_ndata: Whether to keep the node features.
         copy_edata: Whether to keep the edge features.
-        share_ndata: An older name for `copy_ndata`.
-        share_edata: An older name for `copy_edata`.
+        share_ndata: An older name for `copy_ndata`. By default that one counts.
+        share_edata: An older name for `copy_edata`. By default that one counts.
+
+    Returns:
+        A new graph. The given one is not changed.
+
+    >>> dgl.reverse(dgl.graph(([0], [1]))).edges()
+    (tensor([1]), tensor([0]))
     """
     if g.is_block:
         raise DGLError("reverse: a block cannot be reversed. Convert it with block_to_graph.")
@@ -62,12 +68,18 @@ def add_reverse_edges(
 
     Args:
         g: The graph.
-        readonly: An old hint. Every graph can be changed.
+        readonly: An old hint. Every graph can be changed. By default there is no hint.
         copy_ndata: Whether to keep the node features.
         copy_edata: Whether each edge gets the features of its original, whose id is then in `EID`.
         ignore_bipartite: Whether to leave relations between two node types as they are. They are
             otherwise refused.
         exclude_self: Whether a loop counts as its own reverse.
+
+    Returns:
+        A new graph. The given one is not changed.
+
+    >>> dgl.add_reverse_edges(dgl.graph(([0], [1]))).edges()
+    (tensor([0, 1]), tensor([1, 0]))
     """
     caller, topology = "add_reverse_edges", topology_of(g)
     _check_reversible(g, ignore_bipartite, caller)
@@ -97,7 +109,13 @@ def to_bidirected(g: DGLGraph, copy_ndata: bool = False, readonly: bool | None =
     Args:
         g: The graph. Its edge features are dropped.
         copy_ndata: Whether to keep the node features.
-        readonly: An old hint. Every graph can be changed.
+        readonly: An old hint. Every graph can be changed. By default there is no hint.
+
+    Returns:
+        A new graph. The given one is not changed.
+
+    >>> dgl.to_bidirected(dgl.graph(([0], [1]))).edges()
+    (tensor([0, 1]), tensor([1, 0]))
     """
     caller = "to_bidirected"
     _check_reversible(g, False, caller)

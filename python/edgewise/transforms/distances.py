@@ -37,9 +37,17 @@ def shortest_dist(
 
     Args:
         g: A homogeneous graph.
-        root: One node. Several give a row each, and None a row for every node.
-        return_paths: Whether to return a pair, of the distances and the edge ids of each path
-            along one more dimension, padded with -1.
+        root: One node, or several, which give a row each. By default there is a row for every node.
+        return_paths: Whether to return a pair, of the distances and the edge ids of each path along
+            one more dimension, padded with -1.
+
+    Returns:
+        The distances, as (nodes,) or (roots, nodes). With `return_paths`, a pair of those and the
+        paths.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.shortest_dist(g, root=1)
+    tensor([-1,  0,  1,  1])
     """
     caller = "shortest_dist"
     relation, topology = square_relation(g, caller), topology_of(g)
@@ -56,6 +64,18 @@ def double_radius_node_labeling(g: DGLGraph, src: int, dst: int) -> Tensor:
 
     `src` and `dst` get 1. Another node's label stands for its distance to each of them while the
     other is removed, and is 0 if either is out of reach. Edges count as undirected.
+
+    Args:
+        g: A homogeneous graph.
+        src: One end of the link.
+        dst: Its other end.
+
+    Returns:
+        An integer for each node.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.double_radius_node_labeling(ring, 0, 2)
+    tensor([1, 2, 1, 2])
     """
     caller = "double_radius_node_labeling"
     relation = square_relation(g, caller)

@@ -17,8 +17,16 @@ def add_nodes(
     Args:
         g: The graph.
         num: How many to add.
-        data: Their features by name. Initializers fill in the others.
-        ntype: The node type, if there are several.
+        data: Their features by name. Initializers fill in the others. By default initializers fill
+            in all.
+        ntype: The node type. By default, the only one.
+
+    Returns:
+        A new graph. The given one is not changed.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.add_nodes(g, 2).num_nodes()
+    6
     """
     g = g.clone()
     g.add_nodes(num, data, ntype)
@@ -40,8 +48,16 @@ def add_edges(
         g: The graph.
         u: Their sources. A single one is paired with every destination.
         v: Their destinations. A single one is paired with every source.
-        data: Their features by name. Initializers fill in the others.
-        etype: The edge type, if there are several.
+        data: Their features by name. Initializers fill in the others. By default initializers fill
+            in all.
+        etype: The edge type. By default, the only one.
+
+    Returns:
+        A new graph. The given one is not changed.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.add_edges(g, [3], [0]).edges()
+    (tensor([0, 1, 1, 3]), tensor([1, 2, 3, 0]))
     """
     g = g.clone()
     g.add_edges(u, v, data, etype)
@@ -56,8 +72,15 @@ def remove_nodes(
     Args:
         g: The graph.
         nids: The nodes to remove.
-        ntype: The node type, if there are several.
+        ntype: The node type. By default, the only one.
         store_ids: Whether to keep the old ids in `NID` and `EID`.
+
+    Returns:
+        A new graph. The given one is not changed.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.remove_nodes(g, [0]).edges()
+    (tensor([0, 0]), tensor([1, 2]))
     """
     g = g.clone()
     g.remove_nodes(nids, ntype, store_ids)
@@ -72,8 +95,15 @@ def remove_edges(
     Args:
         g: The graph.
         eids: The edges to remove.
-        etype: The edge type, if there are several.
+        etype: The edge type. By default, the only one.
         store_ids: Whether to keep the old ids in `EID`.
+
+    Returns:
+        A new graph. The given one is not changed.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.remove_edges(g, [0]).edges()
+    (tensor([1, 1]), tensor([2, 3]))
     """
     g = g.clone()
     g.remove_edges(eids, etype, store_ids)

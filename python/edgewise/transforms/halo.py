@@ -39,9 +39,16 @@ def metis_partition(
         reshuffle: Whether to number the nodes and edges so that each part owns a range. The feature
             "orig_id" then has the old ids.
         balance_ntypes: A type for each node. Nodes are moved and swapped until each type is spread
-            evenly.
+            evenly. By default there are no types.
         balance_edges: Whether parts get even numbers of incoming edges, rather than of nodes.
         mode: "k-way" or "recursive".
+
+    Returns:
+        The parts by number.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> [int(part.ndata["inner_node"].sum()) for part in dgl.metis_partition(ring, 2).values()]
+    [2, 2]
     """
     parts = metis_partition_assignment(g, k, balance_ntypes, balance_edges, mode)
     return partition_graph_with_halo(g, parts, extra_cached_hops, reshuffle)[0]
@@ -52,10 +59,8 @@ def partition_graph_with_halo(
 ) -> tuple[dict[int, DGLGraph], Tensor | None, Tensor | None]:
     """Cut a graph into parts, each with its own nodes and those around them.
 
-    The parts have `NID` and `EID`, each node's "part_id", and "inner_node" and "inner_edge" to
-    mark what they own, which for edges goes by the destination. They have no other features.
-    Returns (parts by number, old node ids, old edge ids).
-    Without `reshuffle`, the last two are None.
+    The parts have `NID` and `EID`, each node's "part_id", and "inner_node" and "inner_edge" to mark
+    what they own, which for edges goes by the destination. They have no other features.
 
     Args:
         g: A homogeneous graph.
@@ -63,6 +68,14 @@ def partition_graph_with_halo(
         extra_cached_hops: How many hops of neighbours each part also holds.
         reshuffle: Whether to number the nodes and edges so that each part owns a range. The feature
             "orig_id" then has the old ids.
+
+    Returns:
+        (parts by number, old node ids, old edge ids). Without `reshuffle`, the last two are None.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> parts, _, _ = dgl.partition_graph_with_halo(g, torch.tensor([0, 0, 1, 1]), 1)
+    >>> parts[1].ndata[dgl.NID]
+    tensor([2, 3, 1])
     """
     whole, hops = square_relation(g, _CALLER), as_count(extra_cached_hops, "hops", _CALLER)
     owners = as_ids(node_part, torch.int64, g.device, "node_part", _CALLER)

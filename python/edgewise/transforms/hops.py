@@ -34,10 +34,19 @@ _MOST_STEPS = 64
 
 
 def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> DGLGraph:
-    """A node for each edge, joined to every other edge that starts where it ends.
+    """Make a node of each edge, joined to every other edge that starts where it ends.
 
-    Without `backtracking`, an edge is not joined to those that lead straight back. With `shared`,
-    the nodes have the features of the edges.
+    Args:
+        g: A homogeneous graph.
+        backtracking: Whether an edge is joined to those that lead straight back.
+        shared: Whether the nodes get the features of the edges.
+
+    Returns:
+        A new graph. The given one is not changed.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.line_graph(g).edges()
+    (tensor([0, 0]), tensor([1, 2]))
     """
     old = square_relation(g, "line_graph")
     is_native = old.is_plain() and converts_natively(old.flatten()[1])
@@ -54,6 +63,13 @@ def khop_adj(g: DGLGraph, k: int) -> Tensor:
     Args:
         g: A homogeneous graph.
         k: The number of edges in a walk.
+
+    Returns:
+        A matrix of (nodes, nodes).
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.khop_adj(g, 2)[0]
+    tensor([0., 0., 1., 1.])
     """
     relation = square_relation(g, "khop_adj")
     check_room(relation.num_src**2, 4, "entries", _CPU, "khop_adj")
@@ -69,6 +85,13 @@ def khop_graph(g: DGLGraph, k: int, copy_ndata: bool = True) -> DGLGraph:
         g: A homogeneous graph.
         k: The number of edges in a walk.
         copy_ndata: Whether to keep the node features.
+
+    Returns:
+        A new graph. The given one is not changed.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.khop_graph(g, 2).num_edges()
+    2
     """
     old = square_relation(g, "khop_graph")
     # Counts in floats cannot wrap round.
@@ -88,9 +111,18 @@ def khop_graph(g: DGLGraph, k: int, copy_ndata: bool = True) -> DGLGraph:
 
 
 def metapath_reachable_graph(g: DGLGraph, metapath: Sequence[Etype]) -> DGLGraph:
-    """One edge from u to v wherever a walk along the edge types of `metapath` leads from u to v.
+    """Join u to v wherever a walk along some edge types leads from u to v.
 
-    The result has the first and the last node type, with their features, and the edge type "_E".
+    Args:
+        g: The graph.
+        metapath: The edge types, in order.
+
+    Returns:
+        A graph with the first and the last node type, their features, and the edge type "_E".
+
+    >>> g = dgl.heterograph({("a", "r", "b"): ([0], [0]), ("b", "s", "c"): ([0], [1])})
+    >>> dgl.metapath_reachable_graph(g, ["r", "s"]).canonical_etypes
+    [('a', '_E', 'c')]
     """
     u, relation, v = reachable(g, metapath, "metapath_reachable_graph")
     return retyped(g, {(u, "_E", v): (relation, None)}, list({u, v}))

@@ -36,10 +36,17 @@ def metis_partition_assignment(
         g: A homogeneous graph, whose edges count as undirected.
         k: The number of parts.
         balance_ntypes: A type for each node. Nodes are moved and swapped until each type is spread
-            evenly.
+            evenly. By default there are no types.
         balance_edges: Whether parts get even numbers of incoming edges, rather than of nodes.
         mode: "k-way" or "recursive".
         objtype: What to minimise: the edges "cut", or the traffic, "vol".
+
+    Returns:
+        A vector with a number for each node.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.metis_partition_assignment(ring, 2).bincount()
+    tensor([2, 2])
     """
     check_choice(mode, ("k-way", "recursive"), "mode", _CALLER)
     check_choice(objtype, ("cut", "vol"), "objtype", _CALLER)

@@ -39,12 +39,19 @@ def reorder_graph(
 
     Args:
         g: A homogeneous graph.
-        node_permute_algo: None keeps the order of the nodes. "rcmk" is reverse Cuthill-McKee,
-            "metis" groups them by part, and "custom" follows a list.
+        node_permute_algo: "rcmk" is reverse Cuthill-McKee, "metis" groups the nodes by part, and
+            "custom" follows a list. By default they keep their order.
         edge_permute_algo: Edges are sorted by their new "src" or "dst", or follow a "custom" list.
         store_ids: Whether to keep the old ids in `NID` and `EID`.
         permute_config: The number of parts "k" for "metis"; the lists of old ids "nodes_perm" and
-            "edges_perm" for "custom".
+            "edges_perm" for "custom". By default there are none.
+
+    Returns:
+        A new graph. The given one is not changed.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.reorder_graph(g, "custom", permute_config={"nodes_perm": [3, 2, 1, 0]}).edges()
+    (tensor([2, 2, 3]), tensor([1, 0, 2]))
     """
     old, config = square_relation(g, _CALLER), permute_config or {}
     check_choice(edge_permute_algo, ("src", "dst", "custom"), "edge_permute_algo", _CALLER)
@@ -76,6 +83,16 @@ def rcmk_perm(g: DGLGraph) -> np.ndarray:
     """The node ids of `g` in reverse Cuthill-McKee order, which keeps edges near the diagonal.
 
     The graphs of a batch are ordered one by one.
+
+    Args:
+        g: A homogeneous graph.
+
+    Returns:
+        A NumPy array of all node ids.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> len(dgl.rcmk_perm(ring))
+    4
     """
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
@@ -88,7 +105,19 @@ def rcmk_perm(g: DGLGraph) -> np.ndarray:
 
 
 def metis_perm(g: DGLGraph, k: int) -> np.ndarray:
-    """The node ids of `g` in order of the `k` parts that METIS finds in each graph of a batch."""
+    """The node ids of `g` in order of the `k` parts that METIS finds in each graph of a batch.
+
+    Args:
+        g: A homogeneous graph.
+        k: The number of parts.
+
+    Returns:
+        A NumPy array of all node ids.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> len(dgl.metis_perm(ring, 2))
+    4
+    """
     members, orders = members_of(g, "metis_perm"), []
     for relation, nodes, _ in members:
         part = assemble(HOMOGENEOUS, [relation], [Frame(relation.num_src, relation.device)])

@@ -15,9 +15,20 @@ _DENSE_NODES, _DENSE_SHARE = 128, 0.1
 
 
 def random_walk_pe(g: DGLGraph, k: int, eweight_name: str | None = None) -> Tensor:
-    """For each node, the chances that a random walk from it is back after 1, 2, ... `k` steps.
+    """For each node, the chances that a random walk from it is back after each step.
 
-    A walk takes edges in proportion to the feature `eweight_name`, if that is given.
+    Args:
+        g: A homogeneous graph.
+        k: The number of steps.
+        eweight_name: The edge feature in proportion to which a walk takes edges. By default all are
+            as likely.
+
+    Returns:
+        The chances, as (nodes, k).
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.random_walk_pe(ring, 2)[0]
+    tensor([0.0000, 0.5000])
     """
     caller = "random_walk_pe"
     relation, k = square_relation(g, caller), as_count(k, "k", caller)

@@ -35,7 +35,10 @@ def add_self_loop(
             the others. An edge type may stand in this place, as it did before DGL 1.0.
         fill_data: A number, which each of those features must be able to hold; or the "sum",
             "mean", "max" or "min" over a node's incoming edges. A sum makes integers int64.
-        etype: The relation that gets the loops.
+        etype: The relation that gets the loops. By default, the only one.
+
+    Returns:
+        A new graph. The given one is not changed.
 
     >>> dgl.add_self_loop(dgl.graph(([0], [1]))).edges()
     (tensor([0, 0, 1]), tensor([1, 0, 1]))
@@ -75,7 +78,18 @@ def add_self_loop(
 
 
 def remove_self_loop(g: DGLGraph, etype: Etype | None = None) -> DGLGraph:
-    """A copy of `g` whose relation `etype` has no edge from a node to itself."""
+    """A copy of `g` whose relation `etype` has no edge from a node to itself.
+
+    Args:
+        g: The graph.
+        etype: The edge type. By default, the only one.
+
+    Returns:
+        A new graph. The given one is not changed.
+
+    >>> dgl.remove_self_loop(dgl.graph(([0, 0], [0, 1]))).edges()
+    (tensor([0]), tensor([1]))
+    """
     src, dst = topology_of(g).relations[_loop_type(g, etype, "remove_self_loop")].coo()
     return remove_edges(g, (src == dst).nonzero().squeeze(1), etype)
 

@@ -71,6 +71,12 @@ def to_simple(
         copy_edata: Whether to keep the edge features.
         aggregator: How those of parallel edges combine: "sum", which makes integers and booleans
             int64; "mean"; or "arbitrary" for those of the first, whose id is then in `EID`.
+
+    Returns:
+        A new graph. With `writeback_mapping`, a pair of that and each old edge's new id.
+
+    >>> dgl.to_simple(dgl.graph(([0, 0], [1, 1]))).edata["count"]
+    tensor([2])
     """
     caller, topology = "to_simple", topology_of(g)
     refuse_block(g, caller)
@@ -103,7 +109,17 @@ def to_simple(
 
 
 def to_simple_graph(g: DGLGraph) -> DGLGraph:
-    """The older name of `to_simple`."""
+    """The older name of `to_simple`.
+
+    Args:
+        g: The graph.
+
+    Returns:
+        A new graph. The given one is not changed.
+
+    >>> dgl.to_simple_graph(dgl.graph(([0, 0], [1, 1]))).edata["count"]
+    tensor([2])
+    """
     warnings.warn("to_simple_graph is now named to_simple.", DGLWarning, stacklevel=2)
     return to_simple(g)
 

@@ -23,7 +23,18 @@ _TOLERANCE = 1e-6
 
 
 def laplacian_lambda_max(g: DGLGraph) -> list[float]:
-    """The largest eigenvalue of the Laplacian, for each graph of the batch `g`."""
+    """The largest eigenvalue of the Laplacian, for each graph of the batch `g`.
+
+    Args:
+        g: A homogeneous graph, or a batch of them.
+
+    Returns:
+        A list with a float for each graph.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> round(dgl.laplacian_lambda_max(ring)[0], 3)
+    2.0
+    """
     caller = "laplacian_lambda_max"
     largest = []
     for relation, _, _ in members_of(g, caller):
@@ -60,10 +71,17 @@ def lap_pe(
     Args:
         g: A homogeneous graph.
         k: The number of eigenvectors.
-        padding: A graph with too few nodes gets columns of zeros, whose eigenvalues are NaN.
-            With False it is refused instead.
-        return_eigval: Whether to return (vectors, values). The values have the shape (k,), or
-            (graphs, k) for a batch of several.
+        padding: By default a graph with too few nodes gets columns of zeros, whose eigenvalues are
+            NaN. With False it is refused.
+        return_eigval: Whether to return the eigenvalues too.
+
+    Returns:
+        The vectors, as (nodes, k). With `return_eigval`, a pair of those and the values, as (k,),
+        or (graphs, k) for a batch of several.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.lap_pe(ring, 2).shape
+    torch.Size([4, 2])
     """
     members, k = members_of(g, "lap_pe"), as_count(k, "k", "lap_pe")
     vectors = np.zeros((g.num_nodes(), k), np.float32)
@@ -86,7 +104,23 @@ def lap_pe(
 def laplacian_pe(
     g: DGLGraph, k: int, padding: bool | None = None, return_eigval: bool = False
 ) -> Tensor | tuple[Tensor, Tensor]:
-    """The older name of `lap_pe`, with the same arguments."""
+    """The older name of `lap_pe`, with the same arguments.
+
+    Args:
+        g: A homogeneous graph.
+        k: The number of eigenvectors.
+        padding: By default a graph with too few nodes gets columns of zeros, whose eigenvalues are
+            NaN. With False it is refused.
+        return_eigval: Whether to return the eigenvalues too.
+
+    Returns:
+        The vectors, as (nodes, k). With `return_eigval`, a pair of those and the values, as (k,),
+        or (graphs, k) for a batch of several.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.laplacian_pe(ring, 2).shape
+    torch.Size([4, 2])
+    """
     warnings.warn("laplacian_pe is now named lap_pe.", DGLWarning, stacklevel=2)
     return lap_pe(g, k, padding, return_eigval)
 
@@ -101,6 +135,13 @@ def svd_pe(g: DGLGraph, k: int, padding: bool = False, random_flip: bool = True)
         k: The number of vectors on each side.
         padding: Whether zeros follow in a graph with fewer than `k` nodes, which is else refused.
         random_flip: Whether numpy's generator gives each row a random sign.
+
+    Returns:
+        The encodings, as (nodes, 2 * k).
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.svd_pe(ring, 2).shape
+    torch.Size([4, 4])
     """
     members, k = members_of(g, "svd_pe"), as_count(k, "k", "svd_pe")
     encoding = np.zeros((g.num_nodes(), 2 * k), np.float32)

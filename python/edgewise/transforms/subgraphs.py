@@ -59,6 +59,14 @@ def node_subgraph(
         relabel_nodes: Whether to drop the other nodes, and renumber those that are left.
         store_ids: Whether to keep the old ids in `NID` and `EID`.
         output_device: Where to put the result. By default, where `graph` is.
+
+    Returns:
+        A new graph. A feature is copied when it is first read.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> part = dgl.node_subgraph(g, [1, 2])
+    >>> part.ndata[dgl.NID], part.edata[dgl.EID]
+    (tensor([1, 2]), tensor([1]))
     """
     caller = "node_subgraph"
     refuse_block(graph, caller)
@@ -85,7 +93,16 @@ def edge_subgraph(
         relabel_nodes: Whether to drop the other nodes, and renumber those that are left.
         store_ids: Whether to keep the old ids in `NID` and `EID`.
         output_device: Where to put the result. By default, where `graph` is.
-        preserve_nodes: The opposite of `relabel_nodes`, under its old name.
+        preserve_nodes: The opposite of `relabel_nodes`, under its old name. By default that one
+            counts.
+
+    Returns:
+        A new graph. A feature is copied when it is first read.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> part = dgl.edge_subgraph(g, [1, 2])
+    >>> part.ndata[dgl.NID], part.edata[dgl.EID]
+    (tensor([1, 2, 3]), tensor([1, 2]))
     """
     if preserve_nodes is not None:
         old_keyword("edge_subgraph", "preserve_nodes", "relabel_nodes", both=not relabel_nodes)
@@ -116,6 +133,13 @@ def in_subgraph(
         relabel_nodes: Whether to drop the nodes without such an edge, and renumber the rest.
         store_ids: Whether to keep the old ids in `NID` and `EID`.
         output_device: Where to put the result. By default, where `graph` is.
+
+    Returns:
+        A new graph. A feature is copied when it is first read.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.in_subgraph(g, [1]).edges()
+    (tensor([0]), tensor([1]))
     """
     kept = _incident(graph, nodes, "v", "in_subgraph")
     return _placed(_of_edges(graph, kept, relabel_nodes, store_ids), graph, nodes, output_device)
@@ -137,6 +161,13 @@ def out_subgraph(
         relabel_nodes: Whether to drop the nodes without such an edge, and renumber the rest.
         store_ids: Whether to keep the old ids in `NID` and `EID`.
         output_device: Where to put the result. By default, where `graph` is.
+
+    Returns:
+        A new graph. A feature is copied when it is first read.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.out_subgraph(g, [1]).edges()
+    (tensor([1, 1]), tensor([2, 3]))
     """
     kept = _incident(graph, nodes, "u", "out_subgraph")
     return _placed(_of_edges(graph, kept, relabel_nodes, store_ids), graph, nodes, output_device)
@@ -197,10 +228,18 @@ def khop_in_subgraph(
         graph: The whole graph.
         nodes: Ids, or a dict of them by type.
         k: The number of hops.
-        relabel_nodes: Whether to drop the other nodes, and renumber those that are left. The
-            result is then a pair, of the subgraph and the new ids of `nodes`.
+        relabel_nodes: Whether to drop the other nodes, and renumber those that are left. The result
+            is then a pair, of the subgraph and the new ids of `nodes`.
         store_ids: Whether to keep the old ids in `NID` and `EID`.
         output_device: Where to put the result. By default, where `graph` is.
+
+    Returns:
+        (the subgraph, the new ids of `nodes`), or without `relabel_nodes` the subgraph alone.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> part, seeds = dgl.khop_in_subgraph(g, [1], k=1)
+    >>> part.ndata[dgl.NID], seeds
+    (tensor([0, 1]), tensor([1]))
     """
     return _khop(graph, nodes, k, "v", relabel_nodes, store_ids, output_device, "khop_in_subgraph")
 
@@ -260,10 +299,18 @@ def khop_out_subgraph(
         graph: The whole graph.
         nodes: Ids, or a dict of them by type.
         k: The number of hops.
-        relabel_nodes: Whether to drop the other nodes, and renumber those that are left. The
-            result is then a pair, of the subgraph and the new ids of `nodes`.
+        relabel_nodes: Whether to drop the other nodes, and renumber those that are left. The result
+            is then a pair, of the subgraph and the new ids of `nodes`.
         store_ids: Whether to keep the old ids in `NID` and `EID`.
         output_device: Where to put the result. By default, where `graph` is.
+
+    Returns:
+        (the subgraph, the new ids of `nodes`), or without `relabel_nodes` the subgraph alone.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> part, seeds = dgl.khop_out_subgraph(g, [1], k=1)
+    >>> part.ndata[dgl.NID], seeds
+    (tensor([1, 2, 3]), tensor([0]))
     """
     return _khop(graph, nodes, k, "u", relabel_nodes, store_ids, output_device, "khop_out_subgraph")
 
@@ -277,6 +324,13 @@ def node_type_subgraph(
         graph: The whole graph.
         ntypes: The names of the node types.
         output_device: Where to put the result. By default, where `graph` is.
+
+    Returns:
+        A new graph with the same ids and features.
+
+    >>> g = dgl.heterograph({("a", "r", "b"): ([0], [0]), ("b", "s", "c"): ([0], [1])})
+    >>> dgl.node_type_subgraph(g, ["a", "b"]).etypes
+    ['r']
     """
     schema = topology_of(graph).schema
     kept = {schema.ntype_id(ntype) for ntype in ntypes}
@@ -295,6 +349,13 @@ def edge_type_subgraph(
         graph: The whole graph.
         etypes: The edge types.
         output_device: Where to put the result. By default, where `graph` is.
+
+    Returns:
+        A new graph with the same ids and features.
+
+    >>> g = dgl.heterograph({("a", "r", "b"): ([0], [0]), ("b", "s", "c"): ([0], [1])})
+    >>> dgl.edge_type_subgraph(g, ["s"]).ntypes
+    ['b', 'c']
     """
     relations = [topology_of(graph).schema.etype_id(etype) for etype in etypes]
     if not relations or len(set(relations)) < len(relations):

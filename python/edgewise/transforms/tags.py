@@ -23,6 +23,13 @@ def sort_csr_by_tag(
         tag_offset_name: The node feature that says where each tag starts in a row, and where the
             last ends.
         tag_type: Whether there is a tag for each "node" or each "edge".
+
+    Returns:
+        A new graph, for `dgl.sampling.sample_neighbors_biased`.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.sort_csr_by_tag(g, torch.tensor([0, 0, 1, 0])).ndata["_TAG_OFFSET"][1]
+    tensor([0, 1, 2])
     """
     return _sorted_by_tag(g, tag, tag_offset_name, tag_type, "csr")
 
@@ -38,6 +45,13 @@ def sort_csc_by_tag(
         tag_offset_name: The node feature that says where each tag starts in a row, and where the
             last ends.
         tag_type: Whether there is a tag for each "node" or each "edge".
+
+    Returns:
+        A new graph, for `dgl.sampling.sample_neighbors_biased`.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.sort_csc_by_tag(g, torch.tensor([0, 0, 1, 0])).ndata["_TAG_OFFSET"][1]
+    tensor([0, 1, 1])
     """
     return _sorted_by_tag(g, tag, tag_offset_name, tag_type, "csc")
 

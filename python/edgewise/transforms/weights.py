@@ -20,10 +20,22 @@ from edgewise.transforms.simple import merge_rows
 
 
 def adj_product_graph(A: DGLGraph, B: DGLGraph, weight_name: str, etype: str = "_E") -> DGLGraph:
-    """The graph of the product of two graphs' matrices of the edge feature `weight_name`.
+    """The graph of the product of two graphs' weighted adjacency matrices.
 
-    Its one relation, `etype`, leads from the sources of `A` to the destinations of `B`, in
-    ascending order of its pairs. It has no other features.
+    Args:
+        A: A graph with one relation.
+        B: Another, whose sources are the destinations of `A`.
+        weight_name: The edge feature with the weights, in both and in the result.
+        etype: The name of the result's relation.
+
+    Returns:
+        A graph from the sources of `A` to the destinations of `B`, with edges in ascending order of
+        their ends, and no other features.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.edata["w"] = torch.tensor([2.0, 3.0, 4.0])
+    >>> dgl.adj_product_graph(g, g, "w").edata["w"]
+    tensor([6., 8.])
     """
     caller = "adj_product_graph"
     (u, _, _), (_, _, v) = _only_relation(A, caller), _only_relation(B, caller)
@@ -40,9 +52,20 @@ def adj_product_graph(A: DGLGraph, B: DGLGraph, weight_name: str, etype: str = "
 
 
 def adj_sum_graph(graphs: Sequence[DGLGraph], weight_name: str) -> DGLGraph:
-    """The graph of the sum of several graphs' matrices of the edge feature `weight_name`.
+    """The graph of the sum of several graphs' weighted adjacency matrices.
 
-    It has the types of the first, edges in ascending order of their ends, and no other features.
+    Args:
+        graphs: Graphs with one relation and the same numbers of nodes.
+        weight_name: The edge feature with the weights, in all and in the result.
+
+    Returns:
+        A graph with the types of the first, edges in ascending order of their ends, and no other
+        features.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.edata["w"] = torch.tensor([2.0, 3.0, 4.0])
+    >>> dgl.adj_sum_graph([g, g], "w").edata["w"]
+    tensor([4., 6., 8.])
     """
     caller = "adj_sum_graph"
     if len(graphs) == 0:
@@ -67,7 +90,13 @@ def norm_by_dst(g: DGLGraph, etype: Etype | None = None) -> Tensor:
 
     Args:
         g: The graph.
-        etype: The edge type, if there are several.
+        etype: The edge type. By default, the only one.
+
+    Returns:
+        A vector with a number for each edge.
+
+    >>> dgl.norm_by_dst(dgl.graph(([0, 1], [2, 2])))
+    tensor([0.5000, 0.5000])
     """
     relation = topology_of(g).relation(etype)
     return relation.degrees("v").reciprocal().index_select(0, relation.coo()[1])

@@ -38,7 +38,15 @@ class _Chance(BaseTransform):
 
 
 class DropNode(_Chance):
-    """Removes each node with the probability `p`."""
+    """Removes each node with the probability `p`.
+
+    Args:
+        p: The probability of removing each node.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.DropNode(p=1.0)(g).num_nodes()
+    0
+    """
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
         """A copy with fewer nodes."""
@@ -49,7 +57,15 @@ class DropNode(_Chance):
 
 
 class DropEdge(_Chance):
-    """Removes each edge with the probability `p`."""
+    """Removes each edge with the probability `p`.
+
+    Args:
+        p: The probability of removing each edge.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.DropEdge(p=1.0)(g).num_edges()
+    0
+    """
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
         """A copy with fewer edges."""
@@ -64,8 +80,13 @@ class FeatMask(_Chance):
 
     Args:
         p: The chance of each column.
-        node_feat_names: The node features.
-        edge_feat_names: The edge features.
+        node_feat_names: The node features. By default, none.
+        edge_feat_names: The edge features. By default, none.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["x"] = torch.ones(4, 2)
+    >>> dgl.FeatMask(p=1.0, node_feat_names=["x"])(g).ndata["x"][0]
+    tensor([0., 0.])
     """
 
     def __init__(
@@ -105,6 +126,10 @@ class AddEdge(BaseTransform):
 
     Args:
         ratio: How many to add for each edge that a relation has.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.AddEdge(ratio=1.0)(g).num_edges()
+    6
     """
 
     def __init__(self, ratio: float = 0.2) -> None:
@@ -141,7 +166,13 @@ class AddEdge(BaseTransform):
 
 
 class NodeShuffle(BaseTransform):
-    """Permutes the rows of the node features within each graph, and leaves the edges alone."""
+    """Permutes the rows of the node features within each graph, and leaves the edges alone.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["x"] = torch.arange(4)
+    >>> dgl.NodeShuffle()(g).ndata["x"].sort().values
+    tensor([0, 1, 2, 3])
+    """
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
         """A copy of `g` with shuffled features."""

@@ -6,7 +6,14 @@ from edgewise.graph.dglgraph import DGLGraph
 
 
 class BaseTransform:
-    """A function from a graph to a graph, as data sets take for their `transform`."""
+    """A function from a graph to a graph, as data sets take for their `transform`.
+
+    >>> class Reverse(dgl.BaseTransform):
+    ...     def __call__(self, g):
+    ...         return dgl.reverse(g)
+    >>> Reverse()(dgl.graph(([0], [1]))).edges()
+    (tensor([1]), tensor([0]))
+    """
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
         """The transformed graph."""
@@ -17,7 +24,15 @@ class BaseTransform:
 
 
 class Compose(BaseTransform):
-    """Applies several transforms in turn."""
+    """Applies several transforms in turn.
+
+    Args:
+        transforms: Functions from a graph to a graph, in the order in which they run.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.Compose([dgl.AddReverse(), dgl.AddSelfLoop()])(g).num_edges()
+    10
+    """
 
     def __init__(self, transforms: Sequence[Callable[[DGLGraph], DGLGraph]]) -> None:
         self.transforms = transforms

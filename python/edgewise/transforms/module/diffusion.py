@@ -50,7 +50,15 @@ class _Diffusion(BaseTransform):
         return rewired(g, [edges_like(old, src, dst, caller)], [frame])
 
     def get_eps(self, num_nodes: int, mat: Tensor) -> float:
-        """The least entry that becomes an edge."""
+        """The least entry that becomes an edge.
+
+        Args:
+            num_nodes: The number of nodes.
+            mat: The dense diffusion matrix.
+
+        Returns:
+            `eps` if it was given, and otherwise what keeps `avg_degree` edges for each node.
+        """
         if self.eps is not None:
             return self.eps
         if self.avg_degree > num_nodes:
@@ -69,8 +77,12 @@ class PPR(_Diffusion):
         alpha: The chance of going back to the start at each step.
         eweight_name: The edge feature with the weights, which are otherwise 1, and with those of
             the result.
-        eps: The least entry of S that becomes an edge.
+        eps: The least entry of S that becomes an edge. By default `avg_degree` decides.
         avg_degree: Without `eps`, the number of edges to keep for each node.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.PPR()(ring).num_edges()
+    16
     """
 
     def __init__(
@@ -98,8 +110,12 @@ class HeatKernel(_Diffusion):
         t: The time for which heat spreads.
         eweight_name: The edge feature with the weights, which are otherwise 1, and with those of
             the result.
-        eps: The least entry of S that becomes an edge.
+        eps: The least entry of S that becomes an edge. By default `avg_degree` decides.
         avg_degree: Without `eps`, the number of edges to keep for each node.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.HeatKernel()(ring).num_edges()
+    16
     """
 
     def __init__(
@@ -120,8 +136,12 @@ class GDC(_Diffusion):
         coefs: The factor of each power of A, from the 0th.
         eweight_name: The edge feature with the weights, which are otherwise 1, and with those of
             the result.
-        eps: The least entry of S that becomes an edge.
+        eps: The least entry of S that becomes an edge. By default `avg_degree` decides.
         avg_degree: Without `eps`, the number of edges to keep for each node.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.GDC([0.5, 0.5], eps=0.1)(ring).num_edges()
+    12
     """
 
     def __init__(

@@ -16,7 +16,11 @@ class RandomWalkPE(BaseTransform):
     Args:
         k: The number of steps.
         feat_name: The node feature that gets the encoding.
-        eweight_name: The edge feature with the weights, which are otherwise 1.
+        eweight_name: The edge feature with the weights. By default they are 1.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.RandomWalkPE(k=2)(ring).ndata["PE"].shape
+    torch.Size([4, 2])
     """
 
     def __init__(self, k: int, feat_name: str = "PE", eweight_name: str | None = None) -> None:
@@ -36,8 +40,13 @@ class LapPE(BaseTransform):
     Args:
         k: The number of eigenvectors.
         feat_name: The feature that gets them.
-        eigval_name: The feature, if any, in which each node gets the eigenvalues of its graph.
-        padding: False refuses a graph with too few nodes, which is otherwise padded.
+        eigval_name: The feature in which each node gets the eigenvalues of its graph. By default
+            they are not stored.
+        padding: False refuses a graph with too few nodes. By default it is padded.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.LapPE(k=2)(ring).ndata["PE"].shape
+    torch.Size([4, 2])
     """
 
     def __init__(
@@ -72,7 +81,19 @@ class LapPE(BaseTransform):
 
 
 class LaplacianPE(LapPE):
-    """The older name of `LapPE`."""
+    """The older name of `LapPE`.
+
+    Args:
+        k: The number of eigenvectors.
+        feat_name: The feature that gets them.
+        eigval_name: The feature in which each node gets the eigenvalues of its graph. By default
+            they are not stored.
+        padding: False refuses a graph with too few nodes. By default it is padded.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.LaplacianPE(k=2)(ring).ndata["PE"].shape
+    torch.Size([4, 2])
+    """
 
     def __init__(
         self,
@@ -93,6 +114,10 @@ class SVDPE(BaseTransform):
         feat_name: The node feature that gets the encoding.
         padding: Whether zeros follow in a graph with fewer than `k` nodes, which is else refused.
         random_flip: Whether each row gets a random sign.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.SVDPE(k=2)(ring).ndata["svd_pe"].shape
+    torch.Size([4, 4])
     """
 
     def __init__(

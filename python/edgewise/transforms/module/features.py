@@ -25,8 +25,13 @@ class RowFeatNormalizer(BaseTransform):
 
     Args:
         subtract_min: Whether to subtract the feature's least value first; in a batch, each graph's.
-        node_feat_names: The node features.
-        edge_feat_names: The edge features.
+        node_feat_names: The node features. By default, none.
+        edge_feat_names: The edge features. By default, none.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["x"] = torch.ones(4, 2)
+    >>> dgl.RowFeatNormalizer(node_feat_names=["x"])(g).ndata["x"][0]
+    tensor([0.5000, 0.5000])
     """
 
     def __init__(
@@ -53,7 +58,14 @@ class RowFeatNormalizer(BaseTransform):
         return rows if order is None else rows[ranks(order, members.total)]
 
     def row_normalize(self, feat: Tensor) -> Tensor:
-        """The feature `feat` of one graph, normalised."""
+        """Normalise one feature.
+
+        Args:
+            feat: The feature of one graph.
+
+        Returns:
+            A new tensor of the same shape.
+        """
         return _like(self._normalized(_widened(feat)), feat)
 
     def _normalized(self, feat: Tensor) -> Tensor:
@@ -75,6 +87,13 @@ class GCNNorm(BaseTransform):
     """Stores w(u, v) / sqrt(d(u) d(v)) on the edges of every relation within one node type.
 
     w is the feature `eweight_name` that it replaces, or 1. d is the sum of w over incoming edges.
+
+    Args:
+        eweight_name: The edge feature with the weights, and with the result.
+
+    >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
+    >>> dgl.GCNNorm()(ring).edata["w"][:2]
+    tensor([0.5000, 0.5000])
     """
 
     def __init__(self, eweight_name: str = "w") -> None:
@@ -102,10 +121,15 @@ class SIGNDiffusion(BaseTransform):
         k: The number of steps. Each sums over incoming edges.
         in_feat_name: The node feature to start from.
         out_feat_name: Step i is stored as f"{out_feat_name}_{i}".
-        eweight_name: The edge feature with the weights, which are otherwise 1.
+        eweight_name: The edge feature with the weights. By default they are 1.
         diffuse_op: The weights are as they are ("raw"), add up to 1 ("rw") or come from `GCNNorm`
             ("gcn" and "ppr").
         alpha: With "ppr", the share that goes back to the input at each step.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> g.ndata["feat"] = torch.ones(4, 1)
+    >>> dgl.SIGNDiffusion(k=2)(g).ndata["out_feat_2"].flatten()
+    tensor([0., 0., 1., 1.])
     """
 
     def __init__(
@@ -133,7 +157,14 @@ class SIGNDiffusion(BaseTransform):
         return g
 
     def diffuse(self, g: DGLGraph) -> list[Tensor]:
-        """The feature after each step."""
+        """Take the steps, without storing their results.
+
+        Args:
+            g: A homogeneous graph with the feature.
+
+        Returns:
+            A list with the feature after each step.
+        """
         caller = "SIGNDiffusion"
         relation, given = square_relation(g, caller), node_frames_of(g)[0][self.in_feat_name]
         weights = edge_frames_of(g)[0][self.eweight_name] if self.eweight_name else None

@@ -28,6 +28,9 @@ class AddSelfLoop(BaseTransform):
         new_etypes: Whether each node type without a relation "self" gets one, of loops alone.
         edge_feat_names: The edge features that take `fill_data`. By default, all.
         fill_data: A number or a reducer, as for `add_self_loop`.
+
+    >>> dgl.AddSelfLoop()(dgl.graph(([0, 0], [0, 1]))).edges()
+    (tensor([0, 0, 1]), tensor([1, 0, 1]))
     """
 
     def __init__(
@@ -59,7 +62,11 @@ class AddSelfLoop(BaseTransform):
 
 
 class RemoveSelfLoop(BaseTransform):
-    """`remove_self_loop` on every relation within one node type."""
+    """`remove_self_loop` on every relation within one node type.
+
+    >>> dgl.RemoveSelfLoop()(dgl.graph(([0, 0], [0, 1]))).edges()
+    (tensor([0]), tensor([1]))
+    """
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
         """The graph without loops."""
@@ -73,8 +80,15 @@ class AddReverse(BaseTransform):
     """Adds the reverse of every edge.
 
     Those of a relation "r" between two node types form the relation "rev_r", unless that exists.
-    Those within one type are appended to their relation, unless `sym_new_etype`. They have the
-    features of their originals with `copy_edata`; otherwise none, or zeros where they are appended.
+
+    Args:
+        copy_edata: Whether the reverses get the features of their originals. Otherwise they have
+            none, or zeros where they are appended.
+        sym_new_etype: Whether those within one node type form a new relation too. Otherwise they
+            are appended to their own.
+
+    >>> dgl.AddReverse()(dgl.heterograph({("user", "plays", "game"): ([0], [0])})).etypes
+    ['rev_plays', 'plays']
     """
 
     def __init__(self, copy_edata: bool = False, sym_new_etype: bool = False) -> None:
@@ -102,6 +116,9 @@ class ToSimple(BaseTransform):
     Args:
         return_counts: The edge feature that says how many edges each stands for, if any.
         aggregator: How the features of parallel edges combine: "sum", "mean" or "arbitrary".
+
+    >>> dgl.ToSimple()(dgl.graph(([0, 0], [1, 1]))).edata["count"]
+    tensor([2])
     """
 
     def __init__(self, return_counts: str | None = "count", aggregator: str = "arbitrary") -> None:
@@ -118,6 +135,10 @@ class LineGraph(BaseTransform):
 
     Args:
         backtracking: Whether an edge is joined to those that lead straight back.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.LineGraph()(g).edges()
+    (tensor([0, 0]), tensor([1, 2]))
     """
 
     def __init__(self, backtracking: bool = True) -> None:
@@ -129,7 +150,15 @@ class LineGraph(BaseTransform):
 
 
 class KHopGraph(BaseTransform):
-    """`khop_graph`, of the walks of `k` edges."""
+    """`khop_graph`, of the walks of `k` edges.
+
+    Args:
+        k: The number of edges in a walk.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.KHopGraph(2)(g).num_edges()
+    2
+    """
 
     def __init__(self, k: int) -> None:
         self.k = k
@@ -145,6 +174,10 @@ class AddMetaPaths(BaseTransform):
     Args:
         metapaths: The edge types along each metapath, by the name of its new relation.
         keep_orig_edges: Whether to keep the old relations.
+
+    >>> g = dgl.heterograph({("a", "r", "b"): ([0], [0]), ("b", "s", "c"): ([0], [1])})
+    >>> dgl.AddMetaPaths({"rs": ["r", "s"]})(g).edges(etype="rs")
+    (tensor([0]), tensor([1]))
     """
 
     def __init__(
@@ -168,6 +201,10 @@ class ToLevi(BaseTransform):
     """Makes each edge a node of the type "edge", between two nodes of the type "node".
 
     The relation "n2e" leads into it from its source, and "e2n" on to its destination.
+
+    >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
+    >>> dgl.ToLevi()(g).num_nodes("edge")
+    3
     """
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
