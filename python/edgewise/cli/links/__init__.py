@@ -1,0 +1,1 @@
+"""The tasks on pairs of nodes: `--task link` and `--task edge`."""

@@ -1,0 +1,135 @@
+"""The kinds of link model: what each keeps, and how it scores links on a graph."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+
+from edgewise.cli.choice import History
+from edgewise.cli.links.blend import Blend, BlendScorer
+from edgewise.cli.links.clues import Clues, LinkClues, Walks, logged
+from edgewise.cli.links.complex_n3 import ComplEx
+from edgewise.cli.links.lightgcn import first_destination, smoothed
+from edgewise.cli.links.pairs import Links
+from edgewise.cli.links.ranking import Scorer
+from edgewise.cli.links.spectrum import Ease, Spectrum
+from edgewise.cli.links.triple_clues import TailCounts, TripleClues
+from edgewise.cli.model_file import Stored
+from edgewise.nn import LightGCN
+
+
+@dataclass(frozen=True)
+class Scene:
+    """All that a model may look at."""
+
+    links: Links
+    described: Tensor  # the mask of the destinations that a node table has
+    features: tuple[Tensor, Tensor] | None = None  # of the sources, and of the destinations
+
+    def __getitem__(self, rows: Tensor) -> "Scene":
+        return replace(self, links=self.links[rows])
+
+    def listed(self) -> Tensor:
+        """The mask of the destinations that exist, as far as this scene shows."""
+        ends = self.links if self.links.bipartite else self.links.both_ways()
+        return self.described | (ends.degrees()[1] > 0)
+
+
+@dataclass
+class LinkModel:
+    """A trained model of links."""
+
+    kind: str
+    shared: Stored = field(default_factory=Stored)  # what suits any graph
+    vectors: Stored = field(default_factory=Stored)  # a row for each node or relation
+    history: History | None = None
+
+    @torch.no_grad()
+    def scorer(self, scene: Scene) -> Scorer:
+        """Scores links on `scene`, whose nodes are those of training and then perhaps others."""
+        links = scene.links
+        if self.kind == "popular":
+            return popularity(links)
+        if self.kind == "paths":
+            return _paths(links)
+        if self.kind == "ease":
+            return ease_scorer(links, Spectrum(links.asked()), self.shared.settings["ridge"])
+        if self.kind == "complex":
+            return self._complex(links)
+        if self.kind == "lightgcn":
+            src, dst = self.embeddings(scene)
+            return lambda questions: src[questions] @ dst.T
+        settings = self.shared.settings
+        blend = Blend(len(settings["clues"]), settings["width"], settings["depth"])
+        self.shared.load_into(blend)
+        return BlendScorer(blend, self.clues(scene))
+
+    def clues(self, scene: Scene) -> Callable[[Tensor], Clues]:
+        """What a blend is given on `scene`."""
+        if scene.links.relation is None:
+            return LinkClues(scene.links, scene.features)
+        return TripleClues(scene.links, self._complex(scene.links), scene.features)
+
+    def embeddings(self, scene: Scene, width: int = 64) -> tuple[Tensor, Tensor]:
+        """Vectors for the sources and the destinations of `scene`.
+
+        A model that learns none gives the `width` strongest directions of the graph.
+        """
+        links = scene.links
+        if "entities" in self.vectors.arrays:
+            entities = self._rows("entities", links.num_src)
+            return entities, entities
+        if self.kind == "lightgcn":
+            start = self._rows("sources", first_destination(links))
+            start = torch.cat([start, self._rows("destinations", links.num_dst)])
+            model = LightGCN(len(start), start.shape[1], self.shared.settings["depth"])
+            model.embedding.load_state_dict({"weight": start})
+            return smoothed(model, links)
+        plain = replace(links, relation=None, directed=False)
+        return Spectrum(plain[plain.distinct()].asked(), (0.25, 0.25)).embeddings(width)
+
+    def _complex(self, links: Links) -> ComplEx:
+        entities = self._rows("entities", links.num_src)
+        relations = [self._rows(name, links.num_relations) for name in ("relations", "reverses")]
+        model = ComplEx(len(entities), links.num_relations, entities.shape[1] // 2)
+        model.load_state_dict(
+            {"entities.weight": entities, "relations.weight": torch.cat(relations)}
+        )
+        return model.requires_grad_(False)
+
+    def _rows(self, name: str, count: int) -> Tensor:
+        """The vectors called `name`. Nodes and relations that are new get the mean."""
+        rows = torch.tensor(self.vectors.arrays[name])
+        return torch.cat([rows, rows.mean(0).expand(count - len(rows), -1)])
+
+
+def popularity(links: Links) -> Scorer:
+    """The trivial baseline: how often `links` lead to a node, under the relation if any."""
+    degrees = links.asked().degrees()[1]
+    if links.relation is None:
+        return lambda questions: degrees.repeat(len(questions), 1)
+    counts, ties = TailCounts(links), degrees / (degrees + 100)
+    return lambda questions: counts(questions).T.contiguous() + ties
+
+
+def _paths(links: Links) -> Scorer:
+    """Adamic-Adar, or between two kinds of node a walk of three steps. Degrees break ties."""
+    walks = Walks(links.asked())
+    ties = 1e-9 * (1 + walks.into)
+
+    def scores(sources: Tensor) -> Tensor:
+        if links.bipartite:
+            found = walks.zigzag(walks.first_step(sources)) * walks.per_into**0.25
+        else:
+            found = walks.adamic_adar(sources)
+        return logged(found + ties, 0).T.contiguous()
+
+    return scores
+
+
+def ease_scorer(links: Links, spectrum: Spectrum, ridge: float) -> Scorer:
+    """EASE with this `ridge`, from the `spectrum` of `links`. Degrees break ties."""
+    walks, ease = Walks(links.asked()), Ease(spectrum, ridge)
+    ties = 1e-6 * walks.into.log1p()
+    return lambda sources: (ease(walks.first_step(sources)) + ties).T.contiguous()
