@@ -1,0 +1,1 @@
+"""`--task graph`: predicts something about whole graphs, such as molecules."""

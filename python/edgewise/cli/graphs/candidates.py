@@ -1,0 +1,104 @@
+"""The models that are tried on graphs, and their blend."""
+
+import time
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from edgewise.cli.choice import Budget, History, blend
+from edgewise.cli.graphs.collection import Graphs, Problem
+from edgewise.cli.graphs.forests import apply_forest, fit_forest
+from edgewise.cli.graphs.kernel import apply_kernel, fit_kernel
+from edgewise.cli.graphs.network import apply_network, fit_network
+from edgewise.cli.model_file import Stored
+from edgewise.cli.settings import Settings
+from edgewise.cli.targets import Target
+
+
+class Candidate(NamedTuple):
+    """A kind of model, its options, and its claim on the time beside the others'."""
+
+    kind: str
+    options: dict[str, Any]
+    claim: float
+
+
+CANDIDATES = {
+    "kernel on descriptors": Candidate("kernel", {"descriptors": 0.7, "fingerprints": 0}, 1),
+    "kernel on fingerprints": Candidate("kernel", {"descriptors": 0, "fingerprints": 0.7}, 1),
+    "kernel on both": Candidate("kernel", {"descriptors": 0.5, "fingerprints": 0.4}, 1),
+    "forest on descriptors": Candidate("forest", {"on": "descriptors"}, 1.5),
+    "forest on fingerprints": Candidate("forest", {"on": "fingerprints"}, 1.5),
+    "gin": Candidate("gin", {}, 3),
+}
+NETWORK_FLAGS = ("depth", "width", "rate", "dropout", "epochs", "patience", "embeddings", "device")
+_MOST_FORESTS = 50  # Each label needs its own, unless the labels are classes.
+_RESAMPLINGS = 20
+_LEAST_WEIGHT = 0.03
+
+
+def chosen_names(settings: Settings) -> list[str]:
+    """The candidates that `settings` ask for."""
+    kinds = settings.models("gin", "forest", "kernel")
+    if "gin" not in kinds:
+        settings.refuse(*NETWORK_FLAGS, because=f"{kinds[0]!r} is no network")
+    return [name for name, candidate in CANDIDATES.items() if candidate.kind in kinds]
+
+
+def fit_candidates(
+    problem: Problem, names: list[str], budget: Budget
+) -> tuple[dict[str, Stored], dict[str, np.ndarray], History | None]:
+    """The models of these `names`, their predictions, and the history of the network."""
+    target, settings, val = problem.target, problem.settings, problem.split.val
+    if target.kind != "classes" and target.width > _MOST_FORESTS and settings.model != "forest":
+        names = [name for name in names if CANDIDATES[name].kind != "forest"]
+    models: dict[str, Stored] = {}
+    predictions, history = {}, None
+    for i, name in enumerate(names):
+        kind, options, claim = CANDIDATES[name]
+        if models and not budget.left() and not (kind == "gin" and settings.embeddings):
+            print(f"  {name}: not tried, out of time (see --minutes)")
+            continue
+        began = time.monotonic()
+        share = budget.share(claim / sum(CANDIDATES[later].claim for later in names[i:]))
+        if kind == "gin":
+            models[name], history = fit_network(problem, share)
+        elif kind == "forest":
+            models[name] = fit_forest(problem, share, **options)
+        else:
+            models[name] = fit_kernel(problem, share, **options)
+        device = settings.torch_device()
+        predictions[name] = apply_candidate(name, models[name], problem.graphs, target, device)
+        score = target.summary(predictions[name][val], problem.y[val])
+        epochs = f". {history}" if kind == "gin" else ""
+        print(f"  {name}: validation {score}, in {time.monotonic() - began:.0f} s{epochs}")
+    return models, predictions, history
+
+
+def apply_candidate(
+    name: str, stored: Stored, graphs: Graphs, target: Target, device: torch.device
+) -> np.ndarray:
+    """The predictions for `graphs` of the model that was `stored` for the candidate `name`."""
+    kind = CANDIDATES[name].kind
+    if kind == "gin":
+        return apply_network(stored, graphs, target, device)[0]
+    return (
+        apply_forest(stored, graphs) if kind == "forest" else apply_kernel(stored, graphs, target)
+    )
+
+
+def steady_blend(problem: Problem, predictions: dict[str, np.ndarray]) -> dict[str, float]:
+    """The mean of the best blends for resampled validation graphs, which are often few."""
+    val = np.flatnonzero(problem.split.val)
+    generator = np.random.default_rng(problem.settings.seed)
+    blends = []
+    for _ in range(_RESAMPLINGS):
+        rows = generator.choice(val, len(val))
+        sample = {name: each[rows] for name, each in predictions.items()}
+        blends.append(blend(sample, partial(problem.target.error, y=problem.y[rows])))
+    weights = pd.DataFrame(blends).fillna(0).mean().sort_values(ascending=False)
+    kept = weights[weights > _LEAST_WEIGHT]
+    return (kept / kept.sum()).to_dict()

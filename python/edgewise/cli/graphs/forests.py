@@ -1,0 +1,54 @@
+"""Forests on the graphs' descriptors, or on their fingerprints."""
+
+import time
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+
+from edgewise.cli.choice import Budget
+from edgewise.cli.graphs.collection import Graphs, Problem
+from edgewise.cli.model_file import Stored
+from edgewise.cli.trees import Trees, forest
+
+_FEWEST_TREES, _MOST_TREES = 10, 400
+_MOST_NODES = 1_000_000
+
+
+def fit_forest(problem: Problem, budget: Budget, on: str) -> Stored:
+    """As many trees as `budget` allows, `on` the "descriptors" or the "fingerprints"."""
+    graphs, train = problem.graphs, problem.split.train
+    if on == "descriptors":
+        columns = np.arange(graphs.descriptors.shape[1])
+        kind, features = ExtraTreesRegressor, 0.3
+    else:
+        seen = (graphs.fingerprints[np.flatnonzero(train)] > 0).sum(0)
+        columns = np.flatnonzero(seen >= min(3, seen.max()))
+        kind, features = RandomForestRegressor, len(columns) ** -0.5
+    x = _inputs(graphs, on, columns)
+
+    def grow(count: int) -> Trees:
+        # A leaf of one graph would put that graph's label into the model's file.
+        options = {"n_estimators": count, "max_features": features, "min_samples_leaf": 2}
+        seed = problem.settings.seed
+        return forest(x, problem.y, problem.split, problem.target, seed, kind, **options)
+
+    began = time.monotonic()
+    trees = grow(_FEWEST_TREES)
+    times = min(budget.left() / (time.monotonic() - began + 1e-3), _MOST_NODES / trees.sizes.sum())
+    if times > 2:
+        trees = grow(int(min(times * _FEWEST_TREES, _MOST_TREES)))
+    stored = Stored({"on": on}, {"columns": columns})
+    stored.put("trees", trees.stored())
+    return stored
+
+
+def apply_forest(stored: Stored, graphs: Graphs) -> np.ndarray:
+    """The predictions for `graphs`, by what `fit_forest` has `stored`."""
+    x = _inputs(graphs, stored.settings["on"], stored.arrays["columns"])
+    return Trees.load(stored.part("trees")).predict(x)
+
+
+def _inputs(graphs: Graphs, on: str, columns: np.ndarray) -> np.ndarray:
+    if on == "descriptors":
+        return np.nan_to_num(graphs.descriptors[:, columns]).astype(np.float32)
+    return graphs.fingerprints[:, columns].toarray()
