@@ -23,10 +23,13 @@ NO_OPTIONS = (None, None, None, None)
 
 def message_shape(lhs: Tensor, rhs: Tensor | None) -> list[int]:
     """The broadcast feature dimensions."""
-    sizes = list(lhs.shape)[1:]
-    if rhs is None:
-        return sizes
-    return [b if a == 1 else a for a, b in zip(sizes, list(rhs.shape)[1:], strict=True)]
+    _, *sizes = lhs.shape
+    if rhs is not None:
+        _, *others = rhs.shape
+        for dim, size in enumerate(others):
+            if sizes[dim] == 1:
+                sizes[dim] = size
+    return sizes
 
 
 def native_message(

@@ -166,7 +166,7 @@ def wants_derivative(*args: object) -> bool:
         return any(isinstance(a, Tensor) and a.is_floating_point() for a in args)
     if torch.is_grad_enabled():
         for arg in args:
-            if getattr(arg, "requires_grad", False):
+            if type(arg) is not str and getattr(arg, "requires_grad", False):
                 return True
     return False
 

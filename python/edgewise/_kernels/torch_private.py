@@ -170,11 +170,14 @@ def is_plain(*values: object) -> bool:
     if is_dynamo_tracing() or _transforms_active() or _dispatch_modes() or _jit_tracing():
         return False
     for value in values:
-        if type(value) in _PLAIN_TYPES:
+        kind = type(value)
+        if kind is str or value is None:
+            continue
+        if kind in _PLAIN_TYPES:
             tensor: Any = value
             if not _has_storage(tensor) or _is_zero_tensor(tensor) or tensor.is_neg():
                 return False
-        elif type(value) is not str and value is not None and isinstance(value, torch.Tensor):
+        elif isinstance(value, torch.Tensor):
             return False
     return True
 

@@ -59,7 +59,7 @@ class Ends(StandIn):
 def ends_of(relation: Layouts) -> tuple[Tensor, Tensor]:
     """`relation.coo()`, marked as such if the caller is a user's module and the graph is large."""
     src, dst = relation.coo()
-    if private.is_tracing() or relation.num_edges < switch.LEAST_EDGES_TO_CATCH:
+    if private.is_dynamo_tracing() or not switch.has_edges(relation, switch.LEAST_EDGES_TO_CATCH):
         return src, dst
     if "coo" not in relation.formats or not switch.may_fuse(relation):
         return src, dst

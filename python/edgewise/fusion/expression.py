@@ -21,7 +21,7 @@ from edgewise._kernels.messages import message_shape, sddmm, spmm
 GradientRule = Callable[[Tensor, Sequence[Tensor], Sequence[bool]], list[Tensor | None]]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Term:
     """For each edge, the row of its source (`side` "u"), its destination ("v") or itself ("e")."""
 
@@ -55,7 +55,7 @@ class Term:
         return lambda grad, *_: [spmm(relation, grad, None, "copy", "e", "e", "sum", side)]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Pair:
     """`lhs combine rhs`, by "add", "sub", "mul" or "div". The terms' rows broadcast.
 
@@ -104,7 +104,7 @@ class Pair:
         return rule
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Concat:
     """The parts side by side, along their last dimension."""
 
@@ -151,11 +151,11 @@ class Concat:
 
 def reduce(relation: Layouts, message: Term | Pair | Concat, reducer: str) -> Tensor:
     """The "sum", "mean", "max" or "min" of the messages into each node; 0 where there are none."""
-    if isinstance(message, Concat):
-        return torch.cat([reduce(relation, part, reducer) for part in message.parts], -1)
     kernel = spmm if reducer in ("sum", "mean") else spmm_extreme
     if isinstance(message, Term):
         return kernel(relation, message.rows, None, "copy", message.side, "e", reducer, "v")
+    if isinstance(message, Concat):
+        return torch.cat([reduce(relation, part, reducer) for part in message.parts], -1)
     lhs, rhs = message.lhs, message.rhs
     return kernel(relation, lhs.rows, rhs.rows, message.combine, lhs.side, rhs.side, reducer, "v")
 

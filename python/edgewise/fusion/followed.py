@@ -62,11 +62,11 @@ class FollowedSum(Followed):
 
 def follow(tensor: Tensor, kind: type[Followed] = FollowedSum) -> Tensor:
     """The same new tensor, which is followed from now on if it is large and has a history."""
-    if private.is_tracing() or type(tensor) is not Tensor:
+    if type(tensor) is not Tensor or not tensor.requires_grad or private.is_tracing():
         return tensor
-    is_large = tensor.ndim == 2 and tensor.numel() >= max(switch.LEAST_ELEMENTS, 1)
+    is_large = tensor.ndim == 2 and tensor.numel() >= (switch.LEAST_ELEMENTS or 1)
     is_usual = is_large and tensor.dtype in _WIDE_FLOATS and (tensor.is_cpu or tensor.is_cuda)
-    if is_usual and tensor.requires_grad and _is_worth_following():
+    if is_usual and _is_worth_following():
         tensor.__class__ = kind
     return tensor
 

@@ -10,31 +10,31 @@ from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.op import wants_derivative
 from edgewise.fusion import routes, switch
 from edgewise.fusion.calls import Call
-from edgewise.fusion.deferred import Deferred, changing, defer, expression_of, long_route
+from edgewise.fusion.deferred import changing, defer, expression_of, long_route
 from edgewise.fusion.expression import Concat, Pair, Term, own_end, reduce
 from edgewise.fusion.followed import follow
-from edgewise.fusion.frozen import frozen, frozen_if_known
+from edgewise.fusion.frozen import Frozen, frozen, frozen_if_known
 from edgewise.fusion.stand_in import stored
 from edgewise.fusion.tiles import Tiled
 
 
 def reduced(relation: Layouts, message: Term | Pair, reducer: str, caller: str) -> Tensor:
     """The `reducer` of each node's messages. A deferred message is not stored on the way."""
-    is_own = isinstance(message, Term) and message.side == "e"
-    if (
-        is_own
-        and not private.is_tracing()
-        and relation.private_copy is not None
-        and relation.is_plain()
-    ):
-        # Stored messages go there too, so that all of backward sees the same ids.
+    if type(message) is Term and message.side == "e" and _may_have_deferred(relation):
+        # Stored messages go to the private copy too, so that all of backward sees the same ids.
         relation = frozen_if_known(relation, "v")
-    if is_own and isinstance(message.leaves[0], Deferred) and not private.is_tracing():
         with changing:
-            result = _reduce_deferred(relation, message.leaves[0], reducer)
+            result = _reduce_deferred(relation, message.rows, reducer)
         if result is not None:
             return result
     return reduce(relation, _of_stored(message, caller), reducer)
+
+
+def _may_have_deferred(relation: Layouts) -> bool:
+    if private.is_dynamo_tracing():  # A compiled program must not depend on it.
+        return False
+    has_copy = relation.private_copy is not None or type(relation) is Frozen
+    return has_copy and relation.is_plain()
 
 
 def _reduce_deferred(relation: Layouts, messages: Tensor, reducer: str) -> Tensor | None:
@@ -109,10 +109,9 @@ def _reduce_stored(relation: Layouts, reducer: str, messages: Tensor) -> Tensor:
 
 def _of_stored(message: Term | Pair, caller: str) -> Term | Pair:
     if isinstance(message, Term):
-        return _stored_term(message, caller)
-    lhs, rhs = _stored_term(message.lhs, caller), _stored_term(message.rhs, caller)
-    return message if lhs is message.lhs and rhs is message.rhs else Pair(message.combine, lhs, rhs)
-
-
-def _stored_term(term: Term, caller: str) -> Term:
-    return term if type(term.rows) is Tensor else Term(term.side, stored(term.rows, caller))
+        rows = message.rows
+        return message if type(rows) is Tensor else Term(message.side, stored(rows, caller))
+    lhs, rhs = message.lhs, message.rhs
+    if type(lhs.rows) is Tensor is type(rhs.rows):
+        return message
+    return Pair(message.combine, *(Term(t.side, stored(t.rows, caller)) for t in (lhs, rhs)))

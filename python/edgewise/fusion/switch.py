@@ -68,14 +68,20 @@ def may_fuse(relation: Layouts) -> bool:
     return run is not checkpoints.UNKNOWN and run.decisions.setdefault("enabled", _enabled)
 
 
+def has_edges(relation: Layouts, least: int) -> bool:
+    """Whether there are so many edges. A tracer's symbol for their number is not compared."""
+    return type(relation.num_edges) is int and relation.num_edges >= least
+
+
 def is_worth_deferring(relation: Layouts, rows: Tensor, side: str) -> bool:
     """Whether to defer the gather of `rows`, the features of the end `side`, onto the edges."""
     if private.is_dynamo_tracing() or type(rows) not in (Tensor, torch.nn.Parameter):
         return False  # Comparing sizes would tie a compiled program to them.
-    nodes, edges, numbers = relation.count(side), relation.num_edges, rows.numel()
+    edges, numbers = relation.num_edges, rows.numel()
+    nodes = relation.num_src if side == "u" else relation.num_dst
     return (
         type(edges) is type(nodes) is type(numbers) is int
-        and (edges - nodes) * numbers >= max(LEAST_ELEMENTS * nodes, 1)
+        and (edges - nodes) * numbers >= (LEAST_ELEMENTS * nodes or 1)
         and edges >= LEAST_EDGES_PER_NODE * nodes
         and nodes > 1  # A single row would broadcast, and be squeezed away.
         and (edges < MANY_EDGES or rows.nbytes >= LEAST_ROW_BYTES * nodes)

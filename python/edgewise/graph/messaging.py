@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from torch import Tensor
 
-from edgewise.base import All, is_all
+from edgewise.base import ALL, All, is_all
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
 from edgewise.features.lazy import entries_of
@@ -85,6 +85,10 @@ def apply_edges(g: DGLGraph, func: Message, edges: Edges, etype: Etype | None) -
         results = _all_relations(g, "apply_edges").messages(func)
         for frame, values in zip(g._edge_frames, results, strict=True):
             frame.columns[func.out_field] = values
+        return
+    if edges is ALL:  # The round has checked the results, and there is nothing to select.
+        round_ = _round(g, etype, "apply_edges")
+        g._edge_frames[round_.type_id].columns.update(round_.messages(func))
         return
     round_ = _over_edges(g, edges, etype, "apply_edges")
     g._edge_frames[round_.type_id].assign(round_.messages(func), round_.edge_ids)

@@ -33,7 +33,7 @@ class _Mail:
                 self.pieces[name] = ordered.unsafe_split_with_sizes(sizes)
             else:  # vmap has no rule for that one.
                 self.pieces[name] = tuple(piece.clone() for piece in ordered.split(sizes))
-        return self.pieces[name][bucket].unflatten(0, self.shapes[bucket])
+        return torch.unflatten(self.pieces[name][bucket], 0, self.shapes[bucket])
 
 
 class _Mailbox(Rows):
@@ -56,10 +56,7 @@ def reduce_by_degree(
     """Join the results of `reduce_bucket(nodes, mailbox)`. Initializers fill in for degree 0."""
     if relation.num_edges == 0:
         return {}
-    degrees, nodes = relation.degrees("v").sort(stable=True)
-    nodes = nodes.to(relation.idtype)
-    distinct, counts = degrees.unique_consecutive(return_counts=True)
-    shapes = list(zip(_as_list(counts), _as_list(distinct), strict=True))
+    nodes, shapes = _nodes_by_degree(relation), bucket_shapes(relation)
 
     def sort_edges() -> Tensor:
         node_ranks = ranks(nodes, relation.num_dst).index_select(0, relation.coo()[1])
@@ -70,13 +67,34 @@ def reduce_by_degree(
         nodes = nodes[shapes.pop(0)[0] :]
 
     mail = _Mail(messages, edges, shapes)
-    buckets = nodes.split([count for count, _ in shapes])
+    buckets = nodes.split_with_sizes([count for count, _ in shapes])
     results = [reduce_bucket(bucket, _Mailbox(mail, i)) for i, bucket in enumerate(buckets)]
     _check_alike(results, shapes, caller)
     joined = {name: torch.cat([result[name] for result in results]) for name in results[0]}
+    if len(shapes) == 1 and shapes[0][0] == relation.num_dst and not initializers:
+        return joined  # The one bucket has every node, in order.
     frame = Frame(relation.num_dst, relation.device, None, initializers)
     frame.assign(joined, nodes)
     return frame.columns
+
+
+def bucket_shapes(relation: Relation) -> list[tuple[int, int]]:
+    """For each in-degree from the smallest on, 0 included: (how many nodes have it, the degree)."""
+
+    def count() -> Tensor:
+        degrees = relation.degrees("v").index_select(0, _nodes_by_degree(relation))
+        distinct, counts = degrees.unique_consecutive(return_counts=True)
+        return torch.cat([counts, distinct.long()]).cpu()
+
+    numbers = _as_list(relation.plan("bucket shapes for cpu", count))
+    half = len(numbers) // 2
+    return list(zip(numbers[:half], numbers[half:], strict=True))
+
+
+def _nodes_by_degree(relation: Relation) -> Tensor:
+    return relation.plan(
+        "nodes by in-degree", lambda: relation.degrees("v").argsort(stable=True).to(relation.idtype)
+    )
 
 
 def _as_list(numbers: Tensor) -> list[int]:
@@ -87,7 +105,7 @@ def _as_list(numbers: Tensor) -> list[int]:
 def _check_alike(
     results: list[dict[str, Tensor]], shapes: list[tuple[int, int]], caller: str
 ) -> None:
-    rows = [{name: value.shape[1:] for name, value in result.items()} for result in results]
+    rows = [{name: list(value.shape)[1:] for name, value in result.items()} for result in results]
     for i, row in enumerate(rows):
         if row != rows[0]:
             first, other = ({k: Scheme.of(v) for k, v in results[j].items()} for j in (0, i))

@@ -13,14 +13,15 @@ from torch import Tensor
 
 from edgewise._kernels import tracing
 from edgewise._kernels.backend import FLOATS
-from edgewise._kernels.torch_private import ends_recomputation, is_plain, is_tracing
+from edgewise._kernels.torch_private import ends_recomputation, is_dynamo_tracing, is_plain
 from edgewise.features.frame import Frame, Initializer
 from edgewise.fusion import switch
 from edgewise.fusion.checkpoints import remembered
-from edgewise.fusion.deferred import expression_of
+from edgewise.fusion.deferred import Deferred, expression_of
 from edgewise.fusion.frozen import frozen
 from edgewise.fusion.stand_in import StandIn
 from edgewise.messages.all_degrees import AllDegrees, unobserved
+from edgewise.messages.bucketing import bucket_shapes
 from edgewise.messages.mail import NODES, Mail, NeedsBuckets, Unknown
 from edgewise.messages.purity import side_effect_of
 from edgewise.messages.segments import Segments
@@ -80,26 +81,28 @@ def reduce_at_once(
         everyone: All destinations, with a row for each edge in the mailbox.
         initializers: What fills the rows of nodes without messages.
     """
-    if is_tracing() or relation.num_edges < max(switch.LEAST_MAILBOX_EDGES, 1):
+    if is_dynamo_tracing() or not switch.has_edges(relation, switch.LEAST_MAILBOX_EDGES or 1):
         return None
     if not switch.may_fuse(relation):
         return None
-    segments, code = Segments(frozen(relation, "v")), getattr(func, "__code__", None)
-    is_in_vain = segments.has_few_degrees and (
-        remembered(("refused", code), lambda: code in _refused)
-        or not any(expression_of(m, segments.relation) for m in everyone.mailbox.values())
+    code = getattr(func, "__code__", None)
+    has_few_degrees = sum(degree > 0 for _, degree in bucket_shapes(relation)) <= switch.FEW_DEGREES
+    is_in_vain = has_few_degrees and (
+        not any(map(_is_pending, everyone.mailbox.values()))
+        or remembered(("refused", code), lambda: code in _refused)
     )
     doubt = "there are few degrees" if is_in_vain else side_effect_of(func)
     if doubt is not None:
         if tracing.active:
             tracing.note_fusion("buckets", f"the reduce function runs for each degree: {doubt}")
         return None
+    segments = Segments(frozen(relation, "v"))
     try:
         results = _run(segments, func, everyone)
     except Exception as error:
         if ends_recomputation(error):
             raise
-        if segments.has_few_degrees and code is not None:
+        if has_few_degrees and code is not None:
             _refused.add(code)
         # The attempt has left no trace. If the error is the function's own, a bucket raises it.
         if tracing.active:
@@ -118,6 +121,12 @@ def reduce_at_once(
     frame = Frame(relation.num_dst, relation.device, None, initializers)
     frame.assign(results, segments.receivers)
     return frame.columns
+
+
+def _is_pending(messages: Tensor) -> bool:
+    return isinstance(messages, Deferred) and bool(
+        expression_of(messages, messages.memory.relation)
+    )
 
 
 def _run(segments: Segments, func: NodeFunction, everyone: NodeBatch) -> dict[str, Tensor]:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, MutableMapping
+from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from edgewise._kernels.backend import FLOATS
 from edgewise.base import ALL, NID
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame, MissingFeatureError, check_feature
 from edgewise.function.builtin import BuiltinFunction, MessageFunction, ReduceFunction
+from edgewise.fusion import lowering
+from edgewise.fusion.expression import Term
 from edgewise.messages.bucketing import reduce_by_degree
 from edgewise.messages.mailbox import reduce_at_once
 from edgewise.messages.udf import EdgeBatch, EndRows, Message, NodeBatch, NodeFunction, Reduce, Rows
@@ -19,6 +23,8 @@ from edgewise.ops.arguments import describe
 from edgewise.ops.message import edge_messages, reduce_messages, zero_masked
 from edgewise.structure.relation import Relation
 from edgewise.structure.topology import Graph, topology_of
+
+_FUNCTIONS = (FunctionType, MethodType)
 
 
 class Step(NamedTuple):
@@ -85,7 +91,8 @@ class Round:
                 self.caller, names, may_defer=True,
             )  # fmt: skip
             return {func.out_field: value}
-        return call_udf(func, self.edge_batch(), "message", self.relation.device, self.caller)
+        count, device = self.relation.num_edges, self.relation.device
+        return call_udf(func, self.edge_batch(), "message", device, self.caller, count)
 
     def edge_batch(self) -> EdgeBatch:
         """The argument of a user-defined edge function."""
@@ -134,8 +141,16 @@ class Round:
         sent = self.messages(message_func)
         if field not in sent:
             raise self._unsent(field, list(sent))
+        messages = sent[field]
+        if (
+            type(messages) is Tensor
+            and messages.dtype in FLOATS
+            and messages.layout is torch.strided
+        ):
+            # Its rows and device have just been checked.
+            return lowering.reduced(self.relation, Term("e", messages), reducer.name, self.caller)
         return reduce_messages(
-            self.relation, "copy", reducer.name, sent[field], "e", None, "e", self.caller,
+            self.relation, "copy", reducer.name, messages, "e", None, "e", self.caller,
             (field, field),
         )  # fmt: skip
 
@@ -147,7 +162,7 @@ class Round:
         def reduce_bucket(nodes: Tensor, mailbox: Rows) -> dict[str, Tensor]:
             data = Rows(self.data["v"], nodes)
             batch = NodeBatch(self.graph, ids.index_select(0, nodes), ntype, data, mailbox)
-            return call_udf(func, batch, "reduce", device, self.caller)
+            return call_udf(func, batch, "reduce", device, self.caller, nodes.shape[0])
 
         initializers = self.dst_frame.initializers
         everyone = NodeBatch(self.graph, ids, ntype, self.data["v"], messages)
@@ -164,6 +179,8 @@ class Round:
 
     def _feature(self, target: str, name: str) -> Tensor:
         data = self.data[target]
+        if type(data) is Frame and name in data.columns:  # in a third of the time
+            return data.columns[name]
         if name not in data:
             etype = self.topology.schema.canonical_etypes[self.type_id]
             where = "" if self.topology.schema.is_homogeneous else f" in {etype}"
@@ -203,17 +220,22 @@ def call_udf(
     role: str,
     device: torch.device,
     caller: str,
+    count: int | None = None,
 ) -> dict[str, Tensor]:
-    """Call a user-defined function, and check that it gave one row per node or edge."""
-    check_udf(func, role, caller)
+    """Call a user-defined function, and check that it gave `count` rows, or the batch's number."""
+    if type(func) not in _FUNCTIONS:
+        check_udf(func, role, caller)
     result = func(batch)
-    if not isinstance(result, Mapping):
+    if type(result) is dict:
+        features = dict(result)
+    elif isinstance(result, Mapping):
+        features = {name: result[name] for name in result}
+    else:
         raise DGLError(
             f"{caller}: the {role} function must return a dict of tensors, "
             f"not a {type(result).__name__}."
         )
-    features = {name: result[name] for name in result}
-    count = batch.batch_size()
+    count = batch.batch_size() if count is None else count
     for name, value in features.items():
         check_feature(name, value, count, device)
     return features

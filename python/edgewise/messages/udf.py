@@ -8,6 +8,7 @@ from typing import cast
 from torch import Tensor
 
 from edgewise.base import All, is_all
+from edgewise.features.frame import Frame
 from edgewise.features.mappings import FeatureMapping
 from edgewise.function.builtin import MessageFunction, ReduceFunction
 from edgewise.fusion.deferred import gather
@@ -24,7 +25,8 @@ class Rows(FeatureMapping[str, Tensor]):
     def __init__(self, source: Mapping[str, Tensor], ids: Tensor) -> None:
         self._source = source
         self._ids = ids
-        self._rows: dict[str, Tensor | None] = dict.fromkeys(list(source))
+        names = source.columns if type(source) is Frame else source
+        self._rows: dict[str, Tensor | None] = dict.fromkeys(list(names))
 
     def _gather(self, name: str) -> Tensor:
         return self._source[name].index_select(0, self._ids)
@@ -60,7 +62,7 @@ class EndRows(Rows):
     def __init__(
         self, source: Mapping[str, Tensor], ids: Tensor, relation: Relation, side: str
     ) -> None:
-        super().__init__(source, ids)
+        Rows.__init__(self, source, ids)
         self._relation = relation
         self._side = side
 

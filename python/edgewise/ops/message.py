@@ -125,18 +125,20 @@ def _operands(
         if combine == "div":
             require_floats(lhs, "division", caller)
 
-    shapes = lhs.shape[1:], rhs.shape[1:]
+    given = lhs.shape, rhs.shape
     while lhs.ndim < rhs.ndim:
         lhs = lhs.unsqueeze(1)
     while rhs.ndim < lhs.ndim:
         rhs = rhs.unsqueeze(1)
-    for dim in range(1, lhs.ndim):
-        left, right = lhs.shape[dim], rhs.shape[dim]
+    shapes = given if len(given[0]) == len(given[1]) else (lhs.shape, rhs.shape)
+    for dim in range(1, len(shapes[0])):
+        left, right = shapes[0][dim], shapes[1][dim]
         summed = combine == "dot" and dim == lhs.ndim - 1
         if left != right and (summed or (left != 1 and right != 1)):
             raise DGLError(
-                f"{caller}: {describe(lhs_target, lhs_name)} has rows of shape {tuple(shapes[0])} "
-                f"and {describe(rhs_target, rhs_name)} of shape {tuple(shapes[1])}, which "
+                f"{caller}: {describe(lhs_target, lhs_name)} has rows of shape "
+                f"{tuple(given[0][1:])} and {describe(rhs_target, rhs_name)} of shape "
+                f"{tuple(given[1][1:])}, which "
                 + ("differ in the last size." if summed else "do not broadcast.")
             )
     return lhs, rhs
