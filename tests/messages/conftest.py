@@ -11,6 +11,8 @@ def fuses_everything(request, monkeypatch):
     if request.param == "tiles":
         monkeypatch.setattr(switch, "LEAST_TILED_ELEMENTS", 150)
         monkeypatch.setattr(switch, "TILE_ELEMENTS", 24 // torch.get_num_threads())
+        monkeypatch.setattr(switch, "LEAST_TILED_ELEMENTS_ON_GPU", 150)
+        monkeypatch.setattr(switch, "TILE_ELEMENTS_ON_GPU", 24)
     monkeypatch.setattr(switch, "LEAST_ELEMENTS", 0)
     monkeypatch.setattr(switch, "FEW_DEGREES", 0)
     monkeypatch.setattr(switch, "LEAST_EDGES_PER_NODE", 0)

@@ -95,6 +95,8 @@ EDGE_STEPS = [
     lambda w, a, b, c: a.softmax(1) + b.softmax(0),
     lambda w, a, b, c: a - a.mean(0),
     lambda w, a, b, c: a @ w["square"],
+    lambda w, a, b, c: F.linear(w["e"], w["square"], w["bias"]).sin() * a,
+    lambda w, a, b, c: F.linear((a + b).tanh(), w["square"], w["bias"]),
     lambda w, a, b, c: F.linear(a - b, w["square"], w["bias"]),
     lambda w, a, b, c: F.linear(torch.cat([a, b, c], -1), w["wide"], w["bias"]),
     lambda w, a, b, c: F.linear(torch.hstack((a, torch.concat([b - c, c], dim=1))), w["wide"]),

@@ -1,12 +1,16 @@
 """Work on the edges runs in tiles: little is saved for backward, and no product is repeated."""
 
+import pickle
+
 import pytest
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import dgl
 import dgl.function as fn
 import edgewise
+from edgewise.fusion import switch
 from fusion_cases import EDGES, NODES, assert_same_unfused, drawn, small_graph, with_derivatives
 
 pytestmark = pytest.mark.parametrize("fuses_everything", ["tiles"], indirect=True)
@@ -31,13 +35,91 @@ def stored(trace):
     return [note.what for note in trace.fusion if note.outcome == "stored"]
 
 
-def test_only_the_result_of_a_network_is_stored(fuses_everything):
+def test_nothing_of_a_network_is_stored(fuses_everything):
     def program():
         mlp, x, e = network(), drawn(NODES, 4), drawn(EDGES, 4)
         return with_derivatives([step(small_graph(), mlp, x, e)], [x, e, *mlp.parameters()])
 
-    (only,) = stored(assert_same_unfused(program))
-    assert only.startswith("tiles(add, linear, silu, linear, layer_norm, tanh, linear, add)")
+    trace = assert_same_unfused(program)
+    steps = "add, linear, silu, linear, layer_norm, tanh, linear, add"
+    assert not stored(trace) and f"mean of tiles({steps}) onto the nodes" in repr(trace)
+
+
+@pytest.mark.parametrize("reducer", [fn.sum, fn.mean])
+@pytest.mark.parametrize("bias", [False, True])
+def test_a_last_linear_map_waits_until_after_the_sum(reducer, bias, fuses_everything):
+    def program():
+        g, x, last = small_graph(), drawn(NODES, 4), nn.Linear(4, 7, bias).double()
+        g.ndata["x"] = x
+        g.update_all(lambda e: {"m": last((e.src["x"] - e.dst["x"]).tanh())}, reducer("m", "y"))
+        return with_derivatives([g.ndata["y"]], [x, *last.parameters()])
+
+    assert_same_unfused(program)
+    switch.differentiated_twice.clear()
+    with torch.profiler.profile(record_shapes=True) as profile:
+        program()
+    products = [event for event in profile.events() if event.name in ("aten::mm", "aten::addmm")]
+    sizes = {size for event in products for shape in event.input_shapes for size in shape}
+    assert sizes == {NODES, 4, 7, 2}  # Two rows show the shape of a step.
+
+
+def filtered(g, mlp, x, e):
+    with g.local_scope():
+        g.ndata["x"], g.edata["e"] = x, e
+        g.update_all(lambda edges: {"m": edges.src["x"] * mlp(edges.data["e"])}, fn.sum("m", "y"))
+        return g.ndata["y"]
+
+
+def test_a_network_on_the_edges_alone_runs_in_tiles(fuses_everything):
+    def program():
+        mlp = nn.Sequential(nn.Linear(3, 8), nn.Softplus(), nn.Linear(8, 4)).double()
+        x, e = drawn(NODES, 4), drawn(EDGES, 3)
+        result = filtered(small_graph(), mlp, x, e)
+        assert type(e) is torch.Tensor and not vars(e)
+        return with_derivatives([result], [x, e, *mlp.parameters()])
+
+    trace = assert_same_unfused(program)
+    assert not stored(trace) and "sum of tiles(linear, softplus, linear, mul)" in repr(trace)
+
+
+def written_later(e, linear):
+    mapped = linear(e)
+    return mapped + linear(e.data.mul_(2))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        written_later,
+        lambda e, linear: linear(e.mul_(2)),
+        lambda e, linear: linear(e) * linear(e).sigmoid(),
+        lambda e, linear: linear(pickle.loads(pickle.dumps(e.detach()))),
+        lambda e, linear: linear(torch.from_dlpack(torch.utils.dlpack.to_dlpack(e))),
+        lambda e, linear: torch.vmap(linear)(e),
+        lambda e, linear: checkpoint(linear, e, use_reentrant=False),
+        lambda e, linear: torch.autocast("cpu")(linear)(e),
+        lambda e, linear: torch.no_grad()(linear)(e),
+        lambda e, linear: nn.functional.linear(e[:4], e).T,
+        lambda e, linear: e,
+    ],
+)
+def test_the_feature_that_it_starts_from_is_as_usual(use, fuses_everything):
+    def program():
+        x, linear = drawn(NODES, 4), nn.Linear(4, 4).double()
+        e = drawn(EDGES, 4).detach()
+        result = filtered(small_graph(), lambda rows: use(rows, linear), x, e)
+        return e, with_derivatives([result], [x] if use is written_later else [x, linear.bias])
+
+    assert_same_unfused(program)
+
+
+def test_an_error_leaves_the_feature_as_it_was(fuses_everything):
+    e = drawn(EDGES, 3)
+    with pytest.raises(RuntimeError, match="cannot be multiplied"):
+        filtered(small_graph(), nn.Linear(4, 4).double(), drawn(NODES, 4), e)
+    with pytest.raises(ZeroDivisionError):
+        filtered(small_graph(), lambda rows: 1 / 0, drawn(NODES, 4), e)
+    assert type(e) is torch.Tensor
 
 
 def test_later_writes_to_the_weights_do_not_reach_it(fuses_everything):
@@ -69,12 +151,30 @@ def test_a_network_with_two_readers_runs_once(is_kept, fuses_everything):
     assert len(calls) > 1 and sum(event.input_shapes[0][0] for event in calls) == EDGES
 
 
-def test_a_program_with_second_derivatives_stops_using_tiles(fuses_everything):
+@pytest.mark.parametrize("is_huge", [False, True])
+def test_training_on_forces_keeps_its_tiles_if_they_are_huge(
+    is_huge, fuses_everything, monkeypatch
+):
+    if is_huge:
+        monkeypatch.setattr(switch, "LEAST_TILED_TWICE_ELEMENTS", 150)
     g, mlp, x, e = small_graph(), network(), drawn(NODES, 4), drawn(EDGES, 4)
     torch.autograd.grad(step(g, mlp, x, e).sum(), x, create_graph=True)
-    with edgewise.trace() as trace:
-        step(g, mlp, x, e)
-    assert trace.fusion and "tiles(" not in repr(trace)
+    with edgewise.trace() as trace, torch.profiler.profile(record_shapes=True) as profile:
+        (forces,) = torch.autograd.grad(step(g, mlp, x, e).square().sum(), x, create_graph=True)
+        forces.square().sum().backward()
+    has_hidden_rows = any(
+        [EDGES, 8] in event.input_shapes for event in profile.events() if "mm" in event.name
+    )
+    assert ("tiles(" in repr(trace)) == is_huge != has_hidden_rows
+
+
+def test_third_derivatives_run_in_tiles_too(fuses_everything):
+    def program():
+        mlp, x, e = network(), drawn(NODES, 4), drawn(EDGES, 4)
+        energy = step(small_graph(), mlp, x, e).sin().sum()
+        return with_derivatives(torch.autograd.grad(energy, x, create_graph=True), [x, e])
+
+    assert not stored(assert_same_unfused(program))
 
 
 def test_a_feature_that_is_read_in_every_step_is_stored(fuses_everything):

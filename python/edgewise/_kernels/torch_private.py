@@ -355,17 +355,21 @@ def become(tensor: torch.Tensor, other: torch.Tensor) -> bool:
 
 
 def pulled_back(
-    result: torch.Tensor,
+    results: Sequence[torch.Tensor | None],
     inputs: Sequence[torch.Tensor],
-    grad: torch.Tensor,
+    grads: Sequence[torch.Tensor],
     makes_graph: bool = False,
 ) -> Sequence[torch.Tensor | None]:
     """`torch.autograd.grad`, without its checks of shapes, which import sympy."""
-    if not inputs or not result.requires_grad:
+    pairs = [
+        (r, g) for r, g in zip(results, grads, strict=True) if r is not None and r.requires_grad
+    ]
+    if not inputs or not pairs:
         return [None] * len(inputs)
+    roots, seeds = zip(*pairs, strict=True)
     engine = torch.autograd.Variable._execution_engine
     found: Any = engine.run_backward(
-        (result,), (grad,), makes_graph, makes_graph, tuple(inputs), True, accumulate_grad=False
+        roots, seeds, makes_graph, makes_graph, tuple(inputs), True, accumulate_grad=False
     )
     return found
 
@@ -451,12 +455,19 @@ def as_in_eager_mode() -> Iterator[None]:
         yield
 
 
-def will_be_used(node: object) -> bool:
-    """Whether the running backward pass needs a gradient for this node of the autograd graph."""
-    try:
-        return bool(_unlisted._will_engine_execute_node(node))
-    except (RuntimeError, AttributeError):  # It has no answer for a leaf that `grad` asks for.
-        return True
+def gradients_in_use(ctx: Any) -> list[bool]:
+    """For each tensor that a Function was given, whether this backward pass needs its gradient.
+
+    `needs_input_grad` also names the weights, when forces are taken by the positions alone.
+    """
+
+    def is_in_use(node: object) -> bool:
+        try:
+            return bool(_unlisted._will_engine_execute_node(node))
+        except (RuntimeError, AttributeError):  # It has no answer for a leaf that `grad` asks for.
+            return True
+
+    return [node is not None and is_in_use(node) for node, _ in ctx.next_functions]
 
 
 def shared_storage(descriptor: int, size: int) -> torch.UntypedStorage:

@@ -10,7 +10,6 @@ import functools
 from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise._kernels import torch_private as private
@@ -83,19 +82,9 @@ def _is_worth_following() -> bool:
 
 
 def _next(call: Call, operands: Sequence[Followed]) -> object:
-    x = call.args[0] if call.args else None
-    if isinstance(x, Followed) and not torch.is_autocast_enabled(x.device.type):
-        if call.func is F.silu and not rowwise.has_effects(call):
-            return follow(second_order.silu(x), Followed)
-        if call.func is F.layer_norm and _is_over_rows(call, x):
-            options = call.argument(2, "weight"), call.argument(3, "bias")
-            eps = call.argument(4, "eps", default=1e-5)
-            return follow(second_order.layer_norm(x, *options, eps), Followed)
+    is_first = bool(call.args) and isinstance(call.args[0], Followed)
+    if is_first and (lean := second_order.lean(call)) is not None:
+        return follow(lean, Followed)
     result = call.run()
     is_sum = call.name in _SUMS and any(isinstance(each, FollowedSum) for each in operands)
     return follow(result) if is_sum or call.name == "linear" else result
-
-
-def _is_over_rows(call: Call, x: Tensor) -> bool:
-    shape = call.argument(1, "normalized_shape")
-    return isinstance(shape, (list, tuple)) and tuple(shape) == x.shape[1:] and x.is_contiguous()

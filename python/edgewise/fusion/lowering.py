@@ -2,11 +2,13 @@
 
 from functools import partial
 
+import torch
 from torch import Tensor
 
 from edgewise._kernels import torch_private as private
 from edgewise._kernels import tracing
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.linear import linear
 from edgewise._kernels.op import wants_derivative
 from edgewise.fusion import routes, switch
 from edgewise.fusion.calls import Call
@@ -18,13 +20,19 @@ from edgewise.fusion.stand_in import stored
 from edgewise.fusion.tiles import Tiled
 
 
-def reduced(relation: Layouts, message: Term | Pair, reducer: str, caller: str) -> Tensor:
-    """The `reducer` of each node's messages. A deferred message is not stored on the way."""
+def reduced(
+    relation: Layouts, message: Term | Pair, reducer: str, caller: str, is_last_use: bool = False
+) -> Tensor:
+    """The `reducer` of each node's messages. A deferred message is not stored on the way.
+
+    One that is computed in tiles is stored, unless the hint `is_last_use` says that nothing else
+    is likely to read it.
+    """
     if type(message) is Term and message.side == "e" and _may_have_deferred(relation):
         # Stored messages go to the private copy too, so that all of backward sees the same ids.
         relation = frozen_if_known(relation, "v")
         with changing:
-            result = _reduce_deferred(relation, message.rows, reducer)
+            result = _reduce_deferred(relation, message.rows, reducer, is_last_use)
         if result is not None:
             return result
     return reduce(relation, _of_stored(message, caller), reducer)
@@ -37,17 +45,38 @@ def _may_have_deferred(relation: Layouts) -> bool:
     return has_copy and relation.is_plain()
 
 
-def _reduce_deferred(relation: Layouts, messages: Tensor, reducer: str) -> Tensor | None:
-    found = expression_of(messages, relation)
-    if found is None or isinstance(found, Tiled):
-        return None
-    if reducer in ("max", "min") and not _has_same_winners(found):
+def _reduce_deferred(
+    relation: Layouts, messages: Tensor, reducer: str, is_last_use: bool
+) -> Tensor | None:
+    found, is_extreme = expression_of(messages, relation), reducer in ("max", "min")
+    if isinstance(found, Tiled):
+        # A GPU would add the tiles' rows in another order each time.
+        if is_extreme or not is_last_use or relation.device.type != "cpu":
+            return None
+    elif found is None or (is_extreme and not _has_same_winners(found)):
         return None
     if tracing.active:
         tracing.note_fusion("fused", f"{reducer} of {found} onto the nodes")
     call = Call(reducer, partial(_reduce_stored, relation, reducer), (messages,), {})
     with private.without_overrides():
+        if isinstance(found, Tiled):
+            return routes.computed(_reduce_tiles(relation, found, reducer), long_route(call))
         return routes.computed(reduce(relation, found, reducer), long_route(call))
+
+
+def _reduce_tiles(relation: Layouts, tiled: Tiled, reducer: str) -> Tensor:
+    """A sum or mean. A linear map at the end waits until after it."""
+    tiled, weight, bias = tiled.before_linear() or (tiled, None, None)
+    rule = tiled.gradient_rule(relation, "v")
+    total = routes.with_history(partial(tiled.summed, relation), tiled.leaves, rule, None)
+    if weight is not None:
+        with torch.autocast(relation.device.type, enabled=False):
+            total = linear(total, weight)
+    if bias is not None:
+        total = torch.addcmul(total, relation.degrees("v").unsqueeze(1).to(total.dtype), bias)
+    if reducer == "sum":
+        return total
+    return total * relation.degree_power("v", -1.0, total.dtype).view(-1, *[1] * (total.ndim - 1))
 
 
 def _has_same_winners(message: Term | Pair | Concat) -> bool:

@@ -139,7 +139,7 @@ class _Routes(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
-        needs, count = ctx.needs_input_grad[4:], ctx.num_leaves
+        needs, count = private.gradients_in_use(ctx), ctx.num_leaves
         found: list[Tensor | None] = [None] * len(needs)
         if (grad := grads[0]) is None:
             pass
@@ -171,5 +171,5 @@ def _as_written(
         operands = [_with_numbers(value) for value in values]
         result = Slot.filled(call, operands).run()
     wanted = [operand for operand, need in zip(operands, needs, strict=True) if need]
-    found = iter(private.pulled_back(result, wanted, grad, makes_graph))
+    found = iter(private.pulled_back([result], wanted, [grad], makes_graph))
     return [next(found) if need else None for need in needs]

@@ -14,9 +14,30 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise._kernels import torch_private as private
+from edgewise.fusion import rowwise
+from edgewise.fusion.calls import Call
 
 aten = torch.ops.aten
 _Gradients = tuple[Tensor | None, ...]
+
+
+def lean(call: Call) -> Tensor | None:
+    """The result of a call of SiLU or of layer norm over rows, with these derivatives."""
+    x = call.args[0] if call.args else None
+    if not isinstance(x, Tensor) or not _is_eager() or torch.is_autocast_enabled(x.device.type):
+        return None
+    if call.func is F.silu and not rowwise.has_effects(call):
+        return silu(x)
+    if call.func is F.layer_norm and _is_over_rows(call, x):
+        options = call.argument(2, "weight"), call.argument(3, "bias")
+        return layer_norm(x, *options, call.argument(4, "eps", default=1e-5))
+    return None
+
+
+def _is_over_rows(call: Call, x: Tensor) -> bool:
+    shape = call.argument(1, "normalized_shape")
+    is_row = isinstance(shape, (list, tuple)) and tuple(shape) == x.shape[1:]
+    return is_row and x.ndim == 2 and x.is_contiguous()
 
 
 def silu(x: Tensor) -> Tensor:

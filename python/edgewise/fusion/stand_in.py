@@ -87,6 +87,7 @@ class StandIn(Tensor):
 
     numbers: Tensor
     is_compilers_copy = False
+    goes_first = False  # whether it gets a call ahead of the other subclasses among the operands
 
     def give_memory(self, _cause: str) -> None:
         """Makes sure that the tensor has an address."""
@@ -129,7 +130,8 @@ class StandIn(Tensor):
         ):
             # The compiler expects a wrapper to share its memory with no other tensor.
             return torch.UntypedStorage(args[0].numbers.untyped_storage().nbytes(), device="meta")
-        return cls.from_python(call, types)
+        first: Any = next((kind for kind in types if getattr(kind, "goes_first", False)), cls)
+        return first.from_python(call, types)
 
     @classmethod
     def __torch_dispatch__(  # type: ignore[override]

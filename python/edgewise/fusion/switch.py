@@ -26,9 +26,13 @@ LEAST_EDGES_TO_CATCH = 1024
 LEAST_TILED_ELEMENTS = 1 << 23
 # Of a tile's widest tensor, for each thread.
 TILE_ELEMENTS = 1 << 18
+# Second derivatives in tiles take twice the products, so they must spare more memory.
+LEAST_TILED_TWICE_ELEMENTS = 1 << 25
+# On a GPU tiles save only memory, and each must outlast the launch of its kernels.
+LEAST_TILED_ELEMENTS_ON_GPU = 1 << 27
+TILE_ELEMENTS_ON_GPU = 1 << 24
 
-# The name and row shape of calls in tiles whose gradient was differentiated again. Computing them
-# anew for each derivative costs too much, so the program's later steps store their results.
+# The name and row shape of calls in tiles whose gradient was to be differentiated again.
 differentiated_twice: set[tuple[object, ...]] = set()
 
 _enabled = os.environ.get("EDGEWISE_FUSION") != "0"
@@ -97,3 +101,9 @@ def is_in_order(tensor: Tensor) -> bool:
     """Whether it is not transposed. Torch's results would be too, but never deferred ones."""
     strides = [s for size, s in zip(tensor.shape, tensor.stride(), strict=True) if size > 1 and s]
     return strides == sorted(strides, reverse=True)
+
+
+def tile_elements(relation: Layouts) -> int:
+    """How many numbers the widest tensor of a tile should have."""
+    is_cpu = relation.device.type == "cpu"
+    return TILE_ELEMENTS * torch.get_num_threads() if is_cpu else TILE_ELEMENTS_ON_GPU

@@ -9,8 +9,9 @@ from __future__ import annotations
 import itertools
 import math
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -18,11 +19,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise._kernels import torch_private as private
-from edgewise._kernels.huge_pages import advise_huge_pages
 from edgewise._kernels.layouts import Layouts
-from edgewise.fusion import rowwise, switch
+from edgewise.fusion import routes, rowwise, second_order, switch
 from edgewise.fusion.calls import Call, Slot
 from edgewise.fusion.expression import GradientRule
+from edgewise.fusion.sweeps import Result, Sweep
 
 _PRODUCTS = frozenset(["linear", "einsum", *rowwise.PRODUCTS.split()])
 
@@ -63,7 +64,6 @@ class Step:
 
 
 Node = Input | Step
-_Gradients = Mapping[Node, Tensor | None]
 
 
 class Tiled:
@@ -96,9 +96,9 @@ class Tiled:
             return self._evaluate(relation)
         return self.shared(relation).clone()
 
-    def is_costly(self, relation: Layouts) -> bool:
+    def is_costly(self) -> bool:
         """Whether computing it would take a matrix product."""
-        steps = _Program(relation, self.last, self.tensors).steps
+        steps = _Program(self.last, self.tensors).steps
         return any(step.call.name in _PRODUCTS for step in steps)
 
     def shared(self, relation: Layouts) -> Tensor:
@@ -107,128 +107,103 @@ class Tiled:
             self.numbers = self._evaluate(relation)
         return self.numbers
 
-    def _evaluate(self, relation: Layouts) -> Tensor:
+    def before_linear(self) -> tuple[Tiled, Tensor, Tensor | None] | None:
+        """If the last step is a linear map of an earlier one: that one, the weight and the bias."""
+        call, nodes = self.last.call, self.last.operands
+        if call.func is not F.linear or len(self.row_shape) != 1:
+            return None
+        slots = call.argument(0, "input"), call.argument(1, "weight"), call.argument(2, "bias")
+        rows, weight, bias = (slot and nodes[slot.position] for slot in slots)
+        earlier = rows.owner() if isinstance(rows, Step) else None
+        if earlier is None or earlier.numbers is not None or self.tensors[weight].ndim != 2:
+            return None
+        return earlier, self.tensors[weight], bias and self.tensors[bias]
+
+    def summed(self, relation: Layouts) -> Tensor:
+        """The sum of the result's rows for each destination. It stores no row for each edge."""
+        return self._evaluate(relation, "v")
+
+    def _evaluate(self, relation: Layouts, onto: str = "e") -> Tensor:
         steps = self.last.walk()
         for step in steps[:-1]:
             if (earlier := step.owner()) is None or earlier.is_kept is None:
                 continue
             is_wanted = earlier.is_kept() or not all(reader in steps for reader in step.readers)
-            if is_wanted and earlier.is_costly(relation):
+            if is_wanted and earlier.is_costly():
                 earlier.shared(relation)
-        program = _Program(relation, self.last, self.tensors)
-        shape = [relation.num_edges, *self.row_shape]
-        result = torch.empty(shape, dtype=self.dtype, device=relation.device)
-        advise_huge_pages(result)
-        for edges in program.tiles():
-            result[edges] = program.run(program.read(edges))
-        return result
+        program = _Program(self.last, self.tensors)
+        with torch.no_grad():
+            return program.sweep(relation, onto, self.dtype).run(program.tensors())[0]
 
-    def gradient_rule(self, relation: Layouts) -> GradientRule:
-        last, nodes = self.last, list(self.tensors)
+    def gradient_rule(self, relation: Layouts, onto: str = "e") -> GradientRule:
+        """That of the result, or with `onto` "v" that of `summed`."""
+        last, nodes, dtype = self.last, list(self.tensors), self.dtype
 
         def rule(
             grad: Tensor, leaves: Sequence[Tensor], needs: Sequence[bool]
         ) -> list[Tensor | None]:
-            tensors = dict(zip(nodes, leaves, strict=True))
-            wanted = list(itertools.compress(nodes, needs))
-            with torch.autocast(relation.device.type, enabled=False):
-                if torch.is_grad_enabled() or not private.is_plain(grad):
-                    found = _Program(relation, last, tensors, False).all_at_once(grad, wanted)
-                else:
-                    found = _Program(relation, last, tensors).gradients(grad, wanted)
-            return [found.get(node) for node in nodes]
+            program = _Program(last, dict(zip(nodes, leaves, strict=True)))
+            if torch.is_grad_enabled():
+                switch.differentiated_twice.update((s.call.name, *s.row_shape) for s in last.walk())
+            wanted = set(itertools.compress(nodes, needs))
+            found = program.sweep(relation, onto, dtype, for_gradients=True).gradients(
+                program.tensors(), [node in wanted for node in program.inputs], [grad]
+            )
+            return list(map(dict(zip(program.inputs, found, strict=True)).get, nodes))
 
         return rule
 
 
 class _Program:
-    """The steps that are left to run, given those that are stored by now if `starts_late`."""
+    """The steps that are left to run, given those that are stored by now."""
 
-    def __init__(
-        self,
-        relation: Layouts,
-        last: Step,
-        tensors: Mapping[Node, Tensor],
-        starts_late: bool = True,
-    ) -> None:
-        self.relation = relation
-        self.ids = dict(zip("uv", relation.coo(), strict=True))
-        self.inputs: dict[Node, tuple[str, Tensor]] = {}
+    def __init__(self, last: Step, given: Mapping[Node, Tensor]) -> None:
+        self.given = given
+        self.inputs: dict[Node, Tensor] = {}
         self.steps: list[Step] = []
         needed: set[Node] = {last}
         for step in reversed(last.walk()):
             if step not in needed:
                 continue
-            owner = step.owner() if starts_late and step is not last and step in tensors else None
+            owner = step.owner() if step is not last and step in given else None
             if owner is not None and owner.numbers is not None:
-                self.inputs[step] = ("e", owner.numbers)
+                self.inputs[step] = owner.numbers
                 continue
             self.steps.insert(0, step)
             needed.update(step.operands)
-            self.inputs |= {o: (o.side, tensors[o]) for o in step.operands if isinstance(o, Input)}
+            self.inputs |= {each: given[each] for each in step.operands if isinstance(each, Input)}
 
-    def tiles(self) -> Iterator[slice]:
-        widths = [math.prod(step.row_shape) for step in self.steps]
-        widths += [math.prod(rows.shape[1:]) for side, rows in self.inputs.values() if side]
-        total = self.relation.num_edges
-        size = max(switch.TILE_ELEMENTS * torch.get_num_threads() // max(widths), 2)
-        count = max(total // size, 1)  # No tile has a single row, which might be squeezed away.
-        return (slice(total * i // count, total * (i + 1) // count) for i in range(count))
+    def tensors(self) -> list[Tensor]:
+        """That of each input. A stored step passes its gradient on."""
+        return [
+            tensor if isinstance(node, Input) else routes.alias(tensor.detach, self.given[node])
+            for node, tensor in self.inputs.items()
+        ]
 
-    def read(self, edges: slice) -> dict[Node, Tensor]:
-        """Each input's share of these edges, as a new tensor object."""
-        return {
-            node: rows.index_select(0, self.ids[side][edges])
-            if side in self.ids
-            else rows[edges if side else ...]
-            for node, (side, rows) in self.inputs.items()
-        }
+    def sweep(
+        self, relation: Layouts, onto: str, dtype: torch.dtype, for_gradients: bool = False
+    ) -> Sweep:
+        sides = [node.side if isinstance(node, Input) else "e" for node in self.inputs]
+        rowed = itertools.compress(self.inputs.values(), sides)
+        shapes = [*(step.row_shape for step in self.steps), *(rows.shape[1:] for rows in rowed)]
+        result = Result(onto, [relation.count(onto), *self.steps[-1].row_shape], dtype)
+        body = partial(_run, list(self.inputs), self.steps, for_gradients)
+        return Sweep(relation, body, sides, [result], max(map(math.prod, shapes)))
 
-    def run(self, given: Mapping[Node, Tensor], needs_result: bool = True) -> Tensor:
-        values = dict(given)
-        for step in self.steps:
-            operands = [values[operand] for operand in step.operands]
-            call = Slot.filled(step.call, operands)
-            is_spared = step is self.steps[-1] and not needs_result and call.func is F.linear
-            values[step] = _history_of_linear(call) if is_spared else call.run()
-        return values[self.steps[-1]]
 
-    def gradients(self, grad: Tensor, wanted: Sequence[Node]) -> _Gradients:
-        wanted = [node for node in wanted if node in self.inputs]
-        totals = {}
-        for node in wanted:
-            side, rows = self.inputs[node]
-            totals[node] = rows.new_empty(rows.shape) if side == "e" else rows.new_zeros(rows.shape)
-            advise_huge_pages(totals[node])
-        for edges in self.tiles() if wanted else ():
-            values = {node: rows.detach() for node, rows in self.read(edges).items()}
-            with torch.enable_grad():
-                inputs = [values[node].requires_grad_() for node in wanted]
-                found = private.pulled_back(self.run(values, False), inputs, grad[edges])
-            for node, share in zip(wanted, found, strict=True):
-                side = self.inputs[node][0]
-                if side == "e":
-                    totals[node][edges] = 0 if share is None else share
-                elif share is not None and side:
-                    totals[node].index_add_(0, self.ids[side][edges], share)
-                elif share is not None:
-                    totals[node] += share
-        return totals
-
-    def all_at_once(self, grad: Tensor, wanted: Sequence[Node]) -> _Gradients:
-        """Gradients that have a history, for which all values on the way must be kept."""
-        makes_graph = torch.is_grad_enabled()
-        if makes_graph:
-            switch.differentiated_twice.update((s.call.name, *s.row_shape) for s in self.steps)
-        wanted = [node for node in wanted if node in self.inputs]
-        with torch.enable_grad():
-            # Fresh views stop autograd here, even if one input was made from another.
-            self.inputs = {n: (side, t.view_as(t)) for n, (side, t) in self.inputs.items()}
-            result = self.run(self.read(slice(None)))
-        inputs = [self.inputs[node][1] for node in wanted]
-        return dict(
-            zip(wanted, private.pulled_back(result, inputs, grad, makes_graph), strict=True)
-        )
+def _run(
+    inputs: Sequence[Node], steps: Sequence[Step], for_gradients: bool, given: Sequence[Tensor]
+) -> list[Tensor]:
+    """The last step's result on one tile. `for_gradients`, only its history counts."""
+    values = dict(zip(inputs, given, strict=True))
+    for step in steps:
+        call = Slot.filled(step.call, [values[operand] for operand in step.operands])
+        if for_gradients and step is steps[-1] and call.func is F.linear:
+            values[step] = _history_of_linear(call)
+        else:
+            lean = second_order.lean(call) if for_gradients else None
+            values[step] = call.run() if lean is None else lean
+    return [values[steps[-1]]]
 
 
 def _history_of_linear(call: Call) -> Tensor:
@@ -247,7 +222,8 @@ class _HistoryOfLinear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        (rows, weight), (grad,), needs = ctx.saved_tensors, grads, ctx.needs_input_grad
+        (rows, weight), (grad,) = ctx.saved_tensors, grads
+        needs = [*private.gradients_in_use(ctx), False]
         return (
             grad @ weight if needs[0] else None,
             grad.T @ rows if needs[1] else None,

@@ -25,19 +25,20 @@ _MOST_READERS = 2
 
 def may_tile(relation: Layouts, name: str, row_shape: Sequence[int], dtype: torch.dtype) -> bool:
     """Whether a call of this name and result may run in tiles."""
+    is_autocasting = torch.is_autocast_enabled(relation.device.type)
+    if relation.num_edges < 2 or dtype not in _WIDE_FLOATS or is_autocasting:
+        return False
+    if relation.num_edges * math.prod(row_shape) >= switch.LEAST_TILED_TWICE_ELEMENTS:
+        return True
     kind = (name, *row_shape)
-    return (
-        relation.device.type == "cpu"
-        and relation.num_edges > 1
-        and dtype in _WIDE_FLOATS
-        and not torch.is_autocast_enabled("cpu")
-        and remembered(kind, lambda: kind not in switch.differentiated_twice)
-    )
+    return remembered(kind, lambda: kind not in switch.differentiated_twice)
 
 
 def is_large(relation: Layouts, row_shape: Sequence[int]) -> bool:
-    """Whether a tensor with such a row for each edge is too large for the cache."""
-    return relation.num_edges * math.prod(row_shape) >= switch.LEAST_TILED_ELEMENTS
+    """Whether a tensor with such a row for each edge is better not stored."""
+    is_cpu = relation.device.type == "cpu"
+    least = switch.LEAST_TILED_ELEMENTS if is_cpu else switch.LEAST_TILED_ELEMENTS_ON_GPU
+    return relation.num_edges * math.prod(row_shape) >= least
 
 
 def tiled(site: Site) -> Tiled | None:
@@ -55,11 +56,19 @@ def tiled(site: Site) -> Tiled | None:
         width = 0 if site.expression(operand) else math.prod(operand.shape[1:])
         if width > widest or (width == widest and not is_under_way):
             return None
+    if (found := step(site)) is not None:
+        for memory in memories:
+            memory.tiled_readers += 1
+    return found
+
+
+def step(site: Site) -> Tiled | None:
+    """The call as the last step of work in tiles, if it can be one."""
     sample = _sample(site)
-    if sample is None or not may_tile(relation, site.call.name, sample.shape[1:], sample.dtype):
+    if sample is None or not may_tile(
+        site.relation, site.call.name, sample.shape[1:], sample.dtype
+    ):
         return None
-    for memory in memories:
-        memory.tiled_readers += 1
     recorder = Recorder()
     operands = site.call.operands(Tensor)
     nodes = tuple(recorder.operand(site, operand) for operand in operands)
@@ -131,13 +140,9 @@ def plus_products(total: Term | Pair, products: Sequence[tuple[Term | Pair, Tens
     """`total` plus `linear(part, weight)` for each of the `products`, whose weights are copied."""
     recorder = Recorder()
     last = recorder.expression(total)
-    call = Call("linear", _plus_product, (Slot(0), Slot(1), Slot(2)), {})
     for part, weight in products:
-        operands = (last, recorder.expression(part), recorder.input("", weight.clone()))
-        last = Step(call, operands, total.row_shape)
+        add = Tensor.addmm_ if isinstance(last, Step) else Tensor.addmm  # No other step reads it.
+        operands = (last, recorder.expression(part), recorder.input("", weight.T.clone()))
+        last = Step(Call("linear", add, (Slot(0), Slot(1), Slot(2)), {}), operands, total.row_shape)
     assert isinstance(last, Step)
     return Tiled(last, recorder.tensors, total.dtype)
-
-
-def _plus_product(total: Tensor, rows: Tensor, weight: Tensor) -> Tensor:
-    return torch.addmm(total, rows, weight.T)

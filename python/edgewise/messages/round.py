@@ -14,7 +14,8 @@ from edgewise.base import ALL, NID
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame, MissingFeatureError, check_feature
 from edgewise.function.builtin import BuiltinFunction, MessageFunction, ReduceFunction
-from edgewise.fusion import lowering
+from edgewise.fusion import lowering, starts
+from edgewise.fusion.deferred import Deferred
 from edgewise.fusion.expression import Term
 from edgewise.messages.bucketing import reduce_by_degree
 from edgewise.messages.mailbox import reduce_at_once
@@ -92,7 +93,10 @@ class Round:
             )  # fmt: skip
             return {func.out_field: value}
         count, device = self.relation.num_edges, self.relation.device
-        return call_udf(func, self.edge_batch(), "message", device, self.caller, count)
+        if not (starts.may_start(self.relation) and isinstance(own := self.data["e"], Frame)):
+            return call_udf(func, self.edge_batch(), "message", device, self.caller, count)
+        with starts.watching(self.relation, [feature for _, feature in own.held()]):
+            return call_udf(func, self.edge_batch(), "message", device, self.caller, count)
 
     def edge_batch(self) -> EdgeBatch:
         """The argument of a user-defined edge function."""
@@ -142,13 +146,13 @@ class Round:
         if field not in sent:
             raise self._unsent(field, list(sent))
         messages = sent[field]
-        if (
+        if type(messages) is Deferred or (
             type(messages) is Tensor
             and messages.dtype in FLOATS
             and messages.layout is torch.strided
-        ):
-            # Its rows and device have just been checked.
-            return lowering.reduced(self.relation, Term("e", messages), reducer.name, self.caller)
+        ):  # Its rows and device have just been checked.
+            message = Term("e", messages)
+            return lowering.reduced(self.relation, message, reducer.name, self.caller, True)
         return reduce_messages(
             self.relation, "copy", reducer.name, messages, "e", None, "e", self.caller,
             (field, field),
