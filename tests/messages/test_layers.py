@@ -5,7 +5,16 @@ import torch
 from torch import nn
 
 import dgl
-from fusion_cases import EDGES, assert_same_unfused, drawn, outcomes, small_graph, with_derivatives
+import edgewise
+from fusion_cases import (
+    EDGES,
+    NODES,
+    assert_same_unfused,
+    drawn,
+    outcomes,
+    small_graph,
+    with_derivatives,
+)
 
 pytestmark = pytest.mark.usefixtures("fuses_everything")
 
@@ -38,11 +47,35 @@ def test_nnconv_makes_no_matrix_for_each_edge(network, reducer, has_kinds):
     assert ([EDGES, 20] in shapes) == (network == "activation last")
 
 
-def test_egnnconv_is_fused():
-    def program():
-        g = small_graph()
-        layer = dgl.nn.EGNNConv(4, 6, 2, edge_feat_size=3).double()
-        inputs = drawn(g.num_nodes(), 4), drawn(g.num_nodes(), 3), drawn(EDGES, 3)
-        return with_derivatives(layer(g, *inputs), [*inputs, *layer.parameters()])
+LAYERS = {
+    "egnn": lambda: dgl.nn.EGNNConv(4, 6, 2, edge_feat_size=3),
+    "cf": lambda: dgl.nn.CFConv(4, 3, 6, 2),
+    "gated": lambda: dgl.nn.GatedGCNConv(4, 3, 6),
+    "pna": lambda: dgl.nn.PNAConv(4, 2, ["mean", "max", "var"], ["identity"], 2, edge_feat_size=3),
+}
 
-    assert "fused" in outcomes(assert_same_unfused(program))
+
+def run(name, is_hooked=False):
+    g, layer = small_graph(), LAYERS[name]().double()
+    for module in layer.modules() if is_hooked else ():
+        module.register_forward_hook(lambda *_: None)  # Then each is called as written.
+    inputs = [drawn(NODES, 4), *[drawn(NODES, 3)] * (name == "egnn"), drawn(EDGES, 3)]
+    outputs = layer(g, *inputs)
+    outputs = outputs if isinstance(outputs, tuple) else [outputs]
+    return with_derivatives(outputs, [*inputs, *layer.parameters()])
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_lowered_layer_gives_what_its_modules_give(name):
+    assert_same_unfused(lambda: run(name))
+    assert_same_unfused(lambda: run(name, is_hooked=edgewise.fusion.is_enabled()))
+    assert_same_unfused(lambda: run(name, is_hooked=not edgewise.fusion.is_enabled()))
+
+
+def test_egnnconv_is_fused():
+    assert "fused" in outcomes(assert_same_unfused(lambda: run("egnn")))
+
+
+@pytest.mark.parametrize("fuses_everything", ["tiles"], indirect=True)
+def test_cfconv_stores_no_filters(fuses_everything):
+    assert outcomes(assert_same_unfused(lambda: run("cf"))) == {"fused"}

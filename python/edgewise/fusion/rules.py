@@ -13,11 +13,10 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.backend import FLOATS
-from edgewise._kernels.linear import linear
 from edgewise._kernels.messages import sddmm
 from edgewise._kernels.op import wants_derivative
 from edgewise._kernels.torch_private import shares_memory
-from edgewise.fusion import rowwise, tiling
+from edgewise.fusion import linear_maps, rowwise, tiling
 from edgewise.fusion.calls import Call
 from edgewise.fusion.deferred import Expression
 from edgewise.fusion.expression import Concat, Pair, Term
@@ -202,24 +201,13 @@ def _matmul(site: Site) -> Outcome:
 
 
 def _mapped(site: Site, weight: Tensor, bias: Tensor | None) -> Outcome:
-    """linear(cat(x[u], y[v], z)) = linear(x)[u] + linear(y)[v] + linear(z), by slices of `weight`.
-
-    A difference among the parts is computed first, since its terms may be far larger than it is.
-    """
+    """A linear map of a concatenation moves to the nodes, as far as its parts are theirs."""
     joined = site.expression(site.call.args[0])
     if not isinstance(joined, Concat) or weight.ndim != 2 or not weight.numel():
         return None
     if bias is not None and bias.shape != weight.shape[:1]:
         return None
-    on_nodes: dict[str, Tensor] = {}
-    on_edges = []
-    for part, block in zip(joined.parts, weight.split(joined.widths, 1), strict=True):
-        if isinstance(part, Term) and part.side != "e":
-            on_nodes[part.side] = linear(part.rows, block, on_nodes.get(part.side, bias))
-            bias = None
-        else:
-            on_edges.append((part, block))
-    ends = [Term(side, rows) for side, rows in on_nodes.items()]
+    ends, on_edges = linear_maps.split(joined, weight, bias)
     if not ends or len({term.rows.dtype for term in ends}) > 1:
         return None
     total = ends[0] if len(ends) == 1 else Pair("add", *ends)
@@ -229,14 +217,7 @@ def _mapped(site: Site, weight: Tensor, bias: Tensor | None) -> Outcome:
     is_large = is_matrix and tiling.is_large(site.relation, total.row_shape)
     if is_large and tiling.may_tile(site.relation, "linear", total.row_shape, total.dtype):
         return tiling.plus_products(total, on_edges)
-    result = total.compute(site.relation)
-    for part, block in on_edges:
-        rows = part.compute(site.relation)
-        if rows.ndim == 2 and not torch.is_autocast_enabled(rows.device.type):
-            result.addmm_(rows, block.T)
-        else:
-            result.add_(linear(rows, block))
-    return result
+    return linear_maps.with_products(site.relation, total.compute(site.relation), on_edges)
 
 
 def _sum_of_products(site: Site) -> Outcome:

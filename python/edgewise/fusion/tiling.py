@@ -14,6 +14,7 @@ from edgewise.fusion.calls import Call, Slot
 from edgewise.fusion.checkpoints import remembered
 from edgewise.fusion.deferred import Deferred, twin_of
 from edgewise.fusion.expression import Concat, Pair, Term
+from edgewise.fusion.linear_maps import Product
 from edgewise.fusion.site import Site
 from edgewise.fusion.tiles import Input, Node, Step, Tiled
 
@@ -136,7 +137,7 @@ class Recorder:
         return Step(call, tuple(map(self.expression, parts)), expression.row_shape)
 
 
-def plus_products(total: Term | Pair, products: Sequence[tuple[Term | Pair, Tensor]]) -> Tiled:
+def plus_products(total: Term | Pair, products: Sequence[Product]) -> Tiled:
     """`total` plus `linear(part, weight)` for each of the `products`, whose weights are copied."""
     recorder = Recorder()
     last = recorder.expression(total)

@@ -1,14 +1,9 @@
 """Message passing on one relation, with errors in a layer's name."""
 
-from collections.abc import Sequence
-
-import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.layouts import Layouts
-from edgewise._kernels.linear import linear
 from edgewise.nn._precision import widened
-from edgewise.nn._stock import is_stock_linear
 from edgewise.ops.message import edge_messages, reduce_messages
 
 
@@ -40,24 +35,3 @@ class Messages:
     def reached(self, ndim: int = 2) -> Tensor:
         """Whether each destination has an edge, shaped to broadcast over its features."""
         return (self.relation.degrees("v") > 0).view(-1, *[1] * (ndim - 1))
-
-    def split_linear(
-        self, module: nn.Module, src: Tensor, dst: Tensor, extra: Sequence[Tensor]
-    ) -> tuple[Tensor, str, Tensor | None]:
-        """`module(cat(src[u], dst[v], *extra))` for each edge, without the concatenation.
-
-        Returns (values, where they belong, a term to add that depends on the destination alone).
-        """
-        if not is_stock_linear(module):
-            ends = self.gather(src, "u"), self.gather(dst, "v")
-            return module(torch.cat([*ends, *extra], -1)), "e", None
-        sizes = [src.shape[-1], dst.shape[-1], sum(part.shape[-1] for part in extra)]
-        for_src, for_dst, for_edge = module.weight.split(sizes, 1)
-        values, own = linear(src, for_src), linear(dst, for_dst, module.bias)
-        if not extra:
-            return values, "u", own
-        return (
-            self.combine(values, "u", "add", linear(torch.cat([*extra], -1), for_edge), "e"),
-            "e",
-            own,
-        )

@@ -30,7 +30,8 @@ class Statistics:
         if name == "sum":
             return (self.mean + self.own) * edges.relation.degrees("v").unsqueeze(1)
         if name in ("var", "std"):
-            variance = (edges.reduce("mean", values.square(), at) - self.mean.square()).relu()
+            factors = (values, at, values) if at == "e" else (values.square(), at, None)
+            variance = (edges.reduce("mean", *factors) - self.mean.square()).relu()
             return variance if name == "var" else deviation(variance)
         order = int(name.removeprefix("moment"))
         moment = edges.reduce(

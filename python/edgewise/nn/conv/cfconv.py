@@ -6,7 +6,7 @@ import math
 from torch import Tensor, nn
 
 from edgewise.graph.dglgraph import DGLGraph
-from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._edge_networks import EdgeNetworks
 from edgewise.nn.conv._shared import Features, layer_inputs
 
 
@@ -77,8 +77,8 @@ class CFConv(nn.Module):
             The new features, as (destinations, out_feats).
         """
         relation, src, _ = layer_inputs(self, g, node_feats)
-        values, filters = self.project_node(src), self.project_edge(edge_feats)
-        return self.project_out(Messages(self, relation).reduce("sum", values, "u", filters))
+        edges, values = EdgeNetworks(self, relation), self.project_node(src)
+        return self.project_out(edges.filtered_sum(values, self.project_edge, edge_feats))
 
 
 def _dense(in_size: int, out_size: int) -> tuple[nn.Module, nn.Module]:

@@ -3,13 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from edgewise.fusion.deferred import gather
-from edgewise.fusion.switch import is_worth_deferring
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import EdgeBatch
 from edgewise.nn._precision import widened
-from edgewise.nn._stock import is_stock, is_stock_method, stock
-from edgewise.nn.conv._messages import Messages
+from edgewise.nn._stock import is_stock_method, stock
+from edgewise.nn.conv._edge_networks import EdgeNetworks
 from edgewise.nn.conv._shared import Features, check_rows, layer_inputs, optional_edge_input
 from edgewise.nn.conv._user_functions import send
 
@@ -100,7 +98,7 @@ class EGNNConv(nn.Module):
         _, x_src, x_dst = layer_inputs(self, graph, coord_feat)
         check_rows(self, relation, src, "u", self.in_size)
         check_rows(self, relation, dst, "v", self.in_size)
-        edges = Messages(self, relation)
+        edges = EdgeNetworks(self, relation)
         offset = edges.combine(x_src, "u", "sub", x_dst, "v")
         squared = widened(offset).square().sum(1, keepdim=True)
         apart = squared > 0
@@ -108,24 +106,10 @@ class EGNNConv(nn.Module):
         radial = squared.to(offset.dtype)
         f = optional_edge_input(self, relation, edge_feat, self.edge_feat_size)
         if is_stock_method(self, "message"):
-            m = self._edge_mlp(edges, src, dst, [radial] if f is None else [radial, f])
+            m = edges.network(self.edge_mlp, src, dst, [radial] if f is None else [radial, f])
             shift = edges.reduce("mean", direction, "e", self.coord_mlp(m))
         else:
             ends = {"h": src, "x": x_src}, {"h": dst, "x": x_dst}
             sent = send(self.message, graph, *ends, {"radial": radial, "x_diff": direction, "a": f})
             m, shift = sent["msg_h"], edges.reduce("mean", sent["msg_x"], "e")
         return self.node_mlp(torch.cat([dst, edges.reduce("sum", m, "e")], -1)), x_dst + shift
-
-    def _edge_mlp(self, edges: Messages, src: Tensor, dst: Tensor, extra: list[Tensor]) -> Tensor:
-        """`edge_mlp` of each edge, with its first linear map on the nodes if that is allowed."""
-        mlp, relation = self.edge_mlp, edges.relation
-        if is_worth_deferring(relation, src, "u") and is_worth_deferring(relation, dst, "v"):
-            ends = gather(relation, src, "u"), gather(relation, dst, "v")
-            return mlp(torch.cat([*ends, *extra], -1))
-        # Fusion leaves out small graphs and compiled programs.
-        first, *rest = list(mlp) if is_stock(mlp, nn.Sequential) else [mlp]
-        m, at, own = edges.split_linear(first, src, dst, extra)
-        m = m if own is None else edges.combine(m, at, "add", own, "v")
-        for module in rest:
-            m = module(m)
-        return m

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._precision import widened
-from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._edge_networks import EdgeNetworks
 from edgewise.nn.conv._shared import (
     Activation,
     Features,
@@ -85,8 +85,8 @@ class GatedGCNConv(nn.Module):
         relation, src, dst = layer_inputs(self, graph, feat)
         for x, target, module in ((src, "u", self.B), (dst, "v", self.A), (edge_feat, "e", self.C)):
             check_rows(self, relation, x, target, size_taken(module))
-        edges = Messages(self, relation)
-        y = edges.combine(self.D(src), "u", "add", self.E(dst), "v") + self.C(edge_feat)
+        edges = EdgeNetworks(self, relation)
+        y = edges.sum_of_ends(self.D(src), self.E(dst), self.C, edge_feat)
         gate = widened(y.sigmoid())
         mean = edges.wide_sum(self.B(src), "u", gate) / (edges.reduce("sum", gate, "e") + 1e-6)
         h = self.A(dst) + mean.to(y.dtype)

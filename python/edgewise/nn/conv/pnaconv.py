@@ -19,7 +19,7 @@ from edgewise.nn.conv._aggregators import (
     find_aggregator,
     is_directional,
 )
-from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._edge_networks import EdgeNetworks
 from edgewise.nn.conv._shared import Features, check_rows, layer_inputs, optional_edge_input
 from edgewise.nn.conv._statistics import Statistics
 from edgewise.nn.conv._user_functions import with_features
@@ -122,7 +122,7 @@ class PNAConvTower(nn.Module):
             and is_stock_method(self, "reduce_func")
             and are_stock(self.aggregators, self.scalers)
         ):
-            neighbours = self._without_mailboxes(graph, Messages(self, relation), src, dst, f)
+            neighbours = self._without_mailboxes(graph, EdgeNetworks(self, relation), src, dst, f)
         elif relation.num_edges:
             local = with_features(graph, {"h": src}, {"h": dst}, {"a": f})
             local.update_all(self.message, self.reduce_func)
@@ -133,11 +133,11 @@ class PNAConvTower(nn.Module):
         return self.dropout(self.batchnorm(out * _size_norm(graph, out)))
 
     def _without_mailboxes(
-        self, graph: DGLGraph, edges: Messages, src: Tensor, dst: Tensor, f: Tensor | None
+        self, graph: DGLGraph, edges: EdgeNetworks, src: Tensor, dst: Tensor, f: Tensor | None
     ) -> list[Tensor]:
         """What `message` and `reduce_func` give, with a tensor for each scaler."""
         statistics = Statistics(
-            edges, *edges.split_linear(self.M, src, dst, [] if f is None else [f])
+            edges, *edges.split_network(self.M, src, dst, [] if f is None else [f])
         )
 
         def aggregated(name: str) -> Tensor:
