@@ -1,5 +1,6 @@
 # make demo   train a model          make lint    check formatting, types and layers
 # make test   run all the tests      make format  rewrite the formatting
+# make docs   build the manual
 PYTHON ?= python3
 VENV ?= .venv
 BUILD := build/dev
@@ -17,7 +18,7 @@ unexport MAKEFLAGS
 CPP = $(shell find include src bindings tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 GOOGLETEST := $(abspath build/googletest/usr/src/googletest)
 
-.PHONY: demo test test-cuda-shim test-stand-in-gpu test-libtorch test-differential reference build googletest
+.PHONY: demo test test-cuda-shim test-stand-in-gpu test-libtorch test-differential docs build googletest
 .PHONY: record-dgl compare-with-dgl dgl-peer lint tidy-core lint-rest format clean
 
 demo: build
@@ -90,12 +91,13 @@ lint-rest: build
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	scripts/check-docstrings
 	$(BIN)/clang-format --dry-run --Werror $(CPP)
 	tests/libtorch/clang-tidy
 
-reference: build
-	$(BIN)/pip install --quiet pdoc
-	$(BIN)/python scripts/reference.py build/reference
+# The manual and the API reference, in build/site. A broken link or formula fails it.
+docs: build
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/site
 
 format: $(VENV)/.installed
 	$(BIN)/ruff check --fix-only

@@ -38,10 +38,7 @@ def public_names() -> list[Name]:
     """Each public function and class, once, under its first path."""
     found: dict[int, Name] = {}
     for path in PACKAGES.split():
-        try:
-            package = importlib.import_module(path)
-        except ModuleNotFoundError:
-            continue
+        package = importlib.import_module(path)
         for name in offered_by(package):
             value = getattr(package, name)
             defined = inspect.isclass(value) or inspect.isroutine(value)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 SCRIPT = Path(__file__).parents[2] / "scripts/check-gpu"
-FILES = """CMakeLists.txt LICENSE README.md pyproject.toml bindings/a cmake/a examples/cpp/a
+FILES = """CMakeLists.txt LICENSE NOTICE README.md pyproject.toml bindings/a cmake/a examples/cpp/a
     include/a python/a src/a.cu src/b.cu tests/gpu/test_a.py tests/gpu/test_b.py
     tests/kernels/test_op_table.py tests/ops/test_a.py"""
 # Notes its arguments, and runs ACTION if they match the pattern WHEN.

@@ -82,11 +82,11 @@ def trace() -> Iterator[Trace]:
 
     It also notes what was fused, and which line of your code forced a tensor into memory.
 
-    >>> with edgewise.trace() as trace:
-    ...     dgl.ops.copy_u_sum(g, x)
-    >>> print(trace)
-    op               format  kernel  isa   ms     conversions
-    spmm(copy, sum)  csc     cpu     avx2  0.061  coo -> csc
+    >>> g = dgl.graph(([0, 1], [2, 2]))
+    >>> with dgl.trace() as calls:
+    ...     total = dgl.ops.copy_u_sum(g, torch.ones(3, 4))
+    >>> "spmm" in str(calls)
+    True
     """
     result = Trace()
     active.append(result)

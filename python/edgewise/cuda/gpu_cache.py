@@ -16,10 +16,11 @@ class GPUCache:
         num_feats: The length of a row.
         idtype: The type of the keys: torch.int32 or torch.int64.
 
-    >>> cache = dgl.cuda.GPUCache(1000, 16)
-    >>> rows, places, keys = cache.query(ids)
-    >>> rows[places] = fetched = features[keys.cpu()].cuda()
-    >>> cache.replace(keys, fetched)
+    >>> cache = dgl.cuda.GPUCache(1000, 16)  # doctest: +SKIP
+    >>> features, ids = torch.ones(9000, 16), torch.arange(5).cuda()  # doctest: +SKIP
+    >>> rows, places, keys = cache.query(ids)  # doctest: +SKIP
+    >>> rows[places] = fetched = features[keys.cpu()].cuda()  # doctest: +SKIP
+    >>> cache.replace(keys, fetched)  # doctest: +SKIP
     """
 
     def __init__(self, num_items: int, num_feats: int, idtype: torch.dtype = torch.int64) -> None:

@@ -197,7 +197,7 @@ def sp_broadcast_v(A: SparseMatrix, v: Tensor, op: str) -> SparseMatrix:
 
 
 def sp_add_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
-    """`sp_broadcast_v` with +.
+    """Add to each stored entry the number of its column, or of its row.
 
     Args:
         A: A sparse matrix.
@@ -214,7 +214,7 @@ def sp_add_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
 
 
 def sp_sub_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
-    """`sp_broadcast_v` with -.
+    """Subtract from each stored entry the number of its column, or of its row.
 
     Args:
         A: A sparse matrix.
@@ -231,7 +231,7 @@ def sp_sub_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
 
 
 def sp_mul_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
-    """`sp_broadcast_v` with *.
+    """Multiply each stored entry by the number of its column, or of its row.
 
     Args:
         A: A sparse matrix.
@@ -248,7 +248,7 @@ def sp_mul_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
 
 
 def sp_div_v(A: SparseMatrix, v: Tensor) -> SparseMatrix:
-    """`sp_broadcast_v` with /.
+    """Divide each stored entry by the number of its column, or of its row.
 
     Args:
         A: A sparse matrix.

@@ -33,5 +33,5 @@ class WeightBasis(nn.Module):
             nn.init.xavier_uniform_(parameter, gain=nn.init.calculate_gain("relu"))
 
     def forward(self) -> Tensor:
-        """The weights, as (num_outputs, *shape)."""
+        """The weights, as `(num_outputs, *shape)`."""
         return (self.w_comp @ self.weight.flatten(1)).view(self.num_outputs, *self.shape)
