@@ -37,7 +37,7 @@ CONTENTS = {
     "Tutorials": """tutorials/first-model tutorials/own-layer tutorials/link-prediction
         tutorials/graph-classification tutorials/typed-graphs tutorials/large-graphs
         tutorials/serving""",
-    "Coming from DGL": "migrating doctor performance ../CHANGELOG",
+    "Coming from DGL": "migrating doctor performance glossary ../CHANGELOG",
     "Models": "graphs fusion ops layers modules transforms sparse ../examples/README",
     "Large graphs": "sampling minibatch graphbolt distributed gpu limits",
     "Data": "data csv pyg formats",
