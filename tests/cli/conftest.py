@@ -14,3 +14,9 @@ def run(capsys, monkeypatch):
         return status, *capsys.readouterr()
 
     return command
+
+
+@pytest.fixture(autouse=True)
+def no_arguments(monkeypatch):
+    """A run's script reads the arguments of the process, which are pytest's."""
+    monkeypatch.setattr("sys.argv", ["script"])

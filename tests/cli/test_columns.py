@@ -1,5 +1,7 @@
 """What the columns of a table of nodes become."""
 
+import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +10,12 @@ import pytest
 from edgewise.cli.nodes.tables import read_problem
 from edgewise.cli.settings import Settings
 from edgewise.cli.splits import random_split
+from edgewise.errors import DGLError
 
 
 @pytest.fixture
 def read(tmp_path, monkeypatch, capsys):
-    """Gives the problem that columns make, and what was printed. The last six rows only test."""
+    """Gives the problem that columns make, and what was printed."""
     monkeypatch.chdir(tmp_path)
 
     def problem(edges="a,b\n", options=None, **columns):
@@ -103,3 +106,104 @@ def test_each_class_is_split_alike():
     counts = [np.bincount(labels[mask], minlength=3).tolist() for mask in first]
     assert counts == [[6, 3, 1], [2, 1, 0], [2, 1, 0]]
     assert not np.array_equal(first.test, other.test)
+
+
+COUNT = 120
+RANDOM = random.Random(0)
+CLASSES = RANDOM.choices("abc", k=COUNT)
+AMOUNTS = [round(RANDOM.uniform(1, 99), 3) for _ in range(COUNT)]
+PARTS = ["train", "train", "train", "val", "test"] * (COUNT // 5)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("status", [{"a": "x", "b": "y", "c": "z"}[c] for c in CLASSES], "a copy"),
+        ("code", [ord(c) * 1.5 for c in CLASSES], "a copy"),
+        ("is_b", [c == "b" for c in CLASSES], "a copy"),
+        ("older", ["b" if CLASSES[0] == "a" else "a", *CLASSES[1:]], "a copy"),
+        ("partial", [c if i % 3 else "" for i, c in enumerate(CLASSES)], "a copy"),
+        (
+            "closed",
+            [x if c == "a" else "" for c, x in zip(CLASSES, AMOUNTS, strict=True)],
+            "a copy",
+        ),
+        ("row", range(1000, 1000 + 7 * COUNT, 7), "an identifier"),
+        ("accountId", RANDOM.sample(range(10**9), COUNT), "an identifier"),
+        ("ticket", [f"{c}-{i}" for i, c in enumerate(CLASSES)], "an identifier"),
+        ("fold", [i % 5 for i in range(COUNT)], "a split"),
+    ],
+)
+def test_a_leak_is_left_out_unless_it_is_kept(read, name, cells, reason):
+    problem, notes = read(y=CLASSES, **{name: cells})
+    assert (problem.graph.dense.size, problem.graph.words.nnz) == (0, 0)
+    assert re.search(f"Not used, being {reason}.*'{name}'", notes)
+    assert f"Features: '{name}'" in read(options={"keep": [name]}, y=CLASSES, **{name: cells})[1]
+
+
+def test_a_quantity_in_other_units_is_a_copy_but_a_good_predictor_is_none(read):
+    logarithm, near = np.log(AMOUNTS).round(2), [x + RANDOM.gauss(0, 0.3) for x in AMOUNTS]
+    _, notes = read(options={"regression": True}, y=AMOUNTS, logarithm=logarithm, near=near)
+    assert re.search("Features: 'near' .number.\n.*a copy.*'logarithm'\nNote: 'near'", notes)
+
+
+def test_a_finer_class_is_pointed_out_and_a_label_given_by_place_is_no_feature(read):
+    finer = [f"{c}{i % 2}" for i, c in enumerate(CLASSES)]
+    _, notes = read(options={"label": ["2"]}, y=CLASSES, finer=finer)
+    assert "Features: 'finer' (6 categories)\nNote: 'finer' alone tells the label" in notes
+
+
+def test_held_out_rows_do_not_change_how_the_others_are_encoded(read):
+    def encoded(amount, text):
+        held = [part != "train" for part in PARTS]
+        amounts = np.where(held, amount, np.array(AMOUNTS) ** 6)
+        texts = np.where(held, text, [f"word{i % 70} word{i % 3}" for i in range(COUNT)])
+        graph = read(y=CLASSES, split=PARTS, amount=amounts, text=texts)[0].graph
+        return np.hstack([graph.dense, graph.words.toarray()])[~np.array(held)]
+
+    np.testing.assert_array_equal(encoded(1, "word1"), encoded(1e15, "other words"))
+
+
+def test_lists_of_codes_are_words_and_repeated_ids_are_categories(read):
+    lists = [" ".join(map(str, RANDOM.sample(range(30), 1 + i % 6))) for i in range(COUNT)]
+    _, notes = read(y=CLASSES, words=lists, shop_id=[i % 7 for i in range(COUNT)])
+    assert "'words' (text, 30 terms), 'shop_id' (7 categories)" in notes
+
+
+def test_a_bag_of_words_is_not_standardised(read):
+    bag = np.random.default_rng(0).random((150, COUNT)) < 0.05
+    problem, notes = read(y=CLASSES, **{f"w{i}": word.astype(int) for i, word in enumerate(bag)})
+    assert "'w0' to 'w149' (150 counts)" in notes
+    np.testing.assert_array_equal(problem.graph.words.toarray() > 0, bag.T)
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"s": ["Train", "TRAINING", " train_set", "Valid", "Testing", "other"]}, {"split": "s"}),
+        ({"s": ["train", "tr", "train", "dev", "test", ""]}, {}),
+        ({"train_mask": [1, 1, 1, 0, 0, 0], "val_mask": "000100", "test_mask": "000010"}, {}),
+    ],
+)
+def test_the_table_s_split_is_followed(read, columns, options):
+    problem, notes = read(options=options, **{name: [*v] * 2 for name, v in columns.items()})
+    assert problem.split.names().tolist() == ["train", "train", "train", "val", "test", ""] * 2
+    assert "Features: none" in notes
+
+
+def test_validation_rows_come_from_the_training_rows_if_the_table_has_none(read):
+    split = read(y=CLASSES, s=["train", "train", "test"] * 40)[0].split
+    assert split.test.tolist() == [False, False, True] * 40
+    assert split.val.sum() in range(15, 19)
+    assert (np.sum(split, 0) == 1).all()
+
+
+def test_two_splits_or_an_unknown_spelling_are_refused(read):
+    with pytest.raises(DGLError, match=r"'a', 'b' each hold a split.*--split"):
+        read(a=PARTS, b=PARTS[::-1])
+    with pytest.raises(DGLError, match=r"train, val or test, and holds '0', '1'"):
+        read(options={"split": "a"}, a=[0, 1] * 5)
+    assert (
+        "Not used, being a split (see --keep): 'b'"
+        in read(options={"split": "a"}, a=PARTS, b=PARTS[::-1])[1]
+    )

@@ -2,7 +2,8 @@
 
 import edgewise
 from edgewise.cli.settings import Request
-from edgewise.cli.tasks import find_task, refuse_other_flags
+from edgewise.cli.tasks import changed_script, find_task, refuse_other_flags
+from edgewise.errors import DGLError
 
 
 def predict(request: Request) -> None:
@@ -11,13 +12,20 @@ def predict(request: Request) -> None:
     from edgewise.cli import outputs
     from edgewise.cli.model_file import load_run
     from edgewise.cli.table_files import write_table
+    from edgewise.data._tables import check_writable
 
-    request.torch_device()  # These two raise now, rather than after the reading.
+    request.torch_device()  # These two raise now, rather than after the work.
     request.dialect()
     out, inputs = request.out, [*request.inputs(), *outputs.files_of_run(request.run)]
     if out:
         outputs.refuse_inputs([out], inputs)
+        check_writable(out)
     model, data = load_run(request.run)
+    if (script := model.settings.get("script")) and not changed_script(model.settings["task"]):
+        raise DGLError(
+            f"{request.run} was trained by a changed script, and only that knows the model. "
+            f"Run: python {script} predict {request.run} ..."
+        )
     task = find_task(model.settings["task"])
     refuse_other_flags(request, task.PREDICT_FLAGS, model.settings["task"])
 

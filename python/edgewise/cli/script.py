@@ -3,6 +3,7 @@
 import ast
 import importlib
 import inspect
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -11,21 +12,24 @@ import typer
 
 import edgewise
 from edgewise.cli.settings import Settings
-from edgewise.cli.tasks import find_task
+from edgewise.cli.tasks import find_task, standing_in
+from edgewise.cli.train import train
 from edgewise.errors import DGLError
 
 _OPENING = '''"""Repeats a run of `edgewise train`. Its settings are at the end.
 
-Above them are the models and their training, as Edgewise {version} runs them. Change what you like.
-Reading tables and writing results are imported from that version.
+    python SCRIPT                    trains
+    python SCRIPT predict RUN ...    predicts, with the flags of `edgewise predict`
+
+Above the settings are the models and their training, as Edgewise {version} runs them. Change what
+you like. Reading tables and writing results are imported from that version.
 """
 '''
 _NEEDED = [
     "from pathlib import Path",
+    "from edgewise.cli.script import run_script",
     "from edgewise.cli.settings import Settings",
-    "from edgewise.cli.train import run_training",
 ]
-_LISTS_OF_A_TASK = ("TRAIN_FLAGS", "PREDICT_FLAGS", "SCRIPT")
 
 
 def script(
@@ -55,6 +59,19 @@ def script(
     print(f"Wrote {out}")
 
 
+def run_script(name: str, settings: Settings) -> None:
+    """Train as the script with the module `name` and its `settings` say, or run its arguments."""
+    from edgewise.cli import main
+
+    module, task = sys.modules[name], settings.task_name()
+    source = Path(str(module.__file__)).read_text("utf-8")
+    is_changed = not all(part in source for part in _sources(find_task(task).SCRIPT)[1])
+    with standing_in(task, module, is_changed):
+        if sys.argv[1:]:
+            sys.exit(main(sys.argv[1:]))
+        train(settings)
+
+
 def _sources(modules: Sequence[str]) -> tuple[str, list[str]]:
     """What the modules import from elsewhere, and the rest of each one's source."""
     imports = [ast.parse(line).body[0] for line in _NEEDED]
@@ -68,7 +85,7 @@ def _sources(modules: Sequence[str]) -> tuple[str, list[str]]:
             is_title = i == 0 and isinstance(statement, ast.Expr)
             if is_import and getattr(statement, "module", None) not in modules:
                 imports.append(statement)
-            if is_import or is_title or lines[statement.lineno].startswith(_LISTS_OF_A_TASK):
+            if is_import or is_title or lines[statement.lineno].startswith("SCRIPT"):
                 for number in range(statement.lineno, (statement.end_lineno or 0) + 1):
                     del lines[number]
         heading = "\n".join(f"# {line}".rstrip() for line in ["-" * 98, *title.splitlines()])
@@ -95,5 +112,5 @@ def _closing(values: dict[str, Any]) -> str:
         annotated = get_args(Settings.__dataclass_fields__[name].type)[0]
         is_path = Path in get_args(annotated)
         lines.append(f"    {name}=Path({value!r})," if is_path else f"    {name}={value!r},")
-    lines += [")", "", 'if __name__ == "__main__":', "    run_training(train, SETTINGS)", ""]
+    lines += [")", "", 'if __name__ == "__main__":', "    run_script(__name__, SETTINGS)", ""]
     return "\n".join(lines)

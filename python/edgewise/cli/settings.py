@@ -17,7 +17,7 @@ from edgewise.errors import DGLError
 if TYPE_CHECKING:
     import torch
 
-    from edgewise.data._tables import Dialect
+    from edgewise.data._tables import Dialect, Table
 
 _INPUTS, _COLUMNS, _MODELS = "Inputs", "Columns", "Models"
 _TYPED_FILE = re.compile(r"([^=/\\]+)=(.+)")
@@ -100,8 +100,8 @@ class Flags:
         if idle := [flag(name) for name in names if name in self.given()]:
             raise DGLError(f"{', '.join(idle)} would have no effect: {because}.")
 
-    def tables(self, name: Literal["edges", "nodes"]) -> list[tuple[tuple[str, ...], Path]]:
-        """The files of `--edges` or `--nodes`, each after the types that `A:B=FILE` gives it."""
+    def tables(self, name: str) -> list[tuple[tuple[str, ...], Path]]:
+        """The files of the field `name`, "edges" or "nodes", each after its types as in A:B=F."""
         found = []
         for text in getattr(self, name) or ():
             typed = None if Path(text).exists() else _TYPED_FILE.fullmatch(str(text))
@@ -119,7 +119,7 @@ class Flags:
         """The file of `--nodes`, for a task that takes only one."""
         return self._only_file("nodes")
 
-    def _only_file(self, name: Literal["edges", "nodes"]) -> Path | None:
+    def _only_file(self, name: str) -> Path | None:
         tables = self.tables(name)
         if len(tables) > 1 or (tables and tables[0][0]):
             given = ", ".join(map(str, getattr(self, name)))
@@ -227,6 +227,14 @@ class Settings(Flags):
         Literal["float32", "float64", "float16", "bfloat16"] | None,
         _model("The type that a network computes in.", show_default="float32"),
     ] = None
+
+    def columns(self, table: "Table", *names: str) -> set[str]:
+        """The columns of `table` that the fields `names`, such as "ignore", name or count to."""
+        values = (getattr(self, name) or [] for name in names)
+        given = (
+            each for value in values for each in ([value] if isinstance(value, str) else value)
+        )
+        return {column for each in given if (column := table.find(each) or table.at(each))}
 
     def task_name(self) -> str:
         """The task that was named, or that the inputs imply."""

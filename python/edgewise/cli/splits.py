@@ -117,8 +117,7 @@ def find_split(
         classes: As for `random_split`.
         carve: As for `read_split`.
     """
-    named = (settings.label, settings.ignore, settings.keep)
-    taken = {table.find(name) for names in named for name in names or ()}
+    taken = settings.columns(table, "label", "ignore", "keep")
     free = [name for name in values.columns if name not in taken]
     if settings.split:
         column = values[table.require(settings.split)]
@@ -183,7 +182,7 @@ def _from_masks(source: str, values: pd.DataFrame) -> pd.Series | None:
     # A lone column called valid or train may be about something else.
     if not masks or (len(masks) == 1 and not re.search(r"(?i)mask|is.?(train|test)", min(masks))):
         return None
-    if len({*parts.values()}) < len(parts) or (sum(masks.values()) > 1).any():
+    if len({*parts.values()}) < len(parts) or (pd.DataFrame(masks).sum(axis=1) > 1).any():
         raise DGLError(
             f"{source}: {', '.join(map(repr, masks))} look like a split, but overlap. Give the "
             "columns that are none to --ignore or --keep."

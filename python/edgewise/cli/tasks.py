@@ -1,7 +1,10 @@
 """The tasks of `edgewise train` and `edgewise predict`. Each is a module."""
 
+import contextlib
 import importlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Protocol, cast
 
 if TYPE_CHECKING:
@@ -17,6 +20,7 @@ _MODULES = {
     "edge": "edgewise.cli.links.edge",
     "graph": "edgewise.cli.graphs.task",
 }
+_SCRIPTS: dict[str, tuple[ModuleType, bool]] = {}
 _COMMON_FLAGS = {"task", "config", "run", "out", "seed", "separator", "decimal", "encoding"}
 
 
@@ -35,8 +39,25 @@ class Task(Protocol):
 
 
 def find_task(name: str) -> Task:
-    """The module of the task `name`."""
-    return cast(Task, importlib.import_module(_MODULES[name]))
+    """The module of the task `name`, or the script that is `standing_in` for it."""
+    module = _SCRIPTS[name][0] if name in _SCRIPTS else importlib.import_module(_MODULES[name])
+    return cast(Task, module)
+
+
+@contextlib.contextmanager
+def standing_in(name: str, script: ModuleType, is_changed: bool) -> Iterator[None]:
+    """Let a `script` take the place of the task `name`, from whose code it `is_changed` or not."""
+    _SCRIPTS[name] = script, is_changed
+    try:
+        yield
+    finally:
+        del _SCRIPTS[name]
+
+
+def changed_script(name: str) -> str | None:
+    """The file name of the script that stands in for the task `name`, if it was changed."""
+    script, is_changed = _SCRIPTS.get(name, (None, False))
+    return Path(str(script.__file__)).name if script and is_changed else None
 
 
 def refuse_other_flags(flags: "Flags", honoured: Collection[str], task: str) -> None:

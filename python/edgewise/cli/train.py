@@ -1,36 +1,27 @@
 """`edgewise train`: what happens before and after a task's own training."""
 
 import contextlib
-from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import edgewise
 from edgewise.cli.settings import Settings
-from edgewise.cli.tasks import find_task, refuse_other_flags
-
-if TYPE_CHECKING:
-    from edgewise.cli.results import Run
+from edgewise.cli.tasks import changed_script, find_task, refuse_other_flags
 
 
 def train(settings: Settings) -> None:
-    """Run the task that `settings` name."""
-    edgewise._import_api()
-    task = find_task(settings.task_name())
-    refuse_other_flags(settings, task.TRAIN_FLAGS, settings.task_name())
-    run_training(task.train, settings)
-
-
-def run_training(train_task: Callable[[Settings], "Run"], settings: Settings) -> None:
-    """Seed, call `train_task`, and write what it gives where `settings` say."""
+    """Run the task that `settings` name, and write what it gives where they say."""
     edgewise._import_api()
     import torch
 
     from edgewise.cli import outputs
     from edgewise.cli.results import write_run
     from edgewise.cli.table_files import write_table
+    from edgewise.data._tables import check_writable
 
-    settings.torch_device()  # These two raise now, rather than after the reading.
+    task = find_task(settings.task_name())
+    refuse_other_flags(settings, task.TRAIN_FLAGS, settings.task_name())
+    settings.torch_device()  # These raise now, rather than after the training.
     settings.dialect()
+    check_writable(settings.embeddings or "")
     out, embeddings, inputs = settings.out, settings.embeddings, settings.inputs()
     is_part_of_run = bool(out and embeddings and outputs.belongs_to_run(embeddings, out))
     if embeddings and not is_part_of_run:
@@ -39,7 +30,9 @@ def run_training(train_task: Callable[[Settings], "Run"], settings: Settings) ->
     with outputs.run_folder(out, inputs) if out else contextlib.nullcontext() as folder:
         torch.manual_seed(settings.seed)
         edgewise.seed(settings.seed)
-        run = train_task(settings)
+        run = task.train(settings)
+        if script := changed_script(settings.task_name()):
+            run.model.settings["script"] = script
         if embeddings and folder and is_part_of_run:
             write_table(run.embeddings, folder / embeddings.name)
         if folder:

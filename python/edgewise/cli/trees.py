@@ -37,22 +37,29 @@ class Trees:
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """A row of predictions for each row of features in `x`."""
-        x = np.asfortranarray(x, np.float32)
-        sums = np.tile(self.start, (len(x), 1))
+        x = np.ascontiguousarray(x, np.float32)
+        sums, has_gaps = np.tile(self.start, (len(x), 1)), bool(np.isnan(x).any())
         for root, first in zip(self.sizes.cumsum() - self.sizes, self.outputs, strict=True):
-            sums[:, first : first + self.value.shape[1]] += self.value[self._leaves(root, x)]
+            leaves = self._leaves(root, x, has_gaps)
+            sums[:, first : first + self.value.shape[1]] += self.value.take(leaves, 0)
         if self.link == "softmax":
             return scipy.special.softmax(sums, axis=1)
         return scipy.special.expit(sums) if self.link == "sigmoid" else sums
 
-    def _leaves(self, root: int, x: np.ndarray) -> np.ndarray:
-        nodes, rows = np.full(len(x), root), np.arange(len(x))
-        while len(rows := rows[self.children[nodes[rows], 0] > 0]):
-            at = nodes[rows]
-            cell = x[rows, self.feature[at]]
-            left = (cell <= self.threshold[at]) | (np.isnan(cell) & self.missing_left[at])
-            nodes[rows] = root + self.children[at, 1 - left]
-        return nodes
+    def _leaves(self, root: int, x: np.ndarray, has_gaps: bool) -> np.ndarray:
+        """The leaf of one tree that each row reaches. All rows go down a level at a time."""
+        leaves = np.full(len(x), root)
+        rows, at = np.arange(len(x)), leaves
+        while len(rows):
+            if not (goes_on := self.children.take(2 * at) > 0).all():
+                leaves[rows] = at
+                rows, at = rows[goes_on], at[goes_on]
+            cell = x.take(rows * x.shape[1] + self.feature.take(at))
+            right = cell > self.threshold.take(at)
+            if has_gaps:
+                right |= np.isnan(cell) & ~self.missing_left.take(at)
+            at = root + self.children.take(2 * at + right)
+        return leaves
 
     def stored(self) -> Stored:
         """What `load` makes these trees from."""

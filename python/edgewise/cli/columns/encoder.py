@@ -9,10 +9,9 @@ import pandas as pd
 import scipy.sparse
 
 from edgewise.cli.columns import leaks, parsing
-from edgewise.cli.columns.features import Category, Counts, Quantity, Text, hashes
+from edgewise.cli.columns.features import Category, Counts, Quantity, Text
 from edgewise.cli.model_file import Stored
 from edgewise.cli.splits import is_split
-from edgewise.cli.table_files import canonical
 from edgewise.data._tables import cells, is_unnamed
 from edgewise.errors import DGLError
 
@@ -63,36 +62,33 @@ class Columns:
                 `--text` and `--keep` are honoured for the columns that this table has.
             y: The labels, if the rows have any, to recognise copies of them.
         """
-
-        def named(*flags: list[str] | None) -> set[str | None]:
-            return {table.find(name) for names in flags for name in names or ()}
-
-        codes, texts, kept = named(settings.categorical), named(settings.text), named(settings.keep)
-        if both := (codes & texts) - {None}:
-            raise DGLError(f"{both.pop()!r} cannot be both --categorical and --text.")
-        others = named(settings.label, settings.ignore, [settings.split] if settings.split else [])
+        codes, texts, kept = (settings.columns(table, f) for f in ("categorical", "text", "keep"))
+        if both := codes & texts:
+            raise DGLError(f"{min(both)!r} cannot be both --categorical and --text.")
+        others = settings.columns(table, "label", "ignore", "split")
         check = None if y is None else leaks.LabelCheck(y[train])
-        fitter, suspects = _Fitter(table, train), []
+        unlabelled = np.zeros_like(train) if y is None else np.isnan(y).all(1)
+        fitter, suspects = _Fitter(train, unlabelled), []
         left_out: dict[str, list[str]] = defaultdict(list)
         for name, column in values.items():
             if name in others or (is_unnamed(name) and name not in kept):
                 continue
             numbers = None if name in codes | texts else _numbers(table, column)
             plain = _comparable(column, numbers)
-            if name in kept:
-                pass
-            elif is_split(column):
-                left_out["being a split"].append(name)
-                continue
-            elif check and check.is_copy(plain[train]):
-                left_out["being a copy of the label"].append(name)
-                continue
-            elif name not in codes | texts and _is_identifier(column, plain, numbers):
-                left_out["being an identifier"].append(name)
-                continue
-            elif check and check.gives_away(plain[train]):
-                suspects.append(name)
-            is_code = name in codes or (name not in kept | texts and _holds_codes(plain))
+            is_vouched_for = name in kept | codes | texts
+            if name not in kept:
+                if is_split(column):
+                    left_out["being a split"].append(name)
+                    continue
+                if check and check.is_copy(plain[train]):
+                    left_out["being a copy of the label"].append(name)
+                    continue
+                if not is_vouched_for and _is_identifier(column, plain, numbers):
+                    left_out["being an identifier"].append(name)
+                    continue
+                if check and check.gives_away(plain[train]):
+                    suspects.append(name)
+            is_code = name in codes or (not is_vouched_for and _holds_codes(plain))
             fitter.add(column, None if is_code else numbers, is_code, name in texts)
 
         columns = cls(fitter.finish())
@@ -100,10 +96,8 @@ class Columns:
         columns.notes = [f"Features: {_listed([*map(str, columns.features)]) or 'none'}"]
         for reason, names in left_out.items():
             columns.notes.append(f"Not used, {reason} (see --keep): {_listed([*map(repr, names)])}")
-        if useless := [*map(repr, fitter.useless)]:
-            columns.notes.append(
-                f"Not used, being all alike or never repeating: {_listed(useless)}"
-            )
+        if useless := _listed([*map(repr, fitter.useless)]):
+            columns.notes.append(f"Not used, being all alike or never repeating: {useless}")
         columns.notes += [
             f"Note: {name!r} alone tells the label. If it is known only afterwards, --ignore it."
             for name in suspects
@@ -147,8 +141,8 @@ class Columns:
 class _Fitter:
     """Fits one column after another. Whether some are counts shows only when all were seen."""
 
-    def __init__(self, table: "Table", train: np.ndarray) -> None:
-        self._table, self._train = table, train
+    def __init__(self, train: np.ndarray, unlabelled: np.ndarray) -> None:
+        self._train, self._unlabelled = train, unlabelled
         self._features: dict[str, Feature | None] = {}
         self._mostly_zero: dict[str, np.ndarray] = {}
         self.useless: list[str] = []
@@ -158,7 +152,12 @@ class _Fitter:
     ) -> None:
         name = str(column.name)
         if numbers is None:
-            self._features[name] = _fit_text(column[self._train], is_code, is_text)
+            if is_text or not _has_few_values(column[self._train], is_code):
+                # Where few rows have a label, most words occur only in the others.
+                seen = self._train | self._unlabelled
+                self._features[name] = Text.fit(column[seen], self._train[seen], is_code)
+            else:
+                self._features[name] = Category.fit(column[self._train])
             return
         numbers = numbers[self._train]
         if (numbers >= 0).all() and (numbers > 0).mean() <= 0.5:
@@ -197,7 +196,7 @@ def _comparable(column: pd.Series, numbers: np.ndarray | None) -> pd.Series:
     """The column with equal values equal, and NaN for none."""
     if numbers is not None and numbers.shape[1] == 1:
         return pd.Series(numbers[:, 0], column.index, name=column.name)
-    texts = canonical(column).astype(object)
+    texts = cells.canonical(column).astype(object)
     return texts.where(texts != "")
 
 
@@ -214,15 +213,13 @@ def _holds_codes(plain: pd.Series) -> bool:
     return not (filled.str.contains(r"[\s,;|]") if cells.is_text(plain) else filled % 1 != 0).any()
 
 
-def _fit_text(column: pd.Series, is_code: bool, is_text: bool) -> Feature | None:
-    texts = canonical(column)
-    counts = texts[texts != ""].value_counts().sort_index()
-    repeated = counts[counts > 1].sort_values(ascending=False, kind="stable")
-    are_few = len(counts) <= _MOST_CATEGORIES and repeated.sum() >= 0.75 * counts.sum()
-    if is_text or not (are_few or (is_code and len(repeated) <= _MOST_CATEGORIES)):
-        return Text.fit(column, is_code)
-    varies = len(repeated) > 0 and repeated.iloc[0] < len(column)
-    return Category(str(column.name), hashes(repeated.index).tolist()) if varies else None
+def _has_few_values(column: pd.Series, is_code: bool) -> bool:
+    texts = cells.canonical(column)
+    counts = texts[texts != ""].value_counts()
+    repeated = counts[counts > 1]
+    if is_code:
+        return len(repeated) <= _MOST_CATEGORIES
+    return len(counts) <= _MOST_CATEGORIES and repeated.sum() >= 0.75 * counts.sum()
 
 
 def _listed(items: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""The ways in which a column becomes features. Each learns from the training rows alone.
+"""The ways in which a column becomes features. None learns from validation or test rows.
 
 Words and categories are kept as hashes, so that a model quotes no cell of its training table.
 """
@@ -16,7 +16,6 @@ import scipy.special
 from sklearn.preprocessing import normalize
 
 from edgewise.cli.columns.parsing import read_dates, read_numbers
-from edgewise.cli.table_files import canonical
 from edgewise.data._tables import cells
 
 if TYPE_CHECKING:
@@ -83,9 +82,18 @@ class Category:
     name: str
     keys: list[int]
 
+    @classmethod
+    def fit(cls, column: pd.Series) -> "Category | None":
+        """From the training rows of a `column`. None if they are all alike, or all differ."""
+        texts = cells.canonical(column)
+        counts = texts[texts != ""].value_counts().sort_index()
+        repeated = counts[counts > 1].sort_values(ascending=False, kind="stable")
+        varies = len(repeated) > 0 and repeated.iloc[0] < len(column)
+        return cls(str(column.name), hashes(repeated.index).tolist()) if varies else None
+
     def encode(self, table: "Table", column: pd.Series) -> np.ndarray:
         """A row of features for each cell of a `column` of `table`."""
-        places, values = pd.factorize(canonical(column))
+        places, values = pd.factorize(cells.canonical(column))
         return (hashes(values)[places, None] == np.array(self.keys)).astype(np.float32)
 
     def __str__(self) -> str:
@@ -102,8 +110,11 @@ class Text:
     weights: list[float] = field(default_factory=list)
 
     @classmethod
-    def fit(cls, column: pd.Series, is_code: bool) -> "Text | None":
-        """From the training rows of a `column`. None if no term repeats."""
+    def fit(cls, column: pd.Series, train: np.ndarray, is_code: bool) -> "Text | None":
+        """The terms that repeat in a `column`, if any, weighted by their rarity in `train`.
+
+        If it `is_code`, each cell is one term.
+        """
         # Names are short and seldom repeat, but pieces of them do.
         is_short = cells.texts(column).str.count(r"\w+").mean() <= _FEW_WORDS
         text = cls(str(column.name), "cell" if is_code else "pieces" if is_short else "words")
@@ -111,7 +122,8 @@ class Text:
         rows = np.bincount(counts.indices, minlength=len(keys))
         useful = np.flatnonzero((rows > 1) & (rows < len(column)))
         kept = useful[np.lexsort((keys[useful], -rows[useful]))][:_MOST_WORDS]
-        text.keys, text.weights = keys[kept].tolist(), rarity(rows[kept], len(column)).tolist()
+        trained = np.bincount(counts[train].indices, minlength=len(keys))[kept]
+        text.keys, text.weights = keys[kept].tolist(), rarity(trained, train.sum()).tolist()
         return text if len(kept) else None
 
     def encode(self, table: "Table", column: pd.Series) -> scipy.sparse.csr_array:
@@ -128,7 +140,7 @@ class Text:
 
     def _count(self, column: pd.Series) -> tuple[scipy.sparse.csr_array, np.ndarray]:
         """How often each cell has each term, and the terms' hashes."""
-        rows, distinct = pd.factorize(canonical(column))
+        rows, distinct = pd.factorize(cells.canonical(column))
         lists = [self._terms(cell) for cell in distinct]
         places, terms = pd.factorize(np.array([term for each in lists for term in each], object))
         starts = np.cumsum([0, *map(len, lists)])

@@ -29,7 +29,7 @@ def is_identifier(column: pd.Series) -> bool:
         return is_named_like_an_id(column) or is_code.mean() > 0.9
     if filled.dtype.kind not in "iuf" or (filled % 1 != 0).any():
         return False
-    counts_rows = float(filled.max()) - float(filled.min()) < len(filled)
+    counts_rows = len(np.unique(np.diff(np.unique(filled)))) == 1
     return is_named_like_an_id(column) or counts_rows
 
 
@@ -50,7 +50,7 @@ class LabelCheck:
         if len(values) == 2 and self._matches_one_label(np.where(codes < 0, np.nan, codes)):
             return True
         if self._are_numbers and not cells.is_text(column):
-            return any(_move_together(column.to_numpy(float), label) for label in self._y.T)
+            return any(_is_converted(column.to_numpy(float), label) for label in self._y.T)
         return len(values) > 2 and any(
             _tells(codes, label) and _tells(label, codes) for label in self._whole
         )
@@ -58,6 +58,8 @@ class LabelCheck:
     def gives_away(self, column: pd.Series) -> bool:
         """Whether the training rows of `column` alone tell a label, as a finer class would."""
         codes, values = pd.factorize(column)
+        if self._are_numbers and not cells.is_text(column):
+            return any(abs(_correlation(column.to_numpy(float), y)) > 0.999 for y in self._y.T)
         if self._are_numbers or len(values) < 2:
             return False
         if 4 * len(values) <= len(codes):
@@ -92,7 +94,21 @@ def _tells(given: np.ndarray, wanted: np.ndarray) -> bool:
     return bool(by_constant > 2 and len(given) - right.sum() <= _SLACK * by_constant)
 
 
-def _move_together(numbers: np.ndarray, label: np.ndarray) -> bool:
-    """As a quantity does with itself in other units, rounded, or as its logarithm."""
+def _is_converted(numbers: np.ndarray, label: np.ndarray) -> bool:
+    """Whether `numbers` are `label` in other units, rounded, or as its logarithm."""
+    known = ~np.isnan(numbers + label)
+    numbers, label = numbers[known], label[known]
+    if len(label) < _ENOUGH_ROWS or len(np.unique(numbers)) < 3:
+        return False
+    if (numbers != label).sum() <= _SLACK * (label != np.median(label)).sum():
+        return True
+    correlation = _correlation(numbers, label)
+    rising = numbers * np.sign(correlation)
+    return abs(correlation) > 0.99 and bool(
+        (np.diff(rising[np.lexsort((rising, label))]) >= 0).all()
+    )
+
+
+def _correlation(numbers: np.ndarray, label: np.ndarray) -> float:
     both = pd.DataFrame({"numbers": numbers, "label": label})
-    return bool(abs(both.corr("spearman", _ENOUGH_ROWS).iloc[0, 1]) > 0.9995)
+    return float(both.corr("spearman", _ENOUGH_ROWS).iloc[0, 1])

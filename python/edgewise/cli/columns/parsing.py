@@ -12,9 +12,6 @@ if TYPE_CHECKING:
     from edgewise.data._tables import Table
 
 _UNITS = r"(?:^|(?<=^-))[$€£¥]\s*(?=-?\d)|(?<=\d)\s*[$€£¥%]$"
-_SCALAR = (
-    r"(?i)[-+\u2212]?(inf|(?=[.,]?\d)([1-9]\d{0,2}([.,\s'\u2019]\d{3})+|\d*)([.,]\d*)?(e[-+]?\d+)?)"
-)
 # A sign after a digit makes a date or a telephone number.
 _VECTOR = r"(?s)(?!.*\d[-+])[\[(]?\s*[-+.\d][-+.\deE]*[\s,][-+.,\deE\s]*[\])]?"
 _DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?"
@@ -27,12 +24,12 @@ def holds_numbers(column: pd.Series) -> bool:
         return column.dtype.kind in "biuf"
     filled = cells.filled(_bare(_sample(column)))
     is_vector = _is_vector(filled)
-    if 2 * is_vector.sum() > len(filled) or (filled.str.contains(r"\d \d{1,2}\b").mean() > 0.1):
+    if is_vector.mean() > 0.1 and not filled.str.contains(r"[-.]").any():
         # Whole numbers in lists of many lengths are codes, such as those of words.
-        lengths = filled.str.count(r"[-+.\deE]+").value_counts()
-        are_codes = 2 * lengths.max() <= len(filled) and not filled.str.contains(r"\.").any()
-        return 2 * is_vector.sum() > len(filled) and not are_codes
-    return 2 * filled.str.fullmatch(_SCALAR).sum() > len(filled)
+        lengths = filled.str.count(r"\d+").value_counts(normalize=True)
+        if lengths.max() <= (0.8 if len(lengths) > 2 else 0.5):
+            return False
+    return 2 * (is_vector.sum() + _is_scalar(filled).sum()) > len(filled)
 
 
 def read_numbers(table: "Table", column: pd.Series, advice: str = "") -> np.ndarray:
@@ -51,8 +48,8 @@ def read_numbers(table: "Table", column: pd.Series, advice: str = "") -> np.ndar
         numbers = np.full((len(column), vectors.shape[1]), np.nan)
         numbers[column.index.get_indexer(filled.index)] = vectors
     else:
-        wrong = ~filled.str.fullmatch(_SCALAR)
-        row = (wrong if wrong.any() else filled.str.contains(",")).idxmax()
+        typed = filled.map(cells.marks)
+        row = max((typed.str.contains(mark, regex=False) for mark in ".,"), key=sum).idxmin()
         raise cells.bad_cell(table.source, column, row, f"is not a number like the others.{advice}")
     if (infinite := np.isinf(numbers).any(1)).any():
         row = column.index[infinite.argmax()]
@@ -90,6 +87,9 @@ def _bare(column: pd.Series) -> pd.Series:
     return bare.str.lower().map({"true": "1", "false": "0"}).astype(object).fillna(bare)
 
 
+def _is_scalar(filled: pd.Series) -> pd.Series:
+    return filled.map({cell: bool(cells.marks(cell)) for cell in filled.unique()}).astype(bool)
+
+
 def _is_vector(filled: pd.Series) -> pd.Series:
-    filled = filled.astype(object)
-    return ~filled.str.fullmatch(_SCALAR).astype(bool) & filled.str.fullmatch(_VECTOR).astype(bool)
+    return ~_is_scalar(filled) & filled.astype(object).str.fullmatch(_VECTOR).astype(bool)

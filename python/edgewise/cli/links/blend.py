@@ -15,7 +15,7 @@ from edgewise.cli.links.ranking import blocks
 
 _TILE = 2**13  # pairs whose hidden layer fits into the cache
 _BATCH = 4096
-_STEPS = 200  # in an epoch
+_MOST_STEPS = 200  # in an epoch
 
 
 class Blend(nn.Module):
@@ -156,7 +156,7 @@ def fit_blend(
     # The weights that are kept are a running mean, which evens out the noise of the steps.
     learner = copy.deepcopy(blend)
     optimizer = torch.optim.AdamW(learner.parameters(), rate, weight_decay=0.05)
-    steps = min(max(len(train.y) // _BATCH, 25), _STEPS)
+    steps = min(max(len(train.y) // _BATCH, 25), _MOST_STEPS)
 
     def run_epoch() -> float:
         losses = 0.0

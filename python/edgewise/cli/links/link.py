@@ -40,6 +40,7 @@ SCRIPT = [
         f"edgewise.cli.links.{name}"
         for name in ("complex_n3", "triple_clues", "scoring", "fitting")
     ),
+    "edgewise.cli.links.link_predictions",
     __name__,
 ]
 _VAL_WORK, _TEST_WORK, _ROWS_WORK = 1e8, 5e8, 1e9  # scores

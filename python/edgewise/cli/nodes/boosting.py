@@ -17,6 +17,7 @@ from edgewise.graph import graph as make_graph
 _MOST_OWN = 150  # of a node's dense features, and as many of its words
 _MOST_SHARED = 40  # of its neighbours' dense features. Of more, only the components are used.
 _COMPONENTS = 16
+_BOOSTING = {"learning_rate": 0.04, "max_features": 0.2}
 
 
 class Boosting(NodeModel):
@@ -35,7 +36,7 @@ class Boosting(NodeModel):
         uses_labels = self.learnt.settings["labels"]
         around = [surroundings_for_training(graph, known, seed)] if uses_labels else []
         x = self._features(graph, around)
-        trees = boosted_trees(x, problem.y, problem.split, self.target, seed, budget)
+        trees = boosted_trees(x, problem.y, problem.split, self.target, seed, budget, **_BOOSTING)
         self.learnt.put("trees", trees.stored())
 
     def predict(self, graph: NodeGraph, known: Known) -> np.ndarray:
@@ -57,12 +58,14 @@ class Boosting(NodeModel):
         shared = torch.cat([plain, *components], 1)
 
         parts = [graph.degrees, *components, *around]
-        for mean in graph.means:
+        for mean, totals in zip(graph.means, graph.totals, strict=True):
             near = mean @ shared
-            spread = (mean @ plain.square() - near[:, : plain.shape[1]].square()).clamp(0).sqrt()
+            usual = near[:, : plain.shape[1]]
+            spread = (mean @ plain.square() - usual.square()).clamp(1e-3).sqrt()
             g = make_graph((mean.col, mean.row), num_nodes=graph.size)
             extremes = ops.copy_u_max(g, plain), ops.copy_u_min(g, plain)
             parts += [near, mean @ (graph.mean @ shared), spread, *extremes]
+            parts += [totals * usual, plain - usual]
         summaries = torch.cat(parts, 1)[:rows].nan_to_num(0, 0, 0).cpu().numpy()
         # Sums differ in their last bits with the order of the edges. Trees must not see those.
         return np.hstack([*own, summaries.round(3)])

@@ -19,60 +19,73 @@ class Candidate(NamedTuple):
     """A kind of model, its settings, and its claim on the time beside the others'."""
 
     kind: type[NodeModel]
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # "labels" says whether it uses the training graph's to predict
     claim: float
 
 
 CANDIDATES = {
-    "propagation": Candidate(Propagation, {}, 2),
-    "linear": Candidate(Linear, {}, 2),
+    "propagation": Candidate(Propagation, {"labels": True}, 2),
+    "linear": Candidate(Linear, {"labels": True}, 2),
     "trees": Candidate(Boosting, {"labels": True}, 2),
     "trees without labels": Candidate(Boosting, {"labels": False}, 1),
-    "gcn": Candidate(Neural, {"kind": "gcn", "labels": True}, 1),
-    "residual": Candidate(Neural, {"kind": "residual", "labels": True}, 2),
-    "sage": Candidate(Neural, {"kind": "sage", "labels": True}, 1),
-    "gat": Candidate(Neural, {"kind": "gat", "labels": True}, 1),
+    **{
+        kind + suffix: Candidate(Neural, {"kind": kind, "labels": not suffix}, 1 if suffix else 2)
+        for kind in ("gcn", "sage", "gat", "residual")
+        for suffix in ("", " without labels")
+    },
 }
+_BY_DEFAULT = [
+    "propagation",
+    "linear",
+    "trees",
+    "trees without labels",
+    "gcn without labels",
+    "residual",
+]
 _NETWORK_FLAGS = ("depth", "width", "rate", "dropout", "epochs", "patience", "fanout", "dtype")
 _MOST_OUTPUTS_OF_TREES = 20  # Each needs trees of its own.
+_MOST_LINEAR_WEIGHTS = 2e7  # L-BFGS keeps twenty copies.
 
 
-def chosen_names(settings: Settings) -> list[str]:
-    """The candidates that `settings` ask for."""
+def chosen_model(settings: Settings) -> str:
+    """The value of `--model` in `settings`, checked, or its default."""
     names = settings.models("gcn", "sage", "gat", "residual", "linear", "propagation", "trees")
-    if settings.model is None and not settings.edges:
-        return ["gcn"]
     if len(names) > 1:
-        return [name for name in CANDIDATES if name not in ("sage", "gat")]
+        return settings.model or ("auto" if settings.edges else "gcn")
     if CANDIDATES[names[0]].kind is not Neural:
         settings.refuse(*_NETWORK_FLAGS, "embeddings", because=f"{names[0]!r} is no network")
-    return ["trees", "trees without labels"] if names == ["trees"] else names
+    return names[0]
+
+
+def candidates_for(problem: Problem, model: str) -> list[str]:
+    """The candidates that `model` stands for, and that suit the `problem`."""
+    graph, width = problem.graph, problem.target.width
+    features = graph.dense.shape[1] + graph.words.shape[1]
+    names = [name for name in CANDIDATES if name.split()[0] == model]
+    if model == "auto":
+        names = list(_BY_DEFAULT)
+        if width > _MOST_OUTPUTS_OF_TREES:
+            names = [name for name in names if CANDIDATES[name].kind is not Boosting]
+        if (features * (1 + 3 * len(graph.means)) + graph.size) * width > _MOST_LINEAR_WEIGHTS:
+            names.remove("linear")
+    elif not problem.settings.edges:  # as in the papers on the data sets
+        return names[-1:]
+    return [name for name in names if features or CANDIDATES[name].settings["labels"]]
 
 
 def fit_candidates(
     problem: Problem, names: list[str], budget: Budget
 ) -> tuple[dict[str, NodeModel], dict[str, np.ndarray]]:
     """The models of these `names`, fitted to `problem` within `budget`, and their predictions."""
-    graph, target, settings, val = (
-        problem.graph,
-        problem.target,
-        problem.settings,
-        problem.split.val,
-    )
-    if not graph.dense.size and not graph.words.nnz:
-        names = [name for name in names if name != "trees without labels"]
-    if target.width > _MOST_OUTPUTS_OF_TREES and settings.model != "trees":
-        names = [name for name in names if CANDIDATES[name].kind is not Boosting]
-
+    graph, target, val = problem.graph, problem.target, problem.split.val
     models: dict[str, NodeModel] = {}
     predictions = {}
     for i, name in enumerate(names):
         kind, options, claim = CANDIDATES[name]
-        if models and not budget.left() and not (settings.embeddings and name == names[-1]):
+        is_needed = not models or (problem.settings.embeddings and name == names[-1])
+        if not budget.left() and not is_needed:
             print(f"  {name}: not tried, out of time (see --minutes)")
             continue
-        if kind is Neural and not settings.edges:  # as in the papers on these data sets
-            options = options | {"labels": False}
         model, began = kind(target, Stored(dict(options))), time.monotonic()
         model.fit(problem, budget.share(claim / sum(CANDIDATES[n].claim for n in names[i:])))
         models[name], predictions[name] = model, model.predict(graph, problem.known)

@@ -6,8 +6,9 @@ import scipy.sparse
 
 from edgewise.cli.columns import Columns, Encoded
 from edgewise.cli.columns.features import Counts
-from edgewise.cli.nodes.edges import EdgeSet, Schema, assemble
+from edgewise.cli.nodes.edges import EdgeFormat, EdgeSet
 from edgewise.cli.nodes.graph import Problem
+from edgewise.cli.nodes.schema import Schema, assemble
 from edgewise.cli.settings import Settings
 from edgewise.cli.splits import Split
 from edgewise.cli.targets import Classes
@@ -32,7 +33,9 @@ def read_dataset(settings: Settings) -> tuple[Problem, Schema]:
         split = Split(turn == 0, turn == 1, turn >= 2)
 
     counts = Counts(["feat"], [features.shape[1]], [1.0] * features.shape[1])
-    schema = Schema(id_columns={"": "id"}, columns={"": Columns([counts])}, edge_types=[["", ""]])
+    schema = Schema(
+        {"": "id"}, {"": Columns([counts])}, [EdgeFormat(["", ""], ends=["src", "dst"])]
+    )
     ids = pd.Index([str(i) for i in range(g.num_nodes())], dtype=object)
     src, dst = (end.numpy() for end in g.edges())
     edges = EdgeSet(("", ""), src, dst, np.ones(len(src)))

@@ -61,6 +61,11 @@ class NodeGraph:
         return [self.tensor(np.diff(self.relations[i].indptr)[:, None]) for i in self.incoming]
 
     @cached_property
+    def totals(self) -> list[Tensor]:
+        """As `neighbours`, with the sum of the weights. That turns a mean into a sum."""
+        return [self.tensor(self.relations[i].sum(1)[:, None]) for i in self.incoming]
+
+    @cached_property
     def degrees(self) -> Tensor:
         """Features for each relation: the neighbours in and out, and the weight of those in."""
         columns = []

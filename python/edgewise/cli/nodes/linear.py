@@ -19,17 +19,19 @@ _SHARPNESS = (0.7, 0.85, 1, 1.2, 1.5, 1.9, 2.4, 3)
 
 
 class Linear(NodeModel):
-    """On a node's features, their means one and two steps off, and which neighbours it has."""
+    """On a node's features, their sums and means around it, and which neighbours it has."""
 
     def fit(self, problem: Problem, budget: Budget) -> None:
         graph, width = problem.graph, self.target.width
         project, inputs = _projection(graph, graph.degrees)
-        # Means are shorter than what they average. They are stretched, so that the penalty lets
-        # each kind of input count alike.
-        probe = project(torch.randn(inputs, 16, device=graph.device))
-        reached = [mean @ x for mean in graph.means for x in (probe, graph.mean @ probe)]
-        spread = [float(x[problem.nodes("train")].std(0).norm()) for x in (probe, *reached)]
-        self.learnt.settings["stretch"] = [min(4 / max(s, 1e-9), 5) for s in spread]
+        # Means are shorter than what they average, and sums longer. They are stretched, so that
+        # the penalty lets each kind of input count alike. Random weights show by how much.
+        probe = project(torch.randn(inputs, 16, device=graph.device)) / 4
+        kinds = [probe]
+        for mean, totals in zip(graph.means, graph.totals, strict=True):
+            kinds += [mean @ probe, totals * (mean @ probe), mean @ (graph.mean @ probe)]
+        spread = [float(x[problem.nodes("train")].std(0, correction=0).norm()) for x in kinds]
+        self.learnt.settings["stretch"] = [1 / max(s, 0.2) for s in spread]
 
         shapes = {"features": (inputs, width * len(spread)), "by_node": (graph.size, width)}
         weights = _regress(problem, lambda w: self._outputs(graph, project, w), shapes, budget)
@@ -48,11 +50,11 @@ class Linear(NodeModel):
         # The weights are applied before the means are taken, when there are few columns left.
         parts = project(w["features"]).split(self.target.width, 1)
         own, *away = (x * s for x, s in zip(parts, self.learnt.settings["stretch"], strict=True))
-        for i, (mean, neighbours) in enumerate(zip(graph.means, graph.neighbours, strict=True)):
-            near, next_ = away[2 * i : 2 * i + 2]
-            both = mean @ torch.cat([near + graph.mean @ next_, w["by_node"]], 1)
-            features, nodes = both.chunk(2, 1)
-            own = own + features + nodes * neighbours.sqrt()
+        for i, mean in enumerate(graph.means):
+            near, summed, next_ = away[3 * i : 3 * i + 3]
+            sent = torch.cat([near + graph.mean @ next_, summed, w["by_node"]], 1)
+            means, sums, nodes = (mean @ sent).chunk(3, 1)
+            own = own + means + sums * graph.totals[i] + nodes * graph.neighbours[i].sqrt()
         return own
 
 
@@ -99,7 +101,8 @@ def _regress(
     w = {name: torch.zeros(shape, device=device) for name, shape in shapes.items()}
     w["bias"] = torch.zeros(target.width, device=device)
     terms = len(train) * (target.width if target.kind != "classes" else 1)  # that the loss averages
-    least, best = math.inf, {}
+    least = math.inf
+    best: dict[str, np.ndarray] = {}
 
     for penalty in _PENALTIES:
         parameters = [weight.requires_grad_() for weight in w.values()]

@@ -5,7 +5,7 @@ import pandas as pd
 
 from edgewise.cli.model_file import Stored
 from edgewise.cli.nodes.graph import Known, NodeGraph
-from edgewise.data._tables.numbering import positions
+from edgewise.data._tables import positions
 
 _LANDMARKS = 1000
 

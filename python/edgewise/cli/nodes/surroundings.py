@@ -21,13 +21,16 @@ def surroundings(graph: NodeGraph, known: Known, shown: np.ndarray | None = None
     mask = graph.tensor(known.is_labelled if shown is None else shown)[:, None]
     # The last column tells how much of a sum came from nodes with a label.
     labels = torch.cat([graph.tensor(known.labels) * mask, mask], 1)
-    reached = [graph.mean @ labels]
-    while len(reached) < _HOPS:
-        reached.append(graph.mean @ reached[-1])
+    first = graph.mean @ labels
+    second = reached = graph.mean @ first
+    far = first + second
+    for _ in range(_HOPS - 2):
+        reached = graph.mean @ reached
+        far += reached
 
-    parts = [_mean_label(torch.stack(reached).sum(0), 1e-6)]
+    parts = [_mean_label(far, 1e-6)]
     for mean, neighbours in zip(graph.means, graph.neighbours, strict=True):
-        near, next_ = reached[:2] if mean is graph.mean else (mean @ labels, mean @ reached[0])
+        near, next_ = (first, second) if mean is graph.mean else (mean @ labels, mean @ first)
         # Few labels say less than many, so each mean has one more neighbour, who is average.
         parts += [_mean_label(near, 1 / neighbours.clamp(1)), _mean_label(next_, 0.05)]
     return torch.cat(parts, 1)

@@ -8,8 +8,9 @@ import pandas as pd
 from edgewise.cli.columns import Columns
 from edgewise.cli.edge_table import KnownNodes
 from edgewise.cli.node_table import NodeTable
-from edgewise.cli.nodes.edges import Schema, assemble, edge_files, read_edge_sets
+from edgewise.cli.nodes.edges import edge_files, edge_formats, read_edge_sets
 from edgewise.cli.nodes.graph import NodeGraph, Problem
+from edgewise.cli.nodes.schema import Schema, assemble
 from edgewise.cli.settings import Flags, Request, Settings, flag
 from edgewise.cli.splits import find_split, random_split
 from edgewise.cli.targets import has_label, read_target
@@ -22,21 +23,14 @@ def read_problem(settings: Settings) -> tuple[Problem, Schema]:
     if not (settings.edges and settings.nodes and settings.label):
         raise DGLError("train: tables need all of --edges, --nodes and --label.")
     tables = _open_tables(settings, settings.label)
+    _check_columns(settings, [*tables.values()])
+    for each in tables.values():
+        _load(settings, each)
     labelled, table = next(iter(tables.items()))
-    schema = Schema(
-        id_columns={name: each.id_column for name, each in tables.items()},
-        directed=settings.directed,
-        src=settings.src,
-        dst=settings.dst,
-        weight=settings.weight,
-        relation=settings.relation,
-    )
+    id_columns = {name: each.id_column for name, each in tables.items()}
+    schema = Schema(id_columns, {}, edge_formats(settings), settings.directed)
     nodes = {name: each.known(settings.add_nodes) for name, each in tables.items()}
-    sets, notes = read_edge_sets(settings, nodes, schema, is_training=True)
-    if not any(schema.typical_weights):
-        settings.refuse("weight", because="no table of edges has that column")
-    if not any(schema.relation_names):
-        settings.refuse("relation", because="no table of edges has that column")
+    sets, notes = read_edge_sets(settings, nodes, schema.edges)
     values = {name: _padded(each.values, nodes[name]) for name, each in tables.items()}
 
     labels = list(dict.fromkeys(map(table.require, settings.label)))
@@ -52,10 +46,10 @@ def read_problem(settings: Settings) -> tuple[Problem, Schema]:
     target.fit(y[split.train])
 
     for name, each in tables.items():
-        rows, checked = (
-            (split.train, y) if each is table else (np.ones(len(values[name]), bool), None)
+        rows = split.train if each is table else np.ones(len(values[name]), bool)
+        schema.columns[name] = Columns.fit(
+            each, values[name], rows, settings, y if each is table else None
         )
-        schema.columns[name] = Columns.fit(each, values[name], rows, settings, checked)
         print(f"Ids{f' of {name}' * bool(name)}: column {each.id_column!r}")
         print(*schema.columns[name].notes, sep="\n")
     features = {name: schema.columns[name].encode(t, values[name]) for name, t in tables.items()}
@@ -69,7 +63,7 @@ def read_graph(request: Request, schema: Schema) -> NodeGraph:
     """The graph in the tables that `request` names, read as those of the `schema` were."""
     files = _node_files(request)
     if not files:
-        request.refuse("id", "add_nodes", because="it is about the nodes' table. Give --nodes too")
+        request.refuse("id", because="it is about the nodes' table. Give --nodes too")
     if unknown := files.keys() - schema.columns.keys():
         raise DGLError(
             f"predict: the model learnt from no table of nodes of type {min(unknown)!r}."
@@ -91,7 +85,7 @@ def read_graph(request: Request, schema: Schema) -> NodeGraph:
             )
 
     nodes = {name: table.known(request.add_nodes) for name, table in tables.items()}
-    sets, _ = read_edge_sets(request, nodes, schema, is_training=False)
+    sets, _ = read_edge_sets(request, nodes, schema.edges)
     features = {
         name: schema.columns[name].encode(table, _padded(table.values, nodes[name]))
         for name, table in tables.items()
@@ -113,56 +107,50 @@ def _node_files(flags: Flags) -> dict[str, Path]:
 
 
 def _open_tables(settings: Settings, labels: list[str]) -> dict[str, NodeTable]:
-    """The loaded tables of nodes by type, with the labelled one first."""
+    """The tables of nodes by type, with the labelled one first."""
     files, dialect = _node_files(settings), settings.dialect()
     if len(files) == 1:
         [(name, path)] = files.items()
-        tables = {name: NodeTable(path, dialect, labels, settings.id, _usual_ids(name))}
-    else:
-        usual = {name: [*filter(None, [settings.id]), *_usual_ids(name)] for name in files}
-        tables = {
-            n: NodeTable(p, dialect, [*labels, *usual[n]], None, usual[n]) for n, p in files.items()
-        }
-        having = [name for name, table in tables.items() if table.find(labels[0])]
-        if len(having) != 1:
-            raise DGLError(
-                f"train: one table of nodes must have {labels[0]!r}, but {len(having)} do."
-            )
-        tables = {having[0]: tables[having[0]]} | tables
+        return {name: NodeTable(path, dialect, labels, settings.id, _usual_ids(name))}
 
-    first = next(iter(tables.values()))
-    if first.id_column in (targets := [*map(first.require, labels)]):
-        raise DGLError(
-            f"{first.source}: {first.id_column!r} was taken for the ids. Name theirs with --id."
-        )
-    if settings.id and not any(table.find(settings.id) for table in tables.values()):
-        first.require(settings.id)
+    tables = {}
+    for name, path in files.items():
+        usual = [*filter(None, [settings.id]), *_usual_ids(name)]
+        tables[name] = NodeTable(path, dialect, [*labels, *usual], None, usual)
+    if not any(table.find(settings.id or "") for table in tables.values()):
+        settings.refuse("id", because="no table of nodes has that column")
+    having = [name for name, table in tables.items() if table.find(labels[0])]
+    if len(having) != 1:
+        raise DGLError(f"train: one table of nodes must have {labels[0]!r}, but {len(having)} do.")
+    return {having[0]: tables[having[0]]} | tables
+
+
+def _check_columns(settings: Settings, tables: list[NodeTable]) -> None:
+    """Each column that a flag names must be in one of the tables, and the flag must fit it."""
+    labelled = tables[0]
+    if labelled.id_column in map(labelled.require, settings.label or ()):
+        problem = f"{labelled.id_column!r} was taken for the ids. Name their column with --id."
+        raise DGLError(f"{labelled.source}: {problem}")
+    taken = {labelled.id_column, *settings.columns(labelled, "label")}
+    if settings.split and labelled.require(settings.split) in taken:
+        raise DGLError(f"{labelled.source}: --split names the ids or a label, {settings.split!r}.")
     for field in ("ignore", "categorical", "text", "keep"):
         for name in getattr(settings, field) or ():
-            table = next((table for table in tables.values() if table.find(name)), first)
+            table = next((table for table in tables if table.find(name)), labelled)
             column = table.require(name)
-            idle = [table.id_column, *(table.find(each) for each in settings.ignore or ())]
-            if field != "ignore" and column in (idle if field == "categorical" else idle + targets):
+            # Labels are codes already, so --categorical may name them.
+            flags = ("ignore", "split") if field == "categorical" else ("ignore", "split", "label")
+            if field != "ignore" and column in {table.id_column, *settings.columns(table, *flags)}:
                 raise DGLError(
                     f"{table.source}: {flag(field)} names {name!r}, which is no feature."
                 )
 
-    for table in tables.values():
-        needed = (
-            [*targets, *map(table.require, filter(None, [settings.split]))]
-            if table is first
-            else []
-        )
-        ignored = {table.id_column, *map(table.find, settings.ignore or ())}
-        kept = {*map(table.find, settings.keep or ())}
-        names = [n for n in table.columns if n not in ignored and (n in kept or not is_unnamed(n))]
-        as_text = {
-            *needed,
-            *map(table.find, [*(settings.categorical or ()), *(settings.text or ())]),
-        }
-        names = list(dict.fromkeys([*names, *needed]))
-        table.load(names, [name for name in names if name in as_text])
-    return tables
+
+def _load(settings: Settings, table: NodeTable) -> None:
+    wanted = settings.columns(table, "label", "split", "keep")
+    unwanted = {*settings.columns(table, "ignore"), *filter(is_unnamed, table.columns)} - wanted
+    names = [name for name in table.columns if name not in unwanted and name != table.id_column]
+    table.load(names, settings.columns(table, "label", "split", "categorical", "text"))
 
 
 def _usual_ids(node_type: str) -> list[str]:

@@ -15,8 +15,7 @@ from edgewise.cli.model_file import Stored
 from edgewise.cli.node_table import NodeTable
 from edgewise.cli.settings import Request
 from edgewise.cli.targets import Classes
-from edgewise.data._tables import cells
-from edgewise.data._tables.numbering import positions
+from edgewise.data._tables import cells, positions
 from edgewise.errors import DGLError
 from edgewise.graph import DGLGraph
 from edgewise.nn import GATConv, GraphConv, SAGEConv

@@ -32,10 +32,9 @@ def read_target(
         values: The columns of `--label`, read as text.
         settings: For `--regression`, `--multilabel` and `--unlabelled`.
     """
-    nothing = ["", *cells.texts(pd.Series(settings.unlabelled or [], dtype=object))]
-    nothing += [f"{text}.0" for text in nothing if text.lstrip("-").isdigit()]
-    texts = values.apply(cells.texts)
-    texts = texts.mask(texts.isin(nothing), "").astype(object)
+    nothing = [*cells.canonical(pd.Series(settings.unlabelled or [], dtype=object))]
+    texts = values.apply(cells.texts).mask(values.apply(cells.canonical).isin(nothing), "")
+    texts = texts.astype(object)
     if settings.regression:
         settings.refuse("multilabel", because="numbers are no lists")
         return Numbers.read(table, texts)

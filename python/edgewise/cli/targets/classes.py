@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from edgewise.cli.splits import Split
-from edgewise.cli.table_files import canonical
 from edgewise.cli.targets.ranking import SMALLEST, best_threshold, f1, ranking_scores, rounded
 from edgewise.cli.targets.target import Target, has_label
 from edgewise.data._tables import cells
@@ -19,6 +18,7 @@ from edgewise.errors import DGLError
 MOST_CLASSES = 1000
 _CLASSES_SHOWN = 12
 _RARE = 0.2
+_USELESS_AUC = 0.55
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Classes(Target):
         """The classes in a column of `texts` from the file `source`, and each row's."""
         # 1 and 1.0 are one class, named by the shortest spelling that the column has.
         spellings = pd.Series(sorted(texts.unique(), key=len), dtype=object)
-        name_of = spellings.groupby(canonical(spellings)).transform("first")
+        name_of = spellings.groupby(cells.canonical(spellings)).transform("first")
         typed = texts.map(dict(zip(spellings, name_of, strict=True)))
         names = sorted({*name_of} - {""})
         words = [name for name in names if name.lower() not in cells.MISSING]
@@ -86,11 +86,15 @@ class Classes(Target):
     def tune(self, predictions: np.ndarray, y: np.ndarray, split: Split) -> None:
         """A rare class may never be the likelier one, and yet it is the one to be found."""
         self.fit(y[split.train])
-        if self.width == 2 and y[split.train, self.positive].mean() < _RARE:
-            truth = y[split.val, self.positive] == 1
-            self.threshold = best_threshold(predictions[split.val, self.positive], truth)
-            name = self.names[self.positive]
+        if self.width > 2 or y[split.train, self.positive].mean() >= _RARE:
+            return
+        given, truth = predictions[split.val, self.positive], y[split.val, self.positive] == 1
+        name = self.names[self.positive]
+        if ranking_scores(given, truth)["auc"] > _USELESS_AUC:
+            self.threshold = best_threshold(given, truth)
             print(f"{name!r} is rare, and is predicted above a probability of {self.threshold:.3g}")
+        else:
+            print(f"{name!r} is rare, and the validation rows do not show that it can be found")
 
     def decide(self, predictions: np.ndarray) -> np.ndarray:
         """The place of the class that each row of `predictions` picks."""
@@ -149,7 +153,7 @@ class Classes(Target):
                 )
             if name.lower() in cells.MISSING:
                 notes.append(f"Note: {name!r} is a class. If it means no label, give --unlabelled.")
-        if self.width > 4 and _are_numbers(self.names):
+        if self.width > 10 and _are_numbers(self.names):
             notes.append(
                 "Note: the labels are taken for classes. For quantities, give --regression."
             )

@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from edgewise.cli.splits import Split
-from edgewise.cli.table_files import canonical
 from edgewise.cli.targets.classes import MOST_CLASSES, counted
 from edgewise.cli.targets.ranking import SMALLEST, best_threshold, f1, ranking_scores, rounded
 from edgewise.cli.targets.target import Target
@@ -35,7 +34,7 @@ class Labels(Target):
         """A label for each column of `texts` from the file `source`, and which each row has."""
         truths = []
         for _, column in texts.items():
-            words = canonical(column).str.lower()
+            words = cells.canonical(column).str.lower()
             truths.append(words.map(_TRUTHS).to_numpy(np.float32))
             if (wrong := ~words.isin([*_TRUTHS, "", *cells.MISSING])).any():
                 problem = (
@@ -51,7 +50,7 @@ class Labels(Target):
         mark = next((mark for mark in "|;," if texts.str.contains(mark, regex=False).any()), None)
         items = texts.reset_index(drop=True).str.replace(r"(?s)^[\[{](.*)[\]}]$", r"\1", regex=True)
         items = items.str.split(mark).explode().fillna("").str.strip(" '\"")
-        items = canonical(items[items != ""])
+        items = cells.canonical(items[items != ""])
         places, names = pd.factorize(items, sort=True)
         if not 0 < len(names) <= MOST_CLASSES:
             raise DGLError(

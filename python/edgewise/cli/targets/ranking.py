@@ -28,9 +28,11 @@ def best_threshold(probabilities: np.ndarray, truth: np.ndarray) -> float:
     if not truth.any():
         return 0.5
     precision, recall, least = metrics.precision_recall_curve(truth, probabilities)
-    best = int((precision * recall / np.maximum(precision + recall, SMALLEST))[:-1].argmax())
-    below = least[best - 1] if best else least[best]
-    return min(float(least[best] + below) / 2, 0.5)
+    scores = (2 * precision * recall / np.maximum(precision + recall, SMALLEST))[:-1]
+    best = int(scores.argmax())
+    # Among few positives that place is a matter of luck. For calibrated probabilities the best
+    # threshold is half of the best F1, so a higher one is not believed.
+    return float(min(least[best] + least[max(best - 1, 0)], scores[best]) / 2)
 
 
 def rounded(probabilities: np.ndarray) -> np.ndarray:
