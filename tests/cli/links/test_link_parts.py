@@ -1,5 +1,6 @@
 """The closed forms and the exam of `--task link`, against plain formulas."""
 
+import networkx
 import pytest
 import torch
 from torch.testing import assert_close
@@ -7,6 +8,7 @@ from torch.testing import assert_close
 from edgewise.cli.links import spectrum
 from edgewise.cli.links.edge_clues import ShapeClues
 from edgewise.cli.links.pairs import Links
+from edgewise.cli.links.paths import PathScorer
 from edgewise.cli.links.ranking import Exam
 from edgewise.cli.links.spectrum import Ease, Spectrum
 
@@ -27,6 +29,13 @@ def test_ease_is_stecks_closed_form(shape, exact_up_to, monkeypatch):
     expected = x @ (torch.eye(shape[1]) - inverse / inverse.diagonal())
     found = Ease(Spectrum(links), ridge=2)(x.T).T
     assert_close(found[x == 0], expected[x == 0])
+
+
+def test_paths_are_adamic_adar():
+    nx_graph = networkx.karate_club_graph()
+    scores = PathScorer(Links(*torch.tensor([*nx_graph.edges]).T, 34, 34))(torch.arange(34)).exp()
+    for u, v, expected in networkx.adamic_adar_index(nx_graph):
+        assert scores[u, v].item() == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_exam_filters_known_and_other_right_answers():

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from edgewise.cli.links import link_predictions, reading
+from edgewise.cli.links import link_predictions, paths, reading
 
 LINK = "--task link --epochs 3"
 
@@ -217,6 +217,15 @@ def test_the_script_repeats_the_run(train, command):
 def test_training_refuses(command, flags, message):
     tables = {"edges": groups().assign(always=1), "nodes": {"id": range(50), "town": "a"}}
     assert message in command(f"train --task link --edges edges.csv {flags}", status=2, **tables)
+
+
+def test_a_large_graph_gets_the_model_that_can_list_all_its_links(train, predict, monkeypatch):
+    monkeypatch.setattr(link_predictions, "_MOST_WORK", 2000)
+    monkeypatch.setattr(paths, "_MOST_SIMILAR", 8)
+    metrics, _ = train("--task link --bipartite", edges=watched())
+    assert list(metrics["tried"]) == ["popular", "paths"]
+    top, _ = predict("--top 1")
+    assert len(top) == 120 and ((top.src // 20 + 1) % 6 == top.dst // 20).all()
 
 
 def test_predicting_refuses(train, command, monkeypatch):

@@ -41,10 +41,6 @@ class Walks:
         """Where a random walk from `start` is after one step against the edges and one along."""
         return self.on @ (self.back @ (start * self.per_into)).mul_(self.per_out)
 
-    def adamic_adar(self, sources: Tensor) -> Tensor:
-        """Common neighbours with each of `sources`, each over the logarithm of its degree."""
-        return self.on @ (self.first_step(sources) / self.out.clamp(min=2).log())
-
     def closeness(self, sources: Tensor, steps: int) -> Clues:
         """What walks of up to so many `steps` reach from `sources`, in an undirected graph."""
         first = self.first_step(sources)

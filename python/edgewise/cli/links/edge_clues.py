@@ -169,9 +169,7 @@ def _factorise(links: Links, labels: Tensor, ridge: float) -> tuple[Tensor, Tens
 
 
 def _both_ways(links: Links, values: Tensor) -> scipy.sparse.csr_array:
-    both = links.both_ways()
-    entries = values.repeat(2).numpy(), (both.src.numpy(), both.dst.numpy())
-    return scipy.sparse.csr_array(entries, shape=(links.num_src, links.num_dst))
+    return links.both_ways().scipy_matrix(values.repeat(2))
 
 
 def _through_neighbours(

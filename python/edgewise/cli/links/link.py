@@ -7,8 +7,8 @@ import torch
 
 from edgewise.cli.choice import Budget
 from edgewise.cli.links.fitting import Study
-from edgewise.cli.links.holding_out import TEST, TRAIN, VAL, split_links, split_of
-from edgewise.cli.links.link_predictions import predict_links, score_pairs
+from edgewise.cli.links.holding_out import NEITHER, TEST, TRAIN, VAL, split_links, split_of
+from edgewise.cli.links.link_predictions import most_questions, predict_links, score_pairs
 from edgewise.cli.links.node_features import NodeFeatures, check_column_flags
 from edgewise.cli.links.ranking import Exam, cost_of_question
 from edgewise.cli.links.reading import named_rows, read_training_edges
@@ -35,7 +35,7 @@ TRAIN_FLAGS = {
     *("model", "depth", "width", "rate", "epochs", "patience", "minutes"),
 }
 SCRIPT = [
-    *(f"edgewise.cli.links.{name}" for name in ("spectrum", "clues", "blend", "lightgcn")),
+    *(f"edgewise.cli.links.{name}" for name in ("paths", "spectrum", "clues", "blend", "lightgcn")),
     *(
         f"edgewise.cli.links.{name}"
         for name in ("complex_n3", "triple_clues", "scoring", "fitting")
@@ -43,7 +43,9 @@ SCRIPT = [
     "edgewise.cli.links.link_predictions",
     __name__,
 ]
-_VAL_WORK, _TEST_WORK, _ROWS_WORK = 1e8, 5e8, 1e9  # scores
+_FOR_A_BLEND = {"model", "nodes", "depth", "width", "rate", "epochs", "patience", "minutes"}
+_VAL_WORK, _TEST_WORK = 6e7, 2e8  # scores
+_TRIPLES_WORK = 1e9  # Their vectors took long to learn, so the test may take longer too.
 _NOISE = 0.03  # The blend gives way only to a model that is better by more than this share.
 
 
@@ -58,6 +60,11 @@ def train(settings: Settings) -> Run:
     check_column_flags(settings, [*nodes.tables.values()], edges.table)
     links = numbering.links(edges)
     parts = split_links(links, edges, settings)
+    # Twice the nodes, so that the graph may grow.
+    is_large = not settings.relation and 2 * links.num_src > most_questions("blend", links)
+    if is_large and _FOR_A_BLEND.isdisjoint(settings.given()):
+        print("The graph is large, so only counts are tried. For more, give --model blend.")
+        kinds = ["popular", "paths"]
     nodes.fit(links[parts == TRAIN], settings, width=128)
     scene = Scene(links, nodes.described(links)[1], nodes.of(links))
 
@@ -71,10 +78,10 @@ def train(settings: Settings) -> Run:
     # By the time of the test, the validation edges are known. Published figures for triples do
     # without them, and so do ours.
     before_test = study.train if settings.relation else study.scene
-    scorer = model.scorer(before_test)
+    scorer, work = model.scorer(before_test), _TRIPLES_WORK if settings.relation else _TEST_WORK
     if len(test := links[parts == TEST]):
         known = links if settings.relation else before_test.links
-        exam = Exam(test[test.distinct()], known, before_test.listed(), study.k, _TEST_WORK)
+        exam = Exam(test[test.distinct()], known, before_test.listed(), study.k, work)
         metrics |= _measured("test", exam(scorer), exam(popularity(before_test.links)))
         metrics["test_questions"] = len(exam.questions)
         if exam.is_sample:
@@ -82,11 +89,14 @@ def train(settings: Settings) -> Run:
     _print_metrics(metrics, "test" if len(test) else "val", study)
 
     scores = torch.full((len(links),), torch.nan)
-    asked = links[parts >= TEST]
-    if len(asked.questions().unique()) * cost_of_question(links) <= _ROWS_WORK:
-        scores[parts >= TEST] = score_pairs(scorer, asked, before_test.links)
-    else:
-        print("Scoring every held-out row would take long. For that, use predict --pairs.")
+    for asked in (parts == NEITHER, parts == TEST):
+        cost = len(links[asked].questions().unique()) * cost_of_question(links)
+        if model.kind == "paths" or cost <= work:
+            scores[asked] = score_pairs(scorer, links[asked], before_test.links)
+        else:
+            print(
+                f"Scoring {int(asked.sum()):,} held-out rows would take long. Use predict --pairs."
+            )
     split = split_of(parts)
     table = pd.DataFrame({**named_rows(edges), "score": scores.numpy(), "split": split.names()})
 

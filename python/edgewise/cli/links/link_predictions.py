@@ -12,6 +12,7 @@ from torch import Tensor
 from edgewise import metrics
 from edgewise.cli.links.node_features import NodeFeatures
 from edgewise.cli.links.pairs import Links, Lookup, ruled_out
+from edgewise.cli.links.paths import PathScorer
 from edgewise.cli.links.ranking import Scorer, block_size, cost_of_question
 from edgewise.cli.links.reading import (
     DESTINATIONS,
@@ -29,7 +30,8 @@ from edgewise.cli.settings import Request
 from edgewise.data._tables import Table
 from edgewise.errors import DGLError
 
-_MOST_WORK = 3e10  # scores
+_MOST_WORK = 1e10  # scores of a blend
+_CHEAPER = 30  # A score from paths alone costs so many times less.
 _MOST_LISTED = 50_000_000  # rows
 
 
@@ -62,7 +64,8 @@ def predict_links(stored: Stored, data: Stored | None, request: Request) -> pd.D
         assert request.pairs is not None
         table = numbering.layout.read(request.pairs, request, time=False)
         pairs = numbering.links(table, spare=1)
-        _check_work(pairs.questions().unique(), links, "Split the file, by its sources.")
+        if model.kind != "paths":
+            _check_work(model, len(pairs.questions().unique()), links, "Split the file by source.")
         report_unseen(pairs, links, described, request)
         scores = score_pairs(model.scorer(scene), pairs, links)
         return pd.DataFrame({**named_rows(table), "score": scores.numpy()})
@@ -74,11 +77,20 @@ def predict_links(stored: Stored, data: Stored | None, request: Request) -> pd.D
     return _top_table(model, scene, asked, numbering, request)
 
 
-def _check_work(questions: Tensor, links: Links, advice: str) -> None:
-    if len(questions) > (most := int(_MOST_WORK / cost_of_question(links))):
+def most_questions(kind: str, links: Links) -> int:
+    """For how many questions a model of this `kind` will score all destinations of `links`."""
+    if kind in ("popular", "paths"):
+        return int(_MOST_WORK * _CHEAPER / links.num_dst)
+    return int(_MOST_WORK / cost_of_question(links))
+
+
+def _check_work(model: LinkModel, count: int, links: Links, advice: str) -> None:
+    if count > (most := most_questions(model.kind, links)):
+        if links.relation is None and count <= most_questions("paths", links):
+            advice += " Or train with --model paths."
         raise DGLError(
             f"predict: each source is compared with all {links.num_dst - 1:,} destinations, which "
-            f"on this graph is done for up to {most:,} sources, not {len(questions):,}. {advice}"
+            f"this model does for up to {most:,} sources, not {count:,}. {advice}"
         )
 
 
@@ -96,7 +108,7 @@ def score_pairs(scorer: Scorer, pairs: Links, links: Links) -> Tensor:
     rows_of = Lookup(pairs.questions(), torch.arange(len(pairs)))
     for batch in _batches(len(questions), links):
         places, rows = rows_of(questions[batch])
-        if isinstance(scorer, BlendScorer):  # It can skip the other destinations.
+        if isinstance(scorer, BlendScorer | PathScorer):  # These can skip the other destinations.
             scores[rows] = scorer.at(questions[batch], places, pairs.dst[rows])
         else:
             scores[rows] = scorer(questions[batch])[places, pairs.dst[rows]]
@@ -140,7 +152,7 @@ def _top_table(
             questions + links.num_src * relations,
             unseen | (relations == links.num_relations - 1),
         )
-    _check_work(questions, links, "List those that you need in a file for --pairs, with --top.")
+    _check_work(model, len(questions), links, "List those that you need in a file for --pairs.")
     k = min(request.top or 1, len(listed))
     if k * len(questions) > _MOST_LISTED:
         raise DGLError(f"predict: --top {request.top} would write over {_MOST_LISTED:,} rows.")

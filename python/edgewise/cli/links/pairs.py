@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.sparse
 import torch
 from torch import Tensor
 
@@ -85,6 +86,11 @@ class Links:
     def matrix(self, values: Tensor | None = None) -> SparseMatrix:
         """A row for each source and a column for each destination, with `values` or ones."""
         return from_coo(self.src, self.dst, values, (self.num_src, self.num_dst))
+
+    def scipy_matrix(self, values: Tensor) -> scipy.sparse.csr_array:
+        """`matrix` with these `values`, in SciPy's form, whose rows are quick to pick out."""
+        entries = values.numpy(), (self.src.numpy(), self.dst.numpy())
+        return scipy.sparse.csr_array(entries, shape=(self.num_src, self.num_dst))
 
     def degrees(self) -> tuple[Tensor, Tensor]:
         """The number of edges at each source, and at each destination."""

@@ -8,10 +8,11 @@ from torch import Tensor
 
 from edgewise.cli.choice import History
 from edgewise.cli.links.blend import Blend, BlendScorer
-from edgewise.cli.links.clues import Clues, LinkClues, Walks, logged
+from edgewise.cli.links.clues import Clues, LinkClues, Walks
 from edgewise.cli.links.complex_n3 import ComplEx
 from edgewise.cli.links.lightgcn import first_destination, smoothed
 from edgewise.cli.links.pairs import Links
+from edgewise.cli.links.paths import PathScorer
 from edgewise.cli.links.ranking import Scorer
 from edgewise.cli.links.spectrum import Ease, Spectrum
 from edgewise.cli.links.triple_clues import TailCounts, TripleClues
@@ -52,7 +53,7 @@ class LinkModel:
         if self.kind == "popular":
             return popularity(links)
         if self.kind == "paths":
-            return _paths(links)
+            return PathScorer(links)
         if self.kind == "ease":
             return ease_scorer(links, Spectrum(links.asked()), self.shared.settings["ridge"])
         if self.kind == "complex":
@@ -111,21 +112,6 @@ def popularity(links: Links) -> Scorer:
         return lambda questions: degrees.repeat(len(questions), 1)
     counts, ties = TailCounts(links), degrees / (degrees + 100)
     return lambda questions: counts(questions).T.contiguous() + ties
-
-
-def _paths(links: Links) -> Scorer:
-    """Adamic-Adar, or between two kinds of node a walk of three steps. Degrees break ties."""
-    walks = Walks(links.asked())
-    ties = 1e-9 * (1 + walks.into)
-
-    def scores(sources: Tensor) -> Tensor:
-        if links.bipartite:
-            found = walks.zigzag(walks.first_step(sources)) * walks.per_into**0.25
-        else:
-            found = walks.adamic_adar(sources)
-        return logged(found + ties, 0).T.contiguous()
-
-    return scores
 
 
 def ease_scorer(links: Links, spectrum: Spectrum, ridge: float) -> Scorer:
