@@ -89,7 +89,7 @@ def has_native_kernels(device: torch.device) -> bool:
         if cause is not None and cause not in _warned:
             _warned.add(cause)
             warnings.warn(
-                f"Graph operations on {device} use the slower portable path: {cause}. "
+                f"Graph operations on {device} use slower plain torch operators: {cause}. "
                 "Run `edgewise doctor` for details.",
                 DGLWarning,
                 stacklevel=2,

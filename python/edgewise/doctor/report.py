@@ -83,7 +83,7 @@ def _software_rows(facts: Machine) -> Iterator[tuple[str, str]]:
     for device, check in facts["checks"].items():
         difference = "not finite" if check["difference"] is None else f"{check['difference']:.0e}"
         kernels = " and ".join(check["kernels"])
-        yield "Test", f"{device}: {kernels} kernels, difference from the portable path {difference}"
+        yield "Test", f"{device}: {kernels} kernels, difference from plain torch {difference}"
 
 
 def _cuda(version: int, architectures: list[str]) -> str:

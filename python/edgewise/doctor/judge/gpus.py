@@ -26,7 +26,7 @@ def judge(facts: Machine, device: str | None) -> Iterator[Finding]:
             yield from _kernels(name, build, driver) if build else ()
         elif name != "cpu":
             kind = "ROCm" if name.startswith("cuda") else name
-            cause = f"Edgewise has no native kernels for {kind}; the portable path runs there."
+            cause = f"Edgewise has no native kernels for {kind}; plain torch operators run there."
             yield Finding("note", "portable-device", cause, "None needed: only speed differs.")
 
 
@@ -114,7 +114,7 @@ def _torch(torch: Torch, driver: Driver) -> Iterator[Finding]:
 
 
 def _kernels(device: str, build: Build, driver: Driver) -> Iterator[Finding]:
-    slower = "The slower portable path runs instead."
+    slower = "Slower plain torch operators run instead."
     rebuild = (
         f"put a CUDA {driver['cuda'] // 1000} toolkit's nvcc on PATH and run {fixes.REINSTALL}."
     )

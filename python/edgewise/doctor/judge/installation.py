@@ -76,12 +76,12 @@ def kernels(facts: Machine) -> Iterator[Finding]:
             yield Finding("error", "kernel-failed", cause, _fix_for(failure, rebuild))
     for device, check in facts["checks"].items():
         if check["difference"] is None or check["difference"] > _TOLERANCE:
-            cause = f"The kernels on {device} give other results than the portable path."
+            cause = f"The kernels on {device} give other results than plain torch operators."
             yield Finding("error", "wrong-result", cause, rebuild)
     if (build := facts["build"]) is None:
         return
     if not build["openmp"]:
-        cause = "Edgewise was built without OpenMP, so each large CPU op starts threads of its own."
+        cause = "Edgewise was built without OpenMP, so it keeps a thread pool beside torch's."
         fix = f"On Linux, to share torch's threads, build with g++: run {fixes.REINSTALL}."
         yield Finding("note", "no-openmp", cause, fix)
     if facts["forced_isa"]:
