@@ -219,7 +219,7 @@ def time_contest(contest: gpu_training.Contest, name: str, device: torch.device)
     peer = math.nan
     got = contest.ours()
     with contextlib.suppress(torch.cuda.OutOfMemoryError):
-        if contest.peer is not None and got is not None:
+        if contest.peer is not None and got is not None and contest.computes_the_same:
             compare(got, contest.peer(), f"{contest.name} on {name}")
     ours = milliseconds(contest.ours, device)
     if contest.peer is not None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import graphs
 import torch
 import torch_geometric.nn as pyg
+import user_functions as programs
 from torch import Tensor
 from torch_geometric import loader as pyg_loader
 from torch_geometric import typing as pyg_typing
@@ -19,7 +20,8 @@ from edgewise import DGLGraph, dataloading, fusion, nn
 
 WIDTH = 128  # With it, the features of arxiv and products exceed an H100's 50 MB of L2 cache.
 FANOUTS, BATCH_SIZE, BATCHES = [10, 10, 10], 1024, 16
-MOLECULES, RELATIONS = 8192, 8
+MOLECULES, RELATIONS = 16384, 8
+MOLECULE_BATCHES = (256, 8192)  # The first is usual, and the second exceeds the cache.
 
 
 class Contest(NamedTuple):
@@ -29,6 +31,7 @@ class Contest(NamedTuple):
     ours: Callable[[], Tensor | None]
     peer: Callable[[], Tensor | None] | None  # None if it is not installed
     peer_name: str = "PyG"
+    computes_the_same: bool = True
 
 
 def epoch(layers: torch.nn.Module, batches: Iterable[Any], predict: Callable[[Any], Tensor]) -> Any:
@@ -80,7 +83,7 @@ def sampled_sage(g: DGLGraph, shrink: int) -> Iterator[Contest]:
 
 
 def molecules(g: DGLGraph, shrink: int) -> Iterator[Contest]:
-    """An epoch of GIN on batches that are made on the host. Of `g`, only the device counts."""
+    """Epochs of GIN on batches that are made on the host. Of `g`, only the device counts."""
     device, ours, theirs = g.device, [], []
     for src, dst, count in graphs.molecules(max(MOLECULES // shrink, 1)):
         ours.append(edgewise.graph((src, dst), num_nodes=count))
@@ -104,11 +107,12 @@ def molecules(g: DGLGraph, shrink: int) -> Iterator[Contest]:
             h = layer(h, batch.edge_index).relu()
         return pyg.global_add_pool(h, batch.batch, batch.num_graphs)
 
-    yield Contest(
-        "molecules",
-        epoch(layers, dataloading.GraphDataLoader(ours, batch_size=256), predict),
-        epoch(pyg_layers, pyg_loader.DataLoader(theirs, batch_size=256), predict_with_pyg),
-    )
+    for size in MOLECULE_BATCHES:
+        yield Contest(
+            f"molecules-{size}",
+            epoch(layers, dataloading.GraphDataLoader(ours, batch_size=size), predict),
+            epoch(pyg_layers, pyg_loader.DataLoader(theirs, batch_size=size), predict_with_pyg),
+        )
 
 
 def both_passes(compute: Callable[[Tensor], Tensor], x: Tensor) -> Callable[[], Tensor]:
@@ -117,55 +121,66 @@ def both_passes(compute: Callable[[Tensor], Tensor], x: Tensor) -> Callable[[], 
 
 
 def relational(g: DGLGraph, shrink: int) -> Iterator[Contest]:
-    """R-GCN over edges with random types."""
-    x = torch.randn(g.num_nodes(), WIDTH, device=g.device, requires_grad=True)
-    types = torch.randint(RELATIONS, (g.num_edges(),), device=g.device)
+    """R-GCN, a SAGE layer for each relation, and HGT, over edges with random types."""
+    device = g.device
+    x = torch.randn(g.num_nodes(), WIDTH, device=device, requires_grad=True)
+    types = torch.randint(RELATIONS, (g.num_edges(),), device=device)
     edges = torch.stack(g.edges())
-    ours = nn.RelGraphConv(WIDTH, WIDTH, RELATIONS, bias=False, self_loop=False).to(g.device)
+    ours = nn.RelGraphConv(WIDTH, WIDTH, RELATIONS, bias=False, self_loop=False).to(device)
     theirs = pyg.RGCNConv(WIDTH, WIDTH, RELATIONS, aggr="sum", root_weight=False, bias=False)
-    theirs.to(g.device).weight.data.copy_(ours.linear_r.W.data)
+    theirs.to(device).weight.data.copy_(ours.linear_r.W.data)
     yield Contest(
         "rgcn",
         both_passes(lambda h: ours(g, h, types), x),
         both_passes(lambda h: theirs(h, edges, types), x),
     )
 
+    by_type = {("n", f"r{r}", "n"): edges[:, types == r] for r in range(RELATIONS)}
+    typed = edgewise.heterograph({e: tuple(ends) for e, ends in by_type.items()}, {"n": len(x)})
+    sages = {etype: nn.SAGEConv(WIDTH, WIDTH, "mean", bias=False) for etype in by_type}
+    pyg_sages = {etype: pyg.SAGEConv(WIDTH, WIDTH, bias=False) for etype in by_type}
+    for etype, sage in sages.items():
+        pyg_sages[etype].lin_l.weight.data.copy_(sage.fc_neigh.weight.data)
+        pyg_sages[etype].lin_r.weight.data.copy_(sage.fc_self.weight.data)
+    hetero, pyg_hetero = nn.HeteroGraphConv(sages).to(device), pyg.HeteroConv(pyg_sages).to(device)
+    yield Contest(
+        "hetero-sage",
+        both_passes(lambda h: hetero(typed, {"n": h})["n"], x),
+        both_passes(lambda h: pyg_hetero({"n": h}, by_type)["n"], x),
+    )
+
+    # PyG's layer has another formula, so only the times compare.
+    hgt = nn.HGTConv(WIDTH, WIDTH // 8, 8, 1, RELATIONS, dropout=0.0).to(device)
+    pyg_hgt = pyg.HGTConv(WIDTH, WIDTH, (["n"], list(by_type)), heads=8).to(device)
+    node_types = types.new_zeros(len(x))
+    yield Contest(
+        "hgt",
+        both_passes(lambda h: hgt(g, h, node_types, types), x),
+        both_passes(lambda h: pyg_hgt({"n": h}, by_type)["n"], x),
+        computes_the_same=False,
+    )
+
 
 def user_functions(g: DGLGraph, shrink: int) -> Iterator[Contest]:
-    """Message and reduce functions as users write them, against the same with fusion off."""
-    x = torch.randn(g.num_nodes(), WIDTH // 4, device=g.device, requires_grad=True)
-    linear = torch.nn.Linear(WIDTH // 2, WIDTH // 4, device=g.device)
+    """A layer of each program in user_functions.py, against the same with fusion off."""
+    width = WIDTH // 4  # Unfused, each keeps several tensors with a row for every edge.
+    x = torch.randn(g.num_nodes(), width, device=g.device, requires_grad=True)
 
-    def scored(edges: Any) -> dict[str, Tensor]:
-        scores = (edges.src["x"] * edges.dst["x"]).sum(-1, keepdim=True) / WIDTH
-        return {"s": scores, "m": edges.src["x"]}
-
-    programs = {
-        "edge-linear": (
-            lambda edges: {"m": linear(torch.cat([edges.src["x"], edges.dst["x"]], 1)).tanh()},
-            edgewise.function.sum("m", "y"),
-        ),
-        "mailbox-attention": (
-            scored,
-            lambda nodes: {"y": (nodes.mailbox["s"].softmax(1) * nodes.mailbox["m"]).sum(1)},
-        ),
-    }
-
-    def running(program: tuple[Any, Any], is_fused: bool) -> Callable[[], Tensor]:
+    def running(layer: torch.nn.Module, e: Tensor, is_fused: bool) -> Callable[[], Tensor]:
         def compute(h: Tensor) -> Tensor:
-            local, before = g.local_var(), fusion.is_enabled()
-            local.ndata["x"] = h
+            before = fusion.is_enabled()
             fusion.set_enabled(is_fused)
             try:
-                local.update_all(*program)
+                return layer(g.local_var(), h, e)[0]
             finally:
                 fusion.set_enabled(before)
-            return local.ndata["y"]
 
         return both_passes(compute, x)
 
-    for name, program in programs.items():
-        yield Contest(name, running(program, True), running(program, False), "unfused")
+    for name, (make, sizes, *_) in programs.ROWS.items():
+        layer = make(width).to(g.device)
+        e = torch.randn(g.num_edges(), min(sizes["edge_width"], width), device=g.device)
+        yield Contest(name, running(layer, e, True), running(layer, e, False), "unfused")
 
 
 # name: (its contests, the least speed-up over the peer if there is a target)

@@ -37,13 +37,12 @@ def whole_graph(data, *args, **options):
 def test_both_sides_of_each_epoch_run(gpu):
     g = gpu.Workloads("tiny", torch.device("cpu")).g
     for contests in (gpu.gpu_training.sampled_sage, gpu.gpu_training.molecules):
-        (contest,) = contests(g, 1)
-        assert contest.ours() is contest.peer() is None
+        assert {(each.ours(), each.peer()) for each in contests(g, 1)} == {(None, None)}
 
 
 def test_right_results_that_meet_the_targets(gpu, capsys):
     assert gpu.main() == 0
-    assert capsys.readouterr().out.count(": met") == 9
+    assert capsys.readouterr().out.count(": met") == 10
 
 
 def test_a_missed_target(gpu, monkeypatch, capsys):
