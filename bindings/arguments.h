@@ -65,7 +65,6 @@ void bind_convert(nb::module_& module);
 void bind_messages(nb::module_& module);
 void bind_attention(nb::module_& module);
 void bind_sampling(nb::module_& module);
-void bind_race(nb::module_& module);
 void bind_traversal(nb::module_& module);
 void bind_edge_lists(nb::module_& module);
 void bind_points(nb::module_& module);

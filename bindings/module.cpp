@@ -36,7 +36,6 @@ NB_MODULE(_core, module) {
   edgewise::bindings::bind_messages(module);
   edgewise::bindings::bind_attention(module);
   edgewise::bindings::bind_sampling(module);
-  edgewise::bindings::bind_race(module);
   edgewise::bindings::bind_traversal(module);
   edgewise::bindings::bind_edge_lists(module);
   edgewise::bindings::bind_points(module);

@@ -5,6 +5,7 @@
 #include "edgewise/gather.h"
 #include "edgewise/labor.h"
 #include "edgewise/neighbors.h"
+#include "edgewise/race.h"
 #include "edgewise/relabel.h"
 #include "edgewise/walks.h"
 
@@ -28,6 +29,32 @@ PickRule rule_of(handle tuple) {
           optional_view(tuple[4]),      optional_view(tuple[5])};
 }
 
+/// From (fan-out, rounds, key, next key or None, progress).
+LaborRule labor_rule_of(handle tuple) {
+  const nb::object next_key = tuple[3];
+  return {nb::cast<int64_t>(tuple[0]), nb::cast<int64_t>(tuple[1]), nb::cast<uint64_t>(tuple[2]),
+          next_key.is_none() ? std::nullopt : std::optional(nb::cast<uint64_t>(next_key)),
+          nb::cast<double>(tuple[4])};
+}
+
+/// From (times, before, after or None), or None.
+std::optional<Period> period_of(handle tuple) {
+  if (tuple.is_none()) return std::nullopt;
+  return Period{view_of(tuple[0]), view_of(tuple[1]), optional_view(tuple[2])};
+}
+
+/// From (period of nodes, period of edges, whether luck is shared, progress, next key, thinning
+/// or None).
+Race race_of(handle tuple) {
+  const nb::object thinning = tuple[5];
+  return {period_of(tuple[0]),
+          period_of(tuple[1]),
+          nb::cast<bool>(tuple[2]),
+          nb::cast<double>(tuple[3]),
+          nb::cast<uint64_t>(tuple[4]),
+          thinning.is_none() ? std::nullopt : std::optional(labor_rule_of(thinning))};
+}
+
 /// From (adjacency, weights).
 Paths paths_of(handle tuple) { return {adjacency_of(tuple[0]), weights_of(tuple[1])}; }
 
@@ -37,13 +64,15 @@ Walks walks_of(handle tuple) {
           optional_view(tuple[3])};
 }
 
-/// From a list of (adjacency, seeds, rule).
+/// From (adjacency, seeds, rule).
+PickRequest request_of(handle tuple) {
+  return {adjacency_of(tuple[0]), view_of(tuple[1]), rule_of(tuple[2])};
+}
+
 std::vector<PickRequest> requests_of(const nb::list& given) {
   std::vector<PickRequest> requests;
   requests.reserve(given.size());
-  for (const handle each : given) {
-    requests.push_back({adjacency_of(each[0]), view_of(each[1]), rule_of(each[2])});
-  }
+  for (const handle each : given) requests.push_back(request_of(each));
   return requests;
 }
 
@@ -90,19 +119,17 @@ void bind_neighbors(nb::module_& module) {
                return counts_of(unlocked(pick, context_of(context), caller, requests_of(requests),
                                          allocator_of(make)));
              });
-  // The candidates are (offsets, nodes, labels or None, weights or None), and the rule is
-  // (fan-out, rounds, key, next key or None, progress).
+  module.def("race_neighbors",
+             [](handle context, const char* caller, handle request, handle race, handle make) {
+               return counts_of(unlocked(race_neighbors, context_of(context), caller,
+                                         request_of(request), race_of(race), allocator_of(make)));
+             });
+  // The candidates are (offsets, nodes, labels or None, weights or None).
   module.def("labor", [](handle context, handle candidates, handle rule, handle out) {
-    const nb::object next_key = rule[3];
-    unlocked(
-        labor, context_of(context),
-        Candidates{view_of(candidates[0]), view_of(candidates[1]), optional_view(candidates[2]),
-                   optional_view(candidates[3])},
-        LaborRule{nb::cast<int64_t>(rule[0]), nb::cast<int64_t>(rule[1]),
-                  nb::cast<uint64_t>(rule[2]),
-                  next_key.is_none() ? std::nullopt : std::optional(nb::cast<uint64_t>(next_key)),
-                  nb::cast<double>(rule[4])},
-        view_of(out));
+    unlocked(labor, context_of(context),
+             Candidates{view_of(candidates[0]), view_of(candidates[1]),
+                        optional_view(candidates[2]), optional_view(candidates[3])},
+             labor_rule_of(rule), view_of(out));
   });
 }
 

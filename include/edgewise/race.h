@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <optional>
-#include <vector>
 
+#include "edgewise/labor.h"
 #include "edgewise/neighbors.h"
 
 // Temporal sampling, and layer-neighbour sampling with an exact fan-out. Both look at each edge of
-// a row: those that are eligible race, at speeds that are their weights. It runs on the CPU alone.
+// a row: those that are eligible race, at speeds that are their weights. Every device picks the
+// same edges, except among parallel ones that share their luck. A GPU is waited for once, and may
+// read the times of nodes and edges from pinned host memory.
 namespace edgewise {
 
 /// Admits what lies strictly between two times, which each seed has for itself.
@@ -28,12 +30,13 @@ struct Race {
   /// The fraction of the nodes whose shared luck comes from `next_key`, not from the rule's key.
   double progress = 0;
   std::uint64_t next_key = 0;
+  /// Admits only what `labor` would pick from the row by this rule, which must have no rounds.
+  /// It cannot be combined with weights.
+  std::optional<LaborRule> thinning;
 };
 
-/// Returns the position of each pick in its adjacency, seed by seed. The int64 `offsets` get 0 and
-/// then where the picks of each seed end. The rule's choice must be a random one, without tags.
-std::vector<std::int64_t> race_neighbors(const Context& context, const char* caller,
-                                         const PickRequest& request, const Race& race,
-                                         const View& offsets);
+/// As `pick_neighbors` for one request, whose choice must be a random one, without tags.
+Picks race_neighbors(const Context& context, const char* caller, const PickRequest& request,
+                     const Race& race, const AllocateIds& allocate);
 
 }  // namespace edgewise

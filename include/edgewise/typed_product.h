@@ -7,12 +7,13 @@
 
 // Products of rows with the matrix of their type, in one call for all types. `types` is a CSC
 // adjacency whose edges are the rows and whose destinations are the types. A matrix may be
-// block-diagonal; a full one has one block. These run on the CPU alone, in float32 and float64.
+// block-diagonal; a full one has one block. The CPU takes float32 and float64 alone.
 namespace edgewise {
 
-/// Whether these ops suit blocks of `in` by `out` elements. For larger ones, and on a GPU, one
-/// call of a BLAS for each type is faster.
-bool suits_typed_product(Device device, DType dtype, std::int64_t in, std::int64_t out);
+/// Whether these ops suit blocks of `in` by `out` elements, or one call of a BLAS for each type is
+/// faster. On a GPU that depends on `blocks_per_type`: rows times blocks over the number of types.
+bool suits_typed_product(Device device, DType dtype, std::int64_t in, std::int64_t out,
+                         std::int64_t blocks_per_type = 0);
 
 /// `out[i, k] = a[i, k] @ matrices[type of i, k]`, or with `transposed` times its transpose.
 ///

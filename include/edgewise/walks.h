@@ -41,7 +41,6 @@ void node2vec_walk(const Context& context, const Paths& paths, const View& pairs
 
 /// Writes the most frequent nodes in each row of `visits` to that row of `nodes`, most frequent
 /// first, and their frequencies to `counts`. Negative nodes are ignored; unused slots count 0.
-/// It runs on the CPU alone.
 void most_visited(const Context& context, const View& visits, const View& nodes,
                   const View& counts);
 

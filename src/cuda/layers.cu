@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cuda/numbering.cuh"
+#include "cuda/race.cuh"
 #include "cuda/sampling.h"
 #include "cuda/scan.cuh"
 #include "ops/picker.h"
@@ -95,7 +96,11 @@ class Layer {
     for (CountProblem each : problem_.counts) {
       const int64_t seeds = each.num_seeds;
       each.counts = offsets + 1;
-      run(*context_, each);
+      if (problem_.race == nullptr) {
+        run(*context_, each);
+      } else {
+        count_in_race(launcher_, each, *problem_.race);
+      }
       launcher_.launch({seeds + 1}, TakeFaults{offsets, seeds, report + 1});
       add_up(launcher_, each.counts, seeds);
       launcher_.launch({1, kWarp}, Copy<Word>{offsets + seeds, 1, report});
@@ -134,7 +139,11 @@ class Layer {
                       {{offsets, true}, each.num_seeds, rooms[i]},
                       static_cast<int64_t*>(positions.data) + start,
                       ids_out(slice(nodes, start, rooms[i]))});
-      if (rooms[i] > 0) run(*context_, made.back());
+      if (rooms[i] > 0 && problem_.race == nullptr) {
+        run(*context_, made.back());
+      } else if (rooms[i] > 0) {
+        pick_in_race(launcher_, made.back(), *problem_.race);
+      }
       offsets += each.num_seeds + 1;
       start += rooms[i];
     }

@@ -1,3 +1,4 @@
+#include "cuda/far_ends.cuh"
 #include "cuda/hubs.cuh"
 #include "cuda/sampling.h"
 
@@ -18,13 +19,13 @@ struct Count {
   __device__ void operator()() const {
     const int64_t seed = thread_index() / kLanes;
     if (seed >= problem.num_seeds) return;
-    const Row row(problem.picker, id_at(problem.seeds, seed));
-    const bool is_shared =
-        problem.picker.weights.given && problem.picker.fanout != 0 && is_hub(row);
+    const int64_t node = id_at(problem.seeds, seed);
+    const Row row(problem.picker, node);
+    const bool is_shared = problem.picker.fanout != 0 && is_weighted_hub(problem.picker, row);
     if constexpr (kLanes == 1) {
       if (!is_shared) problem.counts[seed] = row.count();
     } else if (is_shared) {
-      const int64_t count = row.count(survey_hub(row));
+      const int64_t count = row.count(WeightedHub(problem.picker, node).survey());
       if (lane_index() == 0) problem.counts[seed] = count;
     }
   }
@@ -44,25 +45,15 @@ struct Pick {
     int64_t begin = 0;
     const int64_t count = slots_of(problem.slots, seed, begin);
     if (count == 0) return;
-    const Row row(problem.picker, id_at(problem.seeds, seed));
+    const int64_t node = id_at(problem.seeds, seed);
+    const Row row(problem.picker, node);
     const Random random(problem.picker.key, seed);
     int64_t* ranks = all_ranks == nullptr ? nullptr : all_ranks + begin;
-    const bool is_shared = has_warps && is_for_warp(row, count);
+    const bool is_shared = has_warps && is_for_warp(problem.picker, row, count);
     if constexpr (kLanes == 1) {
       if (!is_shared) row.pick(random, count, problem.positions + begin, ranks);
     } else if (is_shared) {
-      pick_from_hub(row, random, count, problem.positions + begin, ranks);
-    }
-  }
-};
-
-struct WriteNodes {
-  PickProblem problem;
-
-  __device__ void operator()() const {
-    const Rows& slots = problem.slots;
-    if (thread_index() < min(slots.edges, id_at(slots.offsets, slots.count))) {
-      write_node(problem, thread_index());
+      pick_from_hub(problem.picker, node, random, count, problem.positions + begin, ranks);
     }
   }
 };

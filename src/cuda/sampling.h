@@ -5,6 +5,7 @@
 #include "edgewise/blocks.h"
 #include "edgewise/context.h"
 #include "ops/labor_row.h"
+#include "ops/racing.h"
 #include "ops/sampling_problem.h"
 #include "ops/walking.h"
 
@@ -19,11 +20,14 @@ struct LayerProblem {
   std::span<const CountProblem> counts;
   std::span<const NodeSet> seeds;
   std::span<const int64_t> far_types;
+  /// For `race_neighbors`, which has one request.
+  const RaceRules* race = nullptr;
 };
 
 void run(const Context& context, const CountProblem& problem);
 void run(const Context& context, const PickProblem& problem);
 void run(const Context& context, const GatherProblem& problem);
+void run(const Context& context, const VisitsProblem& problem);
 
 Block sample_layer(const Context& context, const LayerProblem& problem,
                    const AllocateIds& allocate);

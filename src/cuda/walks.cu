@@ -1,7 +1,8 @@
-#include "cuda/launch.cuh"
+#include "cuda/hubs.cuh"
 #include "cuda/sampling.h"
 
-// A thread takes each walk, and a launch each step, whose relation is among its arguments.
+// A thread takes each walk, and a launch each step, whose relation is among its arguments. The
+// threads of a warp join in the step of one that stands on a hub with weights.
 namespace edgewise::cuda {
 namespace {
 
@@ -14,13 +15,14 @@ struct WalkState {
 };
 
 struct PlainStep {
-  Picker picker;
+  Picker relation;
   double stop;
 
-  [[nodiscard]] __device__ const Neighbours& graph() const { return picker.graph; }
+  [[nodiscard]] __device__ const Picker& picker() const { return relation; }
 
+  template <class Edges>
   __device__ int64_t operator()(Walker& walker, int64_t /*step*/, int64_t& fault) const {
-    return plain_step(picker, stop, walker, fault);
+    return plain_step<Edges>(relation, stop, walker, fault);
   }
 };
 
@@ -46,16 +48,30 @@ struct TakeStep {
 
   __device__ void operator()() const {
     const int64_t walk = thread_index();
-    if (walk >= problem.walks || states[walk].fault != 0) return;
-    WalkState own = states[walk];
-    Walker& walker = own.walker;
-    walker.position = walker.node < 0 && step > 0 ? -1 : choose(walker, step, own.fault);
+    const bool is_under_way = walk < problem.walks && states[walk].fault == 0;
+    WalkState own = is_under_way ? states[walk] : WalkState{};
+    const Picker& picker = choose.picker();
+    const bool moves = is_under_way && (own.walker.node >= 0 || step == 0);
+    const bool is_shared = moves && is_weighted_hub(picker, Row(picker, own.walker.node));
+    own.walker.position = -1;
+    if (moves && !is_shared) take<Row>(own);
+    for (unsigned left = lanes_where(is_shared); left != 0; left &= left - 1) {
+      WalkState shared = from_lane(lowest_lane(left), own);
+      take<WeightedHub>(shared);
+      if (lane_index() == lowest_lane(left)) own = shared;
+    }
+    if (!is_under_way) return;
     if (own.fault == 0) {
-      advance(problem, choose.graph(), walk, step, walker);
+      advance(problem, picker.graph, walk, step, own.walker);
     } else {
       atomicMin(first_failed, static_cast<Word>(walk));
     }
     states[walk] = own;
+  }
+
+  template <class Edges>
+  __device__ void take(WalkState& state) const {
+    state.walker.position = choose.template operator()<Edges>(state.walker, step, state.fault);
   }
 };
 

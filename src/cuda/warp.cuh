@@ -18,29 +18,41 @@ __device__ inline int lane_index() { return static_cast<int>(threadIdx.x % kWarp
 /// A bit for each thread of the warp.
 __device__ inline unsigned lanes_where(bool holds) { return __ballot_sync(kWholeWarp, holds); }
 
+/// The first of these `lanes`.
+__device__ inline int lowest_lane(unsigned lanes) { return __popc(~lanes & (lanes - 1)); }
+
+__device__ inline int highest_lane(unsigned lanes) {
+  return kWarp - 1 - __clz(static_cast<int>(lanes));
+}
+
 /// How many of these `lanes` come before this thread's.
 __device__ inline int count_before(unsigned lanes) {
   return __popc(lanes & ((1U << (threadIdx.x % kWarp)) - 1));
 }
 
-__device__ inline int64_t from_first_lane(int64_t value) {
-  const auto bits = static_cast<std::uint64_t>(value);
-  const std::uint64_t high = __shfl_sync(kWholeWarp, static_cast<unsigned>(bits >> 32U), 0);
-  return static_cast<int64_t>(high << 32U |
-                              __shfl_sync(kWholeWarp, static_cast<unsigned>(bits), 0));
+/// Applies `shuffle` to each 32 bits of a value.
+template <class Value, class Shuffle>
+__device__ Value shuffled(Value value, const Shuffle& shuffle) {
+  static_assert(sizeof(Value) % sizeof(unsigned) == 0);
+  unsigned words[sizeof(Value) / sizeof(unsigned)];
+  memcpy(words, &value, sizeof(Value));
+#pragma unroll
+  for (unsigned& word : words) word = shuffle(word);
+  memcpy(static_cast<void*>(&value), words, sizeof(Value));
+  return value;
+}
+
+/// The value of one thread, which all must agree on.
+template <class Value>
+__device__ Value from_lane(int lane, const Value& value) {
+  return shuffled(value, [lane](unsigned word) { return __shfl_sync(kWholeWarp, word, lane); });
 }
 
 /// The value of the thread whose number differs from this one's in the bits of `distance`.
 template <class Value>
 __device__ Value exchange(const Value& value, int distance) {
-  constexpr int kWords = sizeof(Value) / sizeof(unsigned);
-  unsigned words[kWords];
-  memcpy(words, &value, sizeof(Value));
-#pragma unroll
-  for (unsigned& word : words) word = __shfl_xor_sync(kWholeWarp, word, distance);
-  Value other;
-  memcpy(static_cast<void*>(&other), words, sizeof(Value));
-  return other;
+  return shuffled(
+      value, [distance](unsigned word) { return __shfl_xor_sync(kWholeWarp, word, distance); });
 }
 
 /// Sums each value over `lanes` neighbouring threads. They all get the same bits.
@@ -56,6 +68,17 @@ __device__ void sum_over_lanes(Array<A, N>& values, int lanes) {
 template <class Number>
 __device__ Number sum_over_warp(Number value) {
   for (int distance = 1; distance < kWarp; distance *= 2) value += exchange(value, distance);
+  return value;
+}
+
+/// The sum of this thread's value and those before it.
+__device__ inline double sum_so_far(double value) {
+  double of_group = value;
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const double other = exchange(of_group, distance);
+    if ((lane_index() & distance) != 0) value += other;
+    of_group += other;
+  }
   return value;
 }
 

@@ -3,6 +3,7 @@
 #include "cpu/messages/backend.h"
 #include "cuda/backend.h"
 #include "ops/check.h"
+#include "ops/typed_problem.h"
 
 namespace edgewise {
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "edgewise/labor.h"
 #include "ops/ids.h"
 #include "ops/random.h"
 
@@ -13,16 +14,38 @@
 // of the row's weighted mean that of neighbour sampling with the same fan-out.
 namespace edgewise {
 
+/// A uniform variate for each node. With two keys it turns smoothly from one variate to the other.
+struct NodeVariates {
+  std::uint64_t key;
+  bool has_next_key;
+  std::uint64_t next_key;
+  double progress;
+
+  [[nodiscard]] EDGEWISE_HOST_DEVICE double of(int64_t node) const {
+    if (!has_next_key) return Random(key, node).unit();
+    const double angle = progress * std::numbers::pi / 2;
+    const double blend = (std::cos(angle) * normal(Random(key, node))) +
+                         (std::sin(angle) * normal(Random(next_key, node)));
+    return std::erfc(-blend / std::numbers::sqrt2) / 2;
+  }
+
+  EDGEWISE_HOST_DEVICE static double normal(Random random) {
+    const double radius = std::sqrt(-2 * std::log(random.unit()));
+    return radius * std::cos(2 * std::numbers::pi * random.unit());
+  }
+};
+
+inline NodeVariates variates_of(const LaborRule& rule) {
+  return {rule.key, rule.next_key.has_value(), rule.next_key.value_or(0), rule.progress};
+}
+
 /// A LaborRule and its candidates, as plain data.
 struct LaborProblem {
   int64_t fanout;
   /// At most this many rounds of importance sampling.
   int64_t rounds;
   bool until_converged;
-  std::uint64_t key;
-  bool has_next_key;
-  std::uint64_t next_key;
-  double progress;
+  NodeVariates variates;
   Rows rows;
   Ids nodes;
   Ids labels;
@@ -79,7 +102,8 @@ class LaborRow {
     double total = 0;
     for (int64_t edge = first_; edge < end_; edge += Team::kLanes) {
       const double chance = chances_[edge];
-      const bool is_picked = chance >= 1 || variate(problem, id_at(problem.nodes, edge)) < chance;
+      const bool is_picked =
+          chance >= 1 || problem.variates.of(id_at(problem.nodes, edge)) < chance;
       // The outcome cannot be predicted, so it is a factor and not a branch.
       const auto picked = static_cast<double>(is_picked);
       total += chances_[edge] = picked * weight(edge) / (chance < DBL_MIN ? DBL_MIN : chance);
@@ -95,21 +119,6 @@ class LaborRow {
   static constexpr int kMostScaleSteps = 64;
 
   EDGEWISE_HOST_DEVICE static double at_most_one(double value) { return value < 1 ? value : 1; }
-
-  EDGEWISE_HOST_DEVICE static double normal(std::uint64_t key, int64_t node) {
-    Random random(key, node);
-    const double radius = std::sqrt(-2 * std::log(random.unit()));
-    return radius * std::cos(2 * std::numbers::pi * random.unit());
-  }
-
-  /// Uniform for each node. With two keys it turns smoothly from one variate to the other.
-  EDGEWISE_HOST_DEVICE static double variate(const LaborProblem& problem, int64_t node) {
-    if (!problem.has_next_key) return Random(problem.key, node).unit();
-    const double angle = problem.progress * std::numbers::pi / 2;
-    const double blend = (std::cos(angle) * normal(problem.key, node)) +
-                         (std::sin(angle) * normal(problem.next_key, node));
-    return std::erfc(-blend / std::numbers::sqrt2) / 2;
-  }
 
   /// Relative to the row's largest, so that the squares neither overflow nor vanish.
   [[nodiscard]] EDGEWISE_HOST_DEVICE double weight(int64_t edge) const {

@@ -77,6 +77,13 @@ EDGEWISE_HOST_DEVICE inline void pick_distinct(Random& random, int64_t begin, in
   }
 }
 
+/// Makes `left` uniform variates in ascending order. Given the distance of the last one to 1, which
+/// starts at 1, it returns that of the next.
+EDGEWISE_HOST_DEVICE inline double next_above(Random& random, double above, int64_t left) {
+  const double variate = random.unit();
+  return above * (left == 1 ? variate : std::pow(variate, 1 / static_cast<double>(left)));
+}
+
 /// The place of a row among the picker's marks.
 EDGEWISE_HOST_DEVICE inline std::uint64_t mark_of(const Picker& picker, int64_t row) {
   return static_cast<std::uint64_t>(row) & picker.marks_mask;
@@ -227,8 +234,7 @@ class Row {
     int64_t chosen = -1;
     int64_t position = begin_;
     for (int64_t i = 0; i < count; ++i) {
-      const double variate = random.unit();
-      above *= i + 1 == count ? variate : std::pow(variate, 1 / static_cast<double>(count - i));
+      above = next_above(random, above, count - i);
       const double target = (1 - above) * found.total_weight;
       for (; passed <= target && position < end_; ++position) {
         const double value = weight(position);

@@ -140,13 +140,14 @@ void node2vec_walk(const Context& context, const Paths& paths, const View& pairs
 
 void most_visited(const Context& context, const View& visits, const View& nodes,
                   const View& counts) {
-  const Checker check = on_cpu("most_visited", context);
+  const Checker check{"most_visited", context};
   const int64_t rows = visits.rows();
   const int64_t slots = nodes.width();
   const Ids visited = check.ids("the array of visits", visits, rows, visits.width());
-  cpu::most_visited(context, visited, rows, visits.width(), slots,
+  run(check,
+      VisitsProblem{visited, rows, visits.width(), slots,
                     ids_out(check, "the output of nodes", nodes, visits.dtype, rows, slots),
-                    ids_out(check, "the output of counts", counts, visits.dtype, rows, slots));
+                    ids_out(check, "the output of counts", counts, visits.dtype, rows, slots)});
 }
 
 void labor(const Context& context, const Candidates& candidates, const LaborRule& rule,
@@ -165,10 +166,7 @@ void labor(const Context& context, const Candidates& candidates, const LaborRule
       rule.fanout,
       rule.rounds < 0 ? kMostLaborRounds : std::min(rule.rounds, kMostLaborRounds),
       rule.rounds < 0,
-      rule.key,
-      rule.next_key.has_value(),
-      rule.next_key.value_or(0),
-      rule.progress,
+      variates_of(rule),
       {{offsets, true}, rows, edges},
       check.ids("the array of nodes", candidates.nodes, edges),
       candidates.labels ? check.ids("the array of labels", *candidates.labels, edges) : Ids{},

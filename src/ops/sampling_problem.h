@@ -50,6 +50,16 @@ struct PickProblem {
   IdsOut nodes;
 };
 
+/// `rows` of `width` visits, and room for the `slots` most frequent of each.
+struct VisitsProblem {
+  Ids visits;
+  int64_t rows;
+  int64_t width;
+  int64_t slots;
+  IdsOut nodes;
+  IdsOut counts;
+};
+
 struct GatherProblem {
   const void* source;
   int64_t rows;

@@ -4,6 +4,7 @@
 
 // One step of a walk. The CPU and CUDA back ends both run this, and so take the same walks.
 // A step gives the position of the edge to take, or -1, and sets `fault` if it meets a PickFault.
+// It reads the node's edges as `Edges`: a Row, or what surveys and draws as one does.
 namespace edgewise {
 
 struct WalkProblem {
@@ -43,11 +44,12 @@ EDGEWISE_HOST_DEVICE inline void advance(const WalkProblem& problem, const Neigh
 }
 
 /// A step by the weights alone, unless the walk ends first, which it does with the chance `stop`.
-EDGEWISE_HOST_DEVICE inline int64_t plain_step(const Picker& graph, double stop, Walker& walker,
-                                               int64_t& fault) {
+template <class Edges = Row>
+EDGEWISE_HOST_DEVICE int64_t plain_step(const Picker& graph, double stop, Walker& walker,
+                                        int64_t& fault) {
   int64_t position = -1;
   if (stop > 0 && walker.random.unit() < stop) return position;
-  const Row row(graph, walker.node);
+  const Edges row(graph, walker.node);
   const Row::Survey found = row.survey();
   if (found.eligible < 0) fault = found.eligible;
   row.draw(walker.random, found, 1, &position);
@@ -65,9 +67,11 @@ class SecondOrderStep {
         away_(near_ / q) {}
 
   [[nodiscard]] EDGEWISE_HOST_DEVICE const Neighbours& graph() const { return graph_.graph; }
+  [[nodiscard]] EDGEWISE_HOST_DEVICE const Picker& picker() const { return graph_; }
 
+  template <class Edges = Row>
   EDGEWISE_HOST_DEVICE int64_t operator()(Walker& walker, int64_t step, int64_t& fault) const {
-    const Row row(graph_, walker.node);
+    const Edges row(graph_, walker.node);
     const Row::Survey found = row.survey();
     if (found.eligible < 0) fault = found.eligible;
     const double lower = near_ < away_ ? near_ : away_;

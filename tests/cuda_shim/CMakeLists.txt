@@ -28,17 +28,10 @@ target_link_libraries(kernels PUBLIC shim)
 # The rest of the core, without the CPU's files whose work backend.cpp hands to the kernels.
 file(GLOB core_sources CONFIGURE_DEPENDS ${root}/src/ops/*.cpp ${root}/src/plan/*.cpp ${root}/src/io/*.cpp)
 file(GLOB cpu_sources CONFIGURE_DEPENDS ${root}/src/cpu/*/*.cpp)
-set(replaced "attention|attention_backward|edge_softmax|gather|neighbors|scatter|sddmm|spmm")
+set(replaced "attention|attention_backward|edge_softmax|gather|neighbors|scatter|sddmm|spmm|typed_product")
 list(FILTER cpu_sources EXCLUDE REGEX "/cpu/(kernels/[a-z_]+|[a-z]+/(${replaced}))\\.cpp$")
 add_library(core STATIC backend.cpp ${core_sources} ${cpu_sources})
 target_link_libraries(core PUBLIC kernels)
-# The typed products have no CUDA kernel, so they keep their leaf loop, under each name.
-foreach(isa Baseline Avx2 Avx512)
-  add_library(product_${isa} OBJECT ${root}/src/cpu/kernels/product.cpp)
-  target_compile_definitions(product_${isa} PRIVATE EDGEWISE_ISA=k${isa})
-  target_link_libraries(product_${isa} PRIVATE kernels)
-  target_sources(core PRIVATE $<TARGET_OBJECTS:product_${isa}>)
-endforeach()
 target_precompile_headers(core PRIVATE <algorithm> <functional> <sstream> <vector>)
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)

@@ -6,6 +6,7 @@
 #include "cpu/sampling/sampling.h"
 #include "cuda/backend.h"
 #include "cuda/sampling.h"
+#include "ops/typed_problem.h"
 
 namespace edgewise::cpu {
 namespace {
@@ -29,5 +30,7 @@ void run(const Context& /*context*/, const AttentionBackwardProblem& problem) {
 void run(const Context& /*context*/, const CountProblem& problem) { run_on_shim(problem); }
 void run(const Context& /*context*/, const PickProblem& problem) { run_on_shim(problem); }
 void run(const Context& /*context*/, const GatherProblem& problem) { run_on_shim(problem); }
+void run(const Context& /*context*/, const TypedProductProblem& problem) { run_on_shim(problem); }
+void run(const Context& /*context*/, const TypedOuterProblem& problem) { run_on_shim(problem); }
 
 }  // namespace edgewise::cpu

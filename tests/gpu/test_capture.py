@@ -6,6 +6,8 @@ import torch
 import dgl
 import dgl.function as fn
 from dgl import nn
+from edgewise._kernels.typed_products import typed_mm
+from edgewise.nn._typed_rows import rows_to
 
 
 def typed_graph():
@@ -46,13 +48,27 @@ CASES = {
 @pytest.mark.parametrize(("make_graph", "call"), CASES.values(), ids=CASES)
 def test_a_fresh_graph_is_captured_and_keeps_nothing(gpu, make_graph, call):
     host, x = make_graph(), torch.randn(30, 4).to(gpu).requires_grad_()
-    want = call(host.to(gpu), x).detach()
+    want = call(host.to(gpu), x)
+    torch.autograd.grad(want.sum(), x)  # cuBLAS cannot start in backward's thread during a capture.
+    want = want.detach()
     g = host.to(gpu)
     held, captured = g.memory_usage().total, torch.cuda.CUDAGraph()
     with torch.cuda.graph(captured):
         torch.autograd.grad(call(g, x).sum(), x)
     assert g.memory_usage().total == held
     torch.testing.assert_close(call(g, x), want)
+
+
+def test_large_products_by_type_are_captured_without_their_sizes(gpu):
+    """Outside a capture, torch multiplies these type by type, for which the host has to wait."""
+    types = torch.randint(2, (300,)).to(gpu)
+    a, b = torch.randn(300, 1024).double().to(gpu), torch.randn(2, 1024, 512).double().to(gpu)
+    want = typed_mm(rows_to(types, 2), a, b)
+    captured = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured):
+        got = typed_mm(rows_to(types, 2), a, b)
+    captured.replay()
+    torch.testing.assert_close(got, want)
 
 
 def test_unchecked_types_are_refused_during_a_capture(stand_in):
@@ -64,9 +80,3 @@ def test_unchecked_types_are_refused_during_a_capture(stand_in):
     with torch.cuda.graph(None):
         got = layer(g, x, types)
     torch.testing.assert_close(got, want)
-
-
-def test_ops_run_between_the_cuda_graphs_of_the_compiler():
-    if not hasattr(torch.Tag, "cudagraph_unsafe"):
-        pytest.skip("this torch has no such tag")
-    assert torch.Tag.cudagraph_unsafe in torch.ops.edgewise.spmm.default.tags

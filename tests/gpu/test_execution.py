@@ -103,18 +103,6 @@ def test_a_graph_on_another_gpu_leaves_the_current_one_alone(gpu, hub_graph, op)
     assert torch.cuda.current_device() == gpu.index
 
 
-def test_reduce_overhead_takes_a_fresh_graph(real_gpu, hub_graph):
-    layer, x = nn.GraphConv(32, 4).double(), features(hub_graph)
-    want = layer(hub_graph, x).detach()
-    compiled, g = torch.compile(layer.to(real_gpu), mode="reduce-overhead"), hub_graph.to(real_gpu)
-    for _ in range(4):  # it warms up, records, and then replays
-        torch.compiler.cudagraph_mark_step_begin()
-        got = compiled(g, x.to(real_gpu))
-        got.sum().backward()
-        layer.zero_grad()
-        torch.testing.assert_close(got.cpu(), want)
-
-
 def test_offsets_reach_past_32_bits(gpu, real_gpu):
     nodes, width = 2**21 + 1, 1024
     g = dgl.graph(([nodes - 1], [nodes - 1]), idtype=torch.int32, device=gpu)

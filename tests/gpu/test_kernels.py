@@ -9,6 +9,8 @@ import torch
 import dgl
 from edgewise import ops
 from edgewise._kernels.backend import portable_only
+from edgewise._kernels.block_products import block_mm
+from edgewise.nn._typed_rows import rows_to
 from op_cases import FLOATS, Edges
 
 SCORES = ["additive", "gatv2", "dot"]
@@ -76,6 +78,16 @@ def test_messages_at_every_width(backend, name, width):
     targets = [part for part in name.split("_") if part in "uev"]
     inputs = [normal(g, t, 1 if (name, t) == ("u_mul_e_sum", "e") else width) for t in targets]
     assert_matches_portable(lambda *values: getattr(ops, name)(g, *values), *inputs)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 5, 5), (1, 32, 33), (2, 70, 31)], ids=str)
+@pytest.mark.parametrize("counts", [[0, 0], [1, 0, 31, 32, 33], [0, 700, 3, 129]], ids=str)
+def test_typed_products_across_squares_and_chunks(backend, shape, counts):
+    types = torch.repeat_interleave(torch.tensor(counts))[torch.randperm(sum(counts))]
+    a = torch.randn(len(types), *shape[:2], dtype=torch.float64).to(backend)
+    b = torch.randn(len(counts), *shape, dtype=torch.float64).to(backend)
+    rows = rows_to(types.to(backend), len(counts))
+    assert_matches_portable(lambda a, b: block_mm(rows, a, b), a, b)
 
 
 @pytest.mark.parametrize("score", SCORES)

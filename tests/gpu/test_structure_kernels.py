@@ -8,7 +8,8 @@ from dgl.sampling.blocks import sample_block
 from edgewise._kernels import convert
 from edgewise._kernels.sampling.relabel import NodeSet, renumber
 from edgewise._kernels.sampling.walks import most_visited
-from op_cases import random_edges
+from edgewise.structure.topology import topology_of
+from op_cases import FLOATS, random_edges
 
 every_idtype = pytest.mark.parametrize("idtype", [torch.int32, torch.int64], ids=str)
 
@@ -41,6 +42,26 @@ def test_formats_keep_the_order_of_edges(gpu, idtype, rows, edges):
         assert arrays[2] is None or arrays[2].tolist() == order.tolist()
         back = convert.expand(name, arrays, rows, 7)
         torch.testing.assert_close(back, (src, dst), check_device=False)
+
+
+@every_idtype
+@pytest.mark.parametrize(("end", "name"), [(0, "csr"), (1, "csc")])
+@pytest.mark.parametrize("swaps_the_last", [False, True])
+def test_edges_in_the_order_of_rows_need_no_ids(gpu, idtype, end, name, swaps_the_last):
+    ends = torch.randint(1, 60, (2, 2000), dtype=idtype)
+    ends[end] = ends[end].sort().values
+    ends[end, -1] *= not swaps_the_last
+    host = dgl.graph(tuple(ends), num_nodes=64)
+    g = host.to(gpu)
+    assert (topology_of(g).relation().real_format(name).edge_ids is None) != swaps_the_last
+    torch.testing.assert_close(g.adj_tensors(name), host.adj_tensors(name), check_device=False)
+    x, weights = torch.randn(64, 4).double(), torch.randn(2000, 1).double()
+
+    def both_passes(g, x, weights):
+        out = dgl.ops.u_mul_e_sum(g, x.requires_grad_(), weights.requires_grad_())
+        return out, torch.autograd.grad(out, (x, weights), out.detach())
+
+    assert_as_on_cpu(both_passes, gpu, host, x, weights)
 
 
 @every_idtype
@@ -98,7 +119,9 @@ def test_walks(gpu, idtype, prob):
         plain = dgl.sampling.random_walk(g, range(64), length=5, restart_prob=0.1, **options)
         return plain, dgl.sampling.node2vec_random_walk(g, range(64), 0.01, 30, 5, **options)
 
-    assert_as_on_cpu(walks, gpu, skewed_graph(idtype))
+    g = skewed_graph(idtype)
+    assert_as_on_cpu(walks, gpu, g)
+    assert_as_on_cpu(walks, gpu, g.reverse(copy_edata=True))  # which leaves hubs
 
 
 def test_a_walk_refuses_a_bad_weight(gpu):
@@ -108,9 +131,45 @@ def test_a_walk_refuses_a_bad_weight(gpu):
         dgl.sampling.random_walk(g, [0], length=3, prob="w")
 
 
+@pytest.mark.parametrize("fanout", [1, 50])
+def test_weighted_draws_from_hubs(gpu, fanout):
+    def drawn(g):
+        options = {"prob": "w", "replace": True, "exclude_edges": range(0, 900, 7)}
+        return g.sample_neighbors(range(64), fanout, **options).edata[dgl.EID]
+
+    g = skewed_graph()
+    g.edata["w"][g.in_edges(0, "eid")[40:]] = 0  # whole turns of a warp without a candidate
+    assert_as_on_cpu(drawn, gpu, g)
+
+
+def test_a_walk_refuses_a_bad_weight_on_a_hub(gpu):
+    g = dgl.graph(([0] + [1] * 99, [1] * 100)).to(gpu)
+    g.edata["w"] = torch.arange(98.0, -2, -1, device=gpu)
+    with pytest.raises(dgl.DGLError, match="from node 1 has a probability"):
+        dgl.sampling.random_walk(g, [0, 0], length=3, prob="w")
+
+
+@every_idtype
 @pytest.mark.parametrize("k", [0, 3, 30])
-def test_most_visited(gpu, k):
-    assert_as_on_cpu(lambda visits: most_visited(visits, k), gpu, torch.randint(-1, 8, (9, 20)))
+@pytest.mark.parametrize("shape", [(0, 4), (3, 0), (2, 1), (9, 20), (2, 300)], ids=str)
+def test_most_visited(gpu, idtype, k, shape):
+    visits = torch.randint(-1, 8 + shape[1] // 3, shape, dtype=idtype)
+    visits[:1] = -1
+    assert_as_on_cpu(lambda given: most_visited(given, k), gpu, visits)
+
+
+@every_idtype
+@pytest.mark.parametrize("fanout", [3, -1, {"x": 0, "y": 5}], ids=str)
+@pytest.mark.parametrize("random_seed", [[1], [1, 2]], ids=str)
+def test_plain_labor_judges_each_edge_as_the_cpu_does(gpu, idtype, fanout, random_seed):
+    def sampled(g):
+        options = {"random_seed": random_seed, "seed2_contribution": 0.3}
+        options["exclude_edges"] = {"y": range(0, 900, 2)}
+        part, weights = g.sample_labors({"a": [0, 63, 1, 30], "b": range(9)}, fanout, **options)
+        return part.edata[dgl.EID], weights
+
+    ends = {("b", "x", "a"): skewed_graph().edges(), ("a", "y", "b"): skewed_graph().edges()}
+    assert_as_on_cpu(sampled, gpu, dgl.heterograph(ends, {"a": 64, "b": 64}, idtype))
 
 
 @pytest.mark.parametrize("rounds", [0, 2, -1])
@@ -122,6 +181,15 @@ def test_labor(gpu, prob, rounds):
         return part.edata[dgl.EID], weights
 
     assert_as_on_cpu(sampled, gpu, skewed_graph())
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_typed_products_sum_in_float32(gpu, dtype):
+    """In 16 bits a running sum of these ones would stall."""
+    a, b = (torch.ones(shape, dtype=dtype, device=gpu) for shape in ((4096, 3), (2, 3, 2)))
+    out = dgl.ops.gather_mm(a, b.requires_grad_(), idx_b=[1] * 4096)
+    (grad,) = torch.autograd.grad(out, b, torch.ones_like(out))
+    assert out.eq(3).all() and grad[0].eq(0).all() and grad[1].eq(4096).all()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)

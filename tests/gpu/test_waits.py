@@ -1,5 +1,6 @@
 """How often a warm step makes the host wait, and what it copies. The native calls' waits count."""
 
+import functools
 import gc
 import itertools
 
@@ -67,6 +68,15 @@ def sampling_relations():
     return batches_of(ten_relations(), seeds, loading.NeighborSampler([2, 2])).__next__
 
 
+def temporal():
+    return loading.NeighborSampler([2, 2, 2], prefetch_node_feats=["x"], node_time="t")
+
+
+def pinsage():
+    g, seeds = random_graph(NODES, 600).to("cuda"), torch.arange(8).cuda()
+    return functools.partial(dgl.sampling.RandomWalkNeighborSampler(g, 2, 0.5, 9, 3), seeds)
+
+
 def relation_set():
     g, x = ten_relations(), torch.randn(NODES, WIDTH).cuda()
     layer = nn.HeteroGraphConv({name: sage() for name in g.etypes}).cuda()
@@ -128,7 +138,9 @@ STEPS = {
     "sampled sage": (3, lambda: sampled(sage, three_hops())),
     "sampled gat": (3, lambda: sampled(gat, three_hops())),
     "sampled sage, uva": (3, lambda: sampled(sage, three_hops(), use_uva=True)),
-    "labor": (11, lambda: sampled(sage, three_hops(loading.LaborSampler))),
+    "labor": (8, lambda: sampled(sage, three_hops(loading.LaborSampler))),
+    "temporal": (4, lambda: sampled(sage, temporal())),
+    "pinsage": (3, pinsage),
     "links": (6, lambda: sampled(sage, links())),
     "sampling 10 relations": (2, sampling_relations),
     "batched gin": (1, lambda: batched(lambda: nn.GINConv(torch.nn.Linear(WIDTH, WIDTH)))),
@@ -168,6 +180,14 @@ def test_a_batch_of_small_graphs_goes_up_in_one_copy(stand_in):
     got, want = ([g.edges(), {**g.ndata}, {**g.edata}, g.batch_num_edges()] for g in (moved, batch))
     torch.testing.assert_close(got, want, rtol=0, atol=0, check_device=False)
     assert moved.ndata["x"].untyped_storage().nbytes() == batch.ndata["x"].nbytes
+
+
+def test_products_of_new_types_take_one_call_and_one_wait(stand_in):
+    """The wait is for the check of the types."""
+    a, b = torch.randn(500, 64).cuda(), torch.randn(20, 64, 64).cuda()
+    warm(stand_in, lambda: dgl.ops.gather_mm(a, b, idx_b=torch.randint(20, (500,), device="cuda")))
+    kernels = [what for kind, what, _ in stand_in.events if kind == "kernel"]
+    assert kernels == ["compress", "typed_product"] and count(stand_in, "wait") == 1
 
 
 def test_weighted_walks_bring_nothing_to_the_host(stand_in):

@@ -11,9 +11,10 @@ from stand_in_gpu.memory import GPU, note, tag_of, tensors_in
 
 KERNELS = {"spmm", "sddmm", "scatter_winners", "edge_softmax", "edge_softmax_backward"}
 KERNELS |= {"attention", "attention_backward", "compress", "expand", "labor", "farthest_points"}
+KERNELS |= {"most_visited", "typed_product", "typed_outer"}
 # These learn a size or a fault, for which they wait once. The shim counts their real waits.
 WAITING = {"pick_neighbors", "sample_block", "renumber", "random_walk", "node2vec_walk"}
-WAITING |= {"close_pairs"}
+WAITING |= {"close_pairs", "race_neighbors"}
 READING_PINNED = {"gather_rows", *WAITING} - {"renumber", "close_pairs"}
 DLPACK_CUDA = 2
 # The CUDA shim's stream is the number of its device.

@@ -42,6 +42,11 @@ class Runtime:
         return NOT_REGISTERED if registered.pop(address, None) is None else 0
 
 
+class Graph:
+    def replay(self):
+        """The work ran when it was captured."""
+
+
 @contextlib.contextmanager
 def capture(graph):
     """The work runs at once, but may not wait."""
@@ -67,5 +72,5 @@ def install():
         setattr(torch.cuda, name, lambda *args, answer=answer, **kwargs: answer)
     torch.cuda.synchronize = lambda device=None: note("wait", "synchronize")
     torch.cuda.Stream = torch.cuda.stream = torch.cuda.device = torch.cuda.current_stream = Stream
-    torch.cuda.CUDAGraph, torch.cuda.graph = object, capture
+    torch.cuda.CUDAGraph, torch.cuda.graph = Graph, capture
     torch.cuda.is_current_stream_capturing = lambda: bool(capturing)

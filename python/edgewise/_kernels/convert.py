@@ -13,14 +13,23 @@ def compress(name: str, src: Tensor, dst: Tensor, num_src: int, num_dst: int) ->
     keys, others, rows = (src, dst, num_src) if name == "csr" else (dst, src, num_dst)
     if not has_kernels_for(src):
         keys, order = torch.sort(keys, stable=True)
-        starts = torch.arange(rows + 1, dtype=keys.dtype, device=keys.device)
-        indptr = torch.searchsorted(keys, starts, out_int32=keys.dtype == torch.int32)
-        return indptr, others[order], order.to(keys.dtype)
+        return _starts(keys, rows), others[order], order.to(keys.dtype)
     out = src.new_empty(rows + 1), torch.empty_like(src), torch.empty_like(src)
     coo = (FORMAT_CODES["coo"], src, dst, None, num_src, num_dst)
     if core.compress(context(src), coo, (FORMAT_CODES[name], *out, num_src, num_dst)):
         return out
     return out[0], others, None
+
+
+def compress_ordered(name: str, src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> Arrays:
+    """`compress` for edges that are in the order of the format's rows, and so need no ids."""
+    keys, others, rows = (src, dst, num_src) if name == "csr" else (dst, src, num_dst)
+    return _starts(keys, rows), others, None
+
+
+def _starts(ascending: Tensor, rows: int) -> Tensor:
+    numbers = torch.arange(rows + 1, dtype=ascending.dtype, device=ascending.device)
+    return torch.searchsorted(ascending, numbers, out_int32=ascending.dtype == torch.int32)
 
 
 def expand(name: str, arrays: Arrays, num_src: int, num_dst: int) -> tuple[Tensor, Tensor]:

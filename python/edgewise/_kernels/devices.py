@@ -6,6 +6,7 @@ import warnings
 import torch
 
 from edgewise import _nvidia
+from edgewise._kernels.torch_private import is_warming_cuda_graphs
 from edgewise.errors import DGLError, DGLWarning
 
 Device = torch.device | str | int
@@ -73,6 +74,17 @@ def is_capturing(device: torch.device) -> bool:
     Such work has not run, so its results can be neither read nor kept for later calls.
     """
     return device.type == "cuda" and torch.cuda.is_current_stream_capturing()
+
+
+def may_keep_results(device: torch.device) -> bool:
+    """Whether tensors that are made now on `device` may be cached for later calls.
+
+    Before torch.compile records a CUDA graph, it runs the program once in the graph's own memory,
+    of which nothing but the outputs may stay in use.
+    """
+    return device.type != "cuda" or not (
+        torch.cuda.is_current_stream_capturing() or is_warming_cuda_graphs(device.index)
+    )
 
 
 def has_native_kernels(device: torch.device) -> bool:

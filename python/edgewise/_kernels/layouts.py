@@ -10,7 +10,7 @@ from torch import Tensor
 
 from edgewise._kernels import convert, tracing, validate
 from edgewise._kernels.backend import FORMAT_CODES, accumulator, has_kernels_for
-from edgewise._kernels.devices import is_capturing
+from edgewise._kernels.devices import is_capturing, may_keep_results
 from edgewise._kernels.recorded import call_op
 from edgewise._kernels.torch_private import is_plain, is_tracing
 from edgewise.errors import DGLError
@@ -48,6 +48,8 @@ class Layouts:
     made_here: frozenset[str] = frozenset()
     # On a GPU: for the formats of which the host knows it, a bound on the edges of a row.
     longest_rows: Mapping[str, int] = MappingProxyType({})
+    # On a GPU: the formats of which the host knows that they list the edges in id order.
+    in_id_order: frozenset[str] = frozenset()
     # What keeps host memory pinned for as long as this lives.
     pins: tuple[object, ...] = ()
     # The result of `as_inputs`, once it has been asked for.
@@ -201,7 +203,7 @@ class Layouts:
         arrays = self.formats.get(name)
         if arrays is None:
             arrays = _outside_inference_mode(self._convert, name)
-            if name in self.allowed and not is_capturing(self.device):
+            if name in self.allowed and may_keep_results(self.device):
                 arrays = self.formats.setdefault(name, arrays)
                 self.made_here |= {name}
         if tracing.active:
@@ -223,7 +225,7 @@ class Layouts:
         if (plan := self.plans.get(name)) is not None:
             return plan
         plan = _outside_inference_mode(make)
-        return plan if is_capturing(self.device) else self.plans.setdefault(name, plan)
+        return self.plans.setdefault(name, plan) if may_keep_results(self.device) else plan
 
     def count_edges(self, side: str) -> Tensor:
         """The degrees, counted anew."""
@@ -252,7 +254,8 @@ class Layouts:
             coo = convert.expand(origin, coo, self.num_src, self.num_dst)
         if name == "coo":
             return coo
-        return Compressed(*convert.compress(name, coo[0], coo[1], self.num_src, self.num_dst))
+        compress = convert.compress_ordered if name in self.in_id_order else convert.compress
+        return Compressed(*compress(name, coo[0], coo[1], self.num_src, self.num_dst))
 
 
 def _power(degrees: Tensor, power: float, dtype: torch.dtype) -> Tensor:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from edgewise._kernels.devices import is_capturing
+from edgewise._kernels.devices import may_keep_results
 from edgewise._kernels.layouts import Layouts
 
 # The ids of fewer edges stay in the cache.
@@ -21,7 +21,7 @@ def narrowed(layouts: Layouts, name: str) -> tuple[Any, ...]:
     layouts.large_gathers += 1
     keys = [f"{name} as int32: {part}" for part in _PARTS]
     if keys[0] not in layouts.plans and (
-        layouts.large_gathers <= _USES_BEFORE_NARROWING or is_capturing(layouts.device)
+        layouts.large_gathers <= _USES_BEFORE_NARROWING or not may_keep_results(layouts.device)
     ):
         return adjacency
     arrays = [

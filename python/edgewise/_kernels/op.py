@@ -18,6 +18,7 @@ _library = torch.library.Library("edgewise", "DEF")
 _STRUCTURE = core.RELATION_ARGUMENTS
 # An op may leave a format in its graph's cache, which the CUDA graphs of torch.compile would take
 # for their own memory. With this tag, which torch has from 2.8, it runs between those graphs.
+# Without it, it runs inside them and keeps nothing: see `may_keep_results`.
 _TAGS = [tag] if (tag := getattr(torch.Tag, "cudagraph_unsafe", None)) is not None else []
 
 

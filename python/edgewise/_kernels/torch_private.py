@@ -236,6 +236,16 @@ def current_stream(cuda_index: int) -> int:
     return _raw_stream(cuda_index)
 
 
+def is_warming_cuda_graphs(cuda_index: int) -> bool:
+    """Whether the current stream is the one on which torch.compile prepares its CUDA graphs."""
+    trees: Any = sys.modules.get("torch._inductor.cudagraph_trees")
+    try:
+        stream = trees.get_manager(cuda_index, create_if_none_exists=False).stream
+    except (AttributeError, AssertionError):  # There is no manager, or none for this thread.
+        return False
+    return stream.cuda_stream == current_stream(cuda_index)
+
+
 def assert_on_device(holds: torch.Tensor, message: str) -> None:
     """Has a GPU stop with an error, in stream order, unless the one boolean `holds`."""
     _private("_assert_async")(holds, message)

@@ -1,5 +1,5 @@
 """Products of rows with the matrix of their type. The rows are the edges of a relation, and the
-types are its destinations. Small matrices on the CPU take one native call for all types; the
+types are its destinations. Where a type has little work, one native call serves all types; the
 other products are torch's, type by type."""
 
 import itertools
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.backend import accumulator, context, core
+from edgewise._kernels.devices import is_capturing
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.op import Op, Saved
 from edgewise._kernels.portable.messages import CHUNK_ELEMENTS
@@ -40,6 +41,14 @@ def rows_by_type(layouts: Layouts) -> Iterator[tuple[int, slice | Tensor]]:
             yield kind, slice(start, stop) if order is None else order[start:stop]
 
 
+def _takes_one_call(layouts: Layouts, rows: Tensor, in_size: int, out_size: int) -> bool:
+    """Whether the native kernel multiplies these `rows` by blocks of that size."""
+    if is_capturing(rows.device) and STARTS_ON_HOST not in layouts.plans:
+        return True  # Going type by type would have to wait.
+    blocks = layouts.num_edges * (rows.shape[1] if rows.ndim == 3 else 1)
+    return core.suits_typed_product(rows, in_size, out_size, blocks // max(layouts.num_dst, 1))
+
+
 class _Bilinear(Op):
     def save(self, ctx: Saved, output: Tensor, a: Tensor, b: Tensor) -> None:
         ctx.save_for_backward(a if ctx.needs[1] else None, b if ctx.needs[0] else None)
@@ -55,7 +64,7 @@ class RowProduct(_Bilinear):
 
     def native(self, layouts: Layouts, a: Tensor, b: Tensor) -> Tensor:
         a = a.contiguous()
-        if not a.is_cpu or not core.suits_typed_product(a, *b.shape[-2:]):
+        if not _takes_one_call(layouts, a, *b.shape[-2:]):
             return self.portable(layouts, a, b)
         out, transposed = self.allocate(layouts, a, b), not b.is_contiguous()
         matrices = (b.mT if transposed else b).contiguous()
@@ -69,7 +78,7 @@ class OuterProduct(_Bilinear):
 
     def native(self, layouts: Layouts, a: Tensor, b: Tensor) -> Tensor:
         a = a.contiguous()
-        if not a.is_cpu or not core.suits_typed_product(a, a.shape[-1], b.shape[-1]):
+        if not _takes_one_call(layouts, a, a.shape[-1], b.shape[-1]):
             return self.portable(layouts, a, b)
         out, types = self.allocate(layouts, a, b), layouts.native("csc")
         core.typed_outer(context(a), types, _in_blocks(a), _in_blocks(b.contiguous()), out)

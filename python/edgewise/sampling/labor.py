@@ -1,13 +1,16 @@
 """Layer-neighbour sampling (Balin and Çatalyürek, 2023)."""
 
 import operator
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from edgewise._kernels.devices import Device
 from edgewise._kernels.sampling.gather import gather_rows
-from edgewise._kernels.sampling.labor import labor
+from edgewise._kernels.sampling.labor import LaborRule, labor
+from edgewise._kernels.sampling.neighbors import Picks
+from edgewise._kernels.sampling.race import Race
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.random import next_key
@@ -78,27 +81,45 @@ def sample_labors(
         rule if count else rule._replace(fanout=0)
         for rule, count in zip(around.rules(-1), fanouts, strict=True)
     ]
-    picks, importances = [], []
-    for candidates, weights, count, (far, _) in zip(
-        around.picks(seeds, rules), given, fanouts, around.ends, strict=True
-    ):
-        dtype = torch.float32
-        if weights is not None:
-            dtype = weights.dtype if weights.is_floating_point() else dtype
-            weights = gather_rows(weights, candidates.edge_ids())
-        own_keys = [(key + far * _TYPE_STRIDE) % 2**64 for key in keys]
-        options = (count, rounds, own_keys, float(seed2_contribution))
-        picked, importance = labor(candidates, topology.node_counts[far], weights, *options)
-        picks.append(picked)
-        importances.append(
-            (importance if rounds or weights is not None else importance[:0]).to(dtype)
-        )
+    labor_rules = []
+    for count, (far, _) in zip(fanouts, around.ends, strict=True):
+        own = [(key + far * _TYPE_STRIDE) % 2**64 for key in keys]
+        next_own = own[1] if len(own) > 1 else None
+        labor_rules.append(LaborRule(count, rounds, own[0], next_own, float(seed2_contribution)))
+    if seeds[0].is_cuda and prob is None and not rounds:
+        # Each edge can be judged on its own, which spares the wait for a list of candidates.
+        picks = around.picks(seeds, rules, [Race(thinning=rule) for rule in labor_rules])
+        importances = [seeds[0].new_empty(0, dtype=torch.float32) for _ in picks]
+    else:
+        counts = [topology.node_counts[far] for far, _ in around.ends]
+        picks, importances = _chosen(around.picks(seeds, rules), counts, given, labor_rules)
     edges = around.edges(seeds, picks)
     for i, members in topology.edge_members.items():  # as `frontier` orders the edges of a batch
         if len(importances[i]) and (order := members.grouping(edges[i].ids)) is not None:
             importances[i] = importances[i][order]
     sampled = frontier(g, edges, copy_ndata, copy_edata).to(output_device)
     return sampled, [importance.to(sampled.device) for importance in importances]
+
+
+def _chosen(
+    candidates: Sequence[Picks],
+    node_counts: Sequence[int],
+    given: Sequence[Tensor | None],
+    rules: Sequence[LaborRule],
+) -> tuple[list[Picks], list[Tensor]]:
+    """The picks among each relation's `candidates`, and their importances."""
+    picks, importances = [], []
+    for own, count, weights, rule in zip(candidates, node_counts, given, rules, strict=True):
+        dtype = torch.float32
+        if weights is not None:
+            dtype = weights.dtype if weights.is_floating_point() else dtype
+            weights = gather_rows(weights, own.edge_ids())
+        picked, importance = labor(own, count, weights, rule)
+        picks.append(picked)
+        importances.append(
+            (importance if rule.rounds or weights is not None else importance[:0]).to(dtype)
+        )
+    return picks, importances
 
 
 def _keys(random_seed: Ids | None) -> list[int]:

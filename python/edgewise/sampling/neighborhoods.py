@@ -7,6 +7,7 @@ from torch import Tensor
 
 from edgewise._kernels.degree_hints import has_no_empty_row
 from edgewise._kernels.sampling.neighbors import Picks, Request, Rule, pick_all, pick_block
+from edgewise._kernels.sampling.race import Race, race_neighbors
 from edgewise._kernels.sampling.relabel import NodeSet
 from edgewise.features.lazy import Column, Deferred
 from edgewise.random import next_key
@@ -64,10 +65,15 @@ class Neighborhoods:
             for i, count in enumerate(fanouts)
         ]
 
-    def picks(self, seeds: Sequence[Tensor], rules: Sequence[Rule]) -> list[Picks]:
-        """What the `rules` pick around the `seeds`, in each relation."""
-        requests = self._requests(seeds, rules)
-        picks = pick_all(list(requests.values()), self._format, self._caller)
+    def picks(
+        self, seeds: Sequence[Tensor], rules: Sequence[Rule], races: Sequence[Race] = ()
+    ) -> list[Picks]:
+        """What the `rules`, and the `races` if any, pick around the `seeds` in each relation."""
+        requests, name, caller = self._requests(seeds, rules), self._format, self._caller
+        if races:
+            picks = [race_neighbors(each, name, races[i], caller) for i, each in requests.items()]
+        else:
+            picks = pick_all(list(requests.values()), name, caller)
         return self._completed(dict(zip(requests, picks, strict=True)), seeds)
 
     def edges(self, seeds: Sequence[Tensor], picks: Sequence[Picks]) -> list[Edges]:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.sampling import walks
+from edgewise._kernels.uploads import vector_on
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.parts import node_frames_of
@@ -67,7 +68,7 @@ def random_walk(
         kinds = seeds.new_zeros(len(steps) + 1)
     else:
         steps = torch.tensor([used[i] for i in path], dtype=torch.int64, device="cpu")
-        kinds = seeds.new_tensor(types)
+        kinds = vector_on(types, seeds.device).to(seeds.dtype)
     traces, edges = walks.random_walk(
         [(topology.relations[i], weights[i]) for i in used],
         steps,

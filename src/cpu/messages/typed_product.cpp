@@ -1,5 +1,3 @@
-#include "edgewise/typed_product.h"
-
 #include <algorithm>
 #include <array>
 #include <vector>
@@ -9,25 +7,16 @@
 #include "cpu/runtime/isa.h"
 #include "cpu/runtime/parallel.h"
 #include "ops/check.h"
+#include "ops/typed_problem.h"
 
-namespace edgewise {
-namespace cpu {
+namespace edgewise::cpu {
 namespace {
 
-// Up to this size, a block and a chunk of rows stay in a core's own caches.
-constexpr int64_t kMostSide = 128;
 constexpr int64_t kChunkRows = 96;
 // How many multiply-adds take as long as copying one element.
 constexpr int64_t kProductsPerElement = 8;
 
-/// The checked arguments that both ops share.
-struct Typed {
-  Neighbours types;
-  DType dtype;
-  int64_t blocks;
-  int64_t in;
-  int64_t out;
-
+struct Typed : TypedRows {
   [[nodiscard]] int64_t row_cost() const { return (blocks * in * out / kProductsPerElement) + 1; }
   [[nodiscard]] int64_t row_at(int64_t position, Fault fault) const {
     return checked(id_at(types.edge_ids, position), types.rows.edges, fault);
@@ -39,20 +28,14 @@ struct Typed {
   }
 };
 
-Typed check_typed(const Checker& check, const Adjacency& types, const View& a, const View& other) {
-  check.require_cpu();
-  check.require(a.dtype == DType::kFloat32 || a.dtype == DType::kFloat64,
-                "the rows must be float32 or float64.");
-  check.require(a.ndim == 3 && other.ndim == 3, "rows must have the shape (rows, blocks, size).");
-  const Typed typed{check.structure(types, {Format::kCsc}), a.dtype, a.shape[1], a.shape[2],
-                    other.shape[2]};
+Typed with_checked_offsets(const char* op, const TypedRows& typed) {
   const Rows& rows = typed.types.rows;
   bool ascends = id_at(rows.offsets, 0) == 0 && id_at(rows.offsets, rows.count) == rows.edges;
   for (int64_t type = 0; type < rows.count; ++type) {
     ascends = ascends && id_at(rows.offsets, type) <= id_at(rows.offsets, type + 1);
   }
-  check.require(ascends, "indptr must rise from 0 to the number of rows.");
-  return typed;
+  if (!ascends) fail(op, "indptr must rise from 0 to the number of rows.");
+  return {typed};
 }
 
 void run_product(const Product& product) {
@@ -162,52 +145,33 @@ void with_wide_float(DType dtype, const Body& body) {
 }
 
 }  // namespace
-}  // namespace cpu
 
-bool suits_typed_product(Device device, DType dtype, int64_t in, int64_t out) {
-  return !device.is_cuda() && (dtype == DType::kFloat32 || dtype == DType::kFloat64) &&
-         std::min(in, out) > 0 && std::max(in, out) <= cpu::kMostSide;
-}
-
-void typed_product(const Context& context, const Adjacency& types, const View& a,
-                   const View& matrices, bool transposed, const View& out) {
-  const Checker check{"typed_product", context};
-  const cpu::Typed typed = cpu::check_typed(check, types, a, out);
-  const int64_t rows = typed.types.rows.edges;
-  const void* left = check.matrix("a", a, typed.dtype, rows, typed.blocks * typed.in);
-  void* results = check.matrix("out", out, typed.dtype, rows, typed.blocks * typed.out);
-  const void* right = check.matrix("matrices", matrices, typed.dtype, types.num_dst,
-                                   typed.blocks * typed.in * typed.out);
-  cpu::Call call("typed_product");
-  cpu::with_wide_float(typed.dtype, [&]<class T>(T) {
-    cpu::for_ranges(context, rows, typed.row_cost(), [&](cpu::Range range) {
-      cpu::multiply_range(typed, static_cast<const T*>(left), static_cast<const T*>(right),
-                          transposed, static_cast<T*>(results), range, call.fault());
+void run(const Context& context, const TypedProductProblem& problem) {
+  const Typed typed = with_checked_offsets("typed_product", problem.rows);
+  Call call("typed_product");
+  with_wide_float(typed.dtype, [&]<class T>(T) {
+    for_ranges(context, typed.types.rows.edges, typed.row_cost(), [&](Range range) {
+      multiply_range(typed, static_cast<const T*>(problem.a),
+                     static_cast<const T*>(problem.matrices), problem.transposed,
+                     static_cast<T*>(problem.out), range, call.fault());
     });
   });
   call.finish();
 }
 
-void typed_outer(const Context& context, const Adjacency& types, const View& a, const View& b,
-                 const View& out) {
-  const Checker check{"typed_outer", context};
-  const cpu::Typed typed = cpu::check_typed(check, types, a, b);
-  const int64_t rows = typed.types.rows.edges;
-  const void* left = check.matrix("a", a, typed.dtype, rows, typed.blocks * typed.in);
-  const void* right = check.matrix("b", b, typed.dtype, rows, typed.blocks * typed.out);
-  void* results =
-      check.matrix("out", out, typed.dtype, types.num_dst, typed.blocks * typed.in * typed.out);
-  cpu::Call call("typed_outer");
-  const int64_t work = (rows + types.num_dst) * typed.row_cost();
-  const auto threads = static_cast<int>(cpu::task_count(work, context.threads));
-  const std::vector<cpu::OuterTask> tasks = cpu::outer_tasks(typed, threads, call.fault());
-  cpu::with_wide_float(typed.dtype, [&]<class T>(T) {
-    cpu::parallel_for(threads, std::ssize(tasks), [&](int64_t index) {
-      cpu::add_outer(typed, static_cast<const T*>(left), static_cast<const T*>(right),
-                     static_cast<T*>(results), tasks[index], call.fault());
+void run(const Context& context, const TypedOuterProblem& problem) {
+  const Typed typed = with_checked_offsets("typed_outer", problem.rows);
+  Call call("typed_outer");
+  const int64_t work = (typed.types.rows.edges + typed.types.rows.count) * typed.row_cost();
+  const auto threads = static_cast<int>(task_count(work, context.threads));
+  const std::vector<OuterTask> tasks = outer_tasks(typed, threads, call.fault());
+  with_wide_float(typed.dtype, [&]<class T>(T) {
+    parallel_for(threads, std::ssize(tasks), [&](int64_t index) {
+      add_outer(typed, static_cast<const T*>(problem.a), static_cast<const T*>(problem.b),
+                static_cast<T*>(problem.out), tasks[index], call.fault());
     });
   });
   call.finish();
 }
 
-}  // namespace edgewise
+}  // namespace edgewise::cpu

@@ -8,6 +8,7 @@
 #include "cpu/runtime/prefetch.h"
 #include "edgewise/context.h"
 #include "ops/labor_row.h"
+#include "ops/racing.h"
 #include "ops/sampling_problem.h"
 #include "ops/walking.h"
 
@@ -45,14 +46,16 @@ inline int64_t count_ids(const RelabelProblem& problem) {
 void run(const Context& context, const CountProblem& problem);
 void run(const Context& context, const PickProblem& problem);
 void run(const Context& context, const GatherProblem& problem);
+void run(const Context& context, const VisitsProblem& problem);
 
 Relabelled relabel(const Context& context, const RelabelProblem& problem);
 void random_walk(const Context& context, const WalkProblem& problem,
                  std::span<const Picker> relations, Ids metapath, const double* stop);
 void node2vec_walk(const Context& context, const WalkProblem& problem,
                    const SecondOrderStep& choose);
-void most_visited(const Context& context, Ids visits, int64_t rows, int64_t width, int64_t slots,
-                  IdsOut nodes, IdsOut counts);
 void labor(const Context& context, const LaborProblem& problem);
+/// The `problem` needs no output.
+Picks race(const Context& context, const char* caller, const CountProblem& problem,
+           const RaceRules& rules, const AllocateIds& allocate);
 
 }  // namespace edgewise::cpu

@@ -56,15 +56,16 @@ void node2vec_walk(const Context& context, const WalkProblem& problem,
   walk("node2vec_walk", context, problem, graph_of, choose);
 }
 
-void most_visited(const Context& context, Ids visits, int64_t rows, int64_t width, int64_t slots,
-                  IdsOut nodes, IdsOut counts) {
+void run(const Context& context, const VisitsProblem& problem) {
+  const int64_t width = problem.width;
+  const int64_t slots = problem.slots;
   if (slots == 0) return;
-  for_ranges(context, rows, width * kRandomRead, [&](Range range) {
+  for_ranges(context, problem.rows, width * kRandomRead, [&](Range range) {
     std::vector<int64_t> sorted(width);
     std::vector<int64_t> best(slots);
     std::vector<int64_t> ranks(slots);
     for (int64_t row = range.begin; row < range.end; ++row) {
-      for (int64_t i = 0; i < width; ++i) sorted[i] = id_at(visits, (row * width) + i);
+      for (int64_t i = 0; i < width; ++i) sorted[i] = id_at(problem.visits, (row * width) + i);
       // Descending, so that the higher node wins a tie, as in DGL.
       std::ranges::sort(sorted, std::greater{});
       const auto run_at = [&](int64_t start) {
@@ -78,8 +79,8 @@ void most_visited(const Context& context, Ids visits, int64_t rows, int64_t widt
       list.sort();
       for (int64_t slot = 0; slot < slots; ++slot) {
         const bool used = slot < list.size();
-        set_id(nodes, (row * slots) + slot, used ? sorted[best[slot]] : -1);
-        set_id(counts, (row * slots) + slot, used ? run_at(best[slot]) : 0);
+        set_id(problem.nodes, (row * slots) + slot, used ? sorted[best[slot]] : -1);
+        set_id(problem.counts, (row * slots) + slot, used ? run_at(best[slot]) : 0);
       }
     }
   });

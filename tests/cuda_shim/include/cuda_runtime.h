@@ -122,7 +122,12 @@ inline unsigned __ballot_sync(unsigned mask, bool holds,
   return holds ? alike : ~alike;
 }
 
+inline int __clz(int bits) { return std::countl_zero(static_cast<unsigned>(bits)); }
 inline int __popc(unsigned bits) { return std::popcount(bits); }
+
+inline void __syncwarp(std::source_location site = std::source_location::current()) {
+  shim::meet_warp(~0U, 0, 0, site);
+}
 
 inline void __syncthreads(std::source_location site = std::source_location::current()) {
   shim::meet_block(site);

@@ -62,6 +62,11 @@ class Picks(NamedTuple):
         nodes, positions = self.nodes.index_select(0, ids), self.positions.index_select(0, ids)
         return Picks(torch.searchsorted(ids, self.offsets), nodes, positions, self.stored_ids)
 
+    def moved(self, request: "Request", name: str) -> "Picks":
+        """Picks that the CPU made from the format `name`, on the device of the `request`."""
+        offsets, nodes, positions = (part.to(request.seeds.device) for part in self[:3])
+        return Picks(offsets, nodes, positions, request.layouts.real_format(name).edge_ids)
+
 
 class Request(NamedTuple):
     """The rows `seeds` of one relation, and how to pick from them."""
@@ -86,12 +91,10 @@ def pick_all(requests: Sequence[Request], name: str, caller: str) -> list[Picks]
     like = requests[0].seeds
     if not has_native_kernels(like.device):
         on_host = [request._replace(seeds=request.seeds.cpu()) for request in requests]
-        return [
-            Picks._make((*(x.to(like.device) for x in picks[:3]), each.real_format(name).edge_ids))
-            for (each, _, _), picks in zip(requests, pick_all(on_host, name, caller), strict=True)
-        ]
-    native, made = _native_requests(requests, name), Outputs(like.device)
-    return _picks(native, made, core.pick_neighbors(context(like), caller, native, made))
+        pairs = zip(requests, pick_all(on_host, name, caller), strict=True)
+        return [picks.moved(request, name) for request, picks in pairs]
+    native, made = native_requests(requests, name), Outputs(like.device)
+    return picks_from(native, made, core.pick_neighbors(context(like), caller, native, made))
 
 
 def pick_block(
@@ -107,9 +110,9 @@ def pick_block(
     """
     like = seeds[0].known
     if requests and has_kernels_for(like):
-        native, made = _native_requests(requests, name), Outputs(like.device)
+        native, made = native_requests(requests, name), Outputs(like.device)
         counts = core.sample_block(context(like), caller, native, list(seeds), far_types, made)
-        return _picks(native, made, counts), made[3:]
+        return picks_from(native, made, counts), made[3:]
     picks = pick_all(requests, name, caller)
     lists = [(far, each.nodes) for far, each in zip(far_types, picks, strict=True)]
     nodes, numbers, _ = renumber(seeds, lists)
@@ -119,7 +122,8 @@ def pick_block(
 _NativeRequest = tuple[NativeRows, Tensor, tuple[object, ...]]
 
 
-def _native_requests(requests: Sequence[Request], name: str) -> list[_NativeRequest]:
+def native_requests(requests: Sequence[Request], name: str) -> list[_NativeRequest]:
+    """The `requests` as the extension takes them."""
     device = requests[0].seeds.device
     return [
         (native_rows(each, name, rows_for(each, name, device)), seeds, _native_rule(rule, device))
@@ -127,7 +131,8 @@ def _native_requests(requests: Sequence[Request], name: str) -> list[_NativeRequ
     ]
 
 
-def _picks(native: list[_NativeRequest], made: Outputs, counts: list[int]) -> list[Picks]:
+def picks_from(native: list[_NativeRequest], made: Outputs, counts: list[int]) -> list[Picks]:
+    """The picks of each request, from the arrays that the extension `made`."""
     offsets = divided(made[0], [seeds.shape[0] + 1 for _, seeds, _ in native])
     stored_ids = [rows[3] for rows, _, _ in native]
     return list(map(Picks, offsets, divided(made[2], counts), divided(made[1], counts), stored_ids))

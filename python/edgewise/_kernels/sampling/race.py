@@ -2,19 +2,18 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from edgewise._kernels.backend import context, core
-from edgewise._kernels.devices import has_native_kernels
-from edgewise._kernels.sampling.gather import gather_rows
-from edgewise._kernels.sampling.memory import native_rows, native_weights, rows_for
-from edgewise._kernels.sampling.neighbors import Picks, Request
-from edgewise._kernels.sampling.race_on_gpu import Period, race_on_gpu
+from edgewise._kernels.sampling.labor import LaborRule
+from edgewise._kernels.sampling.memory import kernel_device, within_reach
+from edgewise._kernels.sampling.neighbors import Picks, Request, native_requests, picks_from
+from edgewise._kernels.sampling.outputs import Outputs
 from edgewise.errors import DGLError
 
-_HOST = torch.device("cpu")
+_Period = tuple[Tensor, Tensor, Tensor | None]
+"""(a time for each node or edge, each seed's upper bound, its lower bound if any)."""
 
 
 class Race(NamedTuple):
@@ -27,38 +26,22 @@ class Race(NamedTuple):
     shares_luck: bool = False
     progress: float = 0.0
     next_key: int = 0
+    thinning: LaborRule | None = None
 
 
 def race_neighbors(request: Request, name: str, race: Race, caller: str) -> Picks:
-    """Pick from the format `name` of one relation. The result is on the device of the seeds."""
-    layouts, seeds, rule = request
-    # A winner that goes on running with its node's luck needs the CPU's heap.
-    needs_host = race.shares_luck and rule.choice == "replace"
-    if seeds.is_cuda and has_native_kernels(seeds.device) and not needs_host:
-        on_gpu = [_period(each, race, seeds.device) for each in (race.node_times, race.edge_times)]
-        luck = (race.progress, race.next_key) if race.shares_luck else None
-        return race_on_gpu(request, name, on_gpu, luck, caller)
-    rows = rows_for(layouts, name, _HOST)
-    native_rule = (
-        rule.fanout,
-        rule.choice == "replace",
-        rule.key,
-        native_weights(rule.weights, _HOST),
-        None if rule.excluded is None else rule.excluded.cpu(),
-    )
-    periods = [_period(times, race, _HOST) for times in (race.node_times, race.edge_times)]
-    offsets = torch.empty(len(seeds) + 1, dtype=torch.int64, device=_HOST)
-    picked = core.race_neighbors(
-        context(offsets),
-        caller,
-        (native_rows(layouts, name, rows), seeds.cpu(), native_rule),
-        (*periods, race.shares_luck, race.progress, race.next_key),
-        offsets,
-    )
-    # A copy, since torch cannot move borrowed memory to where another process sees it.
-    positions = torch.from_numpy(np.frombuffer(picked, np.int64)).to(seeds.device, copy=True)
-    nodes = gather_rows(rows.indices, positions)
-    return Picks(offsets.to(seeds.device), nodes, positions, layouts.real_format(name).edge_ids)
+    """Pick from the format `name` of one relation. The result is on the device of the seeds.
+
+    A GPU without kernels asks the CPU.
+    """
+    device = kernel_device(request.seeds)
+    seeds = request.seeds.to(device)
+    native, made = native_requests([request._replace(seeds=seeds)], name), Outputs(device)
+    periods = [_period(times, race, device) for times in (race.node_times, race.edge_times)]
+    rules = (*periods, race.shares_luck, race.progress, race.next_key, race.thinning)
+    counts = core.race_neighbors(context(seeds), caller, native[0], rules, made)
+    (picks,) = picks_from(native, made, counts)
+    return picks if device == request.seeds.device else picks.moved(request, name)
 
 
 def as_times(times: Tensor, count: int, name: str, caller: str) -> Tensor:
@@ -72,7 +55,7 @@ def as_times(times: Tensor, count: int, name: str, caller: str) -> Tensor:
     return times.detach().reshape(-1)
 
 
-def _period(times: Tensor | None, race: Race, device: torch.device) -> Period | None:
+def _period(times: Tensor | None, race: Race, device: torch.device) -> _Period | None:
     if times is None or race.seed_times is None:
         return None
     before = _widened(race.seed_times, device)
@@ -83,7 +66,7 @@ def _period(times: Tensor | None, race: Race, device: torch.device) -> Period | 
     else:
         times = times if times.dtype == torch.int32 else times.long()
         before, after = _whole(before, up=True), None if after is None else _whole(after, up=False)
-    return (times.cpu() if device == _HOST else times).contiguous(), before, after
+    return within_reach(times, device), before, after
 
 
 def _widened(times: Tensor, device: torch.device) -> Tensor:

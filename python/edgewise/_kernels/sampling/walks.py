@@ -51,24 +51,10 @@ def node2vec_walk(
 
 def most_visited(visits: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """The `k` most frequent nodes of each row, and their frequencies. Unused slots count 0."""
-    given, slots = visits.contiguous(), min(k, visits.shape[1])
-    if not given.is_cpu:
-        return _most_visited_by_sorting(given, slots)
+    given, slots = visits.to(kernel_device(visits)).contiguous(), min(k, visits.shape[1])
     nodes, counts = (given.new_empty(given.shape[0], slots) for _ in range(2))
     core.most_visited(context(given), given, nodes, counts)
-    return nodes, counts
-
-
-def _most_visited_by_sorting(visits: Tensor, slots: int) -> tuple[Tensor, Tensor]:
-    nodes = visits.sort(1).values
-    # The last place of each run gets the run's length.
-    lengths = torch.arange(1, nodes.shape[1] + 1, device=nodes.device)
-    lengths = (lengths - torch.searchsorted(nodes, nodes)).masked_fill_(nodes < 0, 0)
-    lengths[:, :-1].masked_fill_(nodes[:, :-1] == nodes[:, 1:], 0)
-    # Turned round, so that the higher node wins a tie, as on the CPU.
-    counts, order = lengths.flip(1).sort(dim=1, descending=True, stable=True)
-    counts, best = counts[:, :slots], nodes.flip(1).gather(1, order[:, :slots])
-    return best.masked_fill_(counts == 0, -1), counts.to(visits.dtype)
+    return nodes.to(visits.device), counts.to(visits.device)
 
 
 def _native(paths: Paths, device: torch.device) -> tuple[NativeRows, tuple[Tensor, int] | None]:
