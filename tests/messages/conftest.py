@@ -14,6 +14,7 @@ def fuses_everything(request, monkeypatch):
         monkeypatch.setattr(switch, "LEAST_TILED_ELEMENTS_ON_GPU", 150)
         monkeypatch.setattr(switch, "TILE_ELEMENTS_ON_GPU", 24)
     monkeypatch.setattr(switch, "LEAST_ELEMENTS", 0)
+    monkeypatch.setattr(switch, "LEAST_FOLLOWED_ELEMENTS", 1)
     monkeypatch.setattr(switch, "FEW_DEGREES", 0)
     monkeypatch.setattr(switch, "LEAST_EDGES_PER_NODE", 0)
     monkeypatch.setattr(switch, "LEAST_MAILBOX_EDGES", 0)

@@ -119,6 +119,18 @@ def written_after_use(g, d):
     return total(g, before) + total(g, d)
 
 
+def written_alone(g, d):
+    before = total(g, d * 2)
+    d += 1
+    assert F.relu(d, inplace=True) is d is g.edata["d"]
+    return before * total(g, d) + d.cumsum(0)[:NODES]
+
+
+def written_then_hooked(g, d):
+    d.mul_(3).register_hook(lambda grad: None if grad is None else grad * 2)
+    return total(g, d.sub_(1))
+
+
 def view_sees_writes_to_its_base(g, d):
     view = d[:, 1:3]
     F.relu(d, inplace=True)
@@ -241,6 +253,8 @@ USES = {
             backward_into_it,
             second_derivative_by_it,
             written_after_use,
+            written_alone,
+            written_then_hooked,
             view_sees_writes_to_its_base,
             function_after_a_write_to_a_view,
             reshaped_in_place,
@@ -433,6 +447,7 @@ def test_later_writes_to_any_operand_do_not_reach_it():
         lambda e: e.src["x"].view(NODES, -1),
         lambda e: e.src["x"][:, 4],
         lambda e: e.src["x"].sum(2),
+        lambda e: e.src["x"].sum(1, keepdim=True).add_(e.dst["x"]),
         lambda e: torch.cat([e.src["x"], torch.ones(NODES, 4)], 1),
         lambda e: F.linear(torch.cat([e.src["x"], e.dst["x"]], 1), torch.ones(4, 7).double()),
         lambda e: F.linear(torch.cat([e.src["x"], e.dst["x"]], 1), torch.ones(4, 8)),
@@ -453,6 +468,24 @@ def test_a_mistake_raises_the_same_error_at_its_own_line(wrong):
         return errors
 
     assert_same_unfused(program)
+
+
+def test_a_write_in_place_leaves_it_deferred():
+    def program():
+        g, x = small_graph(), drawn(NODES, 4)
+        g.ndata["x"] = x
+
+        def message(edges):
+            m = edges.src["x"] @ WEIGHT
+            m += edges.src["x"]
+            m *= edges.dst["x"]
+            m /= 2
+            return {"m": m, "n": F.relu(edges.src["x"] * 2, inplace=True)}
+
+        g.update_all(message, fn.sum("m", "y"))
+        return with_derivatives([g.ndata["y"]], [x])
+
+    assert outcomes(assert_same_unfused(program)) == {"fused"}
 
 
 def test_a_narrow_result_is_computed_at_once(monkeypatch):

@@ -52,6 +52,13 @@ def test_a_linear_map_of_gathered_rows_moves_to_the_nodes(gather, kind):
     assert outcomes(assert_same_unfused(lambda: run(use, kind))) == {"fused"}
 
 
+def test_a_sum_by_index_add_stores_no_messages():
+    def use(g, x, src, dst):
+        return torch.zeros_like(x).index_add_(0, dst, x[src].tanh() * x[dst])
+
+    assert outcomes(assert_same_unfused(lambda: run(use))) == {"fused"}
+
+
 def shifted(g, x, src, dst):
     src.clamp_(max=3)
     return x[src]
@@ -62,6 +69,10 @@ USES = {
     "columns": lambda g, x, src, dst: x.T[:, src] + x.T.index_select(1, dst),
     "both": lambda g, x, src, dst: (x @ x.T)[src, dst],
     "scatter": lambda g, x, src, dst: x.index_add(0, dst, x[src]),
+    "scatter in place": lambda g, x, src, dst: x.sin().index_add_(0, dst, x[src] * x[dst]),
+    "scatter back": lambda g, x, src, dst: x.index_add(0, src, x[dst]),
+    "scatter scaled": lambda g, x, src, dst: x.index_add(0, dst, x[src], alpha=2),
+    "scatter into more": lambda g, x, src, dst: torch.cat([x, x]).index_add(0, dst, x[src]),
     "arithmetic": lambda g, x, src, dst: src * 2 + dst.long(),
     "ids of ids": lambda g, x, src, dst: src[dst],
     "numpy": lambda g, x, src, dst: torch.tensor(src.numpy() + dst.tolist()),

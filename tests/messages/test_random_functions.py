@@ -33,6 +33,19 @@ def write_in_place(w, a, b, c):
     return product + total
 
 
+def accumulated(w, a, b, c):
+    total = same = a @ w["square"]
+    before = total * b
+    total += b
+    total *= w["narrow"].detach()
+    return F.leaky_relu(total.add_(c), 0.1, inplace=True) + same * before.detach()
+
+
+def gated(w, a, b, c):
+    hidden = F.silu(F.linear(torch.cat([a, c], 1), w["pair"]))
+    return F.linear(hidden, w["square"], w["bias"]).sigmoid() * b
+
+
 def hooked(w, a, b, c):
     total = a * b
     result = (total * 3).sum(-1, keepdim=True) + c
@@ -125,6 +138,10 @@ EDGE_STEPS = [
     lambda w, a, b, c: w["e"].type_as(a) * b.to(c),
     lambda w, a, b, c: Cube.apply(a.tanh()),
     write_in_place,
+    accumulated,
+    gated,
+    lambda w, a, b, c: F.relu(a - b, inplace=True),
+    lambda w, a, b, c: w["e"] + (a + b) - c,
     hooked,
     gradient_by,
     frozen,

@@ -63,3 +63,36 @@ def test_autocast_during_backward_costs_no_digits():
     )
     with torch.autocast("cpu"):
         torch.testing.assert_close(by_x_twice(ours, x, inputs), by_x_twice(theirs, x, inputs))
+
+
+def view_written(hidden):
+    hidden[:, :2].data.zero_()
+
+
+@pytest.mark.parametrize("fuses_everything", ["whole"], indirect=True)
+@pytest.mark.parametrize(
+    "meddle",
+    [
+        None,
+        view_written,
+        lambda hidden: hidden.mul_(2),
+        lambda hidden: hidden.register_hook(lambda grad: None if grad is None else 2 * grad),
+    ],
+)
+def test_a_gated_network(meddle, fuses_everything):
+    histories = []
+
+    def program():
+        g, inputs = small_graph(), (drawn(NODES, 4), drawn(3, 4), drawn(3))
+        g.ndata["x"], weight, bias = inputs
+        g.apply_edges(fn.u_add_v("x", "x", "m"))
+        hidden = F.silu(g.edata["m"])
+        if meddle:
+            meddle(hidden)
+        mapped = F.linear(hidden, weight, bias)
+        gate = torch.sigmoid(mapped)
+        histories.append([each.grad_fn.name() for each in (mapped, gate)])
+        return with_derivatives([gate], inputs), by_x_twice(gate, inputs[0], inputs)
+
+    assert_same_unfused(program)
+    assert meddle or histories[0] == ["_LinearAfterSiluBackward", "_SigmoidBackward"]

@@ -184,3 +184,16 @@ def test_a_feature_that_is_read_in_every_step_is_stored(fuses_everything):
     for _ in range(3):
         g.edata["d"].exp().sum()
     assert type(g.edata["d"]) is torch.Tensor
+
+
+def test_a_single_sum_in_a_reduce_function_runs_in_tiles(fuses_everything):
+    def program():
+        g, mlp, x, e = small_graph(), network(), drawn(NODES, 4), drawn(EDGES, 4)
+        g.ndata["x"] = x
+        g.update_all(
+            lambda edges: {"m": mlp(torch.cat([edges.src["x"], edges.dst["x"], e], 1))},
+            lambda nodes: {"y": nodes.mailbox["m"].mean(1).tanh()},
+        )
+        return with_derivatives([g.ndata["y"]], [x, e, *mlp.parameters()])
+
+    assert not stored(assert_same_unfused(program))

@@ -17,6 +17,7 @@ from edgewise._kernels.locality import gathering
 from edgewise._kernels.op import Op, Saved, batch_as_features
 from edgewise._kernels.plan import sddmm_format
 from edgewise._kernels.portable import messages as portable
+from edgewise._kernels.short_runs import channels_last
 
 NO_OPTIONS = (None, None, None, None)
 
@@ -122,6 +123,16 @@ class _Spmm(MessageOp):
         reduce: str,
         onto: str,
     ) -> Tensor:
+        if (
+            rhs is not None
+            and rhs.ndim > 2
+            and rhs_target == "e" != lhs_target
+            and (turned := channels_last(layouts, lhs, rhs))
+        ):
+            out = self.native(layouts, *turned, combine, lhs_target, rhs_target, reduce, onto)
+            return lhs.new_empty(len(out), *lhs.shape[1:]).copy_(
+                out.transpose(1, 2).unflatten(2, lhs.shape[2:])
+            )
         out = lhs.new_empty(layouts.count(onto), *message_shape(lhs, rhs))
         adjacency = native_adjacency(layouts, GROUPED_BY[onto], lhs, rhs, lhs_target, rhs_target)
         message = native_message(lhs, rhs, combine, lhs_target, rhs_target)

@@ -4,9 +4,12 @@
 - `deferred`: the tensor that stands for an expression
 - `stand_in`: its base class, for torch's compiler
 - `receiving`, `rewriting`: the way of a call from that tensor to the rules
+- `in_place`: the same for a call that writes to it
 - `calls`, `rowwise`: torch's calls, and which of them treat each row on its own
 - `site`, `rules`: a row-wise call, and what it makes of expressions
-- `tiling`, `tiles`: large work that stays on the edges, and is computed again in backward
+- `linear_maps`: the rule for a linear map of a concatenation, which the stock layers share
+- `starts`: catches a network that starts from a feature of the edges
+- `tiling`, `tiles`, `sweeps`: large work that stays on the edges, and runs again in backward
 - `lowering`: the same for built-in messages and reductions
 - `followed`, `second_order`: leaner second derivatives for what is stored after all
 - `ends`: catches `x[src]`, with `src` from `g.edges()`

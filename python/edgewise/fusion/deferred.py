@@ -195,6 +195,20 @@ def make_ordinary(tensor: Deferred) -> bool:
     return True
 
 
+def take_over(tensor: Deferred, other: Tensor) -> bool:
+    """Makes the object `tensor`, which has no views, stand for the new tensor `other`."""
+    if not private.become(tensor, other):
+        return False
+    tensor.memory.watch.clear()
+    for name in _FIELDS:
+        vars(tensor).pop(name, None)
+    vars(tensor).update(vars(other))
+    if type(tensor) is Deferred:
+        tensor.memory.watch.clear()
+        tensor.memory.watch.add(tensor)
+    return True
+
+
 def ordinary_view(tensor: Deferred) -> Tensor:
     """A view of all of a stored tensor."""
     with private.without_dispatch():

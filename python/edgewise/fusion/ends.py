@@ -1,4 +1,4 @@
-"""Catches `x[src]` in a module's forward, where `src` comes from `g.edges()`.
+"""Catches `x[src]` and `x.index_add(0, dst, m)` in a module, with the ids from `g.edges()`.
 
 Neither `x` nor a plain `src` would tell us of that call, so the ids get a class of their own. They
 have their usual memory and no gradient, and all that is computed from them is ordinary.
@@ -18,7 +18,10 @@ from edgewise._kernels import torch_private as private
 from edgewise._kernels.layouts import Layouts
 from edgewise.fusion import checkpoints, switch
 from edgewise.fusion.calls import Call
-from edgewise.fusion.deferred import gather
+from edgewise.fusion.deferred import expression_of, gather
+from edgewise.fusion.expression import Term
+from edgewise.fusion.frozen import frozen_if_known
+from edgewise.fusion.lowering import reduced
 from edgewise.fusion.stand_in import (
     StandIn,
     concerns_the_object,
@@ -26,6 +29,7 @@ from edgewise.fusion.stand_in import (
 )
 
 _SELECTS = (torch.index_select, Tensor.index_select)
+_ADDS = {torch.index_add: Tensor.add, Tensor.index_add: Tensor.add, Tensor.index_add_: Tensor.add_}
 _RESHAPING = ("__set__", "set_", "resize_", "resize_as_", "squeeze_", "unsqueeze_", "as_strided_")
 _MOST_FRAMES = 8
 
@@ -42,6 +46,8 @@ class Ends(StandIn):
     def from_python(call: Call, _types: Sequence[type]) -> object:
         if (ends := _gathered_by(call)) is not None and _may_defer(call.args[0], ends):
             return gather(ends.relation, call.args[0], ends.side)
+        if call.func in _ADDS and (result := _summed(call)) is not None:
+            return result
         found = call.operands(Ends)
         is_own = bool(found and call.args) and call.args[0] is found[0]
         if not found or (is_own and concerns_the_object(call.name)):
@@ -105,12 +111,26 @@ def _gathered_by(call: Call) -> Ends | None:
     return index if isinstance(index, Ends) else None
 
 
+def _summed(call: Call) -> Tensor | None:
+    """The result of `total.index_add(0, dst, messages)`, if the messages are deferred."""
+    if len(call.args) != 4 or call.kwargs:
+        return None
+    total, dim, ends, messages = call.args
+    if not (isinstance(ends, Ends) and ends.side == "v" and _is_intact(ends)):
+        return None
+    relation = frozen_if_known(ends.relation, "v")
+    found = expression_of(messages, relation)
+    if found is None or type(dim) is not int or dim != 0 or not private.is_plain(total):
+        return None
+    expected = (relation.num_dst, *found.row_shape), found.dtype, relation.device, torch.strided
+    if (total.shape, total.dtype, total.device, total.layout) != expected:
+        return None
+    return _ADDS[call.func](total, reduced(relation, Term("e", messages), "sum", call.name))
+
+
 def _may_defer(rows: Tensor, ends: Ends) -> bool:
     return (
-        not ends.is_reshaped
-        and ends.run is checkpoints.current_run()
-        # On a GPU, a write is only noticed if torch counts it on the graph's own tensor.
-        and (ends.numbers.is_cpu or not _is_written_to(ends))
+        _is_intact(ends)
         and private.is_plain(rows)
         and rows.shape[:1] == (ends.relation.count(ends.side),)
         and switch.is_worth_deferring(ends.relation, rows, ends.side)
@@ -118,6 +138,10 @@ def _may_defer(rows: Tensor, ends: Ends) -> bool:
     )
 
 
-def _is_written_to(ends: Ends) -> bool:
+def _is_intact(ends: Ends) -> bool:
+    """Whether the ids may be taken for those of the relation."""
+    if ends.is_reshaped or ends.run is not checkpoints.current_run():
+        return False
+    # On a GPU, a write is only noticed if torch counts it on the graph's own tensor.
     with private.without_overrides(), private.without_dispatch():
-        return private.version(ends) > 0
+        return ends.numbers.is_cpu or not private.version(ends)

@@ -1,4 +1,4 @@
-"""Follows a stored value through the rest of an edge network, to reach its SiLU and layer norm.
+"""Follows a stored value through the rest of an edge network, to reach its activations and norms.
 
 Those get the derivatives of `second_order`. The value is an ordinary tensor in all but its class,
 and goes back to `Tensor` when anything unknown is asked of it.
@@ -10,6 +10,7 @@ import functools
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise._kernels import torch_private as private
@@ -18,11 +19,13 @@ from edgewise.fusion.calls import Call
 from edgewise.fusion.stand_in import QUESTIONS, StandIn
 
 _WIDE_FLOATS = (torch.float32, torch.float64)
-_SUMS = rowwise.ARITHMETIC["add"].split()
 
 
 class Followed(StandIn):
     """A value within an edge network."""
+
+    # What it was made from, with that tensor's count of writes, until any call has seen it.
+    silu_of: tuple[Tensor, int] | None = None
 
     @functools.cached_property
     def numbers(self) -> Tensor:  # type: ignore[override]
@@ -30,7 +33,8 @@ class Followed(StandIn):
             return self.data
 
     def ordinary(self, _cause: str) -> Tensor:
-        vars(self).pop("numbers", None)
+        for name in ("numbers", "silu_of"):
+            vars(self).pop(name, None)
         self.__class__ = Tensor  # type: ignore[assignment]
         return self
 
@@ -63,7 +67,7 @@ def follow(tensor: Tensor, kind: type[Followed] = FollowedSum) -> Tensor:
     """The same new tensor, which is followed from now on if it is large and has a history."""
     if type(tensor) is not Tensor or not tensor.requires_grad or private.is_tracing():
         return tensor
-    is_large = tensor.ndim == 2 and tensor.numel() >= (switch.LEAST_ELEMENTS or 1)
+    is_large = tensor.ndim == 2 and tensor.numel() >= switch.LEAST_FOLLOWED_ELEMENTS
     is_usual = is_large and tensor.dtype in _WIDE_FLOATS and (tensor.is_cpu or tensor.is_cuda)
     if is_usual and _is_worth_following():
         tensor.__class__ = kind
@@ -82,9 +86,17 @@ def _is_worth_following() -> bool:
 
 
 def _next(call: Call, operands: Sequence[Followed]) -> object:
-    is_first = bool(call.args) and isinstance(call.args[0], Followed)
-    if is_first and (lean := second_order.lean(call)) is not None:
-        return follow(lean, Followed)
+    x = call.args[0] if call.args else None
+    made_from = [vars(each).pop("silu_of", None) for each in operands]
+    if isinstance(x, Followed) and call.func is F.linear and made_from[0] is not None:
+        if (result := second_order.linear_after_silu(call, *made_from[0])) is not None:
+            return follow(result)
+    elif isinstance(x, Followed) and (result := second_order.lean(call)) is not None:
+        if call.name == "sigmoid":  # Little but a product follows a gate.
+            return result
+        if isinstance(result := follow(result, Followed), Followed) and call.func is F.silu:
+            result.silu_of = x, private.version(x)
+        return result
     result = call.run()
-    is_sum = call.name in _SUMS and any(isinstance(each, FollowedSum) for each in operands)
+    is_sum = call.name in rowwise.SUMS and any(isinstance(each, FollowedSum) for each in operands)
     return follow(result) if is_sum or call.name == "linear" else result

@@ -10,7 +10,7 @@ from edgewise._kernels import tracing
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import linear
 from edgewise._kernels.op import wants_derivative
-from edgewise.fusion import routes, switch
+from edgewise.fusion import routes, starts, switch, tiling
 from edgewise.fusion.calls import Call
 from edgewise.fusion.deferred import changing, defer, expression_of, long_route
 from edgewise.fusion.expression import Concat, Pair, Term, own_end, reduce
@@ -102,11 +102,11 @@ def computed(relation: Layouts, message: Term | Pair, caller: str) -> Tensor:
 
 
 def maybe_deferred(relation: Layouts, message: Term | Pair, caller: str) -> Tensor:
-    """The message of each edge. A large gather or product is deferred, for its user to absorb."""
+    """The message of each edge. A large one is deferred, for its user to absorb."""
     message = _of_stored(message, caller)
     if isinstance(message, Term):
         terms = [message]
-    elif message.combine == "mul":
+    elif message.combine == "mul" or _suits_tiles(relation, message):
         terms = [message.lhs, message.rhs]
     else:
         result = message.compute(relation)
@@ -129,7 +129,13 @@ def maybe_deferred(relation: Layouts, message: Term | Pair, caller: str) -> Tens
         else own_end(relation, term.rows, term.side)
         for term in terms
     ]
-    return defer(relation, owned[0] if isinstance(message, Term) else Pair("mul", *owned))
+    return defer(relation, owned[0] if isinstance(message, Term) else Pair(message.combine, *owned))
+
+
+def _suits_tiles(relation: Layouts, pair: Pair) -> bool:
+    if pair.combine not in ("add", "sub") or not starts.may_start(relation):
+        return False
+    return tiling.is_large(relation, pair.row_shape)
 
 
 def _reduce_stored(relation: Layouts, reducer: str, messages: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ from edgewise.fusion.calls import Call
 from edgewise.fusion.deferred import Deferred, changing, join, make_ordinary, ordinary_view, store
 from edgewise.fusion.ends import Ends
 from edgewise.fusion.followed import Followed, follow
+from edgewise.fusion.in_place import written
 from edgewise.fusion.rewriting import rewritten
 from edgewise.fusion.stand_in import QUESTIONS, concerns_the_object, is_making_a_parameter, stored
 
@@ -44,9 +45,11 @@ def receive(call: Call, types: Sequence[type]) -> object:
         "index_select",
     ):
         return call.replaced(Deferred, lambda operand: stored(operand, call.name)).run()
-    is_known = func in rowwise.NAMES and all(kind in (Deferred, Tensor) for kind in types)
+    is_ours = all(kind in (Deferred, Tensor) for kind in types)
+    is_known = is_ours and func in rowwise.NAMES
     with changing:
-        result = rewritten(call) if is_known else None
+        result: object = written(call) if is_ours else None
+        result = rewritten(call) if is_known and result is None else result
     return _on_stored(call, is_known) if result is None else result
 
 

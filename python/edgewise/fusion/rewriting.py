@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -95,15 +96,24 @@ def _made(site: Site, call: Call) -> Tensor | None:
     if isinstance(outcome, (Term, Pair)) and _is_small(site, outcome):
         return routes.computed(outcome.compute(site.relation), long_route(call, site.own))
     if isinstance(outcome, Tensor):
-        # The rule has saved its operands on the edges for backward, as torch would have.
-        long = long_route(call, lambda each: each if site.rowed.has(each) else site.own(each))
-        result = routes.computed(outcome, long)
-        return follow(result) if call.name == "linear" else result
+        result = routes.computed(outcome, long_route(call, partial(_kept, site)))
+        return follow(result) if call.name == "linear" or call.name in rowwise.SUMS else result
     result = defer(site.relation, outcome, long_route(call, site.own))
     if isinstance(outcome, Tiled) and not tiling.is_large(site.relation, outcome.row_shape):
         store(result, "its small size")  # As a stored factor, it can go into SpMM.
         make_ordinary(result)
     return result
+
+
+def _kept(site: Site, operand: Tensor) -> Tensor:
+    """What backward keeps of a stored operand of a call that has been computed."""
+    if not site.rowed.has(operand):
+        return site.own(operand)
+    if site.call.name not in rowwise.SUMS:
+        return operand  # The rule has saved it, as torch would have.
+    # The derivative of a sum does not depend on its terms.
+    zeros = partial(torch.zeros, operand.shape, dtype=operand.dtype, device=operand.device)
+    return routes.twin(operand, zeros)
 
 
 def _note(site: Site, outcome: Expression | Tensor) -> None:

@@ -32,6 +32,9 @@ class Watch:
     def add(self, tensor: Tensor) -> None:
         self._tensors = [weakref.ref(each) for each in (*self.tensors(), tensor)]
 
+    def clear(self) -> None:
+        self._tensors = []
+
     def tensors(self) -> list[Tensor]:
         """Those that still exist."""
         return [private.revive(t) for ref in self._tensors if (t := ref()) is not None]
@@ -89,17 +92,21 @@ def alias(make: Callable[[], Tensor], original: Tensor) -> Tensor:
     return _Alias.apply(make, original)
 
 
+def hollow(original: Tensor) -> Tensor:
+    """A tensor with the shape and history of `original`, in the memory of one number."""
+    shape, dtype, device = original.shape, original.dtype, original.device
+    steps = [0] * len(shape)
+    return alias(lambda: torch.empty_strided(shape, steps, dtype=dtype, device=device), original)
+
+
 def twin(original: Tensor, compute: Callable[[], Tensor]) -> Tensor:
     """What to save for backward in the place of `original`, whose numbers `compute` gives.
 
-    It has the same shape and history in the memory of one number. `compute` goes with that memory,
-    which is all that a checkpoint keeps of a tensor.
+    `compute` goes with the twin's memory, which is all that a checkpoint keeps of a tensor.
     """
-    shape, dtype, device = original.shape, original.dtype, original.device
-    steps = [0] * len(shape)
-    hollow = alias(lambda: torch.empty_strided(shape, steps, dtype=dtype, device=device), original)
-    vars(hollow.untyped_storage())["edgewise_compute"] = compute
-    return hollow
+    made = hollow(original)
+    vars(made.untyped_storage())["edgewise_compute"] = compute
+    return made
 
 
 def _with_numbers(saved: Tensor) -> Tensor:

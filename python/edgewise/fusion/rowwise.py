@@ -239,6 +239,7 @@ ARITHMETIC = {
     "mul": "mul multiply __mul__ __rmul__",
     "div": "div divide true_divide __truediv__ __rtruediv__ __rdiv__",
 }
+SUMS = frozenset(f"{ARITHMETIC['add']} {ARITHMETIC['sub']}".split())
 JOINS = "cat concat concatenate hstack column_stack"
 PRODUCTS = "matmul mm bmm __matmul__"
 # A matrix among their operands is a weight, even if it happens to have a row for each edge.

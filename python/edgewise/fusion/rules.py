@@ -104,11 +104,13 @@ def _arithmetic(site: Site) -> Outcome:
     if call.kwargs or len(call.args) != 2:
         return None
     left, right = call.args[::-1] if call.name in _REFLECTED else call.args
-    if combine == "mul" and isinstance(site.expression(right), Pair):
+    if combine in ("mul", "add") and isinstance(site.expression(right), Pair):
         left, right = right, left
     if isinstance(product := site.expression(left), Pair):
         if combine == "mul" and product.combine != "mul":
             return _spread_over(site, product, right)
+        if combine == "add":
+            return _added_to(site, product, right)
         return _scaled(site, product, combine, right)
     lhs, rhs = _as_term(site, left), _as_term(site, right)
     if lhs is None or rhs is None or not site.rowed.has(left) or not site.rowed.has(right):
@@ -119,9 +121,17 @@ def _arithmetic(site: Site) -> Outcome:
         return None  # The kernels may give a divisor of 0 the gradient 0, where torch gives NaN.
     pair = Pair(combine, lhs, rhs)
     if any(term.side == "e" and term.row_shape == pair.row_shape for term in (lhs, rhs)):
-        # Owning that operand would cost as much as the result. Only a product saves its gather.
-        return pair.compute(site.relation) if combine == "mul" else None
+        # Owning that operand would cost as much as the result. The kernel spares the gather.
+        return None if combine == "div" else pair.compute(site.relation)
     return Pair(combine, *(Term("e", site.own(t.rows)) if t.side == "e" else t for t in (lhs, rhs)))
+
+
+def _added_to(site: Site, pair: Pair, addend: Tensor) -> Outcome:
+    """A pair plus stored rows of its size takes one new tensor."""
+    if not site.rowed.has(addend) or site.expression(addend) or addend.dtype != pair.dtype:
+        return None
+    is_alike = list(addend.shape[1:]) == pair.row_shape
+    return pair.compute(site.relation).add_(addend) if is_alike else None
 
 
 def _spread_over(site: Site, pair: Pair, factor: Tensor) -> Outcome:

@@ -1,6 +1,6 @@
-"""SiLU and layer norm with a second derivative that takes few passes and keeps no temporaries.
+"""Activations and layer norm whose second derivatives take few passes and keep no temporaries.
 
-Training on forces differentiates a gradient. For that, torch spells these two gradients out in
+Training on forces differentiates a gradient. For that, torch spells their gradients out in
 elementwise ops, and keeps each of their results for every edge.
 """
 
@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise._kernels import torch_private as private
-from edgewise.fusion import rowwise
+from edgewise.fusion import routes, rowwise
 from edgewise.fusion.calls import Call
 
 aten = torch.ops.aten
@@ -22,16 +22,33 @@ _Gradients = tuple[Tensor | None, ...]
 
 
 def lean(call: Call) -> Tensor | None:
-    """The result of a call of SiLU or of layer norm over rows, with these derivatives."""
+    """The result of a call of SiLU, sigmoid or layer norm over rows, with these derivatives."""
     x = call.args[0] if call.args else None
     if not isinstance(x, Tensor) or not _is_eager() or torch.is_autocast_enabled(x.device.type):
         return None
     if call.func is F.silu and not rowwise.has_effects(call):
         return silu(x)
+    if call.name == "sigmoid" and len(call.args) == 1 and not call.kwargs:
+        return _Sigmoid.apply(x)
     if call.func is F.layer_norm and _is_over_rows(call, x):
         options = call.argument(2, "weight"), call.argument(3, "bias")
         return layer_norm(x, *options, call.argument(4, "eps", default=1e-5))
     return None
+
+
+def linear_after_silu(call: Call, x: Tensor, version: int) -> Tensor | None:
+    """The result of a call of `linear` on `silu(x)`, which backward computes again.
+
+    `version` is the count of writes that `x` had then.
+    """
+    rows, weight, bias = call.argument(0), call.argument(1, "weight"), call.argument(2, "bias")
+    if not isinstance(weight, Tensor) or not _is_eager(weight, bias) or weight.ndim != 2:
+        return None
+    if private.version(rows) or private.version(x) != version or not weight.requires_grad:
+        return None
+    if torch.is_autocast_enabled(x.device.type) or weight.layout != torch.strided:
+        return None
+    return _LinearAfterSilu.apply(rows, weight, bias, routes.hollow(rows), x.detach())
 
 
 def _is_over_rows(call: Call, x: Tensor) -> bool:
@@ -104,6 +121,70 @@ class _SiluGradient(torch.autograd.Function):
         return aten.silu_backward(outer, x, grad_input=gate), of_x
 
 
+class _LinearAfterSilu(torch.autograd.Function):
+    """`twin` has the history of `rows`, and `x` the numbers that they were made from."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, twin: Tensor, x: Tensor
+    ) -> Tensor:
+        ctx.bias_shape = None if bias is None else bias.shape
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(weight, twin, x)
+        return F.linear(rows, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor | None) -> _Gradients:
+        if (grad := grads[0]) is None:
+            return (None,) * 5
+        (weight, twin, x), needs = ctx.saved_tensors, private.gradients_in_use(ctx)
+        of_rows = grad @ weight if needs[0] else None
+        of_weight = grad.T @ routes.alias(lambda: F.silu(x), twin) if needs[1] else None
+        has_bias = ctx.bias_shape is not None and needs[2]
+        return (
+            of_rows,
+            of_weight,
+            grad.sum_to_size(ctx.bias_shape) if has_bias else None,
+            None,
+            None,
+        )
+
+
+class _Sigmoid(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        gate = x.sigmoid()
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(gate)
+        return gate
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor | None) -> Tensor | None:
+        if (grad := grads[0]) is None:
+            return None
+        is_first = torch.is_grad_enabled() and _is_eager(grad)
+        return (_SigmoidGradient.apply if is_first else aten.sigmoid_backward)(
+            grad, *ctx.saved_tensors
+        )
+
+
+class _SigmoidGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, grad: Tensor, gate: Tensor) -> Tensor:
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(grad, gate)
+        return aten.sigmoid_backward(grad, gate)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor | None) -> _Gradients:
+        if (outer := grads[0]) is None:
+            return None, None
+        grad, gate = ctx.saved_tensors
+        both = outer * grad
+        of_gate = both.addcmul_(both, gate, value=-2) if _is_lean(outer) else both * (1 - 2 * gate)
+        return aten.sigmoid_backward(outer, gate), of_gate
+
+
 class _LayerNorm(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -118,10 +199,12 @@ class _LayerNorm(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor | None) -> _Gradients:
         if (grad := grads[0]) is None:
             return (None,) * 4
-        needs = ctx.needs_input_grad[:3]
+        in_use = iter(private.gradients_in_use(ctx))
+        saved = ctx.saved_tensors
+        needs = [each is not None and next(in_use) for each in (saved[0], *saved[3:])]
         is_first = torch.is_grad_enabled() and _is_eager(grad) and needs[0]
         gradients = _LayerNormGradient.apply if is_first else _norm_gradients
-        return *gradients(needs, grad, *ctx.saved_tensors), None
+        return *gradients(needs, grad, *saved), None
 
 
 def _norm_gradients(

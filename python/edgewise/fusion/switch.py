@@ -12,6 +12,8 @@ from edgewise.fusion import checkpoints
 
 # Deferring a call costs about as much as a simple op on this many numbers, so it must spare more.
 LEAST_ELEMENTS = 1 << 18
+# From this size on, leaner second derivatives save more than following a value costs.
+LEAST_FOLLOWED_ELEMENTS = 1 << 16
 # Work on the nodes must be clearly less than the same work on the edges.
 LEAST_EDGES_PER_NODE = 1.5
 # On so many edges, the private copy of the ids would outweigh what narrower rows spare.

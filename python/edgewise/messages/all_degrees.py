@@ -21,7 +21,7 @@ from edgewise.messages.mail import NODES, Degree, Mail, NeedsBuckets, Unknown
 from edgewise.messages.segments import Segments
 
 _ARITHMETIC = frozenset(" ".join(rowwise.ARITHMETIC.values()).split())
-_REDUCTIONS = ("sum", "mean", "max", "min", "amax", "amin", "var", "std")
+REDUCTIONS = ("sum", "mean", "max", "min", "amax", "amin", "var", "std")
 _QUESTIONS = ("__get__", "size", "dim", "t", "__len__")
 _LAST_TWO = ({1, 2}, {-1, -2}, {1, -1}, {2, -2})
 
@@ -142,7 +142,7 @@ class AllDegrees(TorchFunctionMode):
         dim = dim[0] if isinstance(dim, (list, tuple)) and len(dim) == 1 else dim
         if call.name == "unsqueeze" and mail.ndim == 2 and dim in (1, -2):
             return segments.mail(mail.tensor.unsqueeze(2), "t")
-        is_known = call.name in (*_REDUCTIONS, "softmax")
+        is_known = call.name in (*REDUCTIONS, "softmax")
         if not is_known or type(dim) is not int or dim not in (1, 1 - mail.ndim):
             return None
         is_spread = call.name in ("var", "std")

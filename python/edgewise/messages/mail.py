@@ -94,6 +94,7 @@ class Mail(_Operand):
 
     def __init__(self, tensor: Tensor, at: str, degree: Degree, is_borrowed: bool = False) -> None:
         self.source = tensor  # for kernels that save nothing for backward
+        self.message = tensor  # the same, or what it was before it got its second dimension
         self.is_borrowed = is_borrowed
         self.at = at
         self.reductions: dict[str, Tensor] = {}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dis
+import functools
 import traceback
 import weakref
 from collections.abc import Mapping
@@ -20,7 +22,7 @@ from edgewise.fusion.checkpoints import remembered
 from edgewise.fusion.deferred import Deferred, expression_of
 from edgewise.fusion.frozen import frozen
 from edgewise.fusion.stand_in import StandIn
-from edgewise.messages.all_degrees import AllDegrees, unobserved
+from edgewise.messages.all_degrees import REDUCTIONS, AllDegrees, unobserved
 from edgewise.messages.bucketing import bucket_shapes
 from edgewise.messages.mail import NODES, Mail, NeedsBuckets, Unknown
 from edgewise.messages.purity import side_effect_of
@@ -47,8 +49,10 @@ class _MailRows(Rows):
     def _read(self, rows: Tensor) -> Mail:
         if not (isinstance(rows, StandIn) or is_plain(rows)) or rows.dtype not in FLOATS | EXACT:
             raise NeedsBuckets("it reads a subclass of Tensor, or a type that has no kernels")
-        rows = rows.unsqueeze(1) if self._at == "e" else self._segments.own(rows)
-        return Mail(rows, self._at, self._segments.degree, is_borrowed=True)
+        shaped = rows.unsqueeze(1) if self._at == "e" else self._segments.own(rows)
+        mail = Mail(shaped, self._at, self._segments.degree, is_borrowed=True)
+        mail.message = rows
+        return mail
 
 
 class _Everyone:
@@ -96,7 +100,7 @@ def reduce_at_once(
         if tracing.active:
             tracing.note_fusion("buckets", f"the reduce function runs for each degree: {doubt}")
         return None
-    segments = Segments(frozen(relation, "v"))
+    segments = Segments(frozen(relation, "v"), code is not None and _reduces_once(code))
     try:
         results = _run(segments, func, everyone)
     except Exception as error:
@@ -121,6 +125,15 @@ def reduce_at_once(
     frame = Frame(relation.num_dst, relation.device, None, initializers)
     frame.assign(results, segments.receivers)
     return frame.columns
+
+
+@functools.lru_cache(maxsize=256)
+def _reduces_once(code: CodeType) -> bool:
+    """Whether it names one reduction, outside any loop or inner function."""
+    steps = list(dis.get_instructions(code))
+    names = [step.argval for step in steps if step.opcode in dis.hasname]
+    repeats = any(step.opname in ("FOR_ITER", "MAKE_FUNCTION") for step in steps)
+    return not repeats and sum(name in REDUCTIONS for name in names) == 1
 
 
 def _is_pending(messages: Tensor) -> bool:

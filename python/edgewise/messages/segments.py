@@ -7,7 +7,9 @@ from torch import Tensor
 
 from edgewise._kernels.edge_softmax import edge_softmax
 from edgewise._kernels.uploads import send
-from edgewise.fusion import switch
+from edgewise.fusion import lowering, switch
+from edgewise.fusion.deferred import Deferred
+from edgewise.fusion.expression import Term
 from edgewise.fusion.stand_in import stored
 from edgewise.messages.mail import Degree, Mail, NeedsBuckets
 from edgewise.ops.message import edge_messages, reduce_messages
@@ -21,10 +23,12 @@ class Segments:
 
     Args:
         relation: The edges, of which there is at least one.
+        reduces_once: A hint that the function makes a single reduction.
     """
 
-    def __init__(self, relation: Relation) -> None:
+    def __init__(self, relation: Relation, reduces_once: bool) -> None:
         self.relation = relation
+        self.reduces_once = reduces_once
         degrees = relation.degrees("v")
         self.receivers = relation.plan("receivers", lambda: degrees.nonzero().squeeze(1))
         self.reaches_all = len(self.receivers) == relation.num_dst
@@ -77,6 +81,11 @@ class Segments:
         is_shuffled = relation.layout == "csc" and relation.csc().edge_ids is not None
         if name in ("max", "min") and is_shuffled:
             raise NeedsBuckets("the graph's edges are not stored in the order of their ids")
+        if self.reduces_once and name in ("sum", "mean") and isinstance(mail.message, Deferred):
+            total = lowering.reduced(
+                relation, Term("e", mail.message), name, name, is_last_use=True
+            )
+            return self.own(total if mail.message is mail.source else total.unsqueeze(1))
         if name not in mail.reductions:
             reduce = self._shared_extreme if name in ("amax", "amin") else self.reduce
             mail.reductions[name] = reduce(mail.source, name.removeprefix("a"))
