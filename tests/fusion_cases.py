@@ -79,3 +79,19 @@ def assert_same_unfused(program, **tolerance):
 
 def outcomes(trace):
     return {note.outcome for note in trace.fusion}
+
+
+def lower_thresholds(monkeypatch, has_tiles):
+    """No graph is too small to fuse. With tiles, rows of 4 numbers go 6 edges at a time."""
+    monkeypatch.setattr(switch, "differentiated_twice", set())
+    if has_tiles:
+        monkeypatch.setattr(switch, "LEAST_TILED_ELEMENTS", 150)
+        monkeypatch.setattr(switch, "TILE_ELEMENTS", 24 // torch.get_num_threads())
+        monkeypatch.setattr(switch, "LEAST_TILED_ELEMENTS_ON_GPU", 150)
+        monkeypatch.setattr(switch, "TILE_ELEMENTS_ON_GPU", 24)
+    monkeypatch.setattr(switch, "LEAST_ELEMENTS", 0)
+    monkeypatch.setattr(switch, "LEAST_FOLLOWED_ELEMENTS", 1)
+    monkeypatch.setattr(switch, "FEW_DEGREES", 0)
+    monkeypatch.setattr(switch, "LEAST_EDGES_PER_NODE", 0)
+    monkeypatch.setattr(switch, "LEAST_MAILBOX_EDGES", 0)
+    monkeypatch.setattr(switch, "LEAST_EDGES_TO_CATCH", 0)

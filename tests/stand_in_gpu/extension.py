@@ -7,7 +7,7 @@ import torch
 import torch.utils.dlpack
 from torch.utils._python_dispatch import _disable_current_modes
 
-from stand_in_gpu.memory import GPU, note, tag_of, tensors_in
+from stand_in_gpu.memory import GPU, note, on_gpu, tag, tag_of, tensors_in
 
 KERNELS = {"spmm", "sddmm", "scatter_winners", "edge_softmax", "edge_softmax_backward"}
 KERNELS |= {"attention", "attention_backward", "compress", "expand", "labor", "farthest_points"}
@@ -86,9 +86,22 @@ def export_as_tagged(tensor, export=torch.utils.dlpack.to_dlpack):
     return capsule
 
 
+def following_operands(run):
+    """For a call that the rules do not see: its results are where its operands are."""
+
+    def tagged(call):
+        is_on_gpu, result = any(map(on_gpu, tensors_in(call.args))), run(call)
+        for each in tensors_in(result) if is_on_gpu else ():
+            tag(each, "gpu")
+        return result
+
+    return tagged
+
+
 def install():
     from edgewise import _core
     from edgewise._kernels import devices, torch_private
+    from edgewise.fusion.deferred import Deferred
 
     shim = ctypes.CDLL(_core.__file__) if _core.build_info()["compiler"] == "shim" else None
     if shim is not None:
@@ -102,6 +115,7 @@ def install():
     torch_private.without_dispatch = lambda even_modes=False: (
         hide(even_modes) if even_modes else contextlib.nullcontext()
     )
+    Deferred.from_cpp = staticmethod(following_operands(Deferred.from_cpp))
     for name, function in list(vars(_core).items()):
         if type(function).__name__ == "nb_func":
             setattr(_core, name, checked(name, function, shim))

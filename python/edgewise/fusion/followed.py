@@ -6,7 +6,6 @@ and goes back to `Tensor` when anything unknown is asked of it.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 
 import torch
@@ -16,27 +15,17 @@ from torch import Tensor
 from edgewise._kernels import torch_private as private
 from edgewise.fusion import rowwise, second_order, switch
 from edgewise.fusion.calls import Call
-from edgewise.fusion.stand_in import QUESTIONS, StandIn
+from edgewise.fusion.stand_in import QUESTIONS, Relabelled
 
 _WIDE_FLOATS = (torch.float32, torch.float64)
 
 
-class Followed(StandIn):
+class Followed(Relabelled):
     """A value within an edge network."""
 
     # What it was made from, with that tensor's count of writes, until any call has seen it.
     silu_of: tuple[Tensor, int] | None = None
-
-    @functools.cached_property
-    def numbers(self) -> Tensor:  # type: ignore[override]
-        with private.without_overrides():
-            return self.data
-
-    def ordinary(self, _cause: str) -> Tensor:
-        for name in ("numbers", "silu_of"):
-            vars(self).pop(name, None)
-        self.__class__ = Tensor  # type: ignore[assignment]
-        return self
+    labels = ("silu_of",)
 
     @staticmethod
     def from_python(call: Call, types: Sequence[type]) -> object:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import itertools
 import sys
@@ -155,6 +156,30 @@ class StandIn(Tensor):
         wrapper = private.tensor_without_memory(kind, numbers, numbers.device)
         wrapper.numbers, wrapper.is_compilers_copy = numbers, True
         return wrapper
+
+
+class Relabelled(StandIn):
+    """An ordinary tensor that has been given another class, and may lose it at any time."""
+
+    labels: tuple[str, ...] = ()  # the attributes that go with the class
+
+    @functools.cached_property
+    def numbers(self) -> Tensor:  # type: ignore[override]
+        with private.without_overrides():
+            return self.data
+
+    def ordinary(self, _cause: str) -> Tensor:
+        for name in ("numbers", *getattr(self, "labels", ())):  # Another thread may be faster.
+            vars(self).pop(name, None)
+        self.__class__ = Tensor  # type: ignore[assignment]
+        return self
+
+    @staticmethod
+    def from_cpp(call: Call) -> object:
+        """Only a dispatch mode that leaves subclasses to themselves leads here."""
+        for operand in call.operands(Relabelled):
+            Relabelled.ordinary(operand, call.name)
+        return call.run()
 
 
 def stored(tensor: Tensor, cause: str) -> Tensor:

@@ -7,7 +7,6 @@ It goes back to `Tensor` as soon as anything but a large linear map is asked of 
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 import torch
@@ -22,28 +21,18 @@ from edgewise.fusion.calls import Call
 from edgewise.fusion.deferred import defer
 from edgewise.fusion.frozen import frozen
 from edgewise.fusion.site import Site
-from edgewise.fusion.stand_in import QUESTIONS, StandIn
+from edgewise.fusion.stand_in import QUESTIONS, Relabelled
 
 # Few networks are wider than this, so on fewer edges nothing is large enough for tiles.
 _WIDEST = 1024
 
 
-class Start(StandIn):
+class Start(Relabelled):
     """A feature of the edges of `relation`."""
 
     relation: Layouts
+    labels = ("relation",)
     goes_first = True
-
-    @functools.cached_property
-    def numbers(self) -> Tensor:  # type: ignore[override]
-        with private.without_overrides():
-            return self.data
-
-    def ordinary(self, _cause: str) -> Tensor:
-        self.__class__ = Tensor  # type: ignore[assignment]
-        for name in ("numbers", "relation"):
-            vars(self).pop(name, None)
-        return self
 
     @staticmethod
     def from_python(call: Call, types: Sequence[type]) -> object:

@@ -1,0 +1,64 @@
+"""Users' functions fuse on a GPU, run in tiles there, and do not wait for it."""
+
+import pytest
+import torch
+from torch import nn
+
+import dgl.function as fn
+from fusion_cases import (
+    EDGES,
+    NODES,
+    assert_same_unfused,
+    drawn,
+    lower_thresholds,
+    small_graph,
+    with_derivatives,
+)
+
+
+def step(g, device):
+    x, e = inputs = drawn(NODES, 4, device=device), drawn(EDGES, 4, device=device)
+    mlp = nn.Sequential(nn.Linear(12, 8), nn.SiLU(), nn.Linear(8, 4)).double().to(device)
+    gate = nn.Linear(4, 4).double().to(device)
+
+    def message(edges):
+        joined = torch.cat([edges.src["x"], edges.dst["x"], edges.data["e"]], 1)
+        return {"m": mlp(joined), "n": edges.src["x"].tanh() * edges.dst["x"]}
+
+    g.ndata["x"], g.edata["e"] = x, e
+    g.apply_edges(message)
+    g.update_all(fn.copy_e("m", "m"), fn.sum("m", "y"))
+    g.update_all(fn.copy_e("n", "m"), fn.mean("m", "z"))
+    g.update_all(lambda edges: {"m": gate(edges.data["e"]).sin()}, fn.max("m", "w"))
+    return with_derivatives([g.ndata[name] for name in "yzw"], [*inputs, *mlp.parameters()])
+
+
+@pytest.mark.parametrize("has_tiles", [False, True])
+def test_they_give_the_same_as_unfused(gpu, has_tiles, monkeypatch):
+    lower_thresholds(monkeypatch, has_tiles)
+    trace = repr(assert_same_unfused(lambda: step(small_graph(device=gpu), gpu)))
+    assert "mean of u_mul_v onto the nodes" in trace
+    assert ("tiles(add, linear, silu, linear)" in trace) == has_tiles
+    assert ("tiles(linear, sin)" in trace) == has_tiles
+
+
+def test_tiles_do_not_wait(gpu, stand_in, monkeypatch):
+    lower_thresholds(monkeypatch, has_tiles=True)
+    g = small_graph(device=gpu)
+    stand_in.events.clear()
+    step(g, gpu)
+    assert not stand_in.waits()
+
+
+def test_a_write_to_the_ids_reaches_only_later_values(gpu, monkeypatch):
+    lower_thresholds(monkeypatch, has_tiles=False)
+
+    def program():
+        g = small_graph(device=gpu)
+        g.ndata["x"] = drawn(NODES, 4, device=gpu).detach()
+        g.apply_edges(lambda edges: {"old": edges.src["x"]})
+        g.edges()[0][::2].zero_()
+        g.apply_edges(lambda edges: {"new": edges.src["x"]})
+        return dict(g.edata)
+
+    assert_same_unfused(program)
