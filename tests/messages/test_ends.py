@@ -9,8 +9,10 @@ import torch.nn.functional as F
 from torch.utils.checkpoint import checkpoint
 
 import dgl
+import dgl.function as fn
 from edgewise.structure.topology import topology_of
 from fusion_cases import (
+    EDGES,
     FUSES_IN_CHECKPOINTS,
     NODES,
     assert_same_unfused,
@@ -115,3 +117,16 @@ def test_the_ids_are_ordinary_outside_a_module_and_in_a_new_graph():
     assert [type(ids) for ids in g.edges()] == [torch.Tensor] * 2
     made = Calling()(g, lambda g, x, src, dst: dgl.graph((dst, src)), None)
     assert topology_of(made).relation().has_plain_ids
+
+
+@pytest.mark.parametrize("reducer", [fn.sum, fn.max])
+def test_sending_along_all_edges_in_order_uses_the_graphs_formats(reducer):
+    def sent(ids):
+        g, inputs = small_graph(), (drawn(NODES, 4), drawn(EDGES, 1), drawn(NODES, 4, seed=1))
+        g.ndata["x"], g.edata["w"], g.ndata["y"] = inputs
+        g.send_and_recv(ids, fn.u_mul_e("x", "w", "m"), reducer("m", "y"))
+        return "csc" in g.formats()["created"], with_derivatives([g.ndata["y"]], inputs)
+
+    ordered, reversed_ = sent(torch.arange(EDGES)), sent(torch.arange(EDGES).flip(0))
+    assert ordered[0] and not reversed_[0]
+    torch.testing.assert_close(ordered[1], reversed_[1])

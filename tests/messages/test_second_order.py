@@ -95,4 +95,4 @@ def test_a_gated_network(meddle, fuses_everything):
         return with_derivatives([gate], inputs), by_x_twice(gate, inputs[0], inputs)
 
     assert_same_unfused(program)
-    assert meddle or histories[0] == ["_LinearAfterSiluBackward", "_SigmoidBackward"]
+    assert meddle or histories[0] == ["_LinearBackward", "_SigmoidBackward"]

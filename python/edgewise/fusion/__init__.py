@@ -11,7 +11,7 @@
 - `starts`: catches a network that starts from a feature of the edges
 - `tiling`, `tiles`, `sweeps`: large work that stays on the edges, and runs again in backward
 - `lowering`: the same for built-in messages and reductions
-- `followed`, `second_order`: leaner second derivatives for what is stored after all
+- `followed`, `second_order`, `recipes`: leaner derivatives for what is stored after all
 - `ends`: catches `x[src]`, with `src` from `g.edges()`
 - `frozen`: the private copy of the ids that all of this reads
 - `checkpoints`: what it takes to fuse a function that runs again in backward

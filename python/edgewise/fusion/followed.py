@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise._kernels import torch_private as private
-from edgewise.fusion import rowwise, second_order, switch
+from edgewise.fusion import recipes, rowwise, second_order, switch
 from edgewise.fusion.calls import Call
 from edgewise.fusion.stand_in import QUESTIONS, Relabelled
 
@@ -22,10 +22,6 @@ _WIDE_FLOATS = (torch.float32, torch.float64)
 
 class Followed(Relabelled):
     """A value within an edge network."""
-
-    # What it was made from, with that tensor's count of writes, until any call has seen it.
-    silu_of: tuple[Tensor, int] | None = None
-    labels = ("silu_of",)
 
     @staticmethod
     def from_python(call: Call, types: Sequence[type]) -> object:
@@ -76,16 +72,14 @@ def _is_worth_following() -> bool:
 
 def _next(call: Call, operands: Sequence[Followed]) -> object:
     x = call.args[0] if call.args else None
-    made_from = [vars(each).pop("silu_of", None) for each in operands]
-    if isinstance(x, Followed) and call.func is F.linear and made_from[0] is not None:
-        if (result := second_order.linear_after_silu(call, *made_from[0])) is not None:
-            return follow(result)
-    elif isinstance(x, Followed) and (result := second_order.lean(call)) is not None:
-        if call.name == "sigmoid":  # Little but a product follows a gate.
-            return result
-        if isinstance(result := follow(result, Followed), Followed) and call.func is F.silu:
-            result.silu_of = x, private.version(x)
-        return result
+    # After any other call, a view might be written to.
+    recipe, *_ = [recipes.take(each) for each in operands] or [None]
+    if isinstance(x, Followed) and call.func is F.linear and recipe is not None:
+        weight, bias = call.argument(1, "weight"), call.argument(2, "bias")
+        return follow(recipes.linear(x, recipe, weight, bias))
+    if isinstance(x, Followed) and (lean := second_order.lean(call)) is not None:
+        # Little but a product follows a gate.
+        return lean if call.name == "sigmoid" else follow(lean, Followed)
     result = call.run()
     is_sum = call.name in rowwise.SUMS and any(isinstance(each, FollowedSum) for each in operands)
     return follow(result) if is_sum or call.name == "linear" else result

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise._kernels import torch_private as private
-from edgewise.fusion import routes, rowwise
+from edgewise.fusion import rowwise
 from edgewise.fusion.calls import Call
 
 aten = torch.ops.aten
@@ -34,21 +34,6 @@ def lean(call: Call) -> Tensor | None:
         options = call.argument(2, "weight"), call.argument(3, "bias")
         return layer_norm(x, *options, call.argument(4, "eps", default=1e-5))
     return None
-
-
-def linear_after_silu(call: Call, x: Tensor, version: int) -> Tensor | None:
-    """The result of a call of `linear` on `silu(x)`, which backward computes again.
-
-    `version` is the count of writes that `x` had then.
-    """
-    rows, weight, bias = call.argument(0), call.argument(1, "weight"), call.argument(2, "bias")
-    if not isinstance(weight, Tensor) or not _is_eager(weight, bias) or weight.ndim != 2:
-        return None
-    if private.version(rows) or private.version(x) != version or not weight.requires_grad:
-        return None
-    if torch.is_autocast_enabled(x.device.type) or weight.layout != torch.strided:
-        return None
-    return _LinearAfterSilu.apply(rows, weight, bias, routes.hollow(rows), x.detach())
 
 
 def _is_over_rows(call: Call, x: Tensor) -> bool:
@@ -81,6 +66,7 @@ class _Silu(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor) -> Tensor:
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(x)
+        ctx.remake = F.silu  # for `recipes`
         return F.silu(x)
 
     @staticmethod
@@ -90,9 +76,7 @@ class _Silu(torch.autograd.Function):
         (x,) = ctx.saved_tensors
         if not _is_eager(grad):
             return grad * _slope(x)
-        return (
-            _SiluGradient.apply(grad, x) if torch.is_grad_enabled() else aten.silu_backward(grad, x)
-        )
+        return (_SiluGradient.apply if torch.is_grad_enabled() else aten.silu_backward)(grad, x)
 
 
 def _slope(x: Tensor) -> Tensor:
@@ -105,6 +89,7 @@ class _SiluGradient(torch.autograd.Function):
     def forward(ctx: Any, grad: Tensor, x: Tensor) -> Tensor:
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(grad, x)
+        ctx.remake = aten.silu_backward
         return aten.silu_backward(grad, x)
 
     @staticmethod
@@ -121,35 +106,6 @@ class _SiluGradient(torch.autograd.Function):
         return aten.silu_backward(outer, x, grad_input=gate), of_x
 
 
-class _LinearAfterSilu(torch.autograd.Function):
-    """`twin` has the history of `rows`, and `x` the numbers that they were made from."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, twin: Tensor, x: Tensor
-    ) -> Tensor:
-        ctx.bias_shape = None if bias is None else bias.shape
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(weight, twin, x)
-        return F.linear(rows, weight, bias)
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor | None) -> _Gradients:
-        if (grad := grads[0]) is None:
-            return (None,) * 5
-        (weight, twin, x), needs = ctx.saved_tensors, private.gradients_in_use(ctx)
-        of_rows = grad @ weight if needs[0] else None
-        of_weight = grad.T @ routes.alias(lambda: F.silu(x), twin) if needs[1] else None
-        has_bias = ctx.bias_shape is not None and needs[2]
-        return (
-            of_rows,
-            of_weight,
-            grad.sum_to_size(ctx.bias_shape) if has_bias else None,
-            None,
-            None,
-        )
-
-
 class _Sigmoid(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
@@ -162,10 +118,10 @@ class _Sigmoid(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor | None) -> Tensor | None:
         if (grad := grads[0]) is None:
             return None
-        is_first = torch.is_grad_enabled() and _is_eager(grad)
-        return (_SigmoidGradient.apply if is_first else aten.sigmoid_backward)(
-            grad, *ctx.saved_tensors
-        )
+        (gate,) = ctx.saved_tensors
+        if not (torch.is_grad_enabled() and _is_eager(grad)):
+            return aten.sigmoid_backward(grad, gate)
+        return _SigmoidGradient.apply(grad, gate)
 
 
 class _SigmoidGradient(torch.autograd.Function):
@@ -173,6 +129,7 @@ class _SigmoidGradient(torch.autograd.Function):
     def forward(ctx: Any, grad: Tensor, gate: Tensor) -> Tensor:
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(grad, gate)
+        ctx.remake = aten.sigmoid_backward
         return aten.sigmoid_backward(grad, gate)
 
     @staticmethod

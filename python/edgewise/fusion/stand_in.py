@@ -161,15 +161,13 @@ class StandIn(Tensor):
 class Relabelled(StandIn):
     """An ordinary tensor that has been given another class, and may lose it at any time."""
 
-    labels: tuple[str, ...] = ()  # the attributes that go with the class
-
     @functools.cached_property
     def numbers(self) -> Tensor:  # type: ignore[override]
         with private.without_overrides():
             return self.data
 
     def ordinary(self, _cause: str) -> Tensor:
-        for name in ("numbers", *getattr(self, "labels", ())):  # Another thread may be faster.
+        for name in ("numbers", "edgewise_relation"):
             vars(self).pop(name, None)
         self.__class__ = Tensor  # type: ignore[assignment]
         return self

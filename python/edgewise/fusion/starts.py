@@ -28,10 +28,9 @@ _WIDEST = 1024
 
 
 class Start(Relabelled):
-    """A feature of the edges of `relation`."""
+    """A feature of the edges of `edgewise_relation`."""
 
-    relation: Layouts
-    labels = ("relation",)
+    edgewise_relation: Layouts
     goes_first = True
 
     @staticmethod
@@ -40,7 +39,7 @@ class Start(Relabelled):
         if call.func in QUESTIONS or not operands or private.is_compiler_running():
             with private.without_overrides():
                 return call.run()
-        relation = getattr(operands[0], "relation", None)  # Another thread may have taken it away.
+        relation = getattr(operands[0], "edgewise_relation", None)  # Threads may share it.
         is_linear = call.func is F.linear and all(kind in (Start, Tensor) for kind in types)
         if is_linear and relation is not None and may_start(relation):
             with private.without_overrides():
@@ -68,7 +67,7 @@ def watching(relation: Layouts, features: Iterable[object]) -> Iterator[None]:
     marked: list[Start] = []
     for feature in features:
         if type(feature) is Tensor and feature.ndim == 2 and len(feature) == relation.num_edges:
-            vars(feature)["relation"], feature.__class__ = relation, Start
+            vars(feature)["edgewise_relation"], feature.__class__ = relation, Start
             marked.append(feature)  # type: ignore[arg-type]
     try:
         yield

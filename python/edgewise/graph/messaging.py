@@ -73,6 +73,10 @@ def send_and_recv(g: DGLGraph, edges: Edges, step: Step, etype: Etype | None) ->
     round_ = _round(g, etype, "send_and_recv")
     ids = select_edges(g._graph, edges, round_.type_id, round_.caller)
     ids = round_.relation.all_edge_ids() if ids is None else ids
+    if round_.is_builtin_on_all(step, ids):  # The graph's own formats then serve.
+        receivers = round_.relation.degrees("v").nonzero().squeeze(1)
+        round_.dst_frame.assign(Rows(round_.run(step), receivers), receivers)
+        return
     src, dst = round_.relation.endpoints(ids)
     _update_some(round_, (src, dst, ids), dst.unique(), step)
 

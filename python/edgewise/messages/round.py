@@ -83,6 +83,22 @@ class Round:
         self.data["e"] = Rows(self.data["e"], ids)
         self.edge_ids, self.receivers = ids, receivers
 
+    def is_builtin_on_all(self, step: Step, ids: Tensor) -> bool:
+        """Whether no function of the user's runs, and `ids` are all the edges in their order."""
+        relation = self.relation
+        is_builtin = isinstance(step.message, MessageFunction) and isinstance(
+            step.reduce, ReduceFunction
+        )
+        if not (is_builtin and step.apply is None and relation.is_plain(ids) and ids.is_cpu):
+            return False
+        # Among equal messages the first wins, so each row must list its edges by id.
+        is_in_order = relation.layout == "coo" and "csc" in relation.allowed
+        return (
+            is_in_order
+            and 0 < len(ids) == relation.num_edges
+            and ids.equal(relation.all_edge_ids())
+        )
+
     def messages(self, func: Message) -> dict[str, Tensor]:
         """What a built-in or user-defined function gives for each edge."""
         if isinstance(func, MessageFunction):
