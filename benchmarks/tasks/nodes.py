@@ -8,10 +8,10 @@ the AUC for two classes. Each baseline picks its penalty, rounds or epochs on th
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import node_data
@@ -95,15 +95,17 @@ def run_baseline(baseline, tables):
 
 
 def run_command(tables):
-    """The score, the seconds of the whole command, and the models that it blended."""
+    """The score, the wall and CPU seconds of the whole command, and the models that it blended."""
     with tempfile.TemporaryDirectory() as folder:
         tables.nodes.to_csv(Path(folder, "nodes.csv"), index=False)
         tables.edges.to_csv(Path(folder, "edges.csv"), index=False)
         flags = "--edges edges.csv --nodes nodes.csv --label label --split split --out run"
-        command, began = [sys.executable, "-m", "edgewise", "train", *flags.split()], time.time()
+        command, before = [sys.executable, "-m", "edgewise", "train", *flags.split()], os.times()
         subprocess.run(command, cwd=folder, check=True, stdout=sys.stderr)
+        spent = np.subtract(os.times(), before)
         metrics = json.loads(Path(folder, "run", "metrics.json").read_text())
-    return metrics.get("test_auc", metrics["test_accuracy"]), time.time() - began, metrics["blend"]
+    found = metrics.get("test_auc", metrics["test_accuracy"])
+    return found, spent[4], spent[2] + spent[3], metrics["blend"]
 
 
 def main():
@@ -116,10 +118,11 @@ def main():
         read, baselines = CASES[name]
         tables = read(arguments.data, arguments.split)
         theirs = {baseline.__name__: run_baseline(baseline, tables) for baseline in baselines}
-        ours, seconds, blend = run_command(tables)
+        ours, seconds, cpu, blend = run_command(tables)
         verdict = "met" if ours >= max(theirs.values()) and seconds <= 300 else "MISSED"
         listed = ", ".join(f"{baseline} {found:.1%}" for baseline, found in theirs.items())
-        print(f"{name}: {ours:.1%} in {seconds:.0f} s; {listed}: {verdict}. {blend}", flush=True)
+        times = f"{seconds:.0f} s ({cpu:.0f} of CPU)"
+        print(f"{name}: {ours:.1%} in {times}; {listed}: {verdict}. {blend}", flush=True)
 
 
 if __name__ == "__main__":

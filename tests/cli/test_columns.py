@@ -137,7 +137,7 @@ PARTS = ["train", "train", "train", "val", "test"] * (COUNT // 5)
 def test_a_leak_is_left_out_unless_it_is_kept(read, name, cells, reason):
     problem, notes = read(y=CLASSES, **{name: cells})
     assert (problem.graph.dense.size, problem.graph.words.nnz) == (0, 0)
-    assert re.search(f"Not used, being {reason}.*'{name}'", notes)
+    assert re.search(f"No feature, being {reason}.*'{name}'", notes)
     assert f"Features: '{name}'" in read(options={"keep": [name]}, y=CLASSES, **{name: cells})[1]
 
 
@@ -204,6 +204,6 @@ def test_two_splits_or_an_unknown_spelling_are_refused(read):
     with pytest.raises(DGLError, match=r"train, val or test, and holds '0', '1'"):
         read(options={"split": "a"}, a=[0, 1] * 5)
     assert (
-        "Not used, being a split (see --keep): 'b'"
+        "No feature, being a split (see --keep): 'b'"
         in read(options={"split": "a"}, a=PARTS, b=PARTS[::-1])[1]
     )

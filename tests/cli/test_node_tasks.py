@@ -170,10 +170,11 @@ def test_the_model_holds_nothing_of_the_training_data(run, train):
     assert rows.split.tolist() == parts.tolist()
 
 
-def test_a_grown_and_shuffled_graph_keeps_its_labels(run, train):
+@pytest.mark.parametrize("model", ["linear", "propagation", "spectral", "trees"])
+def test_a_grown_and_shuffled_graph_keeps_its_labels(run, train, model):
     side = np.arange(COUNT) % 2
     write("e.csv", src=IDS[SRC], dst=IDS[DST - DST % 2 + side[SRC]])
-    _, rows = train("--model=linear", y=side)
+    _, rows = train(f"--model={model}", y=side)
     edges = pd.read_csv("e.csv").sample(frac=1, random_state=0)
     write("more.csv", src=[*["new"] * 4, *edges.src], dst=[*IDS[1:9:2], *edges.dst])
     found = pd.read_csv(io.StringIO(run("predict", "run", "--edges=more.csv")[1]), index_col="id")

@@ -42,6 +42,7 @@ def script(
     """Write a run as a Python script, to read, change and run again."""
     edgewise._import_api()
     from edgewise.cli.results import read_settings
+    from edgewise.cli.table_files import show
     from edgewise.io.atomic import atomic
 
     if out and out.is_file() and out.stat().st_size:
@@ -52,7 +53,7 @@ def script(
     opening = _OPENING.format(version=edgewise.__version__)
     text = "\n\n\n".join([f"{opening}\n{imports}", *parts, _closing(values)]).encode()
     if out is None:
-        typer.echo(text, nl=False)
+        show(text)
         return
     with atomic(out) as temporary:
         temporary.write_bytes(text)

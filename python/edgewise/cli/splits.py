@@ -136,7 +136,7 @@ def find_split(
     if not (parts[labelled] == "val").any():
         notes.append("the validation rows were drawn from the training rows")
     if len(others := cells.texts(column)[labelled & (parts == "")]):
-        words = ", ".join(map(cells.shown, others.unique()[:6]))
+        words = ", ".join(cells.shown(word) if word else "nothing" for word in others.unique()[:6])
         notes.append(f"{len(others):,} labelled rows say {words}, and only get a prediction")
     print("; ".join(notes))
     return split

@@ -95,9 +95,11 @@ class Columns:
         columns.text_names = [name for name in columns.names if cells.is_text(values[name])]
         columns.notes = [f"Features: {_listed([*map(str, columns.features)]) or 'none'}"]
         for reason, names in left_out.items():
-            columns.notes.append(f"Not used, {reason} (see --keep): {_listed([*map(repr, names)])}")
+            columns.notes.append(
+                f"No feature, {reason} (see --keep): {_listed([*map(repr, names)])}"
+            )
         if useless := _listed([*map(repr, fitter.useless)]):
-            columns.notes.append(f"Not used, being all alike or never repeating: {useless}")
+            columns.notes.append(f"No feature, being all alike or never repeating: {useless}")
         columns.notes += [
             f"Note: {name!r} alone tells the label. If it is known only afterwards, --ignore it."
             for name in suspects

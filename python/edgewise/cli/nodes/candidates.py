@@ -9,7 +9,7 @@ from edgewise.cli.choice import Budget
 from edgewise.cli.model_file import Stored
 from edgewise.cli.nodes.boosting import Boosting
 from edgewise.cli.nodes.graph import Problem
-from edgewise.cli.nodes.linear import Linear, Propagation
+from edgewise.cli.nodes.linear import Linear, Propagation, Spectral
 from edgewise.cli.nodes.model import NodeModel
 from edgewise.cli.nodes.training import Neural
 from edgewise.cli.settings import Settings
@@ -19,24 +19,27 @@ class Candidate(NamedTuple):
     """A kind of model, its settings, and its claim on the time beside the others'."""
 
     kind: type[NodeModel]
-    settings: dict[str, Any]  # "labels" says whether it uses the training graph's to predict
+    settings: dict[str, Any]  # "labels" says whether it draws on the training graph's
     claim: float
 
 
+_NETWORKS = ("gcn", "sage", "gat", "residual")
 CANDIDATES = {
     "propagation": Candidate(Propagation, {"labels": True}, 2),
     "linear": Candidate(Linear, {"labels": True}, 2),
+    "spectral": Candidate(Spectral, {"labels": True}, 1),
     "trees": Candidate(Boosting, {"labels": True}, 2),
     "trees without labels": Candidate(Boosting, {"labels": False}, 1),
     **{
         kind + suffix: Candidate(Neural, {"kind": kind, "labels": not suffix}, 1 if suffix else 2)
-        for kind in ("gcn", "sage", "gat", "residual")
+        for kind in _NETWORKS
         for suffix in ("", " without labels")
     },
 }
 _BY_DEFAULT = [
     "propagation",
     "linear",
+    "spectral",
     "trees",
     "trees without labels",
     "gcn without labels",
@@ -49,7 +52,7 @@ _MOST_LINEAR_WEIGHTS = 2e7  # L-BFGS keeps twenty copies.
 
 def chosen_model(settings: Settings) -> str:
     """The value of `--model` in `settings`, checked, or its default."""
-    names = settings.models("gcn", "sage", "gat", "residual", "linear", "propagation", "trees")
+    names = settings.models(*_NETWORKS, "linear", "propagation", "spectral", "trees")
     if len(names) > 1:
         return settings.model or ("auto" if settings.edges else "gcn")
     if CANDIDATES[names[0]].kind is not Neural:

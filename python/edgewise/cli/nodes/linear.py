@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+import scipy.sparse
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from edgewise.cli.choice import Budget
 from edgewise.cli.nodes.graph import Known, NodeGraph, Problem, to_torch
@@ -15,6 +17,7 @@ from edgewise.cli.nodes.surroundings import surroundings, surroundings_for_train
 Weights = dict[str, Tensor]
 _PENALTIES = (30, 6, 1.2, 0.25, 0.05, 0.01)
 _STEPS = 25  # of L-BFGS, for each penalty
+_VECTORS, _ITERATIONS = 128, 8
 _SHARPNESS = (0.7, 0.85, 1, 1.2, 1.5, 1.9, 2.4, 3)
 
 
@@ -39,10 +42,7 @@ class Linear(NodeModel):
         self.learnt.arrays = weights
 
     def predict(self, graph: NodeGraph, known: Known) -> np.ndarray:
-        by_node = np.zeros((graph.size, self.target.width))
-        if self.by_node is not None:
-            by_node[known.places >= 0] = self.by_node[known.places[known.places >= 0]]
-        w = {k: graph.tensor(v) for k, v in {**self.learnt.arrays, "by_node": by_node}.items()}
+        w = self.weights(graph, known)
         outputs = self._outputs(graph, _projection(graph, graph.degrees)[0], w) + w["bias"]
         return self.target.activate(outputs[: graph.predicted])
 
@@ -69,9 +69,46 @@ class Propagation(NodeModel):
         self.learnt.arrays = _regress(problem, lambda w: project(w["features"]), shapes, budget)
 
     def predict(self, graph: NodeGraph, known: Known) -> np.ndarray:
-        w = {name: graph.tensor(array) for name, array in self.learnt.arrays.items()}
+        w = self.weights(graph, known)
         project, _ = _projection(graph, graph.degrees, surroundings(graph, known))
         return self.target.activate((project(w["features"]) + w["bias"])[: graph.predicted])
+
+
+class Spectral(NodeModel):
+    """On a node's features and its place in a spectral embedding, which shows its communities."""
+
+    def fit(self, problem: Problem, budget: Budget) -> None:
+        graph, width = problem.graph, self.target.width
+        project, inputs = _projection(graph, graph.degrees)
+        places = _spectral_embedding(graph)
+        shapes = {"features": (inputs, width), "places": (places.shape[1], width)}
+        weights = _regress(
+            problem, lambda w: project(w["features"]) + places @ w["places"], shapes, budget
+        )
+        self.by_node = places.cpu().numpy() @ weights.pop("places")
+        self.learnt.arrays = weights
+
+    def predict(self, graph: NodeGraph, known: Known) -> np.ndarray:
+        w, is_old = self.weights(graph, known), graph.tensor(known.places >= 0)[:, None]
+        # A new node lies among the neighbours that it has in the training graph.
+        between = (graph.mean @ w["by_node"]) / (graph.mean @ is_old).clamp(1e-9)
+        own = _projection(graph, graph.degrees)[0](w["features"]) + w["bias"]
+        outputs = own + w["by_node"] + (1 - is_old) * between
+        return self.target.activate(outputs[: graph.predicted])
+
+
+def _spectral_embedding(graph: NodeGraph) -> Tensor:
+    """A row for each node, from the leading eigenvectors of the normalised adjacency."""
+    both_ways = graph.merged + graph.merged.T
+    degrees = both_ways.sum(1)
+    # With the mean degree added, small components do not take up the leading vectors.
+    scale = scipy.sparse.diags_array((degrees + (degrees.mean() or 1)) ** -0.5)
+    adjacency = to_torch(scipy.sparse.csr_array(scale @ both_ways @ scale), graph.device)
+    vectors = torch.randn(graph.size, min(_VECTORS, graph.size // 8 + 1), device=graph.device)
+    for _ in range(_ITERATIONS):
+        step = adjacency @ vectors  # Adding it again favours the positive eigenvalues.
+        vectors = torch.linalg.qr(adjacency @ step + 0.6 * step)[0]
+    return 2 * F.normalize(vectors * graph.tensor(degrees > 0)[:, None])
 
 
 def _projection(graph: NodeGraph, *more: Tensor) -> tuple[Callable[[Tensor], Tensor], int]:

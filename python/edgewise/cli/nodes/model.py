@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from torch import Tensor
 
 from edgewise.cli.choice import Budget, History
 from edgewise.cli.model_file import Stored
@@ -32,3 +33,10 @@ class NodeModel(ABC):
     @abstractmethod
     def predict(self, graph: NodeGraph, known: Known) -> np.ndarray:
         """A row for each node of `graph` that gets a prediction, given what is `known` of it."""
+
+    def weights(self, graph: NodeGraph, known: Known) -> dict[str, Tensor]:
+        """The arrays as tensors, with "by_node" for `graph`: 0 for a node that is not `known`."""
+        by_node, is_old = np.zeros((graph.size, self.target.width)), known.places >= 0
+        if self.by_node is not None:
+            by_node[is_old] = self.by_node[known.places[is_old]]
+        return {k: graph.tensor(v) for k, v in {**self.learnt.arrays, "by_node": by_node}.items()}

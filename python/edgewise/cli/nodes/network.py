@@ -1,4 +1,4 @@
-"""The graph neural networks. Stored runs hold their weights, so a change needs a new format."""
+"""The graph neural networks, and the graph that they pass messages on."""
 
 import math
 from collections.abc import Sequence

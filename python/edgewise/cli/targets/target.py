@@ -110,10 +110,12 @@ class Target(ABC):
             for name, score in self.scores(predictions[rows], y[rows]).items():
                 metrics[f"{part}_{name}"] = score
                 metrics[f"baseline_{part}_{name}"] = trivial[part][name]
-                if part == next(iter(parts)):
-                    ours, theirs = (self.shown(name, x) for x in (score, trivial[part][name]))
-                    where = "Test" if part == "test" else "Validation"
-                    print(f"{where} {_TITLES[name]}: {ours} ({self.trivial}: {theirs})")
+
+        part, title = ("test", "Test") if "test" in parts else ("val", "Validation")
+        for name in trivial[part]:
+            print(f"{title} {_TITLES[name]}: {self.shown(name, metrics[f'{part}_{name}'])}")
+        scores = (f"{_TITLES[name]} {self.shown(name, x)}" for name, x in trivial[part].items())
+        print(f"Baseline, always {self.trivial}: {', '.join(scores)}")
         return metrics | (self.details(predictions, y, split) if split.test.any() else {})
 
     def summary(self, predictions: np.ndarray, y: np.ndarray) -> str:
