@@ -197,3 +197,24 @@ def test_a_single_sum_in_a_reduce_function_runs_in_tiles(fuses_everything):
         return with_derivatives([g.ndata["y"]], [x, e, *mlp.parameters()])
 
     assert not stored(assert_same_unfused(program))
+
+
+@pytest.mark.parametrize("is_used_later", [False, True])
+def test_backward_makes_one_sweep_for_a_feature_and_its_sum(is_used_later, fuses_everything):
+    def forward():
+        g, x, last = small_graph(), drawn(NODES, 4), nn.Linear(4, 11).double()
+        g.ndata["x"] = x
+        g.apply_edges(lambda e: {"m": last((e.src["x"] - e.dst["x"]).tanh())})
+        outputs = [dgl.ops.copy_e_sum(g, g.edata["m"]), *[g.edata["m"].cumsum(0)] * is_used_later]
+        return outputs, [x, *last.parameters()]
+
+    assert_same_unfused(lambda: with_derivatives(*forward()))
+    switch.differentiated_twice.clear()
+    loss = sum(each.sum() for each in forward()[0])
+    with torch.profiler.profile(record_shapes=True) as profile:
+        loss.backward()
+    rows = {"aten::tanh": 0, "aten::mm": 0}
+    for event in profile.events():
+        if event.name in rows and event.input_shapes[0][0] != 11:  # not the weight's gradient
+            rows[event.name] += event.input_shapes[0][0]
+    assert rows == {"aten::tanh": EDGES, "aten::mm": NODES + EDGES * is_used_later}

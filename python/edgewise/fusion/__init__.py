@@ -9,7 +9,7 @@
 - `site`, `rules`: a row-wise call, and what it makes of expressions
 - `linear_maps`: the rule for a linear map of a concatenation, which the stock layers share
 - `starts`: catches a network that starts from a feature of the edges
-- `tiling`, `tiles`, `sweeps`: large work that stays on the edges, and runs again in backward
+- `tiling`, `tiles`, `steps`, `sweeps`: large work on the edges, which runs again in backward
 - `lowering`: the same for built-in messages and reductions
 - `followed`, `second_order`, `recipes`: leaner derivatives for what is stored after all
 - `ends`: catches `x[src]`, with `src` from `g.edges()`

@@ -42,6 +42,7 @@ class Memory:
         self.is_shared = False  # whether a view or a rewritten call depends on the tensor
         self.is_inference = torch.is_inference_mode_enabled()
         self.tiled_readers = 0
+        self.sum_port: Tensor | None = None  # See `Tiled.ports`.
         self.run = checkpoints.current_run()
 
 
@@ -100,12 +101,14 @@ def defer(
     """A tensor that stands for `expression` on a frozen relation. It comes from the call `long`."""
     watches = frozenset() if long is None else long.watches
     with private.without_overrides():
-        tensor: Any = routes.with_history(
-            lambda: _new(relation, expression, watches),
-            expression.leaves,
-            expression.gradient_rule(relation),
-            long,
-        )
+        make = functools.partial(_new, relation, expression, watches)
+        if isinstance(expression, Tiled):
+            own, sum_port = expression.ports(relation)
+            tensor: Any = routes.with_history(make, [own], None, long)
+            tensor.memory.sum_port = sum_port
+        else:
+            rule = expression.gradient_rule(relation)
+            tensor = routes.with_history(make, expression.leaves, rule, long)
         tensor.history = tensor.grad_fn
     return tensor
 
@@ -166,7 +169,7 @@ def store(tensor: Deferred, cause: str) -> None:
                     assert isinstance(each, Deferred)
                     each.data = numbers.as_strided(each.shape, each.stride(), each.storage_offset())
                     each.expression = each.twin = None
-                memory.expression = None
+                memory.expression = memory.sum_port = None
 
 
 def _computed(relation: Layouts, expression: Expression) -> Tensor:

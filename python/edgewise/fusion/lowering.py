@@ -12,7 +12,7 @@ from edgewise._kernels.linear import linear
 from edgewise._kernels.op import wants_derivative
 from edgewise.fusion import routes, starts, switch, tiling
 from edgewise.fusion.calls import Call
-from edgewise.fusion.deferred import changing, defer, expression_of, long_route
+from edgewise.fusion.deferred import Deferred, changing, defer, expression_of, long_route, store
 from edgewise.fusion.expression import Concat, Pair, Term, own_end, reduce
 from edgewise.fusion.followed import follow
 from edgewise.fusion.frozen import Frozen, frozen, frozen_if_known
@@ -25,8 +25,8 @@ def reduced(
 ) -> Tensor:
     """The `reducer` of each node's messages. A deferred message is not stored on the way.
 
-    One that is computed in tiles is stored, unless the hint `is_last_use` says that nothing else
-    is likely to read it.
+    One that is computed in tiles is stored as well, unless the hint `is_last_use` says that
+    nothing else is likely to read it.
     """
     if type(message) is Term and message.side == "e" and _may_have_deferred(relation):
         # Stored messages go to the private copy too, so that all of backward sees the same ids.
@@ -49,26 +49,36 @@ def _reduce_deferred(
     relation: Layouts, messages: Tensor, reducer: str, is_last_use: bool
 ) -> Tensor | None:
     found, is_extreme = expression_of(messages, relation), reducer in ("max", "min")
+    if found is None or not isinstance(messages, Deferred):
+        return None
     if isinstance(found, Tiled):
+        is_sole_reader = found is messages.memory.expression and found.is_kept is None
         # A GPU would add the tiles' rows in another order each time.
-        if is_extreme or not is_last_use or relation.device.type != "cpu":
+        if is_extreme or not (is_last_use or is_sole_reader) or relation.device.type != "cpu":
             return None
-    elif found is None or (is_extreme and not _has_same_winners(found)):
+    elif is_extreme and not _has_same_winners(found):
         return None
     if tracing.active:
         tracing.note_fusion("fused", f"{reducer} of {found} onto the nodes")
     call = Call(reducer, partial(_reduce_stored, relation, reducer), (messages,), {})
     with private.without_overrides():
+        long = long_route(call)
         if isinstance(found, Tiled):
-            return routes.computed(_reduce_tiles(relation, found, reducer), long_route(call))
-        return routes.computed(reduce(relation, found, reducer), long_route(call))
+            if long is not None:
+                long = long._replace(values=[routes.term_of_sum(long.values[0])])
+            return routes.computed(_reduce_tiles(messages, found, reducer, is_last_use), long)
+        return routes.computed(reduce(relation, found, reducer), long)
 
 
-def _reduce_tiles(relation: Layouts, tiled: Tiled, reducer: str) -> Tensor:
-    """A sum or mean. A linear map at the end waits until after it."""
-    tiled, weight, bias = tiled.before_linear() or (tiled, None, None)
-    rule = tiled.gradient_rule(relation, "v")
-    total = routes.with_history(partial(tiled.summed, relation), tiled.leaves, rule, None)
+def _reduce_tiles(messages: Deferred, tiled: Tiled, reducer: str, is_last_use: bool) -> Tensor:
+    """A sum or mean. A linear map at the end of the tiles runs after it, on the nodes."""
+    memory, (_, weight, bias) = messages.memory, tiled.summand()
+    relation, port = memory.relation, memory.sum_port
+    if port is None or tiled is not memory.expression:
+        port = tiled.ports(relation)[1]
+    total = routes.alias(partial(tiled.summed, relation, not is_last_use), port)
+    if not is_last_use:
+        store(messages, "a later use")
     if weight is not None:
         with torch.autocast(relation.device.type, enabled=False):
             total = linear(total, weight)

@@ -109,11 +109,8 @@ def _kept(site: Site, operand: Tensor) -> Tensor:
     """What backward keeps of a stored operand of a call that has been computed."""
     if not site.rowed.has(operand):
         return site.own(operand)
-    if site.call.name not in rowwise.SUMS:
-        return operand  # The rule has saved it, as torch would have.
-    # The derivative of a sum does not depend on its terms.
-    zeros = partial(torch.zeros, operand.shape, dtype=operand.dtype, device=operand.device)
-    return routes.twin(operand, zeros)
+    # The rule has saved any other operand, as torch would have.
+    return routes.term_of_sum(operand) if site.call.name in rowwise.SUMS else operand
 
 
 def _note(site: Site, outcome: Expression | Tensor) -> None:

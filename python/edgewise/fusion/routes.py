@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -92,11 +93,16 @@ def alias(make: Callable[[], Tensor], original: Tensor) -> Tensor:
     return _Alias.apply(make, original)
 
 
+def without_numbers(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """A tensor that serves autograd alone, in the memory of one number."""
+    return torch.empty_strided(shape, [0] * len(shape), dtype=dtype, device=device)
+
+
 def hollow(original: Tensor) -> Tensor:
-    """A tensor with the shape and history of `original`, in the memory of one number."""
-    shape, dtype, device = original.shape, original.dtype, original.device
-    steps = [0] * len(shape)
-    return alias(lambda: torch.empty_strided(shape, steps, dtype=dtype, device=device), original)
+    """A tensor with the shape and history of `original`, and without its numbers."""
+    return alias(
+        partial(without_numbers, original.shape, original.dtype, original.device), original
+    )
 
 
 def twin(original: Tensor, compute: Callable[[], Tensor]) -> Tensor:
@@ -107,6 +113,12 @@ def twin(original: Tensor, compute: Callable[[], Tensor]) -> Tensor:
     made = hollow(original)
     vars(made.untyped_storage())["edgewise_compute"] = compute
     return made
+
+
+def term_of_sum(original: Tensor) -> Tensor:
+    """A twin that holds zeros, since the derivative of a sum does not depend on its terms."""
+    zeros = partial(torch.zeros, original.shape, dtype=original.dtype, device=original.device)
+    return twin(original, zeros)
 
 
 def _with_numbers(saved: Tensor) -> Tensor:

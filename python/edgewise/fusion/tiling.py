@@ -16,7 +16,8 @@ from edgewise.fusion.deferred import Deferred, twin_of
 from edgewise.fusion.expression import Concat, Pair, Term
 from edgewise.fusion.linear_maps import Product
 from edgewise.fusion.site import Site
-from edgewise.fusion.tiles import Input, Node, Step, Tiled
+from edgewise.fusion.steps import Input, Node, Step
+from edgewise.fusion.tiles import Tiled
 
 _WIDE_FLOATS = (torch.float32, torch.float64)
 # A value that passes from layer to layer must be stored some time, or each would repeat all before.
