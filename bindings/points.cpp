@@ -1,6 +1,7 @@
 #include "edgewise/points.h"
 
 #include "arguments.h"
+#include "edgewise/radius.h"
 
 namespace edgewise::bindings {
 namespace {
@@ -9,6 +10,13 @@ using nb::handle;
 
 /// From (coordinates, sizes).
 PointSets sets_of(handle tuple) { return {view_of(tuple[0]), view_of(tuple[1])}; }
+
+/// From (points, sizes, cells, periodic, radius, p, self_loop, max_neighbors, with_lengths).
+RadiusQuery query_of(handle tuple) {
+  return {view_of(tuple[0]),        optional_view(tuple[1]),          optional_view(tuple[2]),
+          optional_view(tuple[3]),  nb::cast<double>(tuple[4]),       nb::cast<double>(tuple[5]),
+          nb::cast<bool>(tuple[6]), nb::cast<std::int64_t>(tuple[7]), nb::cast<bool>(tuple[8])};
+}
 
 }  // namespace
 
@@ -20,6 +28,10 @@ void bind_points(nb::module_& module) {
              });
   module.def("farthest_points", [](handle context, handle points, handle picks) {
     unlocked(farthest_points, context_of(context), view_of(points), view_of(picks));
+  });
+  // `make(whether it holds ids, count)` makes an output and keeps it alive.
+  module.def("radius_pairs", [](handle context, handle query, handle make) {
+    unlocked(radius_pairs, context_of(context), query_of(query), allocator_of(make));
   });
   module.def("close_pairs", [](handle context, handle points, double radius, handle make) {
     unlocked(close_pairs, context_of(context), view_of(points), radius, allocator_of(make));

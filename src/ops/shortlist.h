@@ -34,6 +34,15 @@ class Shortlist {
     for (int64_t slot = size_ / 2; slot-- > 0;) sink(slot, size_, positions_[slot], ranks_[slot]);
   }
 
+  /// As `offer`, for positions that do not come in ascending order.
+  EDGEWISE_HOST_DEVICE void offer_in_any_order(int64_t position, int64_t rank) {
+    if (size_ < capacity_) {
+      offer(position, rank);
+    } else if (is_worse(0, position, rank)) {
+      sink(0, size_, position, rank);
+    }
+  }
+
   /// Puts a full list in order of rank.
   EDGEWISE_HOST_DEVICE void sort() {
     for (int64_t last = size_ - 1; last > 0; --last) {

@@ -202,3 +202,29 @@ def test_points(gpu, dtype):
     assert_as_on_cpu(found, gpu, torch.randint(5, (2, 70, 3)).to(dtype))  # with many ties
     with pytest.raises(dgl.DGLError, match="NaN"):
         dgl.geometry.farthest_point_sampler(torch.full((1, 4, 3), torch.nan, device=gpu), 2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("cap", [None, 6])
+def test_radius_graphs_of_cells_and_batches(gpu, dtype, cap):
+    def found(x, cells, pbc, segs):
+        options = {"cell": cells, "pbc": pbc, "segs": segs, "max_neighbors": cap}
+        g, lengths = dgl.radius_graph(x, 1.5, get_distances=True, **options)
+        assert g.device == x.device
+        wide = dgl.radius_graph(torch.cat([x, x], 1), 2, max_neighbors=cap)
+        return g.edges(), g.edata["shift"], g.batch_num_edges(), lengths, wide.edges()
+
+    x = torch.randint(-3, 9, (90, 3)).to(dtype) / 2  # with many ties
+    cell = torch.tensor([[5.0, 0, 0], [7, 4, 0], [1, -1, 3]], dtype=dtype)
+    cells, segs = torch.stack([cell, cell, cell / 4, cell]), torch.tensor([70, 0, 3, 17])
+    pbc = torch.tensor([[1, 0, 1], [1, 1, 1], [1, 1, 1], [0, 0, 0]]).bool()
+    assert_as_on_cpu(found, gpu, x, cells, pbc, segs)
+    assert_as_on_cpu(found, gpu, x[:0], cells, pbc, 0 * segs)
+    for given, cause in [
+        ((x / 0, cells, pbc, segs), "NaN"),
+        ((x, 0 * cells, pbc, segs), "not zero"),
+        ((x, cells, pbc, segs + 1), "add up"),
+        ((x, cells, pbc, -segs), "add up"),
+    ]:
+        with pytest.raises(dgl.DGLError, match=cause):
+            found(*(each.to(gpu) for each in given))

@@ -14,8 +14,8 @@ KERNELS |= {"attention", "attention_backward", "compress", "expand", "labor", "f
 KERNELS |= {"most_visited", "typed_product", "typed_outer"}
 # These learn a size or a fault, for which they wait once. The shim counts their real waits.
 WAITING = {"pick_neighbors", "sample_block", "renumber", "random_walk", "node2vec_walk"}
-WAITING |= {"close_pairs", "race_neighbors"}
-READING_PINNED = {"gather_rows", *WAITING} - {"renumber", "close_pairs"}
+WAITING |= {"close_pairs", "race_neighbors", "radius_pairs"}
+READING_PINNED = {"gather_rows", *WAITING} - {"renumber", "close_pairs", "radius_pairs"}
 DLPACK_CUDA = 2
 # The CUDA shim's stream is the number of its device.
 STREAM = ctypes.c_int(0)

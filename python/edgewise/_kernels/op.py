@@ -162,6 +162,25 @@ class Op:
         return torch.stack(results, 1)
 
 
+def define_op(
+    name: str, kernel: Callable[..., Any], allocate: Callable[..., Any], plain: Callable[..., Any]
+) -> Any:
+    """Registers an op that takes no relation and has no derivatives, and returns it."""
+
+    def above_autograd(*args: Any) -> Any:
+        if private.is_onnx_exporting():  # of a program that was exported before
+            return plain(*args)
+        return private.call_below_autograd(op, *args)
+
+    _library.define(core.op_schema(name), tags=_TAGS)
+    _library.impl(name, kernel, "CompositeExplicitAutograd")
+    _library.impl(name, above_autograd, "Autograd")
+    torch.library.register_fake(f"edgewise::{name}", allocate, lib=_library)
+    op = getattr(torch.ops.edgewise, name).default
+    PLAIN_FORMS[op] = plain
+    return op
+
+
 def wants_derivative(*args: object) -> bool:
     if private.in_forward_mode():
         return any(isinstance(a, Tensor) and a.is_floating_point() for a in args)

@@ -15,7 +15,7 @@ from edgewise.errors import DGLError
 
 # Distances are made and searched this many at a time: few enough to stay in a CPU's cache.
 _CPU_BLOCK, _GPU_BLOCK = 1 << 19, 1 << 26
-TREE_DIMENSIONS = 8  # beyond this a k-d tree visits most of its leaves
+_TREE_DIMENSIONS = 8  # beyond this a k-d tree visits most of its leaves
 _TREE_QUERIES = 128  # fewer in a set would not repay the building of its tree
 _FEW_COORDINATES = 256  # in a set so small, differences cost less than checking products does
 _LEAST_ROWS = 128  # fewer would leave the matrix product waiting for memory
@@ -56,6 +56,50 @@ def _squared_distances(x: Tensor, y: Tensor, y_norms: Tensor) -> Tensor:
     return (x.square().sum(-1, keepdim=True) + y_norms).sub_(x @ y.mT, alpha=2)
 
 
+def nearest_in_sets(
+    points: Tensor,
+    sizes: list[int],
+    queries: Tensor,
+    query_sizes: list[int],
+    k: int,
+    algorithm: str,
+) -> Tensor:
+    """A row of ids for each query. Where its set is too small to fill the row, -1 follows."""
+    searched = {size for size, asking in zip(sizes, query_sizes, strict=True) if asking}
+    widths = sorted({min(size, k) for size in searched})
+    if len(widths) == 1:
+        return _search(points, sizes, queries, query_sizes, widths[0], algorithm)
+    # The sets that can give the same number of neighbours are searched together.
+    found = torch.full((len(queries), widths[-1]), -1, device=points.device)
+    counts, query_counts = torch.tensor(sizes), torch.tensor(query_sizes)
+    for width in widths:
+        is_own = counts.clamp(max=k) == width
+        ids, rows = (
+            is_own.repeat_interleave(each).nonzero().squeeze(1).to(points.device)
+            for each in (counts, query_counts)
+        )
+        own, asking = counts[is_own].tolist(), query_counts[is_own].tolist()
+        found[rows, :width] = ids[
+            _search(points[ids], own, queries[rows], asking, width, algorithm)
+        ]
+    return found
+
+
+def _search(
+    points: Tensor,
+    sizes: list[int],
+    queries: Tensor,
+    query_sizes: list[int],
+    k: int,
+    algorithm: str,
+) -> Tensor:
+    if algorithm == "nn-descent":  # It may be approximate, so any exact search will do.
+        algorithm = "kd-tree" if points.shape[1] <= _TREE_DIMENSIONS else "bruteforce-blas"
+    if algorithm == "bruteforce-blas" or not points.is_cpu:
+        return nearest_by_product(points, sizes, queries, query_sizes, k)
+    return nearest_by_search(points, sizes, queries, query_sizes, k, algorithm == "kd-tree")
+
+
 def nearest_by_product(
     points: Tensor, sizes: Sequence[int], queries: Tensor, query_sizes: Sequence[int], k: int
 ) -> Tensor:
@@ -68,23 +112,25 @@ def nearest_by_product(
             groups.setdefault((size, asking), []).append(firsts)
     with _without_autocast(points):
         if len(sizes) == 1:
-            return _nearest_in_sets(points[None], queries[None], k)[0]
+            return _nearest_in_equal_sets(points[None], queries[None], k)[0]
         found = torch.empty(queries.shape[0], k, dtype=torch.int64, device=points.device)
         for (size, asking), members in groups.items():
             if len(members) == 1:
                 ((first, row),) = members
                 rows: Tensor | slice = slice(row, row + asking)
-                ids = _nearest_in_sets(points[None, first : first + size], queries[None, rows], k)
+                ids = _nearest_in_equal_sets(
+                    points[None, first : first + size], queries[None, rows], k
+                )
                 found[rows] = ids[0].add_(first)
                 continue
             offsets, query_offsets = found.new_tensor(members).T.unsqueeze(2)
             rows = query_offsets + torch.arange(asking, device=found.device)
             own = points[offsets + torch.arange(size, device=found.device)]
-            found[rows] = _nearest_in_sets(own, queries[rows], k).add_(offsets.unsqueeze(2))
+            found[rows] = _nearest_in_equal_sets(own, queries[rows], k).add_(offsets.unsqueeze(2))
     return found
 
 
-def _nearest_in_sets(points: Tensor, queries: Tensor, k: int) -> Tensor:
+def _nearest_in_equal_sets(points: Tensor, queries: Tensor, k: int) -> Tensor:
     """(sets, queries, k) ids from (sets, points, size) and (sets, queries, size)."""
     if not points.is_cpu:  # Looking for doubtful rows would wait for the device.
         points, queries = _widest(points), _widest(queries)
@@ -132,11 +178,11 @@ def _least_products(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Te
 
 
 def _nearest_by_differences(points: Tensor, queries: Tensor, wanted: Tensor, k: int) -> Tensor:
-    """The rows of `_nearest_in_sets` that the mask `wanted` marks."""
+    """The rows of `_nearest_in_equal_sets` that the mask `wanted` marks."""
     count, size = points.shape[:2]
     flat, asking = points.flatten(0, 1).contiguous(), queries[wanted]
     # Scanning leaves each row in heap order. A tree sorts it, and in few dimensions is faster.
-    use_tree = points.shape[2] <= TREE_DIMENSIONS and len(asking) > _TREE_QUERIES * count
+    use_tree = points.shape[2] <= _TREE_DIMENSIONS and len(asking) > _TREE_QUERIES * count
     ids = nearest_by_search(flat, [size] * count, asking, wanted.sum(1).tolist(), k, use_tree)
     if not use_tree:
         rows = max(_CPU_BLOCK // (k * max(points.shape[2], 1)), 1)

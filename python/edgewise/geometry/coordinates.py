@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from edgewise._kernels.torch_private import in_forward_mode, is_plain
 from edgewise.errors import DGLError
 
 # Outside this range, squared distances would vanish or overflow in float32.
@@ -22,11 +23,12 @@ def as_coordinates(
             f"{caller}: {name} must be a real tensor with {' or '.join(map(str, dims))} "
             f"dimensions, but is {given}."
         )
-    points = x.detach() if x.requires_grad else x
+    is_real = is_plain(x)
+    points = x if is_real and not (x.requires_grad or in_forward_mode()) else x.detach()
     if x.dtype not in (torch.float32, torch.float64):
         points = points.float() if x.is_floating_point() else points.double()
     # On a GPU the check would wait for the device, in every layer of a model.
-    if check_values and points.is_cpu and points.numel():
+    if check_values and is_real and points.is_cpu and points.numel():
         largest = float(points.abs().amax())
         if not math.isfinite(largest):
             raise DGLError(f"{caller}: {name} holds NaN or infinite coordinates.")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from edgewise.geometry.cells import Cell, Flags
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.transforms import knn_graph, radius_graph, segmented_knn_graph
 
@@ -84,10 +85,14 @@ class RadiusGraph(nn.Module):
         p: The order of the norm.
         self_loop: Whether each point also gets an edge to itself.
         compute_mode: A hint, as in `dgl.radius_graph`.
+        max_neighbors: The most edges into each point, of which the shortest are kept. By default
+            there is no cap.
 
     >>> dgl.nn.RadiusGraph(r=1.5)(torch.tensor([[0.0], [1.0], [5.0]])).edges()
     (tensor([0, 1]), tensor([1, 0]))
     """
+
+    max_neighbors: int | None = None  # DGL's pickles lack it
 
     def __init__(
         self,
@@ -95,15 +100,35 @@ class RadiusGraph(nn.Module):
         p: float = 2,
         self_loop: bool = False,
         compute_mode: str = "donot_use_mm_for_euclid_dist",
+        *,
+        max_neighbors: int | None = None,
     ) -> None:
         super().__init__()
         self.r, self.p, self.self_loop, self.compute_mode = r, p, self_loop, compute_mode
+        self.max_neighbors = max_neighbors
 
-    def forward(self, x: Tensor, get_distances: bool = False) -> DGLGraph | tuple[DGLGraph, Tensor]:
-        """Maps (points, D) to a graph. `get_distances` adds each edge's length, (edges, 1).
+    def forward(
+        self,
+        x: Tensor,
+        get_distances: bool = False,
+        *,
+        cell: Cell | None = None,
+        pbc: Flags | None = None,
+        segs: Tensor | Sequence[int] | None = None,
+    ) -> DGLGraph | tuple[DGLGraph, Tensor]:
+        """Maps (points, D) to a graph, or (sets, points, D) to a batch.
 
         Args:
             x: The coordinates of the points.
             get_distances: Whether to return the edges' lengths too.
+            cell: The lattice vectors as rows, for all sets or for each. By default nothing repeats.
+            pbc: Whether the points repeat along each of them. By default they do.
+            segs: The size of each set, if they differ. By default all rows are one set.
+
+        Returns:
+            The graph, or with `get_distances` a pair of it and the lengths, (edges, 1).
         """
-        return radius_graph(x, self.r, self.p, self.self_loop, self.compute_mode, get_distances)
+        options = self.r, self.p, self.self_loop, self.compute_mode, get_distances
+        return radius_graph(
+            x, *options, cell=cell, pbc=pbc, segs=segs, max_neighbors=self.max_neighbors
+        )

@@ -1,16 +1,14 @@
 """Graphs that join each point to its nearest neighbours."""
 
 import warnings
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from edgewise._kernels.points import (
-    TREE_DIMENSIONS,
-    nearest_by_product,
-    nearest_by_search,
-    squared_distances,
-)
+from edgewise._kernels import point_ops
+from edgewise._kernels.points import nearest_in_sets, squared_distances
+from edgewise._kernels.torch_private import is_plain
 from edgewise.errors import DGLError, DGLWarning
 from edgewise.features.frame import Frame
 from edgewise.geometry.coordinates import as_coordinates
@@ -41,8 +39,17 @@ def knn_graph(
             "kd-tree" suits points of few dimensions. All are exact.
         dist: "euclidean" or "cosine".
         exclude_self: Whether a point is no neighbour of itself.
+
+    Returns:
+        A graph whose edges come destination by destination.
+
+    >>> dgl.knn_graph(torch.tensor([[0.0], [1.0], [5.0]]), 1, exclude_self=True).edges()
+    (tensor([1, 0, 1]), tensor([0, 1, 2]))
     """
     x = as_coordinates(x, (2, 3), "x", "knn_graph")
+    if not is_plain(x):
+        sets = x if x.dim() == 3 else x.unsqueeze(0)
+        return _traced_graph(sets, None, k, algorithm, dist, exclude_self, "knn_graph")
     sizes = [x.shape[-2]] * (x.shape[0] if x.dim() == 3 else 1)
     return _graph(x.flatten(0, -2), sizes, k, algorithm, dist, exclude_self, "knn_graph")
 
@@ -65,9 +72,18 @@ def segmented_knn_graph(
             "kd-tree" suits points of few dimensions. All are exact.
         dist: "euclidean" or "cosine".
         exclude_self: Whether a point is no neighbour of itself.
+
+    Returns:
+        A batch with a graph for each set.
+
+    >>> dgl.segmented_knn_graph(torch.rand(7, 3), 2, [3, 4]).batch_num_edges()
+    tensor([6, 8])
     """
     caller = "segmented_knn_graph"
     x = as_coordinates(x, (2,), "x", caller)
+    if not is_plain(x):
+        sizes = as_ids(segs, torch.int64, x.device, "segs", caller)
+        return _traced_graph(x.unsqueeze(0), sizes, k, algorithm, dist, exclude_self, caller)
     return _graph(x, _sizes(segs, x, "segs", caller), k, algorithm, dist, exclude_self, caller)
 
 
@@ -87,9 +103,15 @@ def knn(
         x: The points, of shape (points, size).
         x_segs: The number of consecutive rows of `x` in each set.
         y: The queries. By default, `x`.
-        y_segs: The number of consecutive queries for each set.
+        y_segs: The number of consecutive queries for each set. By default, `x_segs`.
         algorithm: As for `knn_graph`.
         dist: "euclidean" or "cosine".
+
+    Returns:
+        A tensor of shape (2, pairs), query by query.
+
+    >>> dgl.knn(1, torch.tensor([[0.0], [5.0]]), [2], torch.tensor([[4.0]]), [1]).tolist()
+    [[0], [1]]
     """
     x = as_coordinates(x, (2,), "x", "knn")
     sizes = query_sizes = _sizes(x_segs, x, "x_segs", "knn")
@@ -112,7 +134,17 @@ def knn(
 
 
 def pairwise_squared_distance(x: Tensor) -> Tensor:
-    """The squared distances within each set of points `x`: (sets, n, n) from (sets, n, size)."""
+    """The squared distances within each set of points.
+
+    Args:
+        x: The points, of shape (sets, n, size).
+
+    Returns:
+        A tensor of shape (sets, n, n).
+
+    >>> dgl.pairwise_squared_distance(torch.tensor([[[0.0], [2.0]]])).tolist()
+    [[[0.0, 4.0], [4.0, 0.0]]]
+    """
     return squared_distances(x)
 
 
@@ -161,6 +193,48 @@ def _graph(
     return g
 
 
+def _traced_graph(
+    x: Tensor,
+    sizes: Tensor | None,
+    k: int,
+    algorithm: str,
+    dist: str,
+    exclude_self: bool,
+    caller: str,
+) -> DGLGraph:
+    """As `_graph`, for symbolic sizes. `x` and `sizes` are as in `point_ops.nearest`."""
+    _check_choices(algorithm, dist, caller)
+    k = _count(k, caller)
+    count = x.shape[0] * x.shape[1]
+    points = _directions(x) if dist.lower() == "cosine" else x
+    found = point_ops.nearest(points, sizes, k + exclude_self, algorithm)
+    if exclude_self:
+        ids = torch.arange(count, device=x.device).unsqueeze(1)
+        is_before_self = (found == ids).long().cumsum(1)[:, :-1] == 0
+        found = torch.where(is_before_self, found[:, :-1], found[:, 1:])
+    if sizes is None:  # The number of edges follows from the shape.
+        others: Any = x.shape[1] - int(exclude_self)  # a tensor under torch.jit.trace
+        degree: Any = (
+            others.clamp(max=k) if isinstance(others, Tensor) else torch.sym_min(k, others)
+        )
+        places = torch.arange(count * degree, device=x.device)
+        dst = places.div(places.new_ones(()) * degree, rounding_mode="trunc")
+        src = found.reshape(-1).index_select(0, places + dst * (k - degree))
+        counts = torch.zeros(x.shape[0], dtype=torch.int64, device=x.device) + x.shape[1]
+    else:
+        places = (found >= 0).nonzero()
+        src, dst, counts = found[places[:, 0], places[:, 1]], places[:, 0].contiguous(), sizes
+    relation = Relation.from_edges(src, dst, count, count)
+    g = assemble(HOMOGENEOUS, [relation], [Frame(count, x.device)])
+    edges = Membership(counts * (counts - int(exclude_self)).clamp(0, k), relation.num_edges)
+    return set_batch(g, {0: Membership(counts, count)}, {0: edges})
+
+
+def _check_choices(algorithm: str, dist: str, caller: str) -> None:
+    check_choice(algorithm, _ALGORITHMS, "algorithm", caller)
+    check_choice(str(dist).lower(), ("euclidean", "cosine"), "dist", caller)
+
+
 def _nearest(
     points: Tensor,
     sizes: list[int],
@@ -172,8 +246,7 @@ def _nearest(
     caller: str,
 ) -> Tensor:
     """A row of ids for each query. Where its set is too small to fill the row, -1 follows."""
-    check_choice(algorithm, _ALGORITHMS, "algorithm", caller)
-    check_choice(str(dist).lower(), ("euclidean", "cosine"), "dist", caller)
+    _check_choices(algorithm, dist, caller)
     searched = {size for size, asking in zip(sizes, query_sizes, strict=True) if asking}
     if (fewest := min(searched, default=0)) == 0:
         raise DGLError(f"{caller}: the set of points is empty.")
@@ -182,41 +255,10 @@ def _nearest(
         warnings.warn(message, DGLWarning, stacklevel=4 if caller != "knn" else 3)
     if dist.lower() == "cosine":
         points, queries = _directions(points), _directions(queries)
-    widths = sorted({min(size, k) for size in searched})
-    if len(widths) == 1:
-        return _search(points, sizes, queries, query_sizes, widths[0], algorithm)
-    # The sets that can give the same number of neighbours are searched together.
-    found = torch.full((len(queries), widths[-1]), -1, device=points.device)
-    counts, query_counts = torch.tensor(sizes), torch.tensor(query_sizes)
-    for width in widths:
-        is_own = counts.clamp(max=k) == width
-        ids, rows = (
-            is_own.repeat_interleave(each).nonzero().squeeze(1).to(points.device)
-            for each in (counts, query_counts)
-        )
-        own, asking = counts[is_own].tolist(), query_counts[is_own].tolist()
-        found[rows, :width] = ids[
-            _search(points[ids], own, queries[rows], asking, width, algorithm)
-        ]
-    return found
+    return nearest_in_sets(points, sizes, queries, query_sizes, k, algorithm)
 
 
 def _directions(points: Tensor) -> Tensor:
     """Unit vectors. The origin stays where it is, at one distance from them all."""
-    norms = points.square().sum(1, keepdim=True).sqrt_()
+    norms = points.square().sum(-1, keepdim=True).sqrt_()
     return points / norms.masked_fill_(norms == 0, 1)
-
-
-def _search(
-    points: Tensor,
-    sizes: list[int],
-    queries: Tensor,
-    query_sizes: list[int],
-    k: int,
-    algorithm: str,
-) -> Tensor:
-    if algorithm == "nn-descent":  # It may be approximate, so any exact search will do.
-        algorithm = "kd-tree" if points.shape[1] <= TREE_DIMENSIONS else "bruteforce-blas"
-    if algorithm == "bruteforce-blas" or not points.is_cpu:
-        return nearest_by_product(points, sizes, queries, query_sizes, k)
-    return nearest_by_search(points, sizes, queries, query_sizes, k, algorithm == "kd-tree")

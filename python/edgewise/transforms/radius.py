@@ -1,33 +1,31 @@
 """The graph that joins points within some distance of each other."""
 
-import math
 from typing import Literal, overload
 
 import torch
 from torch import Tensor
 
+from edgewise._kernels import point_ops
 from edgewise._kernels.backend import has_kernels_for
-from edgewise._kernels.coalesce import coalesce
-from edgewise._kernels.points import block_rows, centred, close_pairs
+from edgewise._kernels.close_pairs import COMPUTE_MODES, pairs_within
+from edgewise._kernels.op import wants_derivative
+from edgewise._kernels.sizes import is_certain
+from edgewise._kernels.torch_private import is_plain
+from edgewise._kernels.uploads import send
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
+from edgewise.geometry.cells import Cell, Flags, as_cells, as_flags
 from edgewise.geometry.coordinates import as_coordinates
 from edgewise.graph.dglgraph import DGLGraph, assemble
+from edgewise.graph.parts import set_batch
 from edgewise.ops.arguments import check_choice
+from edgewise.structure.ids import IdArray, as_count, as_ids
+from edgewise.structure.membership import Membership
 from edgewise.structure.relation import Relation
 from edgewise.structure.schema import HOMOGENEOUS
 
-_MODES = (
-    "donot_use_mm_for_euclid_dist",
-    "use_mm_for_euclid_dist",
-    "use_mm_for_euclid_dist_if_necessary",
-)
-# A k-d tree beats comparing all pairs with this many points, so few dimensions, and so small a
-# share of the pairs within reach.
-_TREE_POINTS, _TREE_DIMENSIONS, _TREE_SHARE = 400, 8, 0.05
-_PROBES = 16
-_KERNEL_DIMENSIONS = 16  # with more, the rows that a warp compares lie too far apart
-_ROUNDING = 1 + 1e-5
+_CALLER = "radius_graph"
+_BINNED_DIMENSIONS = 3  # cell lists sort the points by so many coordinates
 
 
 @overload
@@ -38,6 +36,11 @@ def radius_graph(
     self_loop: bool = False,
     compute_mode: str = "donot_use_mm_for_euclid_dist",
     get_distances: Literal[False] = False,
+    *,
+    cell: Cell | None = None,
+    pbc: Flags | None = None,
+    segs: IdArray | None = None,
+    max_neighbors: int | None = None,
 ) -> DGLGraph: ...
 @overload
 def radius_graph(
@@ -48,6 +51,10 @@ def radius_graph(
     compute_mode: str = "donot_use_mm_for_euclid_dist",
     *,
     get_distances: Literal[True],
+    cell: Cell | None = None,
+    pbc: Flags | None = None,
+    segs: IdArray | None = None,
+    max_neighbors: int | None = None,
 ) -> tuple[DGLGraph, Tensor]: ...
 @overload
 def radius_graph(
@@ -57,6 +64,11 @@ def radius_graph(
     self_loop: bool = False,
     compute_mode: str = "donot_use_mm_for_euclid_dist",
     get_distances: bool = False,
+    *,
+    cell: Cell | None = None,
+    pbc: Flags | None = None,
+    segs: IdArray | None = None,
+    max_neighbors: int | None = None,
 ) -> DGLGraph | tuple[DGLGraph, Tensor]: ...
 def radius_graph(
     x: Tensor,
@@ -65,110 +77,152 @@ def radius_graph(
     self_loop: bool = False,
     compute_mode: str = "donot_use_mm_for_euclid_dist",
     get_distances: bool = False,
+    *,
+    cell: Cell | None = None,
+    pbc: Flags | None = None,
+    segs: IdArray | None = None,
+    max_neighbors: int | None = None,
 ) -> DGLGraph | tuple[DGLGraph, Tensor]:
     """Join the points within some distance of each other, in ascending order of the pairs.
 
+    With a `cell`, points are also joined to each other's periodic images and to their own, so a
+    pair can have several edges. `g.edata["shift"]` then holds whole numbers, as floats, and an
+    edge spans `x[dst] - x[src] + shift @ cell`.
+
     Args:
-        x: The points, of shape (points, size).
+        x: The points, of shape (points, size), or (sets, points, size) for a batch of graphs.
+            They may lie outside the cell.
         r: The greatest distance.
-        p: The norm that measures it.
+        p: The norm that measures it. A cell needs 2.
         self_loop: Whether each point is joined to itself.
-        compute_mode: As for `torch.cdist`. Matrix products find the same edges, and are faster in
-            many dimensions.
-        get_distances: Whether to return a pair, of the graph and a column with each edge's length,
-            which has gradients for `x`.
+        compute_mode: A hint, as for `torch.cdist`. Matrix products find the same edges, and are
+            faster in many dimensions.
+        get_distances: Whether to return the length of each edge too.
+        cell: The lattice vectors as rows: (size, size), or (sets, size, size) for a cell for each
+            set. The size is 1, 2 or 3. By default nothing repeats.
+        pbc: Whether the points repeat along each lattice vector: one boolean, `size` of them, or
+            a row for each set. By default they repeat along all. The other vectors are not read.
+        segs: The number of consecutive rows of `x` in each set, for a batch of sets of different
+            sizes. By default all rows are one set.
+        max_neighbors: The most edges into each point. It keeps the shortest, and of equally long
+            ones those that come first. By default there is no cap.
+
+    Returns:
+        The graph. With `get_distances`, a pair of it and a column of lengths, which has gradients
+        for `x` and `cell`.
+
+    >>> x, cell = torch.tensor([[0.5], [2.5]]), torch.tensor([[3.0]])
+    >>> g, lengths = dgl.radius_graph(x, 1.5, cell=cell, get_distances=True)
+    >>> g.edges(), g.edata["shift"].flatten(), lengths.flatten()
+    ((tensor([0, 1]), tensor([1, 0])), tensor([-1.,  1.]), tensor([1., 1.]))
     """
-    caller = "radius_graph"
-    points = as_coordinates(x, (2,), "x", caller)
-    check_choice(compute_mode, _MODES, "compute_mode", caller)
-    if not (r > 0 and p >= 0):
-        raise DGLError(f"{caller}: r must be positive and p not negative, but r={r} and p={p}.")
-    if _suits_tree(points, r := float(r), p):
-        src, dst, *lengths = _by_tree(points, r, p, self_loop)
-    elif (
-        p == 2
-        and points.is_cuda
-        and points.shape[1] <= _KERNEL_DIMENSIONS
-        and has_kernels_for(points)
-    ):
-        src, dst, *lengths = _by_kernel(points, r, self_loop)
-    elif p == 2 and compute_mode != _MODES[0]:
-        src, dst, *lengths = _by_product(points, r, self_loop)
+    points = as_coordinates(x, (2, 3), "x", _CALLER, check_values=cell is None)
+    _check_options(r, p, compute_mode, cell, pbc)
+    sizes = _set_sizes(points, segs)
+    if x.dim() == 3:
+        x, points = x.flatten(0, 1), points.flatten(0, 1)
+    cells = None if cell is None else as_cells(cell, points, _CALLER)
+    flags = None if pbc is None else as_flags(pbc, points, _CALLER)
+    _check_rows(cells, "cell", sizes)
+    _check_rows(flags, "pbc", sizes)
+    options = float(r), float(p), bool(self_loop)
+    cap = _cap(max_neighbors)
+    lattices = None if cells is None else cells.detach().contiguous()
+    query = points, sizes, lattices, flags, *options, cap
+
+    is_eager = is_plain(x, sizes, cells, flags)
+    takes_lengths = get_distances and is_eager and not wants_derivative(x, cells)
+    is_binned = points.shape[1] <= _BINNED_DIMENSIONS and has_kernels_for(points)
+    if is_eager and sizes is None and cells is None and not cap and not is_binned:
+        src, dst, *lengths = pairs_within(points, *options, compute_mode, takes_lengths)
+    elif is_eager and has_kernels_for(points):
+        src, dst, shifts, *lengths = point_ops.search_radius(*query, takes_lengths)
     else:
-        src, dst, *lengths = _by_comparison(points, r, p, self_loop, _MODES[0], get_distances)
+        (src, dst, shifts), takes_lengths = point_ops.radius_pairs(*query), False
+
     count = x.shape[0]
-    g = assemble(
-        HOMOGENEOUS, [Relation.from_edges(src, dst, count, count)], [Frame(count, x.device)]
-    )
+    relation = Relation.from_edges(src, dst, count, count)
+    columns = {} if cells is None else {"shift": shifts}
+    edge_frame = Frame(relation.num_edges, x.device, columns)
+    g = assemble(HOMOGENEOUS, [relation], [Frame(count, x.device)], [edge_frame])
+    nodes = None if sizes is None else Membership(sizes, count)
+    if nodes is not None:
+        set_batch(g, {0: nodes}, {0: _edge_members(nodes, src)})
     if not get_distances:
         return g
-    column = (_lengths(x, src, dst, p) if x.requires_grad else lengths[0]).unsqueeze(1)
-    return g, column.to(x.dtype) if x.is_floating_point() else column
+    if not takes_lengths:
+        coordinates = x if x.is_floating_point() else points
+        vectors = coordinates.index_select(0, dst) - coordinates.index_select(0, src)
+        if cells is not None:
+            vectors = vectors + _offsets(shifts, cells, flags, nodes, src)
+        lengths = [torch.linalg.vector_norm(vectors, p, 1)]
+    column = lengths[0].unsqueeze(1)
+    return g, column.to(x.dtype) if column.dtype != x.dtype and x.is_floating_point() else column
 
 
-def _lengths(x: Tensor, src: Tensor, dst: Tensor, p: float) -> Tensor:
-    lengths: Tensor = torch.linalg.vector_norm(
-        x.index_select(0, src) - x.index_select(0, dst), p, 1
-    )
-    return lengths
+def _check_options(
+    r: float, p: float, compute_mode: str, cell: Cell | None, pbc: Flags | None
+) -> None:
+    check_choice(compute_mode, COMPUTE_MODES, "compute_mode", _CALLER)
+    if not (r > 0 and p >= 0):
+        raise DGLError(f"{_CALLER}: r must be positive and p not negative, but r={r} and p={p}.")
+    if cell is None and pbc is not None:
+        raise DGLError(f"{_CALLER}: pbc needs a cell.")
+    if cell is not None and p != 2:
+        raise DGLError(f"{_CALLER}: a cell needs the Euclidean norm, p=2, but p={p}.")
 
 
-def _suits_tree(points: Tensor, r: float, p: float) -> bool:
-    count, size = points.shape
-    if not (points.is_cpu and count >= _TREE_POINTS and 0 < size <= _TREE_DIMENSIONS and p >= 1):
-        return False
-    within = torch.cdist(points[:: count // _PROBES], points, p, _MODES[0]) <= r
-    return int(within.sum()) < _TREE_SHARE * within.numel()
+def _cap(max_neighbors: int | None) -> int:
+    """The cap as the kernels take it, with 0 for none."""
+    if max_neighbors is None:
+        return 0
+    if (cap := as_count(max_neighbors, "max_neighbors", _CALLER)) < 1:
+        raise DGLError(f"{_CALLER}: max_neighbors must be positive, or None for no cap.")
+    return cap
 
 
-def _by_tree(points: Tensor, r: float, p: float, loops: bool) -> tuple[Tensor, ...]:
-    from scipy.spatial import KDTree
-
-    # The tree works in float64. The points' own type decides about those on the boundary.
-    pairs = KDTree(points.numpy()).query_pairs(r * _ROUNDING, p, output_type="ndarray")
-    low, high = torch.from_numpy(pairs).long().T
-    lengths = _lengths(points, low, high, p)
-    kept = (lengths <= r).nonzero().squeeze(1)
-    low, high, lengths = low[kept], high[kept], lengths[kept]
-    count = points.shape[0]
-    own = torch.arange(count if loops else 0)
-    edges = coalesce(
-        Relation.from_edges(torch.cat([low, high, own]), torch.cat([high, low, own]), count, count)
-    )
-    return edges.src, edges.dst, torch.cat([lengths, lengths, own * 0.0])[edges.order]
-
-
-def _by_kernel(points: Tensor, r: float, loops: bool) -> tuple[Tensor, ...]:
-    """The kernel finds the candidates, with room for its rounding, and holds no matrix."""
-    src, dst = close_pairs(points, r * _ROUNDING)
-    lengths = _lengths(points, src, dst, 2)
-    kept = ((lengths <= r) & ((src != dst) | loops)).nonzero().squeeze(1)
-    return src[kept], dst[kept], lengths[kept]
+def _set_sizes(points: Tensor, segs: IdArray | None) -> Tensor | None:
+    """The size of each set, or None if there is no batch. The search checks their sum."""
+    if points.dim() == 3:
+        if segs is not None:
+            raise DGLError(f"{_CALLER}: with segs, x must have the shape (points, size).")
+        sizes = points.new_zeros(points.shape[0], dtype=torch.int64) + points.shape[1]
+    elif segs is None:
+        return None
+    else:
+        # The graph keeps the sizes, so later writes to the user's tensor must not reach it.
+        sizes = send(as_ids(segs, torch.int64, None, "segs", _CALLER), points.device).clone()
+    if sizes.shape[0] == 0:
+        raise DGLError(f"{_CALLER}: a batch needs at least one set of points.")
+    return sizes
 
 
-def _by_product(points: Tensor, r: float, loops: bool) -> tuple[Tensor, ...]:
-    """Products find the candidates, with room for their rounding. Differences decide."""
-    wide, size = centred(points), points.shape[1]
-    largest = float(wide.square().sum(1).max()) if len(wide) else 0
-    error = 4 * (size + 4) * torch.finfo(wide.dtype).eps * largest
-    reach = math.sqrt(r * r + error) * _ROUNDING
-    src, dst = _by_comparison(wide, reach, 2, loops, _MODES[1], False)
-    rows = block_rows(points, size)
-    pieces = zip(src.split(rows), dst.split(rows), strict=True)
-    lengths = torch.cat([_lengths(points, u, v, 2) for u, v in pieces])
-    kept = (lengths <= r).nonzero().squeeze(1)
-    return src[kept], dst[kept], lengths[kept]
+def _check_rows(given: Tensor | None, name: str, sizes: Tensor | None) -> None:
+    sets = 1 if sizes is None else sizes.shape[0]
+    if given is not None and is_certain(given.shape[0] != sets) and is_certain(given.shape[0] != 1):
+        raise DGLError(
+            f"{_CALLER}: {name} must be given once or for each set, but there are "
+            f"{given.shape[0]} for {sets} sets. segs says how many points each set has."
+        )
 
 
-def _by_comparison(
-    points: Tensor, r: float, p: float, loops: bool, mode: str, with_lengths: bool
-) -> tuple[Tensor, ...]:
-    count, rows = points.shape[0], block_rows(points, points.shape[0])
-    blocks = []
-    for i, block in enumerate(points.split(rows) if count > rows else [points]):
-        distances = torch.cdist(block, points, p, mode)
-        distances.diagonal(i * rows).fill_(0 if loops else torch.nan)
-        src, dst = (distances <= r).nonzero(as_tuple=True)
-        lengths = [distances[src, dst]] if with_lengths else []
-        blocks.append((src + i * rows if i else src.contiguous(), dst.contiguous(), *lengths))
-    return blocks[0] if len(blocks) == 1 else tuple(map(torch.cat, zip(*blocks, strict=True)))
+def _edge_members(nodes: Membership, src: Tensor) -> Membership:
+    """The graph of each edge, given that the sources ascend."""
+    if is_plain(src):
+        bounds = torch.constant_pad_nd(nodes.counts, (1, 0)).cumsum(0)
+        return Membership(torch.searchsorted(src, bounds).diff(), src.shape[0])
+    owners = nodes.owners().index_select(0, src)  # ONNX has no binary search
+    counts = torch.zeros_like(nodes.counts).scatter_add(0, owners, torch.ones_like(owners))
+    return Membership(counts, src.shape[0])
+
+
+def _offsets(
+    shifts: Tensor, cells: Tensor, flags: Tensor | None, nodes: Membership | None, src: Tensor
+) -> Tensor:
+    """`shift @ cell` for each edge. A matrix product would lose digits under autocast or TF32."""
+    if flags is not None:
+        cells = torch.where(flags.unsqueeze(2) != 0, cells, 0.0)
+    if nodes is not None and not is_certain(cells.shape[0] == 1):
+        owners = nodes.owners().clamp(max=cells.shape[0] - 1)  # A traced call may get one cell.
+        cells = cells.index_select(0, owners.index_select(0, src))
+    return (shifts.unsqueeze(2) * cells).sum(1)
