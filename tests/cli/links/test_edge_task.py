@@ -98,6 +98,16 @@ def test_test_labels_of_a_given_split_never_reach_a_prediction(train, predict):
     np.testing.assert_array_equal(*found)
 
 
+def test_a_drawn_test_can_be_repeated_and_then_helps_other_pairs(train, predict):
+    edges = ratings(600).assign(when=range(600))
+    edges.loc[590:, ["user", "stars"]] = 99, 40
+    _, rows = train(f"{RATINGS} --time when --model biases", edges=edges)
+    test = rows[rows.split == "test"]
+    found, _ = predict("--pairs pairs.csv", pairs=test[["src", "dst"]])
+    np.testing.assert_allclose(found.prediction, test.prediction, atol=1e-3)
+    assert predict("--pairs pairs.csv", pairs={"user": [99], "film": ["new"]})[0].prediction[0] > 35
+
+
 def test_time_holds_out_the_latest_and_is_no_feature(train, predict):
     edges = ratings(600).assign(when=np.random.default_rng(0).integers(50, size=600))
     _, rows = train(f"{RATINGS} --time when --model trees", edges=edges)

@@ -94,7 +94,7 @@ def test_unseen_ids_are_counted_and_get_the_popular_films(train, predict):
     assert list(top.src) == ["new", "3"] and top.dst[0] == 7
 
 
-def test_triples(train, predict):
+def test_triples_and_new_ones(train, predict):
     edges = triples()
     metrics, _ = train("--task link --relation kind --width 16 --epochs 8", edges=edges)
     assert metrics["test_mrr"] > 2 * metrics["baseline_test_mrr"]
@@ -107,6 +107,12 @@ def test_triples(train, predict):
     pairs = {"src": [1, 1, 1], "dst": [25, 25, 25], "kind": ["next", "near", "new"]}
     scored, printed = predict("--pairs pairs.csv", pairs=pairs)
     assert "1 of 3 pairs" in printed and scored.score[0] > scored.score[1]
+
+    train("--task link --relation kind --width 16 --epochs 4 --model complex")
+    more = pd.DataFrame({"src": 500, "dst": range(60, 70), "kind": "near"})
+    asked = {"src": [500], "kind": "next"}
+    top, _ = predict("--top 5 --pairs pairs.csv", edges=pd.concat([edges, more]), pairs=asked)
+    assert list(top.dst // 20) == [4] * 5
 
 
 @pytest.mark.parametrize("flags", ["", "--directed", "--relation kind --width 8", "--time when"])
@@ -189,6 +195,20 @@ def test_the_smallest_graphs_train(train, predict):
     metrics, _ = train(LINK, edges={"src": ["a", "b", "c"], "dst": ["b", "c", "d"]})
     assert metrics["edges"] == {"train": 1, "val": 1, "test": 1}
     assert len(predict("--top 9")[0]) == 6
+
+
+def test_a_star_teaches_no_blend(train, predict):
+    edges = {"src": "hub", "dst": [f"leaf{i}" for i in range(12)]}
+    assert train(f"{LINK} --bipartite", edges=edges)[0]["model"] != "blend"
+    assert predict("--top 20")[0].empty
+
+
+def test_tables_without_a_header_lose_no_row(train, predict):
+    groups().to_csv("edges.csv", header=False, index=False)
+    train("--task link --model paths")
+    pd.DataFrame([[1, 2], [30, 31]]).to_csv("pairs.csv", header=False, index=False)
+    assert list(predict("--pairs pairs.csv")[0].src) == [1, 30]
+    assert list(predict("--pairs pairs.csv --top 1")[0].src) == [1, 30]
 
 
 def test_the_script_repeats_the_run(train, command):

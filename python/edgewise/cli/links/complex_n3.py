@@ -1,12 +1,19 @@
 """ComplEx with reciprocal relations and the N3 penalty (Lacroix, Usunier and Obozinski, 2018)."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from edgewise.cli.links.pairs import Links
+from edgewise.cli.links.pairs import Links, extended
+from edgewise.cli.model_file import Stored
 
 _RIVALS = 1500  # about so many entities are drawn for each batch
+_CATCHING_UP = 3  # passes over triples that are new
+_OLD_PER_NEW = 3
+_TABLES = ("entities", "relations", "reverses")
 
 
 class ComplEx(nn.Module):
@@ -34,6 +41,7 @@ class ComplExTrainer:
 
     def __init__(self, model: ComplEx, triples: Links, rate: float, penalty: float) -> None:
         self.model, self.asked, self.rate, self.penalty = model, triples.both_ways(), rate, penalty
+        self.triples = triples
         self.batch = min(max(len(self.asked) // 100, 128), 2000)
         self.squares = [torch.zeros_like(table) for table in model.parameters()]
         # The rivals that matter at the top of a ranking are the common entities, so those are
@@ -45,9 +53,21 @@ class ComplExTrainer:
             self.chances.fill_(1)
         self.dtype = torch.bfloat16 if _has_bfloat16() else torch.float32
 
-    def run_epoch(self) -> float:
-        """One pass over the triples. Returns the mean loss."""
-        batches = torch.randperm(len(self.asked)).split(self.batch)
+    def stored(self) -> Stored:
+        """The vectors, and what `caught_up` needs to go on training them."""
+        assert self.triples.relation is not None
+        arrays = {"src": self.triples.src, "dst": self.triples.dst, "kind": self.triples.relation}
+        for name, table, squares in zip(
+            _TABLES, _by_name(self.model.parameters()), _by_name(self.squares), strict=True
+        ):
+            arrays |= {name: table, f"{name}_squares": squares.mean(1, keepdim=True)}
+        settings = {"rate": self.rate, "penalty": self.penalty}
+        return Stored(settings, {name: array.numpy() for name, array in arrays.items()})
+
+    def run_epoch(self, chosen: Tensor | None = None) -> float:
+        """One pass over the triples, or those that the mask `chosen` has. Returns the mean loss."""
+        order = torch.randperm(len(self.asked))
+        batches = (order if chosen is None else order[chosen.repeat(2)[order]]).split(self.batch)
         return sum(self._step(self.asked[rows]) for rows in batches) / len(batches)
 
     def _step(self, batch: Links) -> float:
@@ -82,6 +102,42 @@ class ComplExTrainer:
             squares[ids] = total = squares[ids].addcmul_(gradient, gradient)
             table.index_add_(0, ids, gradient * total.add_(1e-20).rsqrt_(), alpha=-self.rate)
         return loss.item()
+
+
+def load_complex(stored: Stored, links: Links) -> ComplEx:
+    """The `stored` model for the entities and relations of `links`. New ones get the mean."""
+    counts = (links.num_src, links.num_relations, links.num_relations)
+    entities, *relations = (
+        extended(stored.arrays[n], c) for n, c in zip(_TABLES, counts, strict=True)
+    )
+    model = ComplEx(len(entities), links.num_relations, entities.shape[1] // 2)
+    model.load_state_dict({"entities.weight": entities, "relations.weight": torch.cat(relations)})
+    return model.requires_grad_(False)
+
+
+def caught_up(stored: Stored, links: Links) -> Stored:
+    """The `stored` model, after it has also learnt those of `links` that it was not trained on."""
+    src, dst, relation = (torch.tensor(stored.arrays[name]) for name in ("src", "dst", "kind"))
+    is_new = ~links.among(replace(links, src=src, dst=dst, relation=relation))
+    if not is_new.any():
+        return stored
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        trainer = ComplExTrainer(load_complex(stored, links), links, **stored.settings)
+        for name, squares in zip(_TABLES, _by_name(trainer.squares), strict=True):
+            before = torch.tensor(stored.arrays[f"{name}_squares"])
+            squares[: len(before)] = before
+        for _ in range(_CATCHING_UP):
+            # Old triples are mixed in, so that the new ones do not push them out.
+            chance = _OLD_PER_NEW * is_new.float().mean()
+            trainer.run_epoch(is_new | (torch.rand(len(links)) < chance))
+    return trainer.stored()
+
+
+def _by_name(tables: Iterable[Tensor]) -> tuple[Tensor, ...]:
+    """Views of a table for entities and one for relations, in the order of `_TABLES`."""
+    entities, relations = (table.detach() for table in tables)
+    return entities, *relations.chunk(2)
 
 
 def _turned(heads: Tensor, relations: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ from edgewise.cli.settings import Request, Settings
 from edgewise.cli.targets import has_label, read_target
 from edgewise.errors import DGLError
 
-PREDICT_FLAGS = {"edges", "nodes", "id", "src", "dst", "add_nodes", "pairs"}
+PREDICT_FLAGS = {"edges", "nodes", "id", "src", "dst", "add_nodes", "pairs", "device"}
 TRAIN_FLAGS = {
     *(PREDICT_FLAGS - {"pairs"}),
     *("bipartite", "directed", "time", "split", "embeddings"),
@@ -92,8 +92,10 @@ def train(settings: Settings) -> Run:
     stored.put("layout", replace(numbering.layout, time=None).stored())
     stored.put("edge_columns", vectoriser.stored())
     nodes.store(stored, data)
-    # A test that we drew is over. Rows that the table holds back stay unknown.
-    kept = rows[labelled if is_drawn else parts <= VAL]
+    # A test that we drew is over, and its labels are too useful to lose. Rows that the table
+    # holds back stay unknown.
+    is_kept = labelled if is_drawn else parts <= VAL
+    kept, data.arrays["tested"] = rows[is_kept], (parts[is_kept] >= TEST).numpy()
     data.arrays |= {"src": kept.links.src.numpy(), "dst": kept.links.dst.numpy(), "y": kept.y}
     run = Run(stored, metrics, shown, data, history=history)
     if settings.embeddings:
@@ -112,6 +114,9 @@ def predict(stored: Stored, data: Stored | None, request: Request) -> pd.DataFra
     nodes = NodeFeatures.load(stored, data, request, edges, numbering)
     links = numbering.links(edges, spare=1)  # one node without edges, which all unseen ids share
 
+    table = numbering.layout.read(request.pairs or edge_file(request), request)
+    pairs = numbering.links(table, spare=1)
+
     known = EdgeRows(links[:0], torch.zeros(0, 0), np.zeros((0, model.target.width)))
     if data is None:
         say(f"Without {TRAINING_DATA}, the labels of the training edges cannot help.", request)
@@ -119,9 +124,11 @@ def predict(stored: Stored, data: Stored | None, request: Request) -> pd.DataFra
         src, dst, y = (data.arrays[name] for name in ("src", "dst", "y"))
         labelled = replace(links, src=torch.tensor(src), dst=torch.tensor(dst))
         known = EdgeRows(labelled, torch.zeros(len(y), 0), y)
+        # Whoever asks about the run's test rows again must get no help from their labels.
+        known = known[
+            ~(torch.tensor(data.arrays["tested"]) & labelled.among(pairs, either_way=True))
+        ]
 
-    table = numbering.layout.read(request.pairs or edge_file(request), request)
-    pairs = numbering.links(table, spare=1)
     report_unseen(pairs, known.links.followed_by(links), nodes.described(links), request)
     columns = _own_columns(table, vectoriser, request)
     rows = EdgeRows(pairs, columns, np.zeros((len(pairs), 0)))

@@ -1,7 +1,5 @@
 """Trains each kind of link model. Nothing here is given the test edges."""
 
-import copy
-import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -12,7 +10,7 @@ from edgewise.cli.choice import Budget, History, train_until_stale
 from edgewise.cli.links.blend import Blend, Examples, collect_examples, fit_blend
 from edgewise.cli.links.complex_n3 import ComplEx, ComplExTrainer
 from edgewise.cli.links.holding_out import rehearsals
-from edgewise.cli.links.lightgcn import LightGCNTrainer, first_destination, smoothed
+from edgewise.cli.links.lightgcn import LightGCNTrainer, first_destination
 from edgewise.cli.links.pairs import Links
 from edgewise.cli.links.ranking import Exam, Scorer, affordable, cost_of_question
 from edgewise.cli.links.scoring import LinkModel, Scene, ease_scorer
@@ -27,6 +25,7 @@ _ENOUGH_LINKS = 40_000  # for a blend to learn from
 _WRONG_PAIRS = 1_000_000
 _RIDGES = (0.25, 1.0, 2.0, 4.0, 16.0)
 _FEW_TRIPLES = 50_000
+_NO_LESSON = "No blend can be learnt: each edge that it could look for is its node's only one"
 
 
 @dataclass
@@ -80,7 +79,7 @@ class Study:
         self,
         model: nn.Module,
         run_epoch: Callable[[], float],
-        scorer: Callable[[], Scorer],
+        scorer: Scorer,
         exam: Exam,
         patience: int,
         budget: Budget,
@@ -88,7 +87,7 @@ class Study:
         def validate() -> dict[str, float]:
             if not all(weights.isfinite().all() for weights in model.parameters()):
                 return {"val_loss": torch.inf, f"val_{self.chief}": 0.0}
-            score = exam(scorer())[self.chief]
+            score = exam(scorer)[self.chief]
             return {"val_loss": 1 - score, f"val_{self.chief}": score}
 
         epochs, patience = self.settings.epochs or 100, self.settings.patience or patience
@@ -100,12 +99,7 @@ class Study:
         start, depth = first_destination(links), settings.depth or 3
         model = LightGCN(start + links.num_dst, settings.width or 64, depth)
         trainer = LightGCNTrainer(model, links, settings.rate or 0.02)
-
-        def scorer() -> Scorer:
-            src, dst = smoothed(model, links)
-            return lambda questions: src[questions] @ dst.T
-
-        exam = self.exam(_QUICK_WORK)
+        exam, scorer = self.exam(_QUICK_WORK), trainer.scores
         history = self._until_stale(model, trainer.run_epoch, scorer, exam, 8, self.budget)
         weights = model.embedding.weight.detach().numpy()
         vectors = Stored({}, {"sources": weights[:start], "destinations": weights[start:]})
@@ -117,19 +111,15 @@ class Study:
         # Dense graphs want less of a penalty than sparse ones. Small ones can afford to try.
         penalties = (0.05, 0.005) if is_small else (0.05,)
         width = settings.width or min(128, 2**26 // links.num_src)
-        budget, tried = self.budget.share(0.8), []
+        budget, tried, losses = self.budget.share(0.8), [], []
         for i, penalty in enumerate(penalties):
             model = ComplEx(links.num_src, links.num_relations, width)
             trainer = ComplExTrainer(model, links, settings.rate or 0.2, penalty)
             share, patience = budget.share(1 / (len(penalties) - i)), 5 if is_small else 2
-            scorer = functools.partial(copy.copy, model)
-            history = self._until_stale(model, trainer.run_epoch, scorer, exam, patience, share)
-            tried.append((history.epochs[history.best_epoch - 1]["val_loss"], i, model, history))
-        _, _, model, history = min(tried)
-        relations, reverses = model.relations.weight.detach().chunk(2)
-        arrays = {"entities": model.entities.weight, "relations": relations, "reverses": reverses}
-        vectors = Stored({}, {name: rows.detach().numpy() for name, rows in arrays.items()})
-        return LinkModel("complex", vectors=vectors, history=history)
+            history = self._until_stale(model, trainer.run_epoch, model, exam, patience, share)
+            tried.append(LinkModel("complex", vectors=trainer.stored(), history=history))
+            losses.append(history.epochs[history.best_epoch - 1]["val_loss"])
+        return tried[losses.index(min(losses))]
 
     def _fit_link_blend(self) -> LinkModel:
         """It learns to find training edges that were hidden from its clues."""
@@ -146,9 +136,12 @@ class Study:
             found += len(targets)
             if found >= _ENOUGH_LINKS or work < _QUICK_WORK or not budget.left():
                 break
+        if not (examples := Examples.joined(lessons)).y.any():
+            print(_NO_LESSON)
+            return LinkModel("paths")
         known = links.with_reverses()
         val = _lesson(model, self.train, self.val, known, 3 * _QUICK_WORK, _WRONG_PAIRS // 4)
-        self._fit_network(model, Examples.joined(lessons), val, self.settings)
+        self._fit_network(model, examples, val, self.settings)
         return model
 
     def _fit_triple_blend(self, vectors: LinkModel) -> LinkModel:
@@ -160,8 +153,11 @@ class Study:
                 scene = self.scene[~self.is_val | (self.taught & ~half)]
                 work, size = _LESSON_WORK / 3, _WRONG_PAIRS // 2
                 lessons.append(_lesson(model, scene, links[hidden], links, work, size))
+        if not (examples := Examples.joined(lessons)).y.any():
+            print(_NO_LESSON)
+            return vectors
         val = _lesson(model, self.train, self.val, links, 3 * _QUICK_WORK, _WRONG_PAIRS // 4)
-        self._fit_network(model, Examples.joined(lessons), val, Settings())  # Flags are ComplEx's.
+        self._fit_network(model, examples, val, Settings())  # Flags are ComplEx's.
         model.history = vectors.history
         return model
 

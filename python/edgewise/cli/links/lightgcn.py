@@ -37,7 +37,11 @@ class LightGCNTrainer:
     def __init__(self, model: LightGCN, links: Links, rate: float) -> None:
         self.model, self.asked, self.g = model, links.asked(), joint_graph(links)
         self.optimizer, self.loss = torch.optim.Adam(model.parameters(), rate), BPRLoss(1e-4)
-        self.destinations = self.asked.dst.unique()
+        self.destinations, self.vectors = self.asked.dst.unique(), model(self.g).detach()
+
+    def scores(self, sources: Tensor) -> Tensor:
+        """A row for each of `sources`, with a score for each destination after the last epoch."""
+        return self.vectors[sources] @ self.vectors[first_destination(self.asked) :].T
 
     def run_epoch(self) -> float:
         """About one pass over the links. Returns the mean loss."""
@@ -54,4 +58,5 @@ class LightGCNTrainer:
             loss.backward()
             self.optimizer.step()
             total += loss.item()
+        self.vectors = self.model(self.g).detach()
         return total / _STEPS

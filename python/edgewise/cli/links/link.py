@@ -18,16 +18,8 @@ from edgewise.cli.results import Run, embedding_table
 from edgewise.cli.settings import Request, Settings
 
 PREDICT_FLAGS = {
-    "edges",
-    "nodes",
-    "id",
-    "src",
-    "dst",
-    "relation",
-    "time",
-    "add_nodes",
-    "top",
-    "pairs",
+    *("edges", "nodes", "id", "src", "dst", "relation", "time", "add_nodes"),
+    *("top", "pairs", "device"),
 }
 TRAIN_FLAGS = {
     *(PREDICT_FLAGS - {"pairs"}),
@@ -35,18 +27,21 @@ TRAIN_FLAGS = {
     *("model", "depth", "width", "rate", "epochs", "patience", "minutes"),
 }
 SCRIPT = [
-    *(f"edgewise.cli.links.{name}" for name in ("paths", "spectrum", "clues", "blend", "lightgcn")),
-    *(
-        f"edgewise.cli.links.{name}"
-        for name in ("complex_n3", "triple_clues", "scoring", "fitting")
-    ),
+    "edgewise.cli.links.paths",
+    "edgewise.cli.links.spectrum",
+    "edgewise.cli.links.clues",
+    "edgewise.cli.links.blend",
+    "edgewise.cli.links.lightgcn",
+    "edgewise.cli.links.complex_n3",
+    "edgewise.cli.links.triple_clues",
+    "edgewise.cli.links.scoring",
+    "edgewise.cli.links.fitting",
     "edgewise.cli.links.link_predictions",
     __name__,
 ]
 _FOR_A_BLEND = {"model", "nodes", "depth", "width", "rate", "epochs", "patience", "minutes"}
 _VAL_WORK, _TEST_WORK = 6e7, 2e8  # scores
 _TRIPLES_WORK = 1e9  # Their vectors took long to learn, so the test may take longer too.
-_NOISE = 0.03  # The blend gives way only to a model that is better by more than this share.
 
 
 def train(settings: Settings) -> Run:
@@ -144,7 +139,9 @@ def _choose(study: Study, kinds: list[str]) -> tuple[LinkModel, dict[str, Any]]:
         score = f"{_title(study.chief)} {results[model.kind][study.chief]:.4f}"
         print(f"Tried {model.kind}: validation {score}")
     scores = {kind: result[study.chief] for kind, result in results.items()}
-    best = max(reversed(kinds), key=lambda kind: scores[kind] * (1 + _NOISE * (kind == "blend")))
+    # The blend draws on the others, so it gives way only to a lead that is more than chance.
+    noise = max(len(exam.questions) ** -0.5, 0.02)
+    best = max(reversed(scores), key=lambda kind: scores[kind] * (1 + noise * (kind == "blend")))
     print(f"Model: {best}")
     baseline = results.get("popular") or exam(popularity(study.train.links))
     metrics = {"model": best, "tried": scores, **_measured("val", results[best], baseline)}

@@ -1,6 +1,7 @@
 """`edgewise predict` for a model of links: the best new links, or the scores of given pairs."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,8 @@ from rich.progress import track
 from torch import Tensor
 
 from edgewise import metrics
+from edgewise.cli.edge_ends import column_of
+from edgewise.cli.links.complex_n3 import caught_up
 from edgewise.cli.links.node_features import NodeFeatures
 from edgewise.cli.links.pairs import Links, Lookup, ruled_out
 from edgewise.cli.links.paths import PathScorer
@@ -67,7 +70,7 @@ def predict_links(stored: Stored, data: Stored | None, request: Request) -> pd.D
         if model.kind != "paths":
             _check_work(model, len(pairs.questions().unique()), links, "Split the file by source.")
         report_unseen(pairs, links, described, request)
-        scores = score_pairs(model.scorer(scene), pairs, links)
+        scores = score_pairs(_current_scorer(model, scene), pairs, links)
         return pd.DataFrame({**named_rows(table), "score": scores.numpy()})
 
     if request.pairs:
@@ -75,6 +78,13 @@ def predict_links(stored: Stored, data: Stored | None, request: Request) -> pd.D
     else:
         asked = _every_question(links, described[0], numbering)
     return _top_table(model, scene, asked, numbering, request)
+
+
+def _current_scorer(model: LinkModel, scene: Scene) -> Scorer:
+    if "entities" in model.vectors.arrays:
+        with torch.enable_grad():
+            model = replace(model, vectors=caught_up(model.vectors, scene.links))
+    return model.scorer(scene)
 
 
 def most_questions(kind: str, links: Links) -> int:
@@ -128,11 +138,17 @@ def _every_question(links: Links, described: Tensor, numbering: Numbering) -> pd
 
 def _read_questions(path: Path, request: Request, numbering: Numbering, src: str) -> pd.DataFrame:
     """The distinct sources in a file, with their relations if the model has them."""
-    names = {"src": request.src or src, "relation": request.relation or numbering.layout.relation}
     table = Table(path, request.dialect(), [src, "src"])
-    if not request.src and not table.find(src):
-        names["src"] = table.find("src") or src
-    columns = {key: table.require(name) for key, name in names.items() if name}
+    names = {"src": request.src or table.find(src, "src") or src}
+    if relation := request.relation or numbering.layout.relation:
+        names["relation"] = relation
+    columns = {key: column_of(table, name) for key, name in names.items()}
+    first = table.header[table.columns.index(columns["src"])]
+    if names["src"].isdigit() and (
+        first in numbering.ids(SOURCES) or table.header_is_data([columns["src"]])
+    ):
+        renamed = table.drop_header()
+        columns = {key: renamed[name] for key, name in columns.items()}
     rows = table.read([*columns.values()])
     ids = {key: rows.ids[rows.codes[name]] for key, name in columns.items()}
     return pd.DataFrame(ids).drop_duplicates()
@@ -159,7 +175,7 @@ def _top_table(
     if request.pairs:
         say(f"{int(unseen.sum()):,} of {len(asked):,} sources are unseen", request)
 
-    scorer, known = model.scorer(scene), ruled_out(links)
+    scorer, known = _current_scorer(model, scene), ruled_out(links)
     top, best = torch.zeros(len(questions), k).long(), torch.zeros(len(questions), k)
     for batch in _batches(len(questions), links):
         scores = scorer(questions[batch]).masked_fill_(~listed, -torch.inf)

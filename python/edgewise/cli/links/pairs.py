@@ -44,13 +44,19 @@ class Links:
 
     def groups(self, either_way: bool) -> Tensor:
         """A number for each edge, shared by its repeats, and if `either_way` by its reverses."""
+        return self.keys(either_way).unique(return_inverse=True)[1]
+
+    def among(self, others: "Links", either_way: bool = False) -> Tensor:
+        """The mask of the edges that `others` has too, or if `either_way` has reversed."""
+        return torch.isin(self.keys(either_way), others.keys(either_way))
+
+    def keys(self, either_way: bool) -> Tensor:
+        """Like `groups`, but large numbers that depend only on the edge itself."""
         low, high = self.src, self.dst
         if either_way and not self.bipartite:
             low, high = torch.minimum(low, high), torch.maximum(low, high)
         keys = low * self.num_dst + high
-        if self.relation is not None:
-            keys = keys * self.num_relations + self.relation
-        return keys.unique(return_inverse=True)[1]
+        return keys if self.relation is None else keys * self.num_relations + self.relation
 
     def distinct(self) -> Tensor:
         """The row of each edge's first mention: the earliest, if there are times."""
@@ -135,3 +141,9 @@ def spread(
     block = torch.zeros(num_nodes, num_questions)
     block[nodes, places] = values
     return block
+
+
+def extended(vectors: np.ndarray, count: int) -> Tensor:
+    """So many rows: the `vectors`, and then their mean for each node or relation that is new."""
+    rows = torch.tensor(vectors)
+    return torch.cat([rows, rows.mean(0).expand(count - len(rows), -1)])

@@ -132,7 +132,9 @@ class Numbering:
 
 
 def edge_file(flags: Flags) -> Path:
-    """The table of `--edges` in `flags`."""
+    """The table of `--edges` in `flags`, which must ask for no other device than the CPU."""
+    if flags.torch_device().type != "cpu":
+        flags.refuse("device", because="the tasks link and edge run on the CPU")
     if (path := flags.edge_file) is None:
         raise DGLError("This task needs --edges, a table with a row for each edge.")
     return path

@@ -9,9 +9,9 @@ from torch import Tensor
 from edgewise.cli.choice import History
 from edgewise.cli.links.blend import Blend, BlendScorer
 from edgewise.cli.links.clues import Clues, LinkClues, Walks
-from edgewise.cli.links.complex_n3 import ComplEx
+from edgewise.cli.links.complex_n3 import load_complex
 from edgewise.cli.links.lightgcn import first_destination, smoothed
-from edgewise.cli.links.pairs import Links
+from edgewise.cli.links.pairs import Links, extended
 from edgewise.cli.links.paths import PathScorer
 from edgewise.cli.links.ranking import Scorer
 from edgewise.cli.links.spectrum import Ease, Spectrum
@@ -57,7 +57,7 @@ class LinkModel:
         if self.kind == "ease":
             return ease_scorer(links, Spectrum(links.asked()), self.shared.settings["ridge"])
         if self.kind == "complex":
-            return self._complex(links)
+            return load_complex(self.vectors, links)
         if self.kind == "lightgcn":
             src, dst = self.embeddings(scene)
             return lambda questions: src[questions] @ dst.T
@@ -70,7 +70,7 @@ class LinkModel:
         """What a blend is given on `scene`."""
         if scene.links.relation is None:
             return LinkClues(scene.links, scene.features)
-        return TripleClues(scene.links, self._complex(scene.links), scene.features)
+        return TripleClues(scene.links, load_complex(self.vectors, scene.links), scene.features)
 
     def embeddings(self, scene: Scene, width: int = 64) -> tuple[Tensor, Tensor]:
         """Vectors for the sources and the destinations of `scene`.
@@ -79,30 +79,16 @@ class LinkModel:
         """
         links = scene.links
         if "entities" in self.vectors.arrays:
-            entities = self._rows("entities", links.num_src)
+            entities = extended(self.vectors.arrays["entities"], links.num_src)
             return entities, entities
         if self.kind == "lightgcn":
-            start = self._rows("sources", first_destination(links))
-            start = torch.cat([start, self._rows("destinations", links.num_dst)])
+            start = extended(self.vectors.arrays["sources"], first_destination(links))
+            start = torch.cat([start, extended(self.vectors.arrays["destinations"], links.num_dst)])
             model = LightGCN(len(start), start.shape[1], self.shared.settings["depth"])
             model.embedding.load_state_dict({"weight": start})
             return smoothed(model, links)
         plain = replace(links, relation=None, directed=False)
         return Spectrum(plain[plain.distinct()].asked(), (0.25, 0.25)).embeddings(width)
-
-    def _complex(self, links: Links) -> ComplEx:
-        entities = self._rows("entities", links.num_src)
-        relations = [self._rows(name, links.num_relations) for name in ("relations", "reverses")]
-        model = ComplEx(len(entities), links.num_relations, entities.shape[1] // 2)
-        model.load_state_dict(
-            {"entities.weight": entities, "relations.weight": torch.cat(relations)}
-        )
-        return model.requires_grad_(False)
-
-    def _rows(self, name: str, count: int) -> Tensor:
-        """The vectors called `name`. Nodes and relations that are new get the mean."""
-        rows = torch.tensor(self.vectors.arrays[name])
-        return torch.cat([rows, rows.mean(0).expand(count - len(rows), -1)])
 
 
 def popularity(links: Links) -> Scorer:
