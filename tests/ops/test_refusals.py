@@ -21,7 +21,7 @@ HEADS = ones(4, 2, 3)
         (lambda g: ops.u_dot_v(g, ones(4, 1), ones(4, 3)), "differ in the last size"),
         (lambda g: ops.copy_u_mean(g, ones(4).long()), "mean is not exact on int64"),
         (lambda g: ops.u_div_v(g, ones(4).int(), ones(4).int()), "division is not exact"),
-        (lambda g: ops.copy_u_sum(g, ones(4).cfloat()), "complex64"),
+        (lambda g: ops.copy_u_max(g, ones(4).cfloat()), "complex numbers have no max"),
         (lambda g: ops.copy_u_sum(g, ones(4, 2).to_sparse()), "to_dense"),
         (lambda g: ops.copy_u_sum(g, ones(4, device="meta")), "on meta but the graph is on cpu"),
         (lambda g: ops.copy_u_sum(g, ones(4, *[1] * 12)), "12 dimensions"),

@@ -9,7 +9,8 @@ from torch import Tensor
 
 import edgewise._core as core
 from edgewise._kernels.devices import has_native_kernels
-from edgewise._kernels.torch_private import current_stream
+from edgewise._kernels.refusals import refuse
+from edgewise._kernels.torch_private import current_stream, would_miss_native_work
 
 __all__ = ["core"]
 
@@ -59,6 +60,8 @@ def accumulator(dtype: torch.dtype) -> torch.dtype:
 
 def context(like: Tensor) -> tuple[Any, ...]:
     """The C++ Context for a call on this tensor's device. It owns the call's workspace."""
+    if would_miss_native_work():
+        refuse()
     if like.is_cpu:
         return (-1, torch.get_num_threads())
     workspace = []

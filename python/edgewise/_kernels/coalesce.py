@@ -7,6 +7,7 @@ from torch import Tensor
 
 from edgewise._kernels.backend import FORMAT_CODES, context, converts_natively, core
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.plain import stable_order
 
 
 class Coalesced(NamedTuple):
@@ -37,10 +38,10 @@ def coalesce(edges: Layouts) -> Coalesced:
 
 
 def _coalesce_by_sorting(src: Tensor, dst: Tensor) -> Coalesced:
-    order = dst.argsort(stable=True)
-    order = order[src[order].argsort(stable=True)]
-    src, dst = src[order], dst[order]
-    is_start = torch.ones(src.shape[0] + 1, dtype=torch.bool, device=src.device)
-    is_start[1:-1] = (src[1:] != src[:-1]) | (dst[1:] != dst[:-1])
-    starts = is_start.nonzero().squeeze(1)
-    return Coalesced(src[starts[:-1]], dst[starts[:-1]], starts.to(src.dtype), order.to(src.dtype))
+    order = stable_order(dst)
+    order = order[stable_order(src[order])]
+    src, dst, none = src[order], dst[order], src.new_full((1,), -1)
+    is_first = (src != torch.cat([none, src])[:-1]) | (dst != torch.cat([none, dst])[:-1])
+    firsts = is_first.nonzero().squeeze(1)
+    starts = torch.cat([firsts, firsts.new_zeros(1) + src.shape[0]])
+    return Coalesced(src[firsts], dst[firsts], starts.to(src.dtype), order.to(src.dtype))

@@ -8,7 +8,8 @@ from torch import Tensor
 from edgewise._kernels.backend import FLOATS, FORMAT_CODES, context, converts_natively, core
 from edgewise._kernels.layouts import Compressed, Layouts
 from edgewise._kernels.op import wants_derivative
-from edgewise._kernels.torch_private import in_forward_mode, is_plain
+from edgewise._kernels.plain import run_owners
+from edgewise._kernels.torch_private import in_forward_mode, is_plain, is_tracing
 
 # For longer pieces, torch's threads make up for the time that it spends on each.
 _MOST_PIECE_BYTES = 1 << 16
@@ -17,7 +18,8 @@ _COPIED_TYPES = FLOATS | {torch.bool, torch.uint8, torch.int32, torch.int64}
 
 def concatenate_edges(parts: Sequence[Layouts]) -> tuple[Tensor, Tensor]:
     """(sources, destinations) of the disjoint union of relations with one id type and device."""
-    coos = [part.formats.get("coo") or part.coo() for part in parts]
+    is_traced = is_tracing()
+    coos = [part.coo() if is_traced else part.formats.get("coo") or part.coo() for part in parts]
     return _shifted(parts, coos, [part.sizes for part in parts])
 
 
@@ -63,6 +65,14 @@ def _shifted(
         out = (FORMAT_CODES["coo"], first, second, None, num_first, num_second)
         core.concatenate(context(like), pairs, sizes, out)
         return first, second
+    if is_tracing():  # The sizes must not become a constant.
+        shifted: tuple[list[Tensor], list[Tensor]] = [], []
+        for side in (0, 1):
+            start = 0
+            for pair, own in zip(pairs, sizes, strict=True):
+                shifted[side].append((pair[side] + start).to(like.dtype))
+                start = start + own[side]
+        return torch.cat(shifted[0]), torch.cat(shifted[1])
     counts = like.new_tensor(sizes).T
     starts = counts[:2].cumsum(1, dtype=like.dtype) - counts[:2]
     shifts = starts.repeat_interleave(counts[2], dim=1, output_size=length)
@@ -101,7 +111,10 @@ def interleave_runs(a: Tensor, a_lengths: Tensor, b: Tensor, b_lengths: Tensor) 
     a_ends, b_ends = a_lengths.cumsum(0), b_lengths.cumsum(0)
     lengths = torch.stack([a_lengths, b_lengths], 1).view(-1)
     shifts = torch.stack([b_lengths - b_ends, a.shape[0] - a_ends], 1).view(-1)
-    order = shifts.repeat_interleave(lengths, output_size=total)
+    if is_tracing():
+        order = shifts.index_select(0, run_owners(lengths.cumsum(0), total))
+    else:
+        order = shifts.repeat_interleave(lengths, output_size=total)
     return torch.cat([a, b]).index_select(0, order.add_(torch.arange(total, device=order.device)))
 
 

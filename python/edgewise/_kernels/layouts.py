@@ -12,6 +12,7 @@ from edgewise._kernels import convert, tracing, validate
 from edgewise._kernels.backend import FORMAT_CODES, accumulator, has_kernels_for
 from edgewise._kernels.devices import is_capturing, may_keep_results
 from edgewise._kernels.recorded import call_op
+from edgewise._kernels.refusals import check_traceable, forbid_tracing
 from edgewise._kernels.torch_private import is_plain, is_tracing
 from edgewise.errors import DGLError
 
@@ -177,6 +178,8 @@ class Layouts:
     def degrees(self, side: str) -> Tensor:
         """Out-degrees ("u") or in-degrees ("v"). The tensor is shared: do not change it."""
         if not self.is_plain():
+            if not self.has_plain_ids:
+                check_traceable()
             return call_op(torch.ops.edgewise.degrees.default, *self.flatten(), side)
         return self.real_degrees(side)
 
@@ -190,6 +193,8 @@ class Layouts:
     def _format(self, name: str) -> Any:
         if self.is_plain():
             return self.real_format(name)
+        if not self.has_plain_ids:
+            check_traceable()
         if name == "coo" and self._inputs is not None:
             return self._inputs
         if name == self.layout and self._inputs is None:
@@ -200,6 +205,8 @@ class Layouts:
 
     def real_format(self, name: str) -> Any:
         """The format's tensors. One that is not allowed is made for this use alone."""
+        if not self.has_plain_ids:
+            forbid_tracing()
         arrays = self.formats.get(name)
         if arrays is None:
             arrays = _outside_inference_mode(self._convert, name)

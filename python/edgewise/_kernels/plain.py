@@ -43,7 +43,7 @@ class Edges(NamedTuple):
         return rows if target == "e" else rows.index_select(0, self.ids(target))
 
     def sum(self, messages: Tensor, onto: str) -> Tensor:
-        return _add_rows(messages, self.ids(onto), self.count(onto))
+        return add_rows(messages, self.ids(onto), self.count(onto))
 
     def extreme(self, messages: Tensor, reduce: str, onto: str) -> Tensor:
         """The "max" or "min". A node without edges gets the type's opposite extreme."""
@@ -73,8 +73,12 @@ class _ScatterExtreme(torch.autograd.Function):
 
 def run_owners(ends: Tensor, total: int) -> Tensor:
     """For each of `total` rows, which run it is in, given where each run ends."""
-    ends = ends.long()
-    return _add_rows(torch.ones_like(ends), ends, total + 1).cumsum(0)[:-1]
+    return count_ids(ends.long(), total + 1).cumsum(0).narrow(0, 0, total)
+
+
+def count_ids(ids: Tensor, bound: int) -> Tensor:
+    """How often each number below `bound` occurs, in the type of `ids`."""
+    return add_rows(torch.ones_like(ids), ids.long(), bound)
 
 
 def stable_order(keys: Tensor) -> Tensor:
@@ -95,7 +99,8 @@ def _spread(ids: Tensor, like: Tensor) -> Tensor:
     return _column(ids, like).expand_as(like)
 
 
-def _add_rows(rows: Tensor, ids: Tensor, count: int) -> Tensor:
+def add_rows(rows: Tensor, ids: Tensor, count: int) -> Tensor:
+    """`count` sums, each of the `rows` with its number among the int64 `ids`."""
     # Not index_add: it becomes ONNX's ScatterND, whose threads race on repeated ids in onnxruntime.
     return rows.new_zeros((count, *rows.shape[1:])).scatter_add(0, _spread(ids, rows), rows)
 

@@ -1,16 +1,26 @@
 """Calls an op through torch's dispatcher, in the form that whatever is recording it can keep."""
 
-import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from edgewise._kernels.torch_private import is_dynamo_tracing, is_jit_tracing, is_onnx_exporting
+from edgewise._kernels.torch_private import (
+    argument_types,
+    is_dynamo_tracing,
+    is_jit_tracing,
+    is_onnx_exporting,
+    script_function,
+)
 
 PLAIN_FORMS: dict[Any, Callable[..., Any]] = {}
 """For each op, a function of the same arguments that calls only ops of torch, or other ops here."""
+
+# Under `torch.jit.trace` a size is a tensor, and each check of a shape would warn. Those of our
+# calls that a trace cannot follow are refused. Torch filters its own warnings in the same way.
+warnings.filterwarnings("ignore", category=torch.jit.TracerWarning, module=r"edgewise\.")
 
 # TorchScript knows a dtype by its number.
 _SCRIPT_TYPES = {torch.int32: "3", torch.int64: "4"}
@@ -40,12 +50,7 @@ def _call_in_script(op: Any, args: tuple[Any, ...]) -> Any:
             return f"float('{value!r}')"
         return _SCRIPT_TYPES[value] if isinstance(value, torch.dtype) else repr(value)
 
-    types = [str(argument.type) for argument in op._schema.arguments]  # noqa: SLF001
+    types = argument_types(op)
     call = f"torch.ops.{op.name().replace('::', '.')}({', '.join(map(source_of, args, types))})"
     names = ", ".join(f"t{i}" for i in range(len(tensors)))
-    return _compiled(f"def call({names}):\n    return {call}\n").call(*tensors)
-
-
-@functools.lru_cache(maxsize=256)
-def _compiled(source: str) -> Any:
-    return torch.jit.CompilationUnit(source)
+    return script_function(f"def call({names}):\n    return {call}\n")(*tensors)

@@ -9,7 +9,7 @@ from edgewise._kernels.devices import is_capturing
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.op import Op
 from edgewise._kernels.recorded import call_op
-from edgewise._kernels.torch_private import is_onnx_exporting, is_tracing
+from edgewise._kernels.torch_private import is_dynamo_tracing, is_onnx_exporting, is_tracing
 from edgewise.errors import DGLError
 
 # These return copies, because a compiler may reuse an op's output for something else.
@@ -97,8 +97,14 @@ def from_ends(src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> Layouts:
 
 def require_in_edges(layouts: Layouts, features: Tensor, message: str) -> Tensor:
     """Returns `features`, or raises DGLError(message) if a destination has no edge."""
-    if not layouts.is_plain():
-        # ONNX has no way to fail.
-        return features if is_onnx_exporting() else features + _require_in_edges(layouts, message)
-    _check_in_edges(layouts, message)
-    return features
+    if layouts.is_plain():
+        _check_in_edges(layouts, message)
+        return features
+    if is_onnx_exporting():  # ONNX has no way to fail.
+        return features
+    if not is_dynamo_tracing() and not layouts.has_plain_ids and is_tracing():
+        # This object lives for one trace, whose first check serves all its layers.
+        if layouts.reaches_all:
+            return features
+        layouts.reaches_all = True
+    return features + _require_in_edges(layouts, message)

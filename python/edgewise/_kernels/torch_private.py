@@ -5,6 +5,7 @@ A torch that lacks one still imports. What needs the name then takes a slower pa
 
 import contextlib
 import functools
+import hashlib
 import inspect
 import itertools
 import operator
@@ -62,6 +63,8 @@ _raw_stream = _private(
     "_C._cuda_getCurrentRawStream", lambda index: torch.cuda.current_stream(index).cuda_stream
 )
 _COUNTS_WRITES = _has("Tensor._version")
+_SAYS_IF_EXPORTING = _has("compiler.is_exporting")
+_BREAKS_HAVE_REASONS = torch.__version__ >= (2, 8)
 _SIZES_ARE_MARKED = torch.__version__ < (2, 9)
 _IS_2_4 = torch.__version__.startswith("2.4.")
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
@@ -92,6 +95,18 @@ def is_tracing() -> bool:
     if not (_dispatch_modes() or has_function_mode()):
         return False
     return torch.compiler.is_compiling() or _has_tracing_mode()
+
+
+def is_exporting() -> bool:
+    """Whether the tracer at work cannot go back to Python for a step, as `torch.compile` can."""
+    if is_dynamo_tracing():
+        return _SAYS_IF_EXPORTING and torch.compiler.is_exporting()
+    return is_tracing()
+
+
+def would_miss_native_work() -> bool:
+    """Whether a tracer is at work that cannot see what native code writes to a tensor."""
+    return _jit_tracing() or (_dispatch_modes() > 0 and _has_tracing_mode())
 
 
 def _has_tracing_mode() -> bool:
@@ -126,6 +141,49 @@ def assume_size(size: Any) -> None:
     torch._check(size >= 0)
 
 
+class knowing_operand_order(classmethod):  # type: ignore[type-arg]
+    """`classmethod` for the `__torch_function__` of a class that has `__matmul__`.
+
+    Torch's compiler offers both `a @ tensor` and `tensor @ a` as `Tensor.matmul(tensor, a)`,
+    because its table of reflected operators lacks this one. It looks for the method before it reads
+    that table, so the entry is added here, and Edgewise need not import the compiler.
+    """
+
+    def __get__(self, *args: Any) -> Any:
+        compiler = sys.modules.get("torch._dynamo.variables.builtin")
+        if (table := getattr(compiler, "BUILTIN_TO_TENSOR_RFN_MAP", None)) is not None:
+            table.setdefault(operator.matmul, torch.Tensor.__rmatmul__)
+            knowing_operand_order.is_known = True
+        return super().__get__(*args)
+
+    is_known = False
+
+
+def leave_compiler(reason: str) -> None:
+    """Breaks the graph of `torch.compile`. Under `fullgraph=True` that is an error."""
+    if is_dynamo_tracing() and _BREAKS_HAVE_REASONS:
+        torch._dynamo.graph_break(reason)
+
+
+def while_loop(is_unfinished: Callable[..., Any], step: Callable[..., Any], start: Any) -> Any:
+    """A loop that an exported program keeps as a loop."""
+    from torch._higher_order_ops.while_loop import while_loop
+
+    return while_loop(is_unfinished, step, start)
+
+
+def argument_types(op: Any) -> list[str]:
+    return [str(argument.type) for argument in op._schema.arguments]
+
+
+@functools.cache
+def script_function(source: str) -> Callable[..., Any]:
+    """The TorchScript function `call` that `source` defines, under a name that can be saved."""
+    name = f"__torch__.edgewise.calls.call_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
+    unit = torch.jit.CompilationUnit(source)
+    return _unlisted._create_function_from_graph(name, unit.call.graph.copy())
+
+
 def register_container(
     kind: type,
     name: str,
@@ -157,6 +215,12 @@ def register_container(
         from_dumpable_context=from_json,
         flatten_with_keys_fn=flatten_with_keys,
     )
+
+
+def children_by_key(container: object) -> dict[str, Any]:
+    """The parts of an instance of a class from `register_container`."""
+    flatten: Any = pytree.SUPPORTED_NODES[type(container)].flatten_with_keys_fn
+    return {step.key: value for step, value in flatten(container)[0]}
 
 
 @functools.lru_cache(maxsize=64)

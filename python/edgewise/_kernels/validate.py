@@ -6,6 +6,7 @@ from torch import Tensor
 from edgewise._kernels.backend import core
 from edgewise._kernels.devices import is_capturing
 from edgewise._kernels.facts import are_known_below, note_bound
+from edgewise._kernels.refusals import check_traceable, forbid_tracing
 from edgewise._kernels.torch_private import is_plain, is_tracing
 from edgewise.errors import DGLError
 
@@ -20,6 +21,7 @@ def id_bound(ids: Tensor, name: str, caller: str) -> int:
     if _are_few_plain_ids(ids):
         low, high = core.id_extremes(ids)
     elif not ids.is_cuda:
+        forbid_tracing()
         low, high = map(int, torch.aminmax(ids))
     elif is_capturing(ids.device):
         raise DGLError(
@@ -27,6 +29,7 @@ def id_bound(ids: Tensor, name: str, caller: str) -> int:
             "Run the step once before, with the same tensor."
         )
     else:
+        forbid_tracing()
         low, high = map(int, torch.stack(torch.aminmax(ids)).tolist())  # in one wait
     if low < 0:
         raise DGLError(f"{caller}: {name} holds the negative id {low}.")
@@ -46,7 +49,10 @@ def _are_few_plain_ids(ids: Tensor) -> bool:
 
 def check_range(ids: Tensor, count: int, name: str, caller: str) -> None:
     """Refuse ids outside 0 to `count` - 1."""
-    if is_tracing() or are_known_below(ids, count):
+    if is_tracing():
+        check_traceable()
+        return
+    if are_known_below(ids, count):
         return
     if (bound := id_bound(ids, name, caller)) > count:
         raise DGLError(

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from edgewise._kernels.torch_private import pytree
+from edgewise._kernels.torch_private import children_by_key, pytree
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
-from edgewise.graph.flattening import flatten
+from edgewise.sparse.matrix import SparseMatrix
 
 
 def dynamic_shapes(*args: object) -> tuple[Any, ...]:
@@ -45,11 +45,11 @@ def dynamic_shapes(*args: object) -> tuple[Any, ...]:
     return pytree.tree_map(rows_vary, args)
 
 
-def graph_tensors(g: DGLGraph) -> dict[str, Tensor]:
+def graph_tensors(g: DGLGraph | SparseMatrix) -> dict[str, Tensor]:
     """The tensors that stand for a graph in an exported program, in the program's order.
 
     Args:
-        g: The graph.
+        g: The graph, or a sparse matrix.
 
     Returns:
         Its edges, sizes and features by name. docs/serving.md describes them.
@@ -59,10 +59,9 @@ def graph_tensors(g: DGLGraph) -> dict[str, Tensor]:
     >>> list(dgl.export.graph_tensors(g))
     ['src', 'dst', 'nodes', 'batch_num_nodes', 'batch_num_edges', 'ndata_x']
     """
-    if not isinstance(g, DGLGraph):
+    if not isinstance(g, (DGLGraph, SparseMatrix)):
         raise DGLError(f"graph_tensors: expected a graph, but got {type(g).__name__}.")
-    tensors, outline = flatten(g)
-    return dict(zip(outline.names(), tensors, strict=True))
+    return children_by_key(g)
 
 
 def named_tensors(model: torch.nn.Module, *args: object) -> dict[str, Tensor]:
@@ -76,9 +75,10 @@ def named_tensors(model: torch.nn.Module, *args: object) -> dict[str, Tensor]:
         Each tensor under a name that suits the `input_names` of an ONNX file.
 
     >>> g, x = dgl.rand_graph(5, 9), torch.randn(5, 4)
-    >>> list(dgl.export.named_tensors(dgl.nn.SAGEConv(4, 2, "mean"), g, x))
-    ['graph_src', 'graph_dst', 'graph_nodes', 'graph_batch_num_nodes', 'graph_batch_num_edges', 'feat']
-    """  # noqa: E501
+    >>> names = list(dgl.export.named_tensors(dgl.nn.SAGEConv(4, 2, "mean"), g, x))
+    >>> names[:3], names[-1]
+    (['graph_src', 'graph_dst', 'graph_nodes'], 'feat')
+    """
     arguments = dict(inspect.signature(model.forward).bind(*args).arguments)
     named = {}
     for path, value in pytree.tree_flatten_with_path(arguments)[0]:

@@ -12,6 +12,7 @@ from edgewise._kernels.torch_private import pytree
 from edgewise.errors import DGLError
 from edgewise.export.inputs import graph_tensors
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.sparse.matrix import SparseMatrix
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
@@ -61,10 +62,10 @@ def to_plain(program: ExportedProgram) -> ExportedProgram:
 
 
 def _with_dicts(tree: Any) -> Any:
-    def is_graph(value: object) -> bool:
-        return isinstance(value, DGLGraph)
+    def is_ours(value: object) -> bool:
+        return isinstance(value, (DGLGraph, SparseMatrix))
 
-    return pytree.tree_map(lambda x: graph_tensors(x) if is_graph(x) else x, tree, is_leaf=is_graph)
+    return pytree.tree_map(lambda x: graph_tensors(x) if is_ours(x) else x, tree, is_leaf=is_ours)
 
 
 def _structure_with_dicts(structure: Any) -> Any:

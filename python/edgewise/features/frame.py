@@ -140,7 +140,7 @@ class Frame(FeatureMapping[str, Tensor]):
             check_feature(name, value, count, self.device)
         columns = {}
         for name, old in {**self.columns, **data}.items():
-            new = data[name] if name in data else self._initial(name, old, self.num_rows, total)
+            new = data[name] if name in data else self.initial(name, old, self.num_rows, total)
             if is_certain(self.num_rows == 0):
                 columns[name] = new
             else:
@@ -164,7 +164,7 @@ class Frame(FeatureMapping[str, Tensor]):
 
     def _old_rows(self, name: str, new: Tensor) -> Tensor:
         if name not in self.columns:
-            return self._initial(name, new, 0, self.num_rows)
+            return self.initial(name, new, 0, self.num_rows)
         old = self.columns[name]
         if old.dtype != new.dtype or old.shape[1:] != new.shape[1:]:
             raise DGLError(
@@ -173,7 +173,15 @@ class Frame(FeatureMapping[str, Tensor]):
             )
         return old
 
-    def _initial(self, name: str, like: Tensor, start: int, stop: int) -> Tensor:
+    def initial(self, name: str, like: Tensor, start: int, stop: int) -> Tensor:
+        """The rows of a feature that were given no value.
+
+        Args:
+            name: The feature.
+            like: A tensor with its type, device and shape of rows.
+            start: The first row.
+            stop: One past the last.
+        """
         chosen = self.initializers or {}
         initializer = chosen.get(name, chosen.get(None, zero_initializer))
         shape = (stop - start, *like.shape[1:])

@@ -7,7 +7,9 @@ import torch
 
 from edgewise._deprecation import old_keyword
 from edgewise._kernels.concatenate import concatenate_compressed, concatenate_edges
-from edgewise._kernels.torch_private import is_plain
+from edgewise._kernels.refusals import forbid_tracing
+from edgewise._kernels.sizes import as_tensor
+from edgewise._kernels.torch_private import is_plain, is_tracing
 from edgewise.base import ALL, All, is_all
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
@@ -85,6 +87,7 @@ def merge(graphs: Iterable[DGLGraph]) -> DGLGraph:
     >>> dgl.merge([dgl.graph(([0], [1])), dgl.graph(([1], [2]))]).edges()
     (tensor([0, 1]), tensor([1, 2]))
     """
+    forbid_tracing()
     parts, _ = _alike(graphs, "merge")
     schema, device = parts[0]._graph.schema, parts[0].device
     node_frames = []
@@ -144,7 +147,10 @@ def _join_rows(
         total, device = sum(counts), frames[0].device
         check_fits(total, idtype, what, "batch")
         joined.append(Frame(total, device, stack_features(frames, wanted, "batch", total)))
-        sizes = torch.from_numpy(np.fromiter(counts, _NUMPY_TYPES[idtype], len(counts)))
+        if is_tracing():
+            sizes = as_tensor(counts, idtype, device)
+        else:
+            sizes = torch.from_numpy(np.fromiter(counts, _NUMPY_TYPES[idtype], len(counts)))
         members[i] = Membership(sizes if device == _CPU else sizes.to(device), total)
     return joined, members
 

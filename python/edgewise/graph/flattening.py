@@ -19,7 +19,7 @@ from edgewise.features.frame import Frame, zero_initializer
 from edgewise.graph.dglgraph import DGLBlock, DGLGraph, from_topology
 from edgewise.graph.pickling import users_own
 from edgewise.structure.batch_sizes import checked_sum
-from edgewise.structure.ids import ID_LIMITS
+from edgewise.structure.ids import are_ids, are_shape_specifications
 from edgewise.structure.membership import Membership
 from edgewise.structure.relation import Relation
 from edgewise.structure.schema import HOMOGENEOUS, CanonicalEtype, Schema
@@ -107,8 +107,8 @@ def unflatten(values: Iterable[Any], outline: Outline) -> Any:
     """
     values = list(values)
     count = outline.count_structure()
-    if not all(isinstance(each, Tensor) and each.dtype in ID_LIMITS for each in values[:count]):
-        if all(each is None or isinstance(each, (dict, tuple, list)) for each in values):
+    if not are_ids(values[:count]):
+        if are_shape_specifications(values):
             return values
         hollow: Any = object.__new__(DGLGraph if outline.num_srctypes is None else DGLBlock)
         hollow._hollow = values, outline

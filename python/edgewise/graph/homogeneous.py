@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, overload
 import torch
 from torch import Tensor
 
+from edgewise._kernels.refusals import forbid_tracing
 from edgewise.base import EID, ETYPE, NID, NTYPE
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
@@ -110,6 +111,7 @@ def to_heterogeneous(
     >>> dgl.to_heterogeneous(flat, ["game", "user"], ["plays"]).num_nodes("user")
     2
     """
+    forbid_tracing()
     if not G.is_homogeneous:
         raise DGLError(f"{_CALLER}: the graph must have one node type and one edge type.")
     if len(set(ntypes)) != len(ntypes):

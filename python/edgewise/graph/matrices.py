@@ -10,6 +10,7 @@ from torch import Tensor
 
 from edgewise._deprecation import warn_removed
 from edgewise._kernels.devices import Device, require_device
+from edgewise._kernels.refusals import forbid_tracing
 from edgewise.errors import DGLError
 from edgewise.sparse.matrix import SparseMatrix, check_values
 from edgewise.structure.relation import Relation
@@ -48,6 +49,7 @@ def adj(g: DGLGraph, etype: Etype | None = None, eweight_name: str | None = None
 
 def torch_adjacency(relation: Relation, transpose: bool, device: Device) -> Tensor:
     """A torch sparse tensor on `device`, with a row per source unless `transpose`."""
+    _forbid_traced(relation)
     step = -1 if transpose else 1
     rows, columns = relation.coo()[::step]
     shape = (relation.num_src, relation.num_dst)[::step]
@@ -60,6 +62,7 @@ def scipy_adjacency(
     """A scipy matrix in the format `fmt`, whose entries are 1 or, if asked for, the `edge_ids`."""
     from scipy import sparse
 
+    _forbid_traced(relation)
     if fmt not in ("coo", "csr"):
         raise DGLError(f"adj_external: scipy_fmt must be 'coo' or 'csr', not {fmt!r}.")
     step = -1 if transpose else 1
@@ -81,6 +84,7 @@ def scipy_adjacency(
 
 def incidence(relation: Relation, typestr: str, device: Device) -> Tensor:
     """See `DGLGraph.inc`."""
+    _forbid_traced(relation)
     (src, dst), ids = relation.coo(), relation.all_edge_ids()
     if typestr in ("in", "out"):
         nodes, count = (dst, relation.num_dst) if typestr == "in" else (src, relation.num_src)
@@ -93,6 +97,11 @@ def incidence(relation: Relation, typestr: str, device: Device) -> Tensor:
     signs = torch.tensor([-1.0, 1.0]).repeat_interleave(len(kept))
     nodes = torch.cat(relation.endpoints(kept))
     return _sparse(nodes, kept.repeat(2), signs, (relation.num_src, len(ids)), device, "inc")
+
+
+def _forbid_traced(relation: Relation) -> None:
+    if not relation.has_plain_ids:
+        forbid_tracing("Use g.adj(), or dgl.ops.")
 
 
 def _array(values: Tensor) -> np.ndarray:

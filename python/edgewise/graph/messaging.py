@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from torch import Tensor
 
+from edgewise._kernels.refusals import forbid_tracing
+from edgewise._kernels.sizes import differ
 from edgewise.base import ALL, All, is_all
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
@@ -22,6 +24,8 @@ from edgewise.structure.schema import Etype
 
 if TYPE_CHECKING:
     from edgewise.graph.dglgraph import DGLGraph
+
+_ALL_NODES = "Use update_all, with a weight of 0 on the other edges."
 
 
 def update_all(g: DGLGraph, step: Step, etype: Etype | None) -> None:
@@ -56,6 +60,7 @@ def multi_update_all(
 
 def pull(g: DGLGraph, v: Ids, step: Step, etype: Etype | None) -> None:
     """See `DGLGraph.pull`."""
+    forbid_tracing(_ALL_NODES)
     round_ = _round(g, etype, "pull")
     receivers = g._graph.ids(v, round_.relation.num_dst, "v", "pull").unique()
     _update_some(round_, round_.relation.incident(receivers, "v"), receivers, step)
@@ -63,6 +68,7 @@ def pull(g: DGLGraph, v: Ids, step: Step, etype: Etype | None) -> None:
 
 def push(g: DGLGraph, u: Ids, step: Step, etype: Etype | None) -> None:
     """See `DGLGraph.push`."""
+    forbid_tracing(_ALL_NODES)
     round_ = _round(g, etype, "push")
     edges = round_.relation.incident(g._graph.ids(u, round_.relation.num_src, "u", "push"), "u")
     _update_some(round_, edges, edges[1].unique(), step)
@@ -70,6 +76,7 @@ def push(g: DGLGraph, u: Ids, step: Step, etype: Etype | None) -> None:
 
 def send_and_recv(g: DGLGraph, edges: Edges, step: Step, etype: Etype | None) -> None:
     """See `DGLGraph.send_and_recv`."""
+    forbid_tracing(_ALL_NODES)
     round_ = _round(g, etype, "send_and_recv")
     ids = select_edges(g._graph, edges, round_.type_id, round_.caller)
     ids = round_.relation.all_edge_ids() if ids is None else ids
@@ -189,6 +196,6 @@ def _not_builtin(caller: str) -> DGLError:
 
 
 def _passing(ids: Tensor, mask: object, caller: str) -> Tensor:
-    if not isinstance(mask, Tensor) or mask.numel() != ids.shape[0]:
+    if not isinstance(mask, Tensor) or differ(mask.numel(), ids.shape[0]):
         raise DGLError(f"{caller}: the predicate must return a tensor of length {ids.shape[0]}.")
     return ids[mask.reshape(-1).bool()]

@@ -9,6 +9,10 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.concatenate import interleave_runs
+from edgewise._kernels.refusals import forbid_tracing
+from edgewise._kernels.sampling.gather import gather_rows
+from edgewise._kernels.sizes import is_certain
+from edgewise._kernels.torch_private import is_exporting
 from edgewise.base import EID, NID
 from edgewise.features.frame import Frame, Scheme
 from edgewise.graph.parts import cloned, set_parts
@@ -36,7 +40,11 @@ def add_edges(g: DGLGraph, u: Ids, v: Ids, data: Mapping[str, Tensor], etype: Et
     type_id = topology.schema.etype_id(etype)
     ends = topology.ids(u, None, "u", caller), topology.ids(v, None, "v", caller)
     src, dst = pair_up(*ends, caller)
+    if topology.node_members and topology.batch_size > 1:
+        forbid_tracing("On a batch, make the new graph with dgl.graph and set its batch sizes.")
     for node_type, ids, name in zip(topology.schema.ends[type_id], (src, dst), "uv", strict=True):
+        if is_exporting():
+            break  # The program adds no nodes, and refuses the ids of missing ones when it runs.
         missing = id_bound(ids, name, caller) - draft.node_frames[node_type].num_rows
         if missing > 0:
             draft.append_nodes(node_type, missing, {}, caller)
@@ -96,6 +104,7 @@ def remove_nodes(g: DGLGraph, nids: Ids, ntype: str | None, store_ids: bool) -> 
     if store_ids:
         draft.node_frames = _numbered(topology, g._node_frames, NID)
         draft.edge_frames = _numbered(topology, g._edge_frames, EID)
+    forbid_tracing()
     if kept.shape[0] < count:
         draft.keep_nodes(node_type, kept)
     draft.commit(g)
@@ -128,8 +137,7 @@ class _Draft:
             if node_type in ends:
                 self._set_edges(type_id, *self.relations[type_id].coo())
         if (members := self.node_members.get(node_type)) is not None:
-            last = members.counts.new_full((count,), members.counts.shape[0] - 1)
-            self.node_members[node_type] = members.extended(last)
+            self.node_members[node_type] = members.grown(count)
 
     def append_edges(
         self, type_id: int, src: Tensor, dst: Tensor, data: Mapping[str, Tensor]
@@ -182,18 +190,20 @@ class _Draft:
         self.edge_frames[type_id] = self.edge_frames[type_id].take(kept)
         self._set_edges(type_id, src, dst)
         if (old := self.edge_members.get(type_id)) is not None:
-            self.edge_members[type_id] = members = old.take(kept)
-            if (order := members.order()) is not None:
-                self.reorder_edges(type_id, members.in_runs(), order)
+            owners = gather_rows(old.owners(), kept)
+            members, order = Membership.grouped_by(owners, old.counts.shape[0])
+            self.edge_members[type_id] = members
+            if order is not None:
+                self.reorder_edges(type_id, members, order)
 
     def extend_batch(self, type_id: int, src: Tensor, dst: Tensor) -> None:
         """Give appended edges to the graphs of their ends. One between two ends the batch."""
-        if not src.shape[0]:
+        if is_certain(src.shape[0] == 0):
             return
         senders, receivers = (self.node_members.get(i) for i in self.old.schema.ends[type_id])
         if senders is not None and receivers is not None:
             owners = senders.owners().index_select(0, src)
-            if owners.equal(receivers.owners().index_select(0, dst)):
+            if is_exporting() or owners.equal(receivers.owners().index_select(0, dst)):
                 edges = self.edge_members.get(type_id)
                 if edges is None:
                     return

@@ -7,6 +7,7 @@ from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.ops import edge_softmax
+from edgewise.ops.arguments import EXACT
 from edgewise.ops.message import edge_messages, reduce_messages, zero_masked
 from edgewise.structure.membership import Membership
 from edgewise.structure.schema import Etype
@@ -302,7 +303,7 @@ def _reduce(rows: GroupedRows, feat: str, weight: str | None, op: str, caller: s
             factor = factor.unsqueeze(1)
         while value.dim() < factor.dim():
             value = value.unsqueeze(1)
-        if op == "sum" and not (value.is_floating_point() or factor.is_floating_point()):
+        if op == "sum" and value.dtype in EXACT and factor.dtype in EXACT:
             value = value.long()  # The products are part of the sum, and must not wrap either.
         value = value * factor
     reduced = reduce_messages(members.relation(), "copy", op, value, "e", caller=caller)

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from edgewise._kernels.concatenate import concatenate_rows
 from edgewise._kernels.huge_pages import advise_huge_pages
+from edgewise._kernels.sizes import is_certain
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.base import NID, NTYPE
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame, MissingFeatureError, Scheme
@@ -29,12 +31,14 @@ def stack_features(
         caller: The function's name, for errors.
         rows: The number of rows in all frames.
     """
-    filled = [frame.columns for frame in frames if frame.num_rows]
+    filled = [frame.columns for frame in _with_rows(frames)]
     if not filled:
         columns = {name: value for frame in frames for name, value in frame.columns.items()}
         return columns if names is None else {k: columns[k] for k in names if k in columns}
     if names is None:
-        names = filled[0] | max(filled, key=len)  # any other difference shows as a missing name
+        lengths = list(map(len, filled))
+        # Any other difference shows as a missing name.
+        names = filled[0] | filled[lengths.index(max(lengths))]
     return {name: _stack_feature(name, filled, rows, caller) for name in names}
 
 
@@ -50,7 +54,7 @@ def combine_frames(
     """Concatenate `frames[i]` for i in `ids`: the named features, or those that they all have."""
     chosen = [frames[i] for i in ids]
     if col_names is None:
-        filled = [frame for frame in chosen if frame.num_rows] or chosen
+        filled = _with_rows(chosen) or chosen
         col_names = [name for name in filled[0] if all(name in frame for frame in filled)]
     return stack_frames(chosen, col_names, "combining types")
 
@@ -64,6 +68,13 @@ def label_rows(
 ) -> None:
     """Record the id and the type that each row of `stacked` had in `frames`."""
     counts = [frames[i].num_rows for i in type_ids]
+    if is_tracing():  # Tracers lose writes to the pieces of a tensor.
+        ids = [torch.arange(count, dtype=idtype, device=stacked.device) for count in counts]
+        stacked[NID] = torch.cat(ids)
+        if store_type:
+            types = [torch.full_like(own, i) for i, own in zip(type_ids, ids, strict=True)]
+            stacked[NTYPE] = torch.cat(types).long()
+        return
     stacked[NID], pieces = _in_pieces(counts, idtype, stacked.device)
     for count, piece in zip(counts, pieces, strict=True):
         torch.arange(count, out=piece, device=piece.device)
@@ -92,10 +103,15 @@ def stack_relations(
     check_fits(sum(counts), topology.idtype, "edges", caller)
 
     def shifted(end: int, firsts: dict[int, int]) -> Tensor:
+        parts = [
+            (topology.relations[i].coo()[end], firsts[topology.schema.ends[i][end]])
+            for i in edge_types
+        ]
+        if is_tracing():
+            return torch.cat([ids + first for ids, first in parts]).to(topology.idtype)
         whole, pieces = _in_pieces(counts, topology.idtype, topology.device)
-        for i, piece in zip(edge_types, pieces, strict=True):
-            ids, ntype = topology.relations[i].coo()[end], topology.schema.ends[i][end]
-            torch.add(ids, firsts[ntype], out=piece)
+        for (ids, first), piece in zip(parts, pieces, strict=True):
+            torch.add(ids, first, out=piece)
         return whole
 
     src, dst = shifted(0, src_starts), shifted(1, dst_starts)
@@ -122,7 +138,9 @@ def stack_topology(
 
     def stacked(members: Members, groups: Sequence[Sequence[int]]) -> Members:
         return {
-            new: Membership.from_owners(
+            new: members[types[0]]
+            if len(types) == 1 and members[types[0]].scattered is None
+            else Membership.from_owners(
                 torch.cat([members[i].owners() for i in types]), members[types[0]].counts.shape[0]
             )
             for new, types in enumerate(groups)
@@ -134,6 +152,12 @@ def stack_topology(
     return Topology(schema, counts, [relation]).with_members(
         stacked(topology.node_members, node_types), stacked(topology.edge_members, [edge_types])
     )
+
+
+def _with_rows(frames: Sequence[Frame]) -> list[Frame]:
+    if is_tracing():
+        return [frame for frame in frames if not is_certain(frame.num_rows == 0)]
+    return [frame for frame in frames if frame.num_rows]
 
 
 def _in_pieces(

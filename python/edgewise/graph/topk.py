@@ -3,10 +3,12 @@
 import torch
 from torch import Tensor
 
+from edgewise._kernels.torch_private import is_onnx_exporting
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.readout import GroupedRows, edge_rows, node_rows
 from edgewise.structure.ids import as_count
+from edgewise.structure.padding import Padding
 from edgewise.structure.schema import Etype
 
 
@@ -88,24 +90,28 @@ def _topk(
         value = value.index_select(0, order)
 
     # Lay the keys out as (graphs, slots, columns). A stable sort keeps the padding last.
-    counts = members.counts.long()
-    slots = torch.arange(max([k, *counts.tolist()]), device=value.device)
+    padding = Padding(members.counts, members.total, k)
     keys = value.detach() if sortby is None else value.detach()[:, sortby, None]
-    padded = keys.new_full((len(counts), len(slots), keys.shape[1]), _last(keys.dtype, descending))
-    padded[slots < counts[:, None]] = keys
-    ids = padded.mT.contiguous().argsort(dim=2, descending=descending, stable=True).mT[:, :k]
+    padded = padding.pad(keys, _last(keys.dtype, descending)).transpose(1, 2).contiguous()
+    if is_onnx_exporting():  # It has no stable sort, but its TopK is stable.
+        ids = padded.topk(k, 2, largest=descending).indices.transpose(1, 2)
+    else:
+        ids = padded.argsort(dim=2, descending=descending, stable=True).narrow(2, 0, k)
+        ids = ids.transpose(1, 2)
 
-    starts = (counts.cumsum(0) - counts)[:, None, None]
-    chosen = torch.where(ids < counts[:, None, None], ids + starts, len(value))
-    with_zeros = torch.cat([value, value.new_zeros(1, width)])
-    top = with_zeros.gather(0, chosen.flatten(0, 1).expand(-1, width))
-    return top.view(len(counts), k, width), (ids if sortby is None else ids[..., 0]).contiguous()
+    # Row 0 stands for the padding.
+    chosen = (ids + padding.starts[:, None, None] + 1) * (
+        ids < padding.counts[:, None, None]
+    ).long()
+    with_zeros = torch.cat([value.new_zeros(1, width), value])
+    top = with_zeros[chosen, torch.arange(width, device=value.device)]
+    return top.contiguous(), (ids if sortby is None else ids[..., 0]).contiguous()
 
 
 def _last(dtype: torch.dtype, descending: bool) -> float:
     """A value that nothing sorts after."""
     if dtype.is_floating_point:
-        return -torch.inf if descending else torch.nan
+        return -torch.inf if descending else torch.inf if is_onnx_exporting() else torch.nan
     if dtype == torch.bool:
         return not descending
     return torch.iinfo(dtype).min if descending else torch.iinfo(dtype).max

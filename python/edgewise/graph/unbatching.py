@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from edgewise._kernels.refusals import forbid_tracing
 from edgewise.base import EID, NID
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
@@ -100,6 +101,7 @@ def slice_batch(g: DGLGraph, gid: int, store_ids: bool = False) -> DGLGraph:
 
 
 def _memberships(g: DGLGraph, caller: str) -> tuple[list[Membership], list[Membership]]:
+    forbid_tracing("Work on the whole batch, with readouts such as dgl.sum_nodes.")
     nodes = [g._graph.members_of_nodes(i) for i in range(len(g._node_frames))]
     edges = [g._graph.members_of_edges(i) for i in range(len(g._edge_frames))]
     if len(sizes := {len(members.counts) for members in nodes + edges}) > 1:

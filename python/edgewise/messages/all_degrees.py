@@ -63,13 +63,16 @@ class AllDegrees(TorchFunctionMode):
             return call.run()
         if (func not in rowwise.NAMES and name != "expand_as") or rowwise.has_effects(call):
             raise NeedsBuckets(f"it calls {name}")
-        if not is_plain(*call.operands(Tensor)):
+        if not self._accepts(call.operands(Tensor)):
             raise NeedsBuckets(f"it calls {name} with a subclass of Tensor")
         if mails:
             return self._call(call, mails)
         if degrees := call.operands(Degree):
             return degrees[0].combined(lambda *each: func(*each, **call.kwargs), *args)
         return call.run()
+
+    def _accepts(self, tensors: Sequence[Tensor]) -> bool:
+        return is_plain(*tensors)
 
     def _call(self, call: Call, mails: list[Mail]) -> object:
         segments, first = self.segments, call.args[0] if call.args else None

@@ -120,7 +120,7 @@ class Mail(_Operand):
         method = getattr(Tensor, name, None)
         if method not in rowwise.NAMES and method is not Tensor.expand_as:
             raise NeedsBuckets(f"it uses .{name}")
-        return _method(method).__get__(self)
+        return lambda *args, **kwargs: _method(method)(self, *args, **kwargs)
 
     def _write(self, *_: object) -> NoReturn:
         raise NeedsBuckets("it writes in place")

@@ -19,6 +19,7 @@ from edgewise.fusion.deferred import Deferred
 from edgewise.fusion.expression import Term
 from edgewise.messages.bucketing import reduce_by_degree
 from edgewise.messages.mailbox import reduce_at_once
+from edgewise.messages.traced import reduce_traced
 from edgewise.messages.udf import EdgeBatch, EndRows, Message, NodeBatch, NodeFunction, Reduce, Rows
 from edgewise.ops.arguments import describe
 from edgewise.ops.message import edge_messages, reduce_messages, zero_masked
@@ -186,7 +187,9 @@ class Round:
 
         initializers = self.dst_frame.initializers
         everyone = NodeBatch(self.graph, ids, ntype, self.data["v"], messages)
-        fused = reduce_at_once(self.relation, func, everyone, initializers)
+        fused = reduce_traced(self.relation, func, everyone, initializers, self.caller)
+        if fused is None:
+            fused = reduce_at_once(self.relation, func, everyone, initializers)
         if fused is not None:
             return fused
         return reduce_by_degree(self.relation, messages, reduce_bucket, initializers, self.caller)

@@ -10,10 +10,12 @@ from torch import Tensor
 from edgewise._kernels.block_products import block_mm
 from edgewise._kernels.facts import are_known_below, facts_about, note_bound
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.sizes import differ
 from edgewise._kernels.structure_ops import from_ends
 from edgewise._kernels.torch_private import assert_on_device, is_plain
 from edgewise._kernels.typed_products import typed_mm
 from edgewise.errors import DGLError
+from edgewise.nn._shapes import unflattened
 from edgewise.ops.arguments import common_type
 from edgewise.structure.ids import as_ids, check_range
 from edgewise.structure.relation import Relation
@@ -62,7 +64,7 @@ def _checked(
     if isinstance(types, Tensor) and types.dtype == torch.bool:
         types = types.long()
     types = as_ids(types, torch.int64, device, name, caller)
-    if types.shape[0] != rows:
+    if differ(types.shape[0], rows):
         raise DGLError(f"{caller}: {name} must hold {rows} type ids, but holds {types.shape[0]}.")
     if not is_in_range:
         check_range(types, count, name, caller)
@@ -85,7 +87,9 @@ def typed_product(types: Layouts, x: Tensor, weight: Tensor, caller: str) -> Ten
         raise DGLError(f"{caller}: the input is on {x.device} but the layer on {weight.device}.")
     if weight.ndim == 3:
         return typed_mm(types, x.to(dtype), weight.to(dtype))
-    return block_mm(types, x.to(dtype).unflatten(1, weight.shape[1:3]), weight.to(dtype)).flatten(1)
+    return block_mm(
+        types, unflattened(x.to(dtype), 1, weight.shape[1:3]), weight.to(dtype)
+    ).flatten(1)
 
 
 class TypedSources(NamedTuple):

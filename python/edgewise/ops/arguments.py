@@ -14,6 +14,7 @@ from edgewise.structure.topology import Graph as Graph
 from edgewise.structure.topology import Topology, topology_of
 
 EXACT = frozenset({torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64})
+COMPLEX = frozenset({torch.complex64, torch.complex128})
 _ROWS = {"u": "source node", "v": "destination node", "e": "edge"}
 
 
@@ -36,12 +37,13 @@ def type_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def check_tensor(value: object, what: str, caller: str) -> None:
+def check_tensor(value: object, what: str, caller: str, may_be_complex: bool = False) -> None:
     if not isinstance(value, Tensor):
         raise DGLError(f"{caller}: {what} must be a torch tensor, but is {type(value).__name__}.")
     if value.layout != torch.strided:
         raise DGLError(f"{caller}: {what} has the layout {value.layout}. Call to_dense() on it.")
-    if value.dtype not in FLOATS and value.dtype not in EXACT:
+    is_known = value.dtype in FLOATS or value.dtype in EXACT
+    if not (is_known or (may_be_complex and value.dtype in COMPLEX)):
         raise DGLError(
             f"{caller}: {what} is {type_name(value.dtype)}. Supported types are float16, "
             "bfloat16, float32, float64, the signed integers, uint8 and bool."
@@ -51,7 +53,12 @@ def check_tensor(value: object, what: str, caller: str) -> None:
 
 
 def check_features(
-    relation: Layouts, features: Any, target: str, caller: str, name: str | None = None
+    relation: Layouts,
+    features: Any,
+    target: str,
+    caller: str,
+    name: str | None = None,
+    may_be_complex: bool = False,
 ) -> None:
     if (
         not isinstance(features, Tensor)
@@ -59,7 +66,7 @@ def check_features(
         or features.layout != torch.strided
         or features.ndim == 0
     ):
-        check_tensor(features, f"the {describe(target, name)}", caller)
+        check_tensor(features, f"the {describe(target, name)}", caller, may_be_complex)
     if differ(features.shape[0], relation.count(target)):
         raise DGLError(
             f"{caller}: the {describe(target, name)} has {features.shape[0]} rows, "

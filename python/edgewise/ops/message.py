@@ -10,7 +10,8 @@ from edgewise._kernels.torch_private import is_plain
 from edgewise.errors import DGLError
 from edgewise.fusion import lowering
 from edgewise.fusion.expression import Pair, Term
-from edgewise.ops.arguments import check_features, common_type, describe, require_floats
+from edgewise.ops.arguments import COMPLEX, check_features, common_type, describe, require_floats
+from edgewise.ops.complex_parts import by_parts, complex_type
 
 Names = Sequence[str | None] | None
 
@@ -36,6 +37,14 @@ def edge_messages(
         return lhs
     if combine == "dot" and lhs.ndim == 1:
         combine = "mul"
+    if lhs.dtype in COMPLEX:
+        result = by_parts(
+            lambda how, a, b: edge_messages(relation, how, a, lhs_target, b, rhs_target, caller),
+            "mul" if combine == "dot" else combine,
+            lhs,
+            rhs,
+        )
+        return result.sum(-1, keepdim=True) if combine == "dot" else result
     if combine == "dot" and rhs is not None and not lhs.is_floating_point():
         lhs, rhs = lhs.long(), rhs.long()  # It is a sum.
     lower = lowering.maybe_deferred if may_defer else lowering.computed
@@ -59,7 +68,19 @@ def reduce_messages(
         lhs = edge_messages(relation, combine, lhs, lhs_target, rhs, rhs_target, caller, names)
         return reduce_messages(relation, "copy", reducer, lhs, "e", caller=caller)
     lhs, rhs = _operands(relation, combine, lhs, lhs_target, rhs, rhs_target, caller, names)
-    is_mask = lhs.dtype == torch.bool
+    dtype = lhs.dtype
+    if dtype in COMPLEX:
+        if reducer in ("max", "min"):
+            raise DGLError(f"{caller}: complex numbers have no {reducer}. Reduce their abs().")
+        return by_parts(
+            lambda how, a, b: reduce_messages(
+                relation, how, reducer, a, lhs_target, b, rhs_target, caller
+            ),
+            combine,
+            lhs,
+            rhs,
+        )
+    is_mask = dtype == torch.bool
     if reducer == "mean":
         require_floats(lhs, "the mean", caller)
     elif is_mask or (reducer == "sum" and not lhs.is_floating_point()):
@@ -97,6 +118,21 @@ def _message(
     return first if rhs is None else Pair(combine, first, Term(rhs_target, rhs))
 
 
+def _in_one_type(
+    lhs: Tensor, rhs: Tensor, combine: str, names: Sequence[str], caller: str
+) -> tuple[Tensor, Tensor]:
+    if lhs.is_complex() or rhs.is_complex():
+        dtype = complex_type((lhs, rhs), names, caller)
+        return lhs.to(dtype), rhs.to(dtype)
+    dtype = common_type((lhs, rhs), names, caller)
+    if dtype == torch.bool and combine != "mul":
+        dtype = torch.int64
+    lhs, rhs = lhs.to(dtype), rhs.to(dtype)
+    if combine == "div":
+        require_floats(lhs, "division", caller)
+    return lhs, rhs
+
+
 def _operands(
     relation: Layouts,
     combine: str,
@@ -109,21 +145,15 @@ def _operands(
 ) -> tuple[Tensor, Tensor | None]:
     """The operands in one type and with one number of dimensions."""
     lhs_name, rhs_name = names or (None, None)
-    check_features(relation, lhs, lhs_target, caller, lhs_name)
+    check_features(relation, lhs, lhs_target, caller, lhs_name, True)
     if combine == "copy":
         return lhs, None
-    check_features(relation, rhs, rhs_target, caller, rhs_name)
+    check_features(relation, rhs, rhs_target, caller, rhs_name, True)
     assert rhs is not None
 
     if lhs.dtype != rhs.dtype or not lhs.is_floating_point():
-        dtype = common_type(
-            (lhs, rhs), (describe(lhs_target, lhs_name), describe(rhs_target, rhs_name)), caller
-        )
-        if dtype == torch.bool and combine != "mul":
-            dtype = torch.int64
-        lhs, rhs = lhs.to(dtype), rhs.to(dtype)
-        if combine == "div":
-            require_floats(lhs, "division", caller)
+        described = describe(lhs_target, lhs_name), describe(rhs_target, rhs_name)
+        lhs, rhs = _in_one_type(lhs, rhs, combine, described, caller)
 
     given = lhs.shape, rhs.shape
     while lhs.ndim < rhs.ndim:

@@ -35,7 +35,7 @@ def segments(lengths: Ids, total: int, caller: str, device: torch.device | None 
 
 def segments_of(seglen: Ids, value: Tensor, caller: str) -> Layouts:
     """The segments of the rows of `value`."""
-    check_tensor(value, "the value", caller)
+    check_tensor(value, "the value", caller, may_be_complex=True)
     return segments(seglen, value.shape[0], caller, value.device)
 
 

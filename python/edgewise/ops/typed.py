@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from edgewise._kernels.sizes import differ
 from edgewise._kernels.structure_ops import from_ends
 from edgewise._kernels.typed_products import typed_mm
 from edgewise.errors import DGLError
@@ -49,7 +50,7 @@ def gather_mm(a: Tensor, b: Tensor, *, idx_b: Ids) -> Tensor:
     a, b = _factors(a, b, "gather_mm")
     types = as_ids(idx_b, torch.int64, a.device, "idx_b", "gather_mm")
     count = a.shape[0]
-    if types.shape[0] != count:
+    if differ(types.shape[0], count):
         raise DGLError(f"gather_mm: a has {count} rows but idx_b has length {types.shape[0]}.")
     check_range(types, b.shape[0], "idx_b", "gather_mm")
     rows = torch.arange(count, device=a.device)

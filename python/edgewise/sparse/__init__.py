@@ -1,5 +1,6 @@
 """Sparse matrices with differentiable operations: `import dgl.sparse as dglsp`."""
 
+from edgewise.sparse import flattening as flattening
 from edgewise.sparse import selection as selection
 from edgewise.sparse.constructors import (
     diag,

@@ -7,6 +7,8 @@ from torch import Tensor
 
 from edgewise._kernels.devices import Device
 from edgewise._kernels.layouts import Compressed
+from edgewise._kernels.sizes import differ, largest
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
 from edgewise.sparse.matrix import SparseMatrix, check_matrix, check_values
 from edgewise.structure.ids import IdArray, as_count, as_ids, check_fits, check_range, id_bound
@@ -181,7 +183,7 @@ def _from_coo(
     row: IdArray, col: IdArray, val: Tensor | None, shape: Shape | None, caller: str
 ) -> SparseMatrix:
     rows, columns = _as_indices({"row": row, "col": col}, caller)
-    if rows.shape[0] != columns.shape[0]:
+    if differ(rows.shape[0], columns.shape[0]):
         raise DGLError(f"{caller}: there are {len(rows)} rows but {len(columns)} columns.")
     height, width = _as_shape(shape, caller)
     sizes = _size(rows, height, "row", caller), _size(columns, width, "col", caller)
@@ -193,7 +195,7 @@ def _from_compressed(
 ) -> SparseMatrix:
     indptr, indices = _as_indices({"indptr": indptr, "indices": indices}, caller)
     groups = max(indptr.shape[0] - 1, 0) if sizes[0] is None else sizes[0]
-    others = id_bound(indices, "indices", caller) if sizes[1] is None else sizes[1]
+    others = _size(indices, None, "indices", caller) if sizes[1] is None else sizes[1]
     relation = Relation("csr", indptr, indices, None, groups, others)
     relation.validate(caller)
     return _with_values(relation, val, caller)
@@ -228,6 +230,6 @@ def _as_shape(shape: Shape | None, caller: str) -> tuple[int | None, int | None]
 
 def _size(ids: Tensor, given: int | None, name: str, caller: str) -> int:
     if given is None:
-        return id_bound(ids, name, caller)
+        return largest(ids + 1) if is_tracing() else id_bound(ids, name, caller)
     check_range(ids, given, name, caller)
     return given

@@ -6,12 +6,14 @@ from typing import overload
 import torch
 from torch import Tensor
 
+from edgewise._kernels.refusals import forbid_tracing
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import check_choice
 from edgewise.sparse.entries import coalesce, distinct, find, in_one_type, keys_of
 from edgewise.sparse.matrix import Scalar, SparseMatrix, check_matrix, from_entries, is_scalar
 from edgewise.sparse.sums import narrowed, widened
 
+_BY_VALUES = "For matrices with the same entries, combine their `val` and call val_like."
 _BROADCAST = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 
 
@@ -78,6 +80,7 @@ def mul(A: SparseMatrix | Scalar, B: SparseMatrix | Scalar) -> SparseMatrix | Sc
     A, B = _alike(A, B, "mul")
     if A.is_diag() and B.is_diag():
         return A.with_values(A.val * B.val)
+    forbid_tracing(_BY_VALUES)
     A, B = coalesce(A), coalesce(B)
     found, places = find(keys_of(B.ends(), B.shape, "mul"), keys_of(A.ends(), A.shape, "mul"))
     rows, columns, val = (each.index_select(0, found) for each in (*A.ends(), A.val))
@@ -102,6 +105,8 @@ def div(A: SparseMatrix, B: SparseMatrix | Scalar) -> SparseMatrix:
     if is_scalar(B):
         return A.with_values(A.val / B)
     A, B = _alike(A, B, "div")
+    if not (A.is_diag() and B.is_diag()):
+        forbid_tracing(_BY_VALUES)
     if not all(each.is_diag() or len(distinct(each).src) == each.nnz for each in (A, B)):
         A, B = coalesce(A), coalesce(B)
     if (A.is_diag() and B.is_diag()) or (A.relation is B.relation and A.flipped == B.flipped):

@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels import coalesce as kernel
+from edgewise._kernels.plain import run_owners
 from edgewise._kernels.sampling.gather import gather_rows
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import common_type
 from edgewise.sparse.matrix import SparseMatrix, check_matrix, from_entries
@@ -19,7 +21,9 @@ def coalesce(matrix: SparseMatrix) -> SparseMatrix:
         return matrix
     rows, columns, starts, order = distinct(matrix)
     val = gather_rows(matrix.val, order)
-    if len(rows) < matrix.nnz:
+    if is_tracing():
+        val = add_up(val, run_owners(starts[1:], matrix.nnz), rows.shape[0])
+    elif len(rows) < matrix.nnz:
         places = torch.repeat_interleave(starts.diff().long(), output_size=matrix.nnz)
         val = add_up(val, places, len(rows))
     return from_entries(rows, columns, val, matrix.shape)
@@ -28,6 +32,8 @@ def coalesce(matrix: SparseMatrix) -> SparseMatrix:
 def distinct(matrix: SparseMatrix) -> kernel.Coalesced:
     """The ascending pairs (row, column), and where their values are in `val`. They are cached."""
     relation, flipped = matrix.relation, matrix.flipped
+    if is_tracing():
+        return kernel.coalesce(relation.reversed() if flipped else relation)
     pairs = functools.cache(lambda: kernel.coalesce(relation.reversed() if flipped else relation))
 
     def cached(field: str) -> Tensor:

@@ -12,6 +12,7 @@ from torch.autograd.forward_ad import unpack_dual
 from edgewise._kernels import sparse_product as kernel
 from edgewise._kernels.backend import accumulator, converts_natively
 from edgewise._kernels.op import wants_derivative
+from edgewise._kernels.refusals import forbid_tracing
 from edgewise._kernels.torch_private import forward_mode_enabled, is_plain
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import require_floats
@@ -26,6 +27,7 @@ _LEFT, _RIGHT, _RESULT = range(3)
 
 def general_product(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
     """The coalesced A @ B, for values of one type and shape."""
+    forbid_tracing("Multiply the dense factor by one matrix after the other: A @ (B @ X).")
     require_floats(A.val, "the product of sparse matrices", "spspmm")
     entries = _Entries((A, B), _RESULT)
     _check_room(A, B, entries.idtype)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import operator
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Number
@@ -14,6 +15,7 @@ from torch import Tensor
 from edgewise._deprecation import removed, warn_removed
 from edgewise._kernels.devices import Device, require_device
 from edgewise._kernels.layouts import Compressed
+from edgewise._kernels.torch_private import is_dynamo_tracing, knowing_operand_order
 from edgewise.errors import DGLError
 from edgewise.sparse.sums import add_up
 from edgewise.structure.ids import IdArray
@@ -463,17 +465,22 @@ class SparseMatrix:
 
     # Before DGL 1.1, `g.adj()` gave a torch sparse tensor. These are its commonest uses.
 
-    @classmethod
+    @knowing_operand_order
     def __torch_function__(
         cls,
         function: Callable[..., object],
         _types: Sequence[type],
-        args: Sequence[object] = (),
+        args: Sequence[Any] = (),
         kwargs: Mapping[str, object] | None = None,
     ) -> object:
-        from edgewise.sparse import to_torch_sparse_coo
+        from edgewise.sparse import products, to_torch_sparse_coo
 
-        # Not Tensor.matmul: torch.compile offers `A @ x` under that name, with swapped operands.
+        if is_dynamo_tracing():  # It sends the operator `@` here.
+            if function is Tensor.__rmatmul__:
+                return products.matmul(args[1], args[0])
+            is_in_order = function is Tensor.matmul and knowing_operand_order.is_known
+            if is_in_order or function is operator.matmul:
+                return products.matmul(args[0], args[1])
         if function not in _TORCH_FUNCTIONS:
             return NotImplemented
         warn_removed("Passing a SparseMatrix to torch", _ADVICE)

@@ -8,6 +8,7 @@ from torch import Tensor
 from edgewise._kernels import messages
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import check_tensor, common_type
+from edgewise.ops.complex_parts import by_parts, complex_type
 from edgewise.sparse.matrix import SparseMatrix, check_matrix
 from edgewise.sparse.sparse_product import spspmm
 from edgewise.sparse.sums import summing_type
@@ -114,7 +115,7 @@ def bsddmm(A: SparseMatrix, X1: Tensor, X2: Tensor) -> SparseMatrix:
 
 
 def _spmm(A: SparseMatrix, X: Tensor, caller: str) -> Tensor:
-    val, X = _operands(A, {"X": X}, caller)
+    val, X = _operands(A, {"X": X}, caller, may_be_complex=True)
     vectors = val.dim() > 1
     fits = X.dim() == 3 and X.shape[2] == val.shape[1] if vectors else X.dim() <= 2
     if not fits or X.shape[0] != A.shape[1]:
@@ -127,6 +128,11 @@ def _spmm(A: SparseMatrix, X: Tensor, caller: str) -> Tensor:
     val = val.unsqueeze(1) if X.dim() > 1 else val
     if A.is_diag() and A.shape[0] == A.shape[1]:
         return val * X
+    if X.is_complex():
+        options = A.side(1), "e", "sum", A.side(0)
+        return by_parts(
+            lambda how, x, v: messages.spmm(A.relation, x, v, how, *options), "mul", X, val
+        )
     return messages.spmm(A.relation, X, val, "mul", A.side(1), "e", "sum", A.side(0))
 
 
@@ -151,13 +157,17 @@ def _sddmm(A: SparseMatrix, X1: Tensor, X2: Tensor, caller: str) -> SparseMatrix
     return A.with_values(dots * val)
 
 
-def _operands(A: SparseMatrix, dense: dict[str, Tensor], caller: str) -> list[Tensor]:
+def _operands(
+    A: SparseMatrix, dense: dict[str, Tensor], caller: str, may_be_complex: bool = False
+) -> list[Tensor]:
     """The values of A and the dense factors, in one type."""
     check_matrix(A, "A", caller)
     operands = {"A": A.val, **dense}
     for name, tensor in operands.items():
-        check_tensor(tensor, name, caller)
+        check_tensor(tensor, name, caller, may_be_complex)
         if tensor.device != A.device:
             raise DGLError(f"{caller}: {name} is on {tensor.device} but A is on {A.device}.")
-    dtype = common_type(list(operands.values()), list(operands), caller)
+    tensors = list(operands.values())
+    find_type = complex_type if tensors[0].is_complex() or tensors[1].is_complex() else common_type
+    dtype = find_type(tensors, list(operands), caller)
     return [tensor.to(summing_type(dtype)) for tensor in operands.values()]

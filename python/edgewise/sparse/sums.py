@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.backend import accumulator
+from edgewise._kernels.plain import add_rows
+from edgewise._kernels.torch_private import is_tracing
 
 _NARROW_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32)
 
@@ -30,4 +32,6 @@ def add_up(val: Tensor, places: Tensor, count: int) -> Tensor:
     The type stays, or becomes int64 if it must. Booleans add as in torch: one True is enough.
     """
     wide = val.to(accumulator(val.dtype)) if val.is_floating_point() else widened(val)
+    if is_tracing():
+        return narrowed(add_rows(wide, places, count), val.dtype)
     return narrowed(wide.new_zeros(count, *val.shape[1:]).index_add_(0, places, wide), val.dtype)

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise._kernels.refusals import check_traceable
 from edgewise._kernels.sizes import differ, is_certain, size_from
-from edgewise._kernels.torch_private import is_jit_tracing, is_tracing
+from edgewise._kernels.torch_private import is_dynamo_tracing, is_jit_tracing, is_tracing
 from edgewise._kernels.validate import check_range as check_range
 from edgewise._kernels.validate import id_bound as id_bound
 from edgewise.errors import DGLError
@@ -30,14 +31,16 @@ def check_idtype(idtype: object, caller: str) -> None:
 
 def check_fits(count: int, idtype: torch.dtype, what: str, caller: str) -> None:
     """Refuse a number of nodes or edges that ids of this type cannot count."""
-    if not is_tracing() and count > ID_LIMITS[idtype]:
+    if type(count) is int and not is_dynamo_tracing() and count > ID_LIMITS[idtype]:
         advice = " Use idtype=torch.int64." if idtype == torch.int32 else ""
         raise DGLError(f"{caller}: {count} {what} overflow {idtype}.{advice}")
 
 
 def as_count(value: Any, name: str, caller: str) -> int:
     """Return a non-negative integer, given as a Python, numpy or tensor scalar."""
-    is_traced = is_tracing()
+    is_traced = is_dynamo_tracing() or (type(value) is not int and is_tracing())
+    if is_traced:
+        check_traceable()
     if not isinstance(value, (int, torch.SymInt)):
         if is_traced and isinstance(value, Tensor) and value.dtype in ID_LIMITS:
             return size_from(value)
@@ -73,6 +76,16 @@ def as_ids(
     if device is not None and ids.device != device:
         ids = ids.to(device)
     return ids.contiguous()
+
+
+def are_ids(values: Sequence[object]) -> bool:
+    """Whether all `values` are tensors of an id type."""
+    return all(isinstance(each, Tensor) and each.dtype in ID_LIMITS for each in values)
+
+
+def are_shape_specifications(values: Sequence[object]) -> bool:
+    """Whether all `values` could describe a tensor in the `dynamic_shapes` of `torch.export`."""
+    return all(each is None or isinstance(each, (dict, tuple, list)) for each in values)
 
 
 def pair_up(u: Tensor, v: Tensor, caller: str) -> tuple[Tensor, Tensor]:

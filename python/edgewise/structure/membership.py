@@ -8,13 +8,14 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from edgewise._kernels import sizes
 from edgewise._kernels.convert import compress
 from edgewise._kernels.devices import is_capturing
 from edgewise._kernels.layouts import Layouts
-from edgewise._kernels.plain import run_owners
+from edgewise._kernels.plain import count_ids, run_owners, stable_order
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.structure_ops import from_ends
-from edgewise._kernels.torch_private import is_plain, is_tracing, is_transformed
+from edgewise._kernels.torch_private import is_exporting, is_plain, is_tracing, is_transformed
 
 # For so few rows, making a membership and its relation would take longer than a readout does.
 _MOST_SHARED_ROWS = 1024
@@ -39,11 +40,23 @@ class Membership:
     @staticmethod
     def from_owners(owners: Tensor, num_graphs: int) -> Membership:
         """The membership in which row i belongs to graph `owners[i]`, of `num_graphs`."""
-        counts = torch.bincount(owners, minlength=num_graphs).to(owners.dtype)
+        if is_tracing():
+            counts = count_ids(owners, num_graphs)
+        else:
+            counts = torch.bincount(owners, minlength=num_graphs).to(owners.dtype)
         members = Membership(counts, owners.shape[0])
         if not _ascend(owners):
             members.scattered, members.is_interleaved = owners, True
         return members
+
+    @staticmethod
+    def grouped_by(owners: Tensor, num_graphs: int) -> tuple[Membership, Tensor | None]:
+        """For rows of these `owners`: their membership once they are grouped, and that `order`."""
+        if is_tracing():
+            counts = count_ids(owners, num_graphs)
+            return Membership(counts, owners.shape[0]), _grouping(owners, num_graphs)
+        members = Membership.from_owners(owners, num_graphs)
+        return members.in_runs(), members.order()
 
     @staticmethod
     def joined(parts: Sequence[Membership]) -> Membership:
@@ -98,6 +111,14 @@ class Membership:
         """The membership with more rows, which belong to `owners`."""
         return self.from_owners(torch.cat([self.owners(), owners]), self.counts.shape[0])
 
+    def grown(self, count: int) -> Membership:
+        """The membership with `count` more rows in its last graph."""
+        last = self.counts.shape[0] - 1
+        if self.scattered is not None:
+            return self.extended(self.counts.new_full((count,), last))
+        is_last = torch.arange(last + 1, device=self.counts.device) == last
+        return Membership(self.counts + is_last.to(self.counts.dtype) * count, self.total + count)
+
     def mapped(self, convert: Callable[[Tensor], Tensor]) -> Membership:
         """The same membership, with its tensors moved or cast by `convert`."""
         scattered = None if self.scattered is None else convert(self.scattered)
@@ -123,11 +144,14 @@ class Membership:
 
 
 def _ascend(owners: Tensor) -> bool:
-    return bool((owners[1:] >= owners[:-1]).all())
+    """Whether they are known to. An exported program must be ready for any order."""
+    return not is_exporting() and bool((owners[1:] >= owners[:-1]).all())
 
 
 def _grouping(owners: Tensor, num_graphs: int) -> Tensor:
     """The stable order of ascending `owners`. On the CPU this is a counting sort."""
+    if is_tracing():
+        return stable_order(owners).to(owners.dtype)
     owners = owners.contiguous()
     order = compress("csr", owners, owners, num_graphs, num_graphs)[2]
     if order is None:
@@ -143,6 +167,8 @@ def one_member(total: int, idtype: torch.dtype, device: torch.device) -> Members
 
 
 def _new_one(total: int, idtype: torch.dtype, device: torch.device) -> Membership:
+    if is_tracing():
+        return Membership(sizes.as_tensor([total], idtype, device), total)
     return Membership(torch.full((1,), total, dtype=idtype, device=device), total)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from edgewise._kernels.backend import converts_natively
 from edgewise._kernels.coalesce import coalesce
 from edgewise._kernels.find_edges import find_all_edges, find_first_edges
+from edgewise._kernels.refusals import forbid_tracing
 from edgewise.errors import DGLError
 from edgewise.structure.ranges import expand_ranges
 from edgewise.structure.relation import Relation
@@ -24,6 +25,7 @@ _EDGES_PER_LOOKUP = 64
 
 def sorted_pairs(relation: Relation) -> tuple[Tensor, Tensor]:
     """One key per edge, ascending by (source, destination, id), and the edge ids in that order."""
+    forbid_tracing()
     if relation.num_src * relation.num_dst >= 2**63:
         raise DGLError(
             f"Edges cannot be found by their endpoints among {relation.num_src} x "
@@ -36,6 +38,7 @@ def sorted_pairs(relation: Relation) -> tuple[Tensor, Tensor]:
 
 def first_edges(relation: Relation, u: Tensor, v: Tensor) -> Tensor:
     """The lowest id of an edge from each u to its v, or -1 where there is none."""
+    forbid_tracing()
     if relation.num_edges == 0:
         return torch.full_like(u, -1)
     if (name := _format_to_search(relation, u, v)) is not None:

@@ -5,6 +5,7 @@ from numbers import Integral
 
 from torch import Tensor
 
+from edgewise._kernels.refusals import forbid_tracing
 from edgewise.base import All, is_all
 from edgewise.errors import DGLError
 from edgewise.structure import pairs
@@ -74,7 +75,11 @@ def degrees(
     if is_all(nodes):
         return counts.clone()
     chosen = counts.index_select(0, topology.ids(nodes, counts.shape[0], end, caller))
-    return int(chosen) if isinstance(nodes, Integral) else chosen
+    if not isinstance(nodes, Integral):
+        return chosen
+    if not relation.has_plain_ids:
+        forbid_tracing("Give it a tensor of nodes.")
+    return int(chosen)
 
 
 def incident(topology: Topology, nodes: Ids, end: str, etype: Etype | None, caller: str) -> Triple:

@@ -3,11 +3,18 @@
 import torch
 from torch import Tensor
 
+from edgewise._kernels.plain import count_ids, run_owners
+from edgewise._kernels.sizes import size_from
+from edgewise._kernels.torch_private import is_tracing
+
 
 def expand_ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     """List the integers of several ranges: (the range each belongs to, the integer)."""
     lengths = lengths.long()
-    owners = torch.repeat_interleave(lengths)
+    if is_tracing():
+        owners = run_owners(lengths.cumsum(0), size_from(lengths.sum()))
+    else:
+        owners = torch.repeat_interleave(lengths)
     shifts = starts - (lengths.cumsum(0) - lengths)
     positions = torch.arange(owners.shape[0], device=owners.device)
     return owners, positions.add_(shifts.index_select(0, owners))
@@ -21,5 +28,9 @@ def ranks(kept: Tensor, count: int) -> Tensor:
 
 def complement(ids: Tensor, count: int) -> Tensor:
     """The ids below `count` that are not in `ids`, ascending."""
-    kept = torch.ones(count, dtype=torch.bool, device=ids.device).index_fill_(0, ids.long(), False)
+    if is_tracing():  # TorchScript cannot fill with a boolean.
+        kept = count_ids(ids, count) == 0
+    else:
+        kept = torch.ones(count, dtype=torch.bool, device=ids.device)
+        kept.index_fill_(0, ids.long(), False)
     return kept.nonzero().squeeze(1).to(ids.dtype)

@@ -13,6 +13,7 @@ from edgewise._kernels.devices import is_capturing
 from edgewise._kernels.facts import note_bound
 from edgewise._kernels.find_edges import find_induced_edges
 from edgewise._kernels.layouts import GROUPED_BY, Compressed, Layouts
+from edgewise._kernels.refusals import forbid_tracing
 from edgewise._kernels.rows import copy_rows
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.sampling.relabel import locate
@@ -147,6 +148,7 @@ class Relation(Layouts):
 
         They come in the order of `sources`, where CSR is allowed.
         """
+        forbid_tracing()
         if not (sources.shape[0] and destinations.shape[0]):
             return sources[:0], sources[:0], sources[:0]
         if "csr" not in self.allowed and "coo" in self.allowed:
@@ -171,6 +173,7 @@ class Relation(Layouts):
         """(indptr, far ends, edge ids) of the rows `nodes` of the format "csr" or "csc"."""
         if converts_natively(nodes) and self.is_plain(nodes):
             return copy_rows(self, name, nodes.to(self.idtype))
+        forbid_tracing()
         indptr, indices, edge_ids = getattr(self, name)()
         starts = indptr.index_select(0, nodes)
         counts = indptr[1:].index_select(0, nodes) - starts

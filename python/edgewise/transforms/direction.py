@@ -3,6 +3,7 @@
 import torch
 
 from edgewise._kernels.coalesce import coalesce
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.base import EID
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
@@ -83,7 +84,8 @@ def add_reverse_edges(
     """
     caller, topology = "add_reverse_edges", topology_of(g)
     _check_reversible(g, ignore_bipartite, caller)
-    relations, frames = [], list[Frame]()
+    relations: list[Relation] = []
+    frames: list[Frame] = []
     for old, features, (u, v) in zip(
         topology.relations, edge_frames_of(g), topology.schema.ends, strict=True
     ):
@@ -91,8 +93,8 @@ def add_reverse_edges(
         turned = None
         if u != v:
             turned = src[:0].long()
-        elif exclude_self and bool((is_loop := src == dst).any()):
-            turned = is_loop.logical_not_().nonzero().squeeze(1)
+        elif exclude_self and (is_tracing() or bool((src == dst).any())):
+            turned = (src != dst).nonzero().squeeze(1)
         ends = (src, dst) if turned is None else old.endpoints(turned)
         relations.append(with_reverses(old, caller, ends))
         if copy_edata:

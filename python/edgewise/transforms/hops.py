@@ -12,6 +12,7 @@ from torch import Tensor
 from edgewise._kernels.backend import converts_natively
 from edgewise._kernels.consecutive import consecutive_edges
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph, assemble
 from edgewise.graph.parts import edge_frames_of, node_frames_of
@@ -158,7 +159,7 @@ def _consecutive_edges(old: Layouts, backtracking: bool) -> tuple[Tensor, Tensor
     first, positions = expand_ranges(starts, indptr[1:].index_select(0, dst) - starts)
     second = positions if ids is None else ids.index_select(0, positions)
     # Only a loop follows itself, and that is a case of leading back.
-    if not backtracking or bool((src == dst).any()):
+    if not backtracking or is_tracing() or bool((src == dst).any()):
         is_kept = (
             first != second
             if backtracking

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from torch import Tensor
 
 from edgewise._kernels.sampling.gather import gather_rows
+from edgewise._kernels.torch_private import assert_on_device, is_tracing
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
 from edgewise.graph.dglgraph import DGLGraph, assemble
@@ -88,12 +89,13 @@ def as_batch(g: DGLGraph, nodes: Members) -> DGLGraph:
             continue
         old = relations[i]
         own, other = map(gather_rows, (owners[u], owners[v]), old.coo())
-        if not own.equal(other):
+        if is_tracing():
+            assert_on_device((own == other).all(), "An edge joins two graphs of a batch.")
+        elif not own.equal(other):
             return g
-        members = Membership.from_owners(own, nodes[u].counts.shape[0])
-        if (order := members.order()) is not None:
+        edges[i], order = Membership.grouped_by(own, nodes[u].counts.shape[0])
+        if order is not None:
             ends = old.endpoints(order)
             relations[i] = Relation.from_edges(*ends, old.num_src, old.num_dst, old.allowed)
             frames[i] = frames[i].take(order)
-        edges[i] = members.in_runs()
     return set_parts(g, topology.with_relations(relations).with_members(nodes, edges), None, frames)

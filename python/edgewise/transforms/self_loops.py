@@ -69,7 +69,7 @@ def add_self_loop(
                 f"fill_data={fill_data}. Convert it, or leave it out of edge_feat_names."
             )
     nodes, (u, v) = topology.arange(relation.num_dst), topology.schema.ends[type_id]
-    if relation.num_src < relation.num_dst:  # only in a block
+    if g.is_block and relation.num_src < relation.num_dst:
         looped.add_edges(nodes, nodes, data, etype)
     else:
         members = topology.node_members.get(v) if u == v else None
@@ -107,7 +107,7 @@ def _loop_type(g: DGLGraph, etype: Etype | None, caller: str) -> int:
 
 def _can_hold(dtype: torch.dtype, number: float) -> bool:
     if dtype.is_floating_point or dtype.is_complex:
-        return not math.isfinite(number) or abs(number) <= torch.finfo(dtype).max
+        return not torch.finfo(dtype).max < abs(number) < math.inf
     if dtype == torch.bool:
         return number in (0, 1)
     return torch.iinfo(dtype).min <= number <= torch.iinfo(dtype).max and number == int(number)

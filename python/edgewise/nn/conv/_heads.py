@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import apply_linear
 from edgewise.nn._precision import widened
+from edgewise.nn._shapes import unflattened
 from edgewise.nn._stock import is_stock
 from edgewise.nn.conv._shared import (
     Activation,
@@ -64,7 +65,8 @@ class MultiHead(NeedsInEdges):
         check_input_size(self, dst, size_taken(maps[-1]), most_dims)
 
     def _by_head(self, module: nn.Module, x: Tensor) -> Tensor:
-        return apply_linear(module, x).unflatten(-1, (-1, self._out_feats))
+        mapped = apply_linear(module, x)
+        return unflattened(mapped, -1, (int(mapped.shape[-1]) // self._out_feats, self._out_feats))
 
     def _ends(
         self, maps: Sequence[nn.Module], src: Tensor, dst: Tensor, paired: bool

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.linear import apply_linear
+from edgewise._kernels.torch_private import is_jit_tracing
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn.conv._diffusion import Diffusion
@@ -100,13 +101,18 @@ def chebyshev(apply: Callable[[Tensor], Tensor], x: Tensor, count: int) -> list[
 
 def as_lambda_max(given: Eigenvalues, like: Tensor) -> Tensor:
     """A graph of loops alone has the Laplacian 0, which any scale but 1 / 0 leaves as it is."""
-    values = torch.as_tensor(given, dtype=like.dtype, device=like.device)
+    if isinstance(given, Tensor):
+        values = given.to(like.device, like.dtype)
+    else:
+        values = torch.tensor(given, dtype=like.dtype, device=like.device)
     return values.where(values.abs() > 1e-6, 2)
 
 
 def _for_each_node(graph: DGLGraph, lambda_max: Eigenvalues, feat: Tensor) -> Tensor:
     values = as_lambda_max(lambda_max, feat).flatten()
-    if values.shape[0] == 1:
+    if is_jit_tracing():  # It cannot tell one value for all graphs from one for a batch of one.
+        values = values.expand(graph.batch_size)
+    elif values.shape[0] == 1:
         return values.expand(feat.shape[0])
     if values.shape[0] != graph.batch_size:
         raise DGLError(

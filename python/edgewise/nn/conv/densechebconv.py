@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from edgewise._kernels.torch_private import is_onnx_exporting
+from edgewise.errors import DGLError
 from edgewise.nn._precision import widened
 from edgewise.nn.conv._dense import dense_adjacency, wide_product
 from edgewise.nn.conv._shared import optional_bias, reset_for_relu
@@ -60,6 +62,8 @@ class DenseChebConv(nn.Module):
         identity = torch.eye(adj.shape[-1], dtype=adj.dtype, device=adj.device)
         laplacian = identity - scale * adj * scale.transpose(-2, -1)
         if lambda_max is None:
+            if is_onnx_exporting():
+                raise DGLError("DenseChebConv: ONNX cannot find eigenvalues. Pass lambda_max.")
             spectrum = torch.linalg.eigvals(laplacian).real
             lambda_max = nn.functional.pad(spectrum, (0, 1)).amax(-1)  # there may be no nodes
         largest = as_lambda_max(lambda_max, adj)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from edgewise._kernels.linear import apply_linear
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._precision import widened
+from edgewise.nn._shapes import unflattened
 from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._shared import (
     Features,
@@ -115,11 +116,11 @@ class EGATConv(NeedsInEdges):
         edges, heads = Messages(self, relation), self._num_heads
         own = self.fc_nj(dst) if self.bias is None else self.fc_nj(dst) + self.bias
         f = apply_linear(self.fc_fij, efeats, edges.combine(self.fc_ni(src), "u", "add", own, "v"))
-        f = nn.functional.leaky_relu(f).unflatten(-1, (heads, self._out_edge_feats))
+        f = unflattened(nn.functional.leaky_relu(f), -1, (heads, self._out_edge_feats))
         a = edge_softmax(relation, widened((f * self.attn).sum(-1, keepdim=True)))
         if edge_weight is not None:
             check_rows(self, relation, edge_weight, "e")
             a = edges.combine(a, "e", "mul", widened(edge_weight), "e")
-        z = self.fc_node_src(src).unflatten(-1, (heads, self._out_node_feats))
+        z = unflattened(self.fc_node_src(src), -1, (heads, self._out_node_feats))
         out = self._checked(relation, edges.wide_sum(z, "u", a).to(z.dtype))
         return (out, f, a.to(z.dtype)) if get_attention else (out, f)

@@ -7,6 +7,7 @@ from edgewise._kernels.linear import apply_linear, linear
 from edgewise._kernels.torch_private import is_onnx_exporting
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._precision import widened
+from edgewise.nn._shapes import unflattened
 from edgewise.nn._stock import stock
 from edgewise.nn.conv._heads import MultiHead
 from edgewise.nn.conv._messages import Messages
@@ -146,7 +147,7 @@ class GATConv(MultiHead):
             out, weights = result if get_attention else (result, None)
         else:
             edges = Messages(self, relation)
-            scores = edges.combine(key, "u", "add", query, "v").unflatten(1, shape)
+            scores = unflattened(edges.combine(key, "u", "add", query, "v"), 1, shape)
             weights = self._weights(relation, self.leaky_relu(scores)).flatten(1, -2)
             if edge_weight is not None:
                 check_rows(self, relation, edge_weight, "e")
@@ -155,9 +156,11 @@ class GATConv(MultiHead):
             out, weights = (out if bias is None else out + bias).to(z.dtype), weights.to(z.dtype)
         out = self._checked(relation, out)
         if src.ndim > 2:
-            out = out.unflatten(1, shape)
+            out = unflattened(out, 1, shape)
         out = self._finish(out, dst, self.res_fc, self.activation)
-        return (out, weights.unflatten(1, shape)) if get_attention and weights is not None else out
+        return (
+            (out, unflattened(weights, 1, shape)) if get_attention and weights is not None else out
+        )
 
 
 def _scores(z: Tensor, *vectors: Tensor) -> list[Tensor]:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.torch_private import is_exporting
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._stock import is_stock_linear
@@ -18,6 +19,7 @@ from edgewise.nn.conv._shared import (
     layer_inputs,
     reset_for_relu,
 )
+from edgewise.nn.utils.recurrent import run_gru_cell
 
 
 class GatedGraphConv(NeedsInEdges):
@@ -82,7 +84,7 @@ class GatedGraphConv(NeedsInEdges):
         receive = self._receiver(relation, etypes)
         h = nn.functional.pad(h, (0, self._out_feats - h.shape[1]))
         for _ in range(self._n_steps):
-            h = self.gru(receive(h), h[: relation.num_dst])
+            h = run_gru_cell(self.gru, receive(h), h[: relation.num_dst])
         return self._checked(relation, h)
 
     def _receiver(self, relation: Layouts, etypes: TypeIds | None) -> Callable[[Tensor], Tensor]:
@@ -117,6 +119,9 @@ class GatedGraphConv(NeedsInEdges):
         """Calls each map on the rows of its type, if there are any."""
         out = torch.zeros_like(rows)
         for number, module in enumerate(self.linears):
-            if (chosen := types == number).any():
+            chosen = types == number
+            if is_exporting():
+                out = torch.where(chosen.unsqueeze(1), module(rows).to(out.dtype), out)
+            elif chosen.any():
                 out[chosen] = module(rows[chosen]).to(out.dtype)
         return out

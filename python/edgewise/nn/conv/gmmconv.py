@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from edgewise import function as fn
 from edgewise._kernels.linear import apply_linear
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.nn._shapes import unflattened
 from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._shared import (
     Features,
@@ -103,7 +104,7 @@ class GMMConv(NeedsInEdges):
         pseudo = pseudo.unsqueeze(-1).flatten(1)
         check_input_size(self, pseudo, self._dim, per="edge")
         distance = ((pseudo.unsqueeze(1) - self.mu) * self.inv_sigma).square().sum(2, keepdim=True)
-        z = apply_linear(self.fc, src).unflatten(1, (self._n_kernels, self._out_feats))
+        z = unflattened(apply_linear(self.fc, src), 1, (self._n_kernels, self._out_feats))
         out = Messages(self, relation).reduce(self._reducer.__name__, z, "u", (-distance / 2).exp())
         out = self._checked(relation, out.sum(1))
         if self.res_fc is not None:

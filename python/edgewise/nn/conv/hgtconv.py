@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from edgewise._kernels.layouts import Layouts
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import EdgeBatch
+from edgewise.nn._shapes import unflattened
 from edgewise.nn._stock import is_stock, is_stock_method, stock
 from edgewise.nn._typed_rows import TypeIds, as_types, typed_product, typed_sources
 from edgewise.nn.conv._messages import Messages
@@ -124,9 +125,9 @@ class HGTConv(nn.Module):
         src_type = as_types(ntype, src.shape[0], self.skip.shape[0], src.device, "ntype", "HGTConv")
         dst_type = src_type[: adjacency.num_dst]
         heads = (self.num_heads, self.head_size)
-        key = self.linear_k(src, src_type, presorted).unflatten(1, heads)
-        query = self.linear_q(dst, dst_type, presorted).unflatten(1, heads)
-        value = self.linear_v(src, src_type, presorted).unflatten(1, heads)
+        key = unflattened(self.linear_k(src, src_type, presorted), 1, heads)
+        query = unflattened(self.linear_q(dst, dst_type, presorted), 1, heads)
+        value = unflattened(self.linear_v(src, src_type, presorted), 1, heads)
         maps = (*self.relation_att, *self.relation_msg)
         if is_stock_method(self, "message") and all(_is_full_matrix(part) for part in maps):
             out = self._fused(adjacency, etype, key, query, value)
@@ -157,7 +158,7 @@ class HGTConv(nn.Module):
         def for_pairs(by_node: Tensor, matrices: Tensor) -> Tensor:
             rows = Messages(self, pairs.nodes).gather(by_node.flatten(1), "v")
             product = typed_product(pairs.types, rows, matrices, "HGTConv")
-            return product.unflatten(1, by_node.shape[1:])
+            return unflattened(product, 1, by_node.shape[1:])
 
         key = for_pairs(key, _blocks(self.relation_att) * priority[:, :, None, None])
         value = for_pairs(value, _blocks(self.relation_msg))

@@ -6,11 +6,14 @@ from torch import Tensor, nn
 from edgewise import function as fn
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import apply_linear
+from edgewise._kernels.sizes import is_certain
+from edgewise._kernels.torch_private import is_exporting
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import NodeBatch
 from edgewise.nn._precision import widened
-from edgewise.nn._stock import is_stock_linear, stock
+from edgewise.nn._stock import is_stock_linear, is_stock_method, stock
 from edgewise.nn.conv._messages import Messages
+from edgewise.nn.conv._sequences import last_states
 from edgewise.nn.conv._shared import (
     Activation,
     Features,
@@ -23,7 +26,7 @@ from edgewise.nn.conv._shared import (
 )
 from edgewise.nn.conv._user_functions import with_features
 from edgewise.nn.utils.recurrent import run_lstm
-from edgewise.ops.arguments import check_choice, check_features
+from edgewise.ops.arguments import check_choice, check_features, relation_of
 from edgewise.ops.fused import aggregate
 from edgewise.utils import expand_as_pair
 
@@ -168,6 +171,7 @@ class SAGEConv(nn.Module):
         out = mean if first else apply_linear(self.fc_neigh, mean)
         return out if self.bias is None else out + self.bias
 
+    @stock
     def _lstm_reducer(self, nodes: NodeBatch) -> dict[str, Tensor]:
         """The LSTM's last state over the messages "m". Subclasses override this by DGL's name."""
         messages = nodes.mailbox["m"]
@@ -176,7 +180,14 @@ class SAGEConv(nn.Module):
         return {"neigh": last.squeeze(0)}
 
     def _recurrent(self, graph: DGLGraph, src: Tensor, weight: Tensor | None) -> Tensor:
-        if graph.num_edges() == 0:
+        if is_exporting() and is_stock_method(self, "_lstm_reducer"):
+            edges = Messages(self, relation_of(graph, "SAGEConv"))
+            if weight is None:
+                return last_states(self.lstm, edges.relation, edges.gather(src, "u"))
+            return last_states(
+                self.lstm, edges.relation, edges.combine(src, "u", "mul", weight, "e")
+            )
+        if is_certain(graph.num_edges() == 0):
             return src.new_zeros(graph.num_dst_nodes(), self._in_src_feats)
         local = with_features(graph, {"h": src}, {}, {"_edge_weight": weight})
         message = fn.copy_u("h", "m") if weight is None else fn.u_mul_e("h", "_edge_weight", "m")

@@ -10,7 +10,11 @@ from edgewise.structure.membership import Membership
 
 
 def node_members(
-    layer: nn.Module, graph: DGLGraph, feat: Tensor, from_any_device: bool = False
+    layer: nn.Module,
+    graph: DGLGraph,
+    feat: Tensor,
+    from_any_device: bool = False,
+    may_be_complex: bool = False,
 ) -> Membership:
     """The graph of the batch that each row of `feat` belongs to."""
     caller = type(layer).__name__
@@ -19,5 +23,5 @@ def node_members(
     _, members = node_rows(graph, None)
     if from_any_device and isinstance(feat, Tensor) and feat.device != graph.device:
         members = members.mapped(lambda ids: ids.to(feat.device))
-    check_features(members.relation(), feat, "u", caller)
+    check_features(members.relation(), feat, "u", caller, may_be_complex=may_be_complex)
     return members

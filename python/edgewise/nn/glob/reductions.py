@@ -20,7 +20,7 @@ class _Reduction(nn.Module):
         Returns:
             A row for each graph, as (graphs, ...). A graph without nodes gets 0.
         """
-        members = node_members(self, graph, feat).relation()
+        members = node_members(self, graph, feat, may_be_complex=True).relation()
         caller = type(self).__name__
         return reduce_messages(members, "copy", self._reducer, feat, "e", caller=caller)
 

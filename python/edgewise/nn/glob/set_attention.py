@@ -5,8 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.nn._precision import widened
+from edgewise.nn._shapes import unflattened
 from edgewise.nn._stock import is_stock
+from edgewise.structure.batch_sizes import check_counts
+from edgewise.structure.padding import Padding
 
 Lengths = Sequence[int] | Tensor
 
@@ -64,25 +68,24 @@ class MultiHeadAttention(nn.Module):
             lengths_x: The size of each set in `x`.
             lengths_mem: The size of each set in `mem`.
         """
-        in_x, in_mem = _occupied(lengths_x, x.device), _occupied(lengths_mem, x.device)
+        in_x, in_mem = _padding(lengths_x, x), _padding(lengths_mem, mem)
         query = self._padded(self.proj_q(x) * self.d_head**-0.5, in_x)
         key, value = self._padded(self.proj_k(mem), in_mem), self._padded(self.proj_v(mem), in_mem)
         scores = query @ key.transpose(-2, -1)
         # A finite filler lets an empty set read its zero padding, where -inf would give NaN.
-        scores = scores.masked_fill(~in_mem[:, None, None], torch.finfo(scores.dtype).min)
+        scores = scores.masked_fill(~in_mem.occupied[:, None, None], torch.finfo(scores.dtype).min)
         weights = self.dropa(widened(scores).softmax(-1))  # In a large set, too small for float16.
         read = (weights @ widened(value)).to(value.dtype).transpose(1, 2).flatten(2)
         if is_stock(self.proj_o, nn.Linear):
-            mapped = self.proj_o(read[in_x])
+            mapped = self.proj_o(in_x.unpad(read))
         else:  # As in DGL, it sees the sets side by side, padded with zeros.
-            mapped = self.proj_o(read * in_x.unsqueeze(2))[in_x]
+            mapped = in_x.unpad(self.proj_o(read * in_x.occupied.unsqueeze(2)))
         h = self.norm_in(x + mapped)
         return self.norm_inter(h + self.ffn(h))
 
-    def _padded(self, rows: Tensor, occupied: Tensor) -> Tensor:
+    def _padded(self, rows: Tensor, padding: Padding) -> Tensor:
         """The rows as (sets, heads, slots, d_head)."""
-        slots = rows.new_zeros(*occupied.shape, rows.shape[1]).index_put((occupied,), rows)
-        return slots.unflatten(2, (self.num_heads, self.d_head)).transpose(1, 2)
+        return padding.pad(unflattened(rows, 1, (self.num_heads, self.d_head))).transpose(1, 2)
 
 
 class SetAttentionBlock(nn.Module):
@@ -162,8 +165,9 @@ class InducedSetAttentionBlock(nn.Module):
             feat: The rows of all the sets.
             lengths: The size of each set.
         """
-        induced = [self.m] * len(lengths)
-        summary = self.mha[0](self.inducing_points.repeat(len(lengths), 1), feat, induced, lengths)
+        induced = torch.full_like(_as_counts(lengths), self.m)
+        points = self.inducing_points.repeat(induced.shape[0], 1)
+        summary = self.mha[0](points, feat, induced, lengths)
         return self.mha[1](feat, summary, lengths, induced)
 
 
@@ -208,8 +212,8 @@ class PMALayer(nn.Module):
             feat: The rows of all the sets.
             lengths: The size of each set.
         """
-        seeds = self.seed_vectors.repeat(len(lengths), 1)
-        return self.mha(seeds, self.ffn(feat), [self.k] * len(lengths), lengths)
+        sizes = torch.full_like(_as_counts(lengths), self.k)
+        return self.mha(self.seed_vectors.repeat(sizes.shape[0], 1), self.ffn(feat), sizes, lengths)
 
 
 def _feed_forward(size: int, hidden: int, dropout: float) -> nn.Sequential:
@@ -218,7 +222,12 @@ def _feed_forward(size: int, hidden: int, dropout: float) -> nn.Sequential:
     )
 
 
-def _occupied(lengths: Lengths, device: torch.device) -> Tensor:
-    """Which of (sets, slots) hold a row, when each set is padded to the longest."""
-    counts = torch.as_tensor(lengths, device=device)
-    return torch.arange(max(counts.tolist(), default=0), device=device) < counts[:, None]
+def _padding(lengths: Lengths, rows: Tensor) -> Padding:
+    counts = _as_counts(lengths).to(rows.device)
+    if not is_tracing():
+        check_counts(counts, rows.shape[0], "MultiHeadAttention")
+    return Padding(counts, rows.shape[0])
+
+
+def _as_counts(lengths: Lengths) -> Tensor:
+    return lengths if isinstance(lengths, Tensor) else torch.tensor(lengths, dtype=torch.int64)

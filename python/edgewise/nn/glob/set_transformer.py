@@ -137,8 +137,8 @@ class SetTransformerDecoder(nn.Module):
             A row for each graph, as (graphs, k * d_model).
         """
         members = node_members(self, graph, feat, from_any_device=True)
-        order, num_graphs = members.order(), len(members.counts)
+        order, num_graphs = members.order(), members.counts.shape[0]
         h = self.pma(feat if order is None else feat[order], members.counts)
         for layer in self.layers:
-            h = layer(h, [self.k] * num_graphs)
+            h = layer(h, members.counts.new_full((num_graphs,), self.k))
         return h.view(num_graphs, self.k * self.d_model)

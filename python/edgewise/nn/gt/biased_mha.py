@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from edgewise.nn._shapes import unflattened
 from edgewise.nn.gt._shared import head_size, masked_softmax
 from edgewise.ops.arguments import check_choice
 
@@ -72,7 +73,7 @@ class BiasedMHA(nn.Module):
             The new features, as (graphs, N, feat_size).
         """
         query, key, value = (
-            projection(ndata).unflatten(2, (self.num_heads, self.head_dim)).transpose(1, 2)
+            unflattened(projection(ndata), 2, (self.num_heads, self.head_dim)).transpose(1, 2)
             for projection in (self.q_proj, self.k_proj, self.v_proj)
         )
         scores = (query * self.scaling) @ key.transpose(-2, -1)

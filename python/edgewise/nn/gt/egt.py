@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from edgewise.nn._shapes import unflattened
 from edgewise.nn.gt._shared import head_size, masked_softmax
 
 _SCORE_LIMIT = 5
@@ -83,7 +84,7 @@ class EGTLayer(nn.Module):
             The new `nfeat`. With `edge_update`, a pair of that and the new `efeat`.
         """
         qkv = self.qkv_proj(self.mha_ln_h(nfeat))
-        query, key, value = qkv.unflatten(2, (3, self.dot_dim, self.num_heads)).unbind(2)
+        query, key, value = unflattened(qkv, 2, (3, self.dot_dim, self.num_heads)).unbind(2)
         pairs = self.mha_ln_e(efeat)
         scores = torch.einsum("bidh,bjdh->bijh", query, key).clamp(-_SCORE_LIMIT, _SCORE_LIMIT)
         scores = scores + self.edge_input(pairs)

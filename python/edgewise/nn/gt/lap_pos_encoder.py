@@ -5,6 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from edgewise._kernels.sizes import is_certain
 from edgewise.ops.arguments import check_choice
 
 
@@ -79,7 +80,7 @@ class LapPosEncoder(nn.Module):
         h = self.linear(pairs if self.raw_norm is None else self.raw_norm(pairs))
         if self.model_type == "DeepSet":
             h = self.pe_encoder(h)
-        elif len(h):  # Torch's attention cannot reshape the mask of an empty batch.
+        elif not is_certain(h.shape[0] == 0):  # Torch's attention fails on an empty batch.
             h = self.pe_encoder(src=h, src_key_padding_mask=absent)
         h = h.masked_fill(absent.unsqueeze(2), 0).sum(1)
         return h if self.post_mlp is None else self.post_mlp(h)

@@ -57,4 +57,4 @@ class BPRLoss(nn.Module):
             return loss
         if parameters is None:
             raise DGLError("BPRLoss: with a lambda_reg, give the parameters to penalise.")
-        return loss + self.lambda_reg * parameters.square().sum() / len(positives)
+        return loss + self.lambda_reg * parameters.square().sum() / positives.shape[0]

@@ -55,7 +55,9 @@ class LightGCN(nn.Module):
             (num_nodes, embedding_dim).
         """
         h = total = self.embedding.weight
-        if (count := relation_of(graph, "LightGCN").num_dst) != len(h) and len(graph.ntypes) == 1:
+        if (count := relation_of(graph, "LightGCN").num_dst) != h.shape[0] and len(
+            graph.ntypes
+        ) == 1:
             raise DGLError(f"LightGCN: it was made for {len(h)} nodes, but the graph has {count}.")
         step = Diffusion(self, graph, h, None, edge_weight, source_degree="u")
         for _ in range(self.num_layers):

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from edgewise.nn._shapes import unflattened
 from edgewise.nn._stock import is_stock
 from edgewise.ops.typed import gather_mm
 
@@ -56,7 +57,9 @@ class TransR(nn.Module):
         if _is_plain_table(self.rel_project):
             projected = gather_mm(gaps, self.rel_project.weight.unflatten(1, shape), idx_b=rels)
         else:
-            projected = (gaps.unsqueeze(1) @ self.rel_project(rels).unflatten(1, shape)).squeeze(1)
+            projected = (gaps.unsqueeze(1) @ unflattened(self.rel_project(rels), 1, shape)).squeeze(
+                1
+            )
         return -torch.linalg.vector_norm(projected + self.rel_emb(rels), self.p, dim=-1)
 
 

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from edgewise._kernels.sizes import largest
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import Graph, check_choice, check_features, relation_of
 from edgewise.ops.fused import aggregate
@@ -70,8 +72,9 @@ class LabelPropagation(nn.Module):
         relation = relation_of(g, caller)
         for end in "uv":
             check_features(relation, labels, end, caller, "labels")
-        known = torch.zeros(len(labels), 1, dtype=torch.bool, device=labels.device)
-        known[slice(None) if mask is None else mask] = True
+        known = torch.zeros(labels.shape[0], dtype=torch.int32, device=labels.device)
+        known[slice(None) if mask is None else mask] = 1
+        known = known.unsqueeze(1) > 0
         y = start = torch.where(known, _as_scores(labels, known), 0)
         kept = (1 - self.alpha) * start
         src_power, dst_power = _POWERS[self.norm_type]
@@ -91,7 +94,7 @@ def _as_scores(labels: Tensor, known: Tensor) -> Tensor:
     if labels.ndim > 1 and labels.shape[1] > 1:
         return labels.float()
     classes = labels.reshape(-1, 1)
-    if classes.is_floating_point() or (classes[known] < 0).any():
+    if classes.is_floating_point() or (not is_tracing() and (classes[known] < 0).any()):
         raise DGLError("LabelPropagation: the known classes must be integers from 0 up.")
-    count = int(classes.max()) + 1 if len(classes) else 0
+    count = largest(classes.flatten().long() + 1)
     return (classes == torch.arange(count, device=labels.device)).float()

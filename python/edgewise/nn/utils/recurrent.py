@@ -1,7 +1,9 @@
-"""Calling an LSTM safely."""
+"""Calling torch's recurrent modules safely."""
 
 import torch
 from torch import Tensor, nn
+
+from edgewise._kernels.torch_private import is_onnx_exporting, runs_forward_alone
 
 State = tuple[Tensor, Tensor]
 
@@ -15,3 +17,15 @@ def run_lstm(lstm: nn.Module, x: Tensor, state: State | None = None) -> tuple[Te
         state = state[0].to(dtype), state[1].to(dtype)
     with torch.autocast("cpu", enabled=False):
         return run_lstm(lstm, x.to(dtype), state)
+
+
+def run_gru_cell(cell: nn.Module, x: Tensor, state: Tensor) -> Tensor:
+    """`cell(x, state)`. The older ONNX exporter fails if it cannot infer the width of `x`."""
+    if not (is_onnx_exporting() and type(cell) is nn.GRUCell and runs_forward_alone(cell)):
+        return cell(x, state)
+    size = cell.hidden_size
+    given = nn.functional.linear(x, cell.weight_ih, cell.bias_ih)
+    kept = nn.functional.linear(state, cell.weight_hh, cell.bias_hh)
+    gates = (given + kept).sigmoid()
+    new = (given[:, 2 * size :] + gates[:, :size] * kept[:, 2 * size :]).tanh()
+    return new + gates[:, size : 2 * size] * (state - new)

@@ -1,0 +1,80 @@
+"""Refuses, by name, the calls that a traced program cannot hold.
+
+Much of the library decides in Python or in native code what a graph's ids say. A tracer would fail
+there with an error of its own, or worse, keep the example's answer. So wherever traced ids are
+read, every module of ours that is at work must be one that was written for tracing. Looking at the
+stack costs an eager call nothing, and a new module is refused until it is listed.
+"""
+
+import inspect
+import traceback
+from types import FrameType
+from typing import NoReturn
+
+from edgewise._kernels.torch_private import is_dynamo_tracing, is_tracing, leave_compiler
+from edgewise.errors import DGLError
+
+# Each name also stands for the modules below it. tests/export sends their calls down every route.
+_TRACEABLE = """
+    _deprecation export features function fusion nn ops
+    _kernels.aggregate _kernels.attention _kernels.block_products _kernels.coalesce
+    _kernels.concatenate _kernels.edge_softmax _kernels.extremes _kernels.layouts _kernels.messages
+    _kernels.op _kernels.point_ops _kernels.points _kernels.recorded _kernels.refusals
+    _kernels.structure_ops _kernels.torch_private _kernels.typed_products _kernels.validate
+    graph.batching graph.constructors graph.dglgraph graph.edge_data graph.element_views
+    graph.flattening graph.homogeneous graph.initial graph.matrices graph.messaging graph.mutation
+    graph.placement graph.readout graph.slicing graph.stacking graph.storage graph.topk
+    messages.all_degrees messages.contractions messages.cross_type messages.mail messages.mailbox
+    messages.relations messages.round messages.segments messages.traced messages.udf
+    sparse.constructors sparse.elementwise sparse.entries sparse.flattening sparse.matrix
+    sparse.products sparse.reductions sparse.sparse_product
+    structure.batch_sizes structure.ids structure.membership structure.queries structure.relation
+    structure.topology
+    transforms.direction transforms.editing transforms.hops transforms.module.base
+    transforms.module.structure transforms.nearest transforms.radius transforms.rewiring
+    transforms.self_loops
+"""
+_PREFIXES = tuple(f"edgewise.{name}." for name in _TRACEABLE.split())
+
+_BEFOREHAND = "Call it before the model, and pass its result as an argument."
+
+
+def check_traceable() -> None:
+    """Refuse the running call if it is being traced, and is not written for that."""
+    if is_dynamo_tracing() or not is_tracing():
+        return  # The compiler goes back to Python for what it cannot trace.
+    modules = (frame.f_globals["__name__"] for frame in _own_frames())
+    if not all(f"{module}.".startswith(_PREFIXES) for module in modules):
+        refuse()
+
+
+def forbid_tracing(way_round: str = _BEFOREHAND) -> None:
+    """Refuse the running call if it is being traced."""
+    if is_dynamo_tracing():
+        leave_compiler(f"What this call does depends on the values of its input. {way_round}")
+    elif is_tracing():
+        refuse(way_round)
+
+
+def refuse(way_round: str = _BEFOREHAND) -> NoReturn:
+    """Say that the call which the user made cannot be traced."""
+    frame = next(f for f in _own_frames()[::-1] if "_deprecation" not in f.f_globals["__name__"])
+    name = frame.f_code.co_name
+    if name in ("forward", "__call__", "__init__") and "self" in frame.f_locals:
+        name = type(frame.f_locals["self"]).__name__
+    elif name.startswith("__") and "self" in frame.f_locals:
+        name = f"{type(frame.f_locals['self']).__name__}.{name}"
+    raise DGLError(
+        f"{name} cannot be exported or traced: what it does depends on the values of its input, "
+        f"and a program would keep those of the example. {way_round}"
+    )
+
+
+def _own_frames() -> list[FrameType]:
+    """From the caller outwards, as far as the first code that is not ours."""
+    frames = []
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if not frame.f_globals.get("__name__", "").startswith("edgewise."):
+            break
+        frames.append(frame)
+    return frames

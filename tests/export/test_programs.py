@@ -1,0 +1,53 @@
+"""Whole models, with graphs as arguments or made in forward, by every route."""
+
+import pytest
+import torch
+
+import export_routes as routes
+from compilers import TRACES_SCOPES
+from exported_programs import CASES
+
+# Older versions cannot reason about sizes that depend on values.
+needs_new_torch = pytest.mark.skipif(not TRACES_SCOPES, reason="needs torch 2.8")
+# The slow routes take a case of each kind.
+KINDS = ["mailbox_attention", "readouts", "from_chosen_edges", "sparse_product"]
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "route",
+    [routes.jit_traced, routes.old_onnx, pytest.param(routes.exported, marks=needs_new_torch)],
+)
+def test_other_sizes_are_served(route, name):
+    routes.check(route, *CASES[name]())
+
+
+@pytest.mark.skipif(not routes.HAS_NEW_ONNX, reason="this torch has only the older exporter")
+@pytest.mark.parametrize("name", KINDS)
+def test_by_the_newer_onnx_exporter(name):
+    routes.check(routes.new_onnx, *CASES[name]())
+
+
+@needs_new_torch
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mailbox_attention",
+        "self_loops",
+        "reverse_edges_in_batch",
+        "batched",
+        "from_points",
+        "sparse_product",
+    ],
+)
+def test_compiled_without_a_break(name):
+    routes.check(routes.compiled, *CASES[name]()[:3])
+
+
+@needs_new_torch
+@pytest.mark.parametrize("name", ["relations", "sampled_blocks"])
+@pytest.mark.parametrize("route", [routes.strictly_exported, routes.fx_traced, routes.plain])
+def test_typed_graphs_and_blocks(route, name):
+    if route is routes.strictly_exported and torch.__version__ < (2, 10):
+        pytest.skip("strict export looks inside a graph from torch 2.10")
+    routes.check(route, *CASES[name]())

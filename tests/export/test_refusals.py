@@ -1,0 +1,76 @@
+"""What a program cannot hold is refused by name, and never traced as the example's answer."""
+
+import pytest
+import torch
+
+import dgl
+import dgl.function as fn
+import export_routes as routes
+from export_routes import Call
+from exported_programs import batches, graph
+
+
+def half(g):
+    return torch.arange(g.num_nodes() // 2)
+
+
+def first_message(g):
+    g.update_all(fn.copy_u("x", "m"), lambda nodes: {"y": nodes.mailbox["m"][:, 0]})
+
+
+CALLS = {
+    "subgraph": lambda g: g.subgraph(half(g)),
+    "to_simple": dgl.to_simple,
+    "khop_graph": lambda g: dgl.khop_graph(g, 2),
+    "lap_pe": lambda g: dgl.lap_pe(g, 2),
+    "unbatch": dgl.unbatch,
+    "remove_nodes": lambda g: dgl.remove_nodes(g, half(g)),
+    "add_edges": lambda g: g.add_edges(half(g), half(g)),
+    "sample_neighbors": lambda g: g.sample_neighbors(half(g), 2),
+    "edge_ids": lambda g: g.edge_ids(*g.edges()),
+    "in_degrees": lambda g: g.in_degrees(0),
+    "adj_external": lambda g: g.adj_external(),
+    "pull": lambda g: g.pull(half(g), fn.copy_u("x", "m"), fn.sum("m", "y")),
+    "update_all": first_message,
+    "SparseMatrix.__matmul__": lambda g: g.adj() @ g.adj(),
+    "DropNode": dgl.DropNode(),
+    "farthest_point_sampler": lambda g: dgl.geometry.farthest_point_sampler(g.ndata["x"][None], 2),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("route", [routes.jit_traced, routes.exported, routes.fx_traced])
+def test_the_call_is_named(route, name):
+    with pytest.raises(dgl.DGLError, match=f"^{name} cannot be exported or traced"):
+        route(Call(lambda g: CALLS[name](g)), batches()[0])
+
+
+def test_onnx_asks_for_the_eigenvalue():
+    with pytest.raises(dgl.DGLError, match="Pass lambda_max"):
+        routes.old_onnx(dgl.nn.DenseChebConv(4, 2, 2), (torch.rand(5, 5), torch.rand(5, 4)))
+
+
+@pytest.mark.parametrize("route", [routes.exported, routes.plain, routes.jit_traced])
+def test_a_program_keeps_the_check_for_isolated_nodes(route):
+    example = graph(9, 20).add_self_loop(), torch.randn(9, 4)
+    served = route(dgl.nn.GraphConv(4, 2), example)
+    with pytest.raises((dgl.DGLError, RuntimeError), match="0-in-degree"):
+        served(graph(9, 2), torch.randn(9, 4))
+
+
+def test_a_graph_with_other_features_is_refused():
+    served = routes.fx_traced(Call(lambda g: dgl.sum_nodes(g, "x")), (graph(9, 20),))
+    other = graph(9, 20)
+    other.ndata["y"] = other.ndata.pop("x")
+    with pytest.raises(dgl.DGLError, match="was traced with"):
+        served(other)
+
+
+def test_wrong_arguments_of_the_helpers():
+    layer, g = dgl.nn.SumPooling(), graph(3, 2)
+    with pytest.raises(dgl.DGLError, match="expected the result of"):
+        dgl.export.to_plain(layer)
+    with pytest.raises(dgl.DGLError, match="expected a graph"):
+        dgl.export.graph_tensors(g.edges())
+    with pytest.raises(dgl.DGLError, match="the example had 8 tensors"):
+        dgl.export.OnTensors(layer, g, g.ndata["x"])(*g.edges())
