@@ -196,7 +196,7 @@ def composed(rng, steps, count, known):
     ]
 
 
-def program_of(seed, device="cpu", wrap=lambda function: function()):
+def program_of(seed, device="cpu", wrap=lambda function: function(), odd=None):
     rng = random.Random(seed)
     kind = rng.choice(["graph", "block", "bipartite", "connected"])
     g = small_graph(seed, kind, device)
@@ -221,6 +221,8 @@ def program_of(seed, device="cpu", wrap=lambda function: function()):
         w = {k: drawn(*v, seed=seed + i, device=device) for i, (k, v) in enumerate(shapes.items())}
         if kind != "connected":
             w["u"].data[-1], w["v"].data[-1] = torch.nan, torch.inf
+        if odd is not None:
+            w["uve"[seed % 3]].data[2, seed % D] = odd
 
         def run(steps, values):
             for step, positions in steps:
@@ -276,3 +278,13 @@ def test_random_functions_in_a_checkpoint():
     for seed in range(2000, 2040):
         seen += outcomes(assert_same_unfused(program_of(seed, wrap=wrap), rtol=1e-6, atol=1e-6))
     assert (seen.count("fused") > 20) == FUSES_IN_CHECKPOINTS
+
+
+def test_the_same_values_and_gradients_are_not_finite():
+    for seed in range(3000, 3030):
+        program = program_of(seed, odd=[torch.nan, torch.inf][seed % 2])
+
+        def masked(program=program):
+            return [[each.nan_to_num(7, 7, 7) for each in found] for found in program()[:2]]
+
+        assert_same_unfused(masked, rtol=1e-6, atol=1e-6)
