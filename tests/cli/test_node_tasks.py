@@ -71,13 +71,17 @@ def test_numbers_are_learnt_on_their_own_scale(run, train):
     assert_predict_repeats(run, rows)
 
 
-def test_several_numbers(train):
+def test_several_numbers(run, train):
     options = "--regression", "--label=a", "--label=b", "--model=linear"
     metrics, rows = train(
         *options, x=X, a=X + around(X), b=np.where(X > 1, np.nan, 1e4 * around(X))
     )
     assert [*rows] == ["id", "prediction_a", "prediction_b", "label_a", "label_b", "split"]
     assert min(scores["r2"] for scores in metrics["test_labels"].values()) > 0.9
+    assert run("train", "--config=run/settings.yaml", "--out=again")[0] == 0
+    for _ in range(2):
+        assert run("predict", "again", *TABLES, "--out=p.csv")[0] == 0
+    np.testing.assert_allclose(pd.read_csv("p.csv").prediction_a, rows.prediction_a, atol=1e-4)
 
 
 def test_a_rare_class_is_found_and_ranked(run, train):
@@ -230,7 +234,9 @@ def test_outputs_follow_their_suffixes_and_spare_other_files(run, train):
     assert pd.read_json("v.jsonl", lines=True).shape == (COUNT, 65)
     assert pd.read_parquet("p.parquet").prediction.tolist() == rows.prediction.tolist()
     rows[["id", "prediction", "confidence"]].assign(checked="yes").to_csv("mine.csv", index=False)
-    assert "overwrite" in run("predict", "run", *TABLES, "--out=mine.csv")[2]
+    write("scores.csv", id=IDS, score=X, p_value=X)
+    for name in ("mine.csv", "scores.csv"):
+        assert "overwrite" in run("predict", "run", *TABLES, f"--out={name}")[2]
 
 
 @pytest.mark.parametrize(

@@ -194,8 +194,10 @@ def test_the_folder_is_replaced_whole_or_not_at_all(run, tables, monkeypatch):
     assert "holds 'notes.txt'" in run(*command)[2]
 
 
-def test_a_model_of_format_version_1_predicts_as_it_did(run):
-    folder = FIXTURES / "version1"
+@pytest.mark.parametrize("version", ["version1", "version2"])
+def test_a_stored_model_predicts_as_it_did(run, version):
+    """That of version 2 blends every kind of model, on every kind of column."""
+    folder = FIXTURES / version
     _, out, _ = run("predict", folder, "--edges", folder / "e.csv", "--nodes", folder / "n.csv")
     now, then = rows_of(out), rows_of((folder / "predictions.csv").read_text())
     assert [row["prediction"] for row in now] == [row["prediction"] for row in then]

@@ -55,7 +55,6 @@ def load_run(path: Path) -> tuple[Stored, Stored | None]:
     path = path / MODEL if path.is_dir() else path
     model, beside = _load(path), path.with_name(TRAINING_DATA)
     if model.settings["version"] == 1:  # It holds its training labels itself.
-        model.settings["task"] = "node"
         return model, None
     if not beside.exists():
         return model, None
@@ -85,6 +84,8 @@ def _load(path: Path) -> Stored:
             arrays = dict(archive)
         settings = json.loads(arrays.pop("settings").tobytes())
         version = settings["version"]
+        if version == 1 and settings["classes"]:
+            settings["task"] = "node"
     except OSError as error:
         raise DGLError(f"{path} cannot be read: {error.strerror or error}.") from error
     except Exception as error:  # zip, NumPy and JSON each have their own

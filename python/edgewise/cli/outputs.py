@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -18,7 +17,7 @@ METRICS, PREDICTIONS, CURVE = "metrics.json", "predictions.csv", "learning_curve
 SETTINGS = "settings.yaml"
 _FILES_OF_A_RUN = (MODEL, TRAINING_DATA, METRICS, PREDICTIONS, CURVE, SETTINGS)
 _DIGESTS = "sha256"  # the key in metrics.json
-_PREDICTED = re.compile(r"prediction(_.*)?|confidence|score|p_.*", re.DOTALL)
+_PREDICTED = {"id", "src", "dst", "relation", "prediction", "confidence", "score", "rank"}
 
 
 @contextlib.contextmanager
@@ -65,7 +64,7 @@ def check_embeddings(path: Path, inputs: Sequence[Path]) -> None:
 
 def check_predictions(out: Path, predictions: pd.DataFrame) -> None:
     """Refuse a file that `predict` may not replace with `predictions`."""
-    if _has_contents(out) and not _holds_predictions(out, ["id", *predictions.columns]):
+    if _has_contents(out) and not _holds_predictions(_table(out), list(predictions.columns)):
         raise DGLError(f"--out would overwrite {out}, which predict did not write. Name another.")
 
 
@@ -112,8 +111,8 @@ def _foreign_file(folder: Path) -> str | None:
         elif path.name == METRICS:  # runs of Edgewise 0.1 have no digests, and are known by form
             is_ours = {"test_accuracy_of_commonest_class", "history"} <= metrics.keys()
         elif path.name == PREDICTIONS:
-            is_ours = _holds_predictions(path, ["id", "label", "split"])
-            is_ours = is_ours and "split" in _table(path)
+            table, columns = _table(path), ["id", "prediction", "confidence", "label", "split"]
+            is_ours = list(table.columns) == columns and _holds_predictions(table, columns)
         else:
             is_ours = path.name in (MODEL, CURVE) and _is_model(folder / MODEL)
         if not is_ours:
@@ -148,13 +147,11 @@ def _table(path: Path) -> pd.DataFrame:
         return pd.DataFrame()
 
 
-def _holds_predictions(path: Path, other_columns: Sequence[str]) -> bool:
-    """Whether the file has predictions, and besides them only some of `other_columns`."""
-    table = _table(path)
-    predicted = [name for name in table.columns if _PREDICTED.fullmatch(str(name))]
-    if not predicted or not {*table.columns} <= {*predicted, *other_columns}:
+def _holds_predictions(table: pd.DataFrame, columns: list[str]) -> bool:
+    """Whether `table` has these `columns` of predictions, or only those of another model."""
+    found = {name for name in table.columns if not name.startswith("p_")}
+    is_another_s = found <= _PREDICTED and ("prediction" in found or {"score", "rank"} <= found)
+    if found != {name for name in columns if not name.startswith("p_")} and not is_another_s:
         return False
-    numbers = (
-        table[[name for name in predicted if name in ("confidence", "score")]].stack().dropna()
-    )
-    return bool(pd.to_numeric(numbers[numbers != ""], errors="coerce").notna().all())
+    scores = (table[name].dropna() for name in found & {"confidence", "score"})
+    return all(pd.to_numeric(each, errors="coerce").notna().all() for each in scores)

@@ -21,13 +21,14 @@ def predict(request: Request) -> None:
         outputs.refuse_inputs([out], inputs)
         check_writable(out)
     model, data = load_run(request.run)
-    if (script := model.settings.get("script")) and not changed_script(model.settings["task"]):
+    name = str(model.settings.get("task"))
+    if (script := model.settings.get("script")) and not changed_script(name):
         raise DGLError(
             f"{request.run} was trained by a changed script, and only that knows the model. "
             f"Run: python {script} predict {request.run} ..."
         )
-    task = find_task(model.settings["task"])
-    refuse_other_flags(request, task.PREDICT_FLAGS, model.settings["task"])
+    task = find_task(name)
+    refuse_other_flags(request, task.PREDICT_FLAGS, name)
 
     predictions = task.predict(model, data, request)
     if out:

@@ -7,6 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Protocol, cast
 
+from edgewise.errors import DGLError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -40,6 +42,8 @@ class Task(Protocol):
 
 def find_task(name: str) -> Task:
     """The module of the task `name`, or the script that is `standing_in` for it."""
+    if name not in _MODULES:
+        raise DGLError(f"The run's task is {name!r}. It is damaged, or from a later Edgewise.")
     module = _SCRIPTS[name][0] if name in _SCRIPTS else importlib.import_module(_MODULES[name])
     return cast(Task, module)
 

@@ -10,7 +10,8 @@ from edgewise.data._tables import cells
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|guid|key|idx))$|[a-z](Id|ID)$|^(?i:id[\W_]|index$)"
 )
-_ENOUGH_ROWS = 20  # Fewer may agree by chance.
+_ENOUGH_ROWS = 20  # Fewer may be distinct, or in order, by chance.
+_ENOUGH_TO_AGREE = 12
 _SLACK = 0.03  # A copy may differ in this share of the rows that a constant would get wrong.
 
 
@@ -78,14 +79,14 @@ class LabelCheck:
         holds = np.where(np.isnan(differs), 0, self._y).sum(0)
         rarer = np.minimum(holds, rows - holds)
         matches = np.minimum(wrong, rows - wrong) <= _SLACK * rarer
-        return bool((matches & (rows >= _ENOUGH_ROWS) & (rarer > 2)).any())
+        return bool((matches & (rows >= _ENOUGH_TO_AGREE) & (rarer > 2)).any())
 
 
 def _tells(given: np.ndarray, wanted: np.ndarray) -> bool:
     """Whether each code in `given` nearly always comes with one code in `wanted`. -1 is none."""
     known = (given >= 0) & (wanted >= 0)
     given, wanted = given[known], wanted[known]
-    if len(given) < _ENOUGH_ROWS or 2 * len(np.unique(given)) > len(given):
+    if len(given) < _ENOUGH_TO_AGREE or 2 * len(np.unique(given)) > len(given):
         return False
     pairs, counts = np.unique(given * (wanted.max() + 1) + wanted, return_counts=True)
     right = np.zeros(given.max() + 1, int)
