@@ -62,7 +62,7 @@ def train(settings: Settings) -> Run:
     target.fit(y[split.train])
     nodes.fit(links[parts == TRAIN], settings, width=32)
     values = edges.values[edges.others]
-    if own_text := [found for name in text if (found := edges.table.find(name))]:
+    if own_text := settings.columns(edges.table, "categorical", "text"):
         values = edges.table.read([], edges.others, own_text).values
     columns = Columns.fit(edges.table, values, split.train, settings, y)
     print(*columns.notes, sep="\n")

@@ -49,7 +49,8 @@ def train(settings: Settings) -> Run:
     kinds = _kinds_of_model(settings)
     edges, numbering = read_training_edges(settings)
     if edges.others:
-        print(f"No features, in this task: {', '.join(map(repr, edges.others[:30]))}")
+        hint = "" if settings.time else ". If one says when an edge arose, --time usually helps"
+        print(f"Not used as features: {', '.join(map(repr, edges.others[:30]))}{hint}")
     nodes = NodeFeatures(numbering)
     nodes.read(settings, edges, [*(settings.categorical or []), *(settings.text or [])])
     check_column_flags(settings, [*nodes.tables.values()], edges.table)

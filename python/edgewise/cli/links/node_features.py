@@ -37,7 +37,9 @@ class NodeFeatures:
         for types, path in flags.tables("nodes"):
             table = NodeTable(path, flags.dialect(), (), flags.id, self._usual_ids(types, edges))
             others = [name for name in table.columns if name != table.id_column]
-            table.load(others, {found for name in text if (found := table.find(name))})
+            table.load(
+                others, {found for name in text if (found := table.find(name) or table.at(name))}
+            )
             side = self._side(types, path, table, edges)
             if side in self.tables:
                 raise DGLError(f"{path} and {self.tables[side].source} describe the same nodes.")
@@ -160,7 +162,7 @@ def check_column_flags(settings: Settings, tables: list[Table], edges: Table) ->
     for flag in ("ignore", "categorical", "text", "keep"):
         searched = [*tables, edges] if flag in ("ignore", "keep") else tables
         for name in getattr(settings, flag) or ():
-            if not any(table.find(name) for table in searched):
+            if not any(table.find(name) or table.at(name) for table in searched):
                 raise DGLError(f"--{flag} {name!r} is no column of a table of features.")
 
 
