@@ -137,7 +137,7 @@ struct Column {
 
   /// `at`, in a pass that meets these edges for the first time.
   [[nodiscard]] EDGEWISE_INLINE T* first_at(int64_t position) const {
-    __builtin_prefetch(at(smaller(position + (2 * kMostLookahead), input.rows - 1)));
+    prefetch_line(at(smaller(position + (2 * kMostLookahead), input.rows - 1)));
     return at(position);
   }
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/kernels/tasks.h"
+#include "cpu/runtime/prefetch.h"
 #include "cpu/simd/memory.h"
 
 namespace edgewise::cpu {
@@ -15,8 +16,8 @@ constexpr int64_t kTermsInPart = 4096;
 /// Asks for `count` elements, which must be at least one.
 template <class T>
 EDGEWISE_INLINE void prefetch(const T* first, int64_t count) {
-  for (int64_t i = 0; i < count - 1; i += kCacheLine / sizeof(T)) __builtin_prefetch(first + i);
-  __builtin_prefetch(first + count - 1);
+  for (int64_t i = 0; i < count - 1; i += kCacheLine / sizeof(T)) prefetch_line(first + i);
+  prefetch_line(first + count - 1);
 }
 
 /// The same without a loop.
@@ -24,13 +25,13 @@ template <int64_t kCount, class T>
 EDGEWISE_INLINE void prefetch(const T* first) {
   constexpr int64_t kStep = kCacheLine / sizeof(T);
   unrolled<(kCount + kStep - 2) / kStep>(
-      [&](int k) EDGEWISE_LAMBDA { __builtin_prefetch(first + (k * kStep)); });
-  __builtin_prefetch(first + kCount - 1);
+      [&](int k) EDGEWISE_LAMBDA { prefetch_line(first + (k * kStep)); });
+  prefetch_line(first + kCount - 1);
 }
 
 /// How many edges ahead to prefetch, to keep about as many bytes in flight as a core can.
 constexpr int64_t lookahead(int64_t bytes_per_edge) {
-  constexpr int64_t kBytesInFlight = 80 * kCacheLine;
+  constexpr int64_t kBytesInFlight = 160 * kCacheLine;
   if (bytes_per_edge * kMostLookahead <= kBytesInFlight) return kMostLookahead;
   return (kBytesInFlight / bytes_per_edge) + 1;
 }

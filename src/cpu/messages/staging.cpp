@@ -18,7 +18,7 @@ constexpr int64_t kLeastWideBytes = 2 << 20;
 
 template <int kBytes>
 void copy_weights(const Input weights, std::byte* out, Range edges, Fault fault) {
-  constexpr int64_t kLookahead = 48;
+  constexpr int64_t kLookahead = 128;
   const auto* first = static_cast<const std::byte*>(weights.data);
   for (int64_t at = edges.begin; at < edges.end; ++at) {
     prefetch(first, id_at(weights.ids, std::min(at + kLookahead, edges.end - 1)), kBytes);

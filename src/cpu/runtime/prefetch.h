@@ -4,15 +4,25 @@
 
 #include "ops/problem.h"
 
+// These have internal linkage, because the per-ISA files include this too.
 namespace edgewise::cpu {
 
-inline void prefetch(const void* array, int64_t index, int element_bytes) {
+/// Asks for the cache line at `address`, in the second-level cache. That can wait for about twice
+/// as many lines at once as the first level can, and this number is what limits a gather.
+__attribute__((always_inline)) static inline void prefetch_line(const void* address) {
+  __builtin_prefetch(address, 0, 2);
+}
+
+__attribute__((always_inline)) static inline void prefetch(const void* array, int64_t index,
+                                                           int element_bytes) {
   // A prefetch cannot fault, but pointer arithmetic on an unchecked index would be undefined.
   const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(array) +
                                  (static_cast<std::uintptr_t>(index) * element_bytes);
-  __builtin_prefetch(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
+  prefetch_line(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
-inline void prefetch(Ids ids, int64_t index) { prefetch(ids.data, index, ids.wide ? 8 : 4); }
+__attribute__((always_inline)) static inline void prefetch(Ids ids, int64_t index) {
+  prefetch(ids.data, index, ids.wide ? 8 : 4);
+}
 
 }  // namespace edgewise::cpu

@@ -12,7 +12,7 @@ namespace {
 /// compiler knows that no store changes it.
 template <int64_t kBytes>
 void gather_range(const GatherProblem problem, Range range) {
-  constexpr int64_t kLookahead = 32;
+  constexpr int64_t kLookahead = 96;
   constexpr int64_t kLine = 64;
   const int64_t bytes = kBytes > 0 ? kBytes : problem.row_bytes;
   // The processor fetches the rest of a long row by itself.
@@ -24,6 +24,8 @@ void gather_range(const GatherProblem problem, Range range) {
       for (int64_t line = 0; line < fetched; line += kLine) {
         prefetch(problem.source, static_cast<int64_t>(start + line), 1);
       }
+      // A row seldom starts where a line does.
+      if (kBytes == 0) prefetch(problem.source, static_cast<int64_t>(start + fetched - 1), 1);
     }
     const int64_t id = id_at(problem.ids, row);
     std::byte* out = static_cast<std::byte*>(problem.out) + (row * bytes);

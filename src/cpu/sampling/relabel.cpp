@@ -8,7 +8,7 @@
 namespace edgewise::cpu {
 namespace {
 
-constexpr int64_t kLookahead = 24;
+constexpr int64_t kLookahead = 64;
 // Up to this many possible ids for each one given, a slot for all is cheaper than hashing.
 constexpr int64_t kDenseRatio = 12;
 
@@ -40,7 +40,7 @@ class HashTable {
     return slot.label;
   }
   [[nodiscard]] Word find(int64_t id) const { return slots_[place(id)].label; }
-  void fetch(int64_t id) const { __builtin_prefetch(&slots_[home(id)]); }
+  void fetch(int64_t id) const { prefetch_line(&slots_[home(id)]); }
 
  private:
   struct Slot {

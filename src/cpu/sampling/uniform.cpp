@@ -10,9 +10,9 @@ namespace edgewise::cpu {
 namespace {
 
 constexpr int64_t kMostFanout = 64;
-constexpr int64_t kLookahead = 32;
+constexpr int64_t kLookahead = 64;
 // Far ends are fetched for so many picks, and read once as many more have been made.
-constexpr int64_t kTile = 64;
+constexpr int64_t kTile = 128;
 
 /// The rows of one id type.
 template <class Id>
@@ -25,7 +25,9 @@ class PlainRows {
   bool find(int64_t seed, int64_t last_seed, Range& edges) const {
     const Rows& rows = picker_.graph.rows;
     const auto* offsets = static_cast<const Id*>(rows.offsets.data);
-    prefetch(offsets, seeds_[std::min(seed + kLookahead, last_seed)], sizeof(Id));
+    const int64_t later = seeds_[std::min(seed + kLookahead, last_seed)];
+    prefetch(offsets, later, sizeof(Id));
+    prefetch(offsets + 1, later, sizeof(Id));
     const int64_t node = seeds_[seed];
     if (!in_range(node, rows.count)) return false;
     if (picker_.marks != nullptr && picker_.marks[mark_of(picker_, node)] != 0) return false;
@@ -82,7 +84,10 @@ void pick_as(const PickProblem& problem, Range seeds) {
     } else if (edges.end - edges.begin <= fanout) {
       // A loop of one length for all rows is predicted. Later seeds overwrite the excess.
       for (int64_t i = 0; i < fanout; ++i) positions[slot + i] = edges.begin + i;
-      prefetch(far_ends, edges.begin, sizeof(Id));
+      for (int64_t at = edges.begin; at < edges.begin + fanout; at += 64 / sizeof(Id)) {
+        prefetch(far_ends, std::min(at, edges.end - 1), sizeof(Id));
+      }
+      prefetch(far_ends, edges.end - 1, sizeof(Id));
     } else {
       Random random(key, seed);
       pick_distinct(random, edges.begin, edges.end, fanout, positions + slot);

@@ -42,7 +42,7 @@ class PairTable {
   }
 
   void prefetch(int64_t place) const {
-    __builtin_prefetch(&slots_[first_slot(near_at(place), far_[place])]);
+    cpu::prefetch_line(&slots_[first_slot(near_at(place), far_[place])]);
   }
 
   /// Calls found(edge, place) for each of `edges` whose pair (near_of(edge), far[edge]) is here.
