@@ -1,5 +1,6 @@
 #include "arguments.h"
 #include "edgewise/edge_softmax.h"
+#include "edgewise/linear.h"
 #include "edgewise/sddmm.h"
 #include "edgewise/spmm.h"
 #include "edgewise/typed_product.h"
@@ -38,6 +39,17 @@ void bind_messages(nb::module_& module) {
   module.def("typed_outer", [](handle context, handle types, handle a, handle b, handle out) {
     unlocked(typed_outer, context_of(context), adjacency_of(types), view_of(a), view_of(b),
              view_of(out));
+  });
+  module.def("suits_linear", suits_linear);
+  // `tensors` is (x, weight, addend or None).
+  module.def("linear", [](handle context, handle tensors, handle out) {
+    unlocked(linear, context_of(context), view_of(tensors[0]), view_of(tensors[1]),
+             optional_view(tensors[2]), view_of(out));
+  });
+  // The outputs are (the weight's gradient, the bias's or None).
+  module.def("linear_gradients", [](handle context, handle x, handle grad, handle out) {
+    unlocked(linear_gradients, context_of(context), view_of(x), view_of(grad), view_of(out[0]),
+             optional_view(out[1]));
   });
   module.def("edge_softmax", [](handle context, handle adjacency, handle scores, handle out) {
     unlocked(edge_softmax, context_of(context), adjacency_of(adjacency), view_of(scores),

@@ -1,13 +1,24 @@
+import itertools
+
 import pytest
 import torch
 from torch.testing import assert_close as close
 
 from edgewise._kernels import huge_pages, linear
+from edgewise._kernels.backend import core
 
 
-@pytest.fixture(autouse=True)
-def _everything_is_large(monkeypatch):
+@pytest.fixture(autouse=True, params=["torch", "kernel"])
+def _everything_is_large(request, monkeypatch):
     monkeypatch.setattr(huge_pages, "_LEAST_ELEMENTS", 0)
+    monkeypatch.setattr(linear, "_LEAST_ROWS", 0)
+    monkeypatch.setattr(linear, "_LEAST_ELEMENTS", 0)
+    monkeypatch.setattr(core, "suits_linear", lambda *sizes: request.param == "kernel")
+
+
+def value_and_gradients(function, inputs):
+    out = function(*inputs)
+    return [out, *torch.autograd.grad(out, inputs, out.detach())]
 
 
 @pytest.mark.parametrize("addend", [[], [(2,)], [(4, 2)]])
@@ -28,3 +39,38 @@ def test_a_hooked_module_is_still_called():
     close(plain, module(x))
     module.register_forward_hook(lambda module, inputs, output: -output)
     close(linear.apply_linear(module, x), -plain)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("shape", [(1, 1, 1), (49, 7, 33), (1700, 33, 1), (2500, 16, 48)])
+def test_every_instruction_set_and_thread_count(dtype, shape):
+    rows, in_size, out_size = shape
+    # Small integers add up exactly in any order.
+    sizes = (rows, in_size), (out_size, in_size), (out_size,)
+    inputs = [torch.randint(-2, 3, size, dtype=dtype).requires_grad_() for size in sizes]
+    want = value_and_gradients(torch.nn.functional.linear, inputs)
+    isa, threads = core.isa(), torch.get_num_threads()
+    try:
+        for name, count in itertools.product(core.supported_isas(), (1, 3)):
+            core.set_isa(name)
+            torch.set_num_threads(count)
+            close(value_and_gradients(linear.linear, inputs), want, rtol=0, atol=0)
+    finally:
+        core.set_isa(isa)
+        torch.set_num_threads(threads)
+
+
+def test_strided_operands_and_a_broadcast_gradient():
+    x, weight = torch.randn(3, 8).T.requires_grad_(), torch.randn(3, 2).T.requires_grad_()
+    for rows in (x, x.contiguous()):
+        addend = torch.randn(2).expand(8, 2)
+        out, want = linear.linear(rows, weight, addend), rows @ weight.T + addend
+        close(out, want)
+        close(*(torch.autograd.grad(each.sum(), weight) for each in (out, want)))
+
+
+def test_operands_that_do_not_fit_get_torch_s_error():
+    with pytest.raises(RuntimeError, match="cannot be multiplied"):
+        linear.linear(torch.ones(4, 3), torch.ones(2, 5))
+    with pytest.raises(RuntimeError, match="dtype"):
+        linear.linear(torch.ones(4, 3), torch.ones(2, 3).double())

@@ -2,9 +2,8 @@
 #include <array>
 #include <vector>
 
-#include "cpu/kernels/product.h"
+#include "cpu/messages/products.h"
 #include "cpu/runtime/call.h"
-#include "cpu/runtime/isa.h"
 #include "cpu/runtime/parallel.h"
 #include "ops/check.h"
 #include "ops/typed_problem.h"
@@ -36,10 +35,6 @@ Typed with_checked_offsets(const char* op, const TypedRows& typed) {
   }
   if (!ascends) fail(op, "indptr must rise from 0 to the number of rows.");
   return {typed};
-}
-
-void run_product(const Product& product) {
-  with_isa([](auto isa) { return &multiply<isa.value>; })(product);
 }
 
 /// Copies one type's blocks to `packed`, as (blocks, in, padded out).
@@ -137,11 +132,6 @@ void add_outer(const Typed& typed, const T* a, const T* b, T* out, OuterTask tas
                    results.data(), first > own.begin});
     }
   }
-}
-
-template <class Body>
-void with_wide_float(DType dtype, const Body& body) {
-  dtype == DType::kFloat64 ? body(double{}) : body(float{});
 }
 
 }  // namespace
