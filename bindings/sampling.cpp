@@ -119,6 +119,12 @@ void bind_neighbors(nb::module_& module) {
                return counts_of(unlocked(pick, context_of(context), caller, requests_of(requests),
                                          allocator_of(make)));
              });
+  module.def("pick_edges",
+             [](handle context, const char* caller, const nb::list& requests, handle make) {
+               return counts_of(unlocked(pick_edges, context_of(context), caller,
+                                         requests_of(requests), allocator_of(make))
+                                    .picks);
+             });
   module.def("race_neighbors",
              [](handle context, const char* caller, handle request, handle race, handle make) {
                return counts_of(unlocked(race_neighbors, context_of(context), caller,

@@ -73,4 +73,16 @@ struct Picks {
 Picks pick_neighbors(const Context& context, const char* caller,
                      std::span<const PickRequest> requests, const AllocateIds& allocate);
 
+/// Picks as whole edges. These arrays were allocated after those of the picks, in this order.
+struct PickedEdges {
+  Picks picks;
+  /// The node that each pick was made for.
+  View seeds;
+  View edge_ids;
+};
+
+/// `pick_neighbors`, with the near end and the id of each edge. It runs on the CPU alone.
+PickedEdges pick_edges(const Context& context, const char* caller,
+                       std::span<const PickRequest> requests, const AllocateIds& allocate);
+
 }  // namespace edgewise

@@ -49,12 +49,12 @@ def test_a_sampled_block_is_the_block_of_the_sampled_edges(backend, idtype):
 def test_each_step_is_one_native_call(monkeypatch):
     g, calls = typed_graph(), collections.Counter()
     seeds = {ntype: g.nodes(ntype) for ntype in g.ntypes}
-    for name in ("pick_neighbors", "sample_block", "renumber", "relabel"):
+    for name in ("pick_edges", "sample_block", "renumber", "relabel"):
         kernel = getattr(core, name)
         monkeypatch.setattr(core, name, lambda *a, f=kernel, n=name: calls.update([n]) or f(*a))
     sample_block(g, seeds, 2)
     dgl.to_block(g.sample_neighbors(seeds, 2), seeds)
-    assert calls == {"pick_neighbors": 1, "sample_block": 1, "renumber": 1}
+    assert calls == {"pick_edges": 1, "sample_block": 1, "renumber": 1}
 
 
 def test_a_block_pickles_each_edge_once():

@@ -90,9 +90,13 @@ def excluded_by_row(relation: Relation, ids: Tensor, name: str) -> Tensor | None
     if ids.is_cpu and relation.num_edges * max(relation.sizes[:2]) < 2**63:
         # For the few ids of one batch, numpy takes a fifth of torch's time.
         edges, count = ids.numpy(), relation.num_edges
-        keys = np.sort(rows.numpy()[edges].astype(np.int64) * count + edges)
-        keys = keys[np.append(True, keys[1:] != keys[:-1])]
-        return torch.from_numpy(np.stack(np.divmod(keys, count), 1))
+        keys = np.multiply(rows.numpy()[edges], count, dtype=np.int64) + edges
+        keys.sort()
+        if (repeats := keys[1:] == keys[:-1]).any():
+            keys = np.delete(keys, repeats.nonzero())
+        pairs = np.empty((len(keys), 2), np.int64)
+        np.divmod(keys, count, out=(pairs[:, 0], pairs[:, 1]))
+        return torch.from_numpy(pairs)
     ids = ids.unique()
     rows, order = rows.index_select(0, ids).sort(stable=True)
     return torch.stack([rows, ids.index_select(0, order)], 1).long()

@@ -68,7 +68,7 @@ def sample_neighbors(
     topology, weights = topology_of(g, caller), read_weights(g, prob, caller)
     around = Neighborhoods(topology, caller, edge_dir, weights, replace, exclude_edges)
     seeds = read_seeds(topology, nodes, sampling_device(g, nodes), caller)
-    edges = around.edges(seeds, around.picks(seeds, around.rules(fanout)))
+    edges = around.picked_edges(seeds, around.rules(fanout))
     sampled = frontier(g, edges, copy_ndata, copy_edata)
     if _dist_training and not copy_edata:
         ids = [each.ids for each in edges]
@@ -132,7 +132,7 @@ def sample_neighbors_biased(
     seeds[node_type] = topology.ids(nodes, None, "nodes", caller)
     around = Neighborhoods(topology, caller, edge_dir, replace=replace)
     rule = around.rules(fanout)[0]._replace(weights=weights, tag_offsets=offsets)
-    edges = around.edges(seeds, around.picks(seeds, [rule]))
+    edges = around.picked_edges(seeds, [rule])
     return frontier(g, edges, copy_ndata, copy_edata).to(output_device)
 
 
@@ -183,5 +183,5 @@ def select_topk(
             raise DGLError(f"{caller}: the edge feature {weight!r} does not exist for {etype}.")
         values = values.int() if values.dtype == torch.uint8 else values  # not a mask here
         rules.append(Rule(count, "smallest" if ascending else "largest", 0, values))
-    edges = around.edges(seeds, around.picks(seeds, rules))
+    edges = around.picked_edges(seeds, rules)
     return frontier(g, edges, copy_ndata, copy_edata).to(output_device)

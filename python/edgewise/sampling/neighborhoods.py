@@ -5,8 +5,16 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from edgewise._kernels.backend import converts_natively
 from edgewise._kernels.degree_hints import has_no_empty_row
-from edgewise._kernels.sampling.neighbors import Picks, Request, Rule, pick_all, pick_block
+from edgewise._kernels.sampling.neighbors import (
+    Picks,
+    Request,
+    Rule,
+    pick_all,
+    pick_block,
+    pick_edges,
+)
 from edgewise._kernels.sampling.race import Race, race_neighbors
 from edgewise._kernels.sampling.relabel import NodeSet
 from edgewise.features.lazy import Column, Deferred
@@ -84,6 +92,18 @@ class Neighborhoods:
             src, dst = (picked.nodes, own) if self._format == "csc" else (own, picked.nodes)
             found.append(Edges(src, dst, picked.edge_ids()))
         return found
+
+    def picked_edges(self, seeds: Sequence[Tensor], rules: Sequence[Rule]) -> list[Edges]:
+        """The `edges` of what the `rules` pick around the `seeds`. The CPU takes one call."""
+        requests = self._requests(seeds, rules) if converts_natively(seeds[0]) else None
+        if not requests:
+            return self.edges(seeds, self.picks(seeds, rules))
+        found = pick_edges(list(requests.values()), self._format, self._caller)
+        if self._format == "csr":
+            found = [(own, far, ids) for far, own, ids in found]
+        by_type = dict(zip(requests, map(Edges._make, found), strict=True))
+        new = seeds[0].new_empty
+        return [by_type.get(i) or Edges(new(0), new(0), new(0)) for i in range(len(self.ends))]
 
     def layer(self, seeds: Sequence[Tensor], fanout: Fanout) -> SampledLayer:
         """`fanout` edges to each of the `seeds` in each relation, in CSC.

@@ -58,8 +58,13 @@ def gather_natively(source: Tensor, ids: Tensor) -> Tensor:
     """The kernel itself, for a contiguous `source` that the device of `ids` can read."""
     out = source.new_empty((ids.shape[0], *source.shape[1:]), device=ids.device)
     if out.numel():
-        # A tensor of one element counts as contiguous whatever its stride.
-        flat = (each.detach().as_strided((each.numel(),), (1,)) for each in (source, out))
-        given, wanted = (each.view(torch.uint8) for each in flat)
-        core.gather_rows(context(ids), given, source.shape[0], ids.contiguous(), wanted)
+        core.gather_rows(context(ids), _raw(source), source.shape[0], ids.contiguous(), _raw(out))
     return out
+
+
+def _raw(tensor: Tensor) -> Tensor:
+    """The memory of a contiguous tensor, in a type that the extension takes."""
+    if tensor.dtype in _NUMBERS and tensor.ndim <= 2:
+        return tensor
+    # A tensor of one element counts as contiguous whatever its stride.
+    return tensor.detach().as_strided((tensor.numel(),), (1,)).view(torch.uint8)

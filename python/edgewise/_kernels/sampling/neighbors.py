@@ -97,6 +97,16 @@ def pick_all(requests: Sequence[Request], name: str, caller: str) -> list[Picks]
     return picks_from(native, made, core.pick_neighbors(context(like), caller, native, made))
 
 
+def pick_edges(
+    requests: Sequence[Request], name: str, caller: str
+) -> list[tuple[Tensor, Tensor, Tensor]]:
+    """`pick_all` on the CPU, as (far ends, seeds, ids) of the edges of each request."""
+    like = requests[0].seeds
+    native, made = native_requests(requests, name), Outputs(like.device)
+    counts = core.pick_edges(context(like), caller, native, made)
+    return list(zip(*(divided(joined, counts) for joined in made[2:]), strict=True))
+
+
 def pick_block(
     requests: Sequence[Request],
     name: str,
