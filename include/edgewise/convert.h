@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "edgewise/adjacency.h"
@@ -11,7 +12,7 @@ namespace edgewise {
 
 /// Sorts `coo` by source (CSR) or destination (CSC) into the views of `out`, keeping the edges of
 /// a row in id order. Returns false, having written only `out.first`, if the CPU finds that they
-/// were sorted already.
+/// were sorted already. On the CPU, `out` may lack edge ids, and may be int32 where `coo` is int64.
 bool compress(const Context& context, const Adjacency& coo, const Adjacency& out);
 
 /// Writes the edges of a CSR or CSC adjacency to the views of `coo`, in id order.
@@ -22,9 +23,9 @@ void expand(const Context& context, const Adjacency& compressed, const Adjacency
 std::int64_t measure_rows(const Context& context, const Adjacency& compressed, const View& rows,
                           const View& offsets);
 
-/// Copies the far ends and the ids of those edges. All four views have one id type.
+/// Copies the far ends of those edges, and their ids if asked. All four views have one id type.
 void copy_rows(const Context& context, const Adjacency& compressed, const View& rows,
-               const View& offsets, const View& nodes, const View& edge_ids);
+               const View& offsets, const View& nodes, const std::optional<View>& edge_ids);
 
 /// Writes the disjoint union of COO `parts` to the views of `coo`.
 void concatenate(const Context& context, std::span<const Adjacency> parts, const Adjacency& coo);

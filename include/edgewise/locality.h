@@ -13,7 +13,7 @@ namespace edgewise {
 bool order_by_community(const Context& context, const Adjacency& adjacency, const View& order);
 
 /// Copies the rows of `adjacency` to the views of `out`, in the order of `out.row_ids`.
-/// `out` needs edge ids, and may have another id type.
+/// `out` may have another id type. Without edge ids it serves only ops that do not read them.
 void reorder_rows(const Context& context, const Adjacency& adjacency, const Adjacency& out);
 
 }  // namespace edgewise

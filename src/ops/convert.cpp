@@ -1,5 +1,7 @@
 #include "edgewise/convert.h"
 
+#include <algorithm>
+
 #include "cpu/structure/convert.h"
 #include "cuda/formats.h"
 #include "ops/backend.h"
@@ -7,13 +9,18 @@
 namespace edgewise {
 namespace {
 
-void check_pair(const Checker& check, const Adjacency& coo, const Adjacency& compressed) {
+/// With `may_narrow`, the compressed format may have int32 ids where the COO has int64.
+void check_pair(const Checker& check, const Adjacency& coo, const Adjacency& compressed,
+                bool may_narrow) {
   const Neighbours flat = check.structure(coo, {Format::kCoo});
   const Neighbours grouped = check.structure(compressed, {Format::kCsc, Format::kCsr});
-  check.require(flat.rows.edges == grouped.rows.edges && flat.nodes.wide == grouped.nodes.wide &&
+  const bool narrows = may_narrow && flat.nodes.wide && !grouped.nodes.wide &&
+                       std::max(coo.num_src, coo.num_dst) <= INT32_MAX;
+  check.require(flat.rows.edges == grouped.rows.edges &&
+                    (narrows || flat.nodes.wide == grouped.nodes.wide) &&
                     coo.num_src == compressed.num_src && coo.num_dst == compressed.num_dst,
                 "the two formats differ in size or id type.");
-  check.require(flat.nodes.wide || flat.rows.edges <= INT32_MAX, flat.rows.edges,
+  check.require(grouped.nodes.wide || flat.rows.edges <= INT32_MAX, flat.rows.edges,
                 " edges do not fit in int32.");
 }
 
@@ -21,16 +28,16 @@ void check_pair(const Checker& check, const Adjacency& coo, const Adjacency& com
 
 bool compress(const Context& context, const Adjacency& coo, const Adjacency& out) {
   const Checker check{"compress", context};
-  check_pair(check, coo, out);
-  check.require(out.edge_ids.has_value(), "the output needs room for edge ids.");
+  check_pair(check, coo, out, !context.device.is_cuda());
   if (!uses_cuda(check)) return cpu::compress(context, coo, out);
+  check.require(out.edge_ids.has_value(), "the output needs room for edge ids.");
   if constexpr (cuda::kCompiled) cuda::compress(context, coo, out);
   return true;
 }
 
 void expand(const Context& context, const Adjacency& compressed, const Adjacency& coo) {
   const Checker check{"expand", context};
-  check_pair(check, coo, compressed);
+  check_pair(check, coo, compressed, false);
   if (!uses_cuda(check)) {
     cpu::expand(context, compressed, coo);
   } else if constexpr (cuda::kCompiled) {

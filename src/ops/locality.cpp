@@ -21,16 +21,16 @@ void reorder_rows(const Context& context, const Adjacency& adjacency, const Adja
   check.require_cpu();
   const Neighbours from = check.structure(adjacency, {Format::kCsc, Format::kCsr});
   const Neighbours to = Checker{check.op, context, kTakesRowIds}.structure(out, {adjacency.format});
-  check.require(out.row_ids && out.edge_ids && to.rows.edges == from.rows.edges &&
+  check.require(out.row_ids && to.rows.edges == from.rows.edges &&
                     out.num_src == adjacency.num_src && out.num_dst == adjacency.num_dst,
-                "the output needs the input's sizes, row ids and room for edge ids.");
+                "the output needs the input's sizes, and row ids.");
   check.require(to.nodes.wide || (to.rows.edges <= INT32_MAX && out.num_src <= INT32_MAX &&
                                   out.num_dst <= INT32_MAX),
                 "the graph is too large for int32 ids.");
   const View order = out.row_ids.value_or(View{});
   check.require(measure_rows(context, adjacency, order, out.first) == from.rows.edges,
                 "the row ids must be a permutation.");
-  copy_rows(context, adjacency, order, out.first, out.second, out.edge_ids.value_or(View{}));
+  copy_rows(context, adjacency, order, out.first, out.second, out.edge_ids);
 }
 
 }  // namespace edgewise

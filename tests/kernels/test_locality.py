@@ -27,7 +27,7 @@ def everything_is_large(monkeypatch):
 
 
 def planned(g):
-    return any("in node order" in name for name in g._graph.relation().plans)
+    return any("in node order" in name for name in g.memory_usage().plans)
 
 
 def homogeneous(edges):
@@ -65,7 +65,7 @@ def test_the_plan_is_made_late_counted_and_dropped_on_mutation(everything_is_lar
         ["csc -> csc by community"],
         [],
     ]
-    assert sizes[0] == sizes[1] == sizes[3] - 4 * (2 * g.num_nodes() + 1 + 2 * g.num_edges())
+    assert sizes[0] == sizes[1] == sizes[3] - 4 * (2 * g.num_nodes() + 1 + g.num_edges())
     g.add_edges([0], [1])
     assert not planned(g)
 

@@ -38,7 +38,7 @@ class _Aggregate(Op):
         onto: str,
     ) -> Tensor:
         out = self.allocate(layouts, features, onto)
-        adjacency = gathering(layouts, GROUPED_BY[onto], features)
+        adjacency = gathering(layouts, GROUPED_BY[onto], features, weight is not None)
         far = _OTHER_END[onto]
         factor, target = weight, "e"
         if far_power == -1 and out.dtype == torch.float16:

@@ -10,7 +10,7 @@ from torch.nn.functional import leaky_relu
 from edgewise._kernels.backend import SCORES, accumulator, context, core, dense, runs_natively
 from edgewise._kernels.edge_softmax import edge_softmax
 from edgewise._kernels.layouts import Layouts
-from edgewise._kernels.locality import gathering
+from edgewise._kernels.locality import gathering, in_lasting_order
 from edgewise._kernels.messages import sddmm, spmm
 from edgewise._kernels.op import Op, Saved
 from edgewise._kernels.portable.dropout import drop
@@ -31,6 +31,10 @@ class Inputs(NamedTuple):
     factor: float
     dropout: float
     with_weights: bool
+
+    @property
+    def reads_edge_ids(self) -> bool:
+        return self.seed is not None or self.edge_weight is not None or self.with_weights
 
 
 def _native_inputs(given: Inputs) -> tuple[Any, ...]:
@@ -56,7 +60,8 @@ class _Attention(Op):
         given = Inputs(*args)
         out, stats, weights = self.allocate(layouts, *args)
         tensors = (dense(given.bias), out, stats, weights if given.with_weights else None)
-        core.attention(context(out), gathering(layouts, "csc", out), _native_inputs(given), tensors)
+        adjacency = gathering(layouts, "csc", out, given.reads_edge_ids)
+        core.attention(context(out), adjacency, _native_inputs(given), tensors)
         return out, stats, weights
 
     def composite(self, layouts: Layouts, *args: Any) -> tuple[Tensor, ...]:
@@ -139,9 +144,11 @@ class _AttentionBackward(Op):
     def native(self, layouts: Layouts, *args: Any) -> tuple[Tensor, ...]:
         grads = self.allocate(layouts, *args)
         given = Inputs(*args[:-4])
-        # The vector's gradient is a sum over all rows, whose rounding would follow their order.
+        # The vector's gradient is a sum over all rows, whose rounding follows their order.
         formats = (
-            gathering(layouts, name, args[-3]) if given.vector is None else layouts.native(name)
+            gathering(layouts, name, args[-3], given.reads_edge_ids)
+            if given.vector is None
+            else in_lasting_order(layouts, name, given.reads_edge_ids)
             for name in ("csc", "csr")
         )
         core.attention_backward(

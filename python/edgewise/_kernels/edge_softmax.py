@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from edgewise._kernels.backend import accumulator, context, core
+from edgewise._kernels.compact_rows import grouped
 from edgewise._kernels.extremes import spmm_extreme
 from edgewise._kernels.layouts import GROUPED_BY, Layouts
 from edgewise._kernels.messages import sddmm, spmm
@@ -19,7 +20,8 @@ class _EdgeSoftmax(Op):
 
     def native(self, layouts: Layouts, scores: Tensor, onto: str) -> Tensor:
         out = self.allocate(layouts, scores, onto)
-        core.edge_softmax(context(out), layouts.native(GROUPED_BY[onto]), scores.contiguous(), out)
+        adjacency = grouped(layouts, GROUPED_BY[onto], reads_edge_ids=True)
+        core.edge_softmax(context(out), adjacency, scores.contiguous(), out)
         return out
 
     def portable(self, layouts: Layouts, scores: Tensor, onto: str) -> Tensor:
@@ -54,7 +56,7 @@ class _EdgeSoftmaxBackward(Op):
 
     def native(self, layouts: Layouts, softmax: Tensor, grad: Tensor, onto: str) -> Tensor:
         out = self.allocate(layouts, softmax, grad, onto)
-        adjacency = layouts.native(GROUPED_BY[onto])
+        adjacency = grouped(layouts, GROUPED_BY[onto], reads_edge_ids=True)
         core.edge_softmax_backward(
             context(out), adjacency, softmax.contiguous(), grad.contiguous(), out
         )

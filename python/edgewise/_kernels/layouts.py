@@ -29,6 +29,15 @@ class Compressed(NamedTuple):
     edge_ids: Tensor | None
 
 
+class CompactRows(NamedTuple):
+    """CSR or CSC in int32, for the CPU's message kernels alone. See compact_rows.py."""
+
+    indptr: Tensor
+    indices: Tensor
+    edge_ids: Tensor | None  # None until a kernel reads them
+    order: Tensor | None = None  # the node of each row, if that is not the row's number
+
+
 _by_anchor: "weakref.WeakValueDictionary[int, Layouts]" = weakref.WeakValueDictionary()
 # Some versions of torch detach a compiled function's inputs, which makes new tensor objects.
 _by_address: "weakref.WeakValueDictionary[int, Layouts]" = weakref.WeakValueDictionary()
@@ -47,6 +56,8 @@ class Layouts:
 
     # The formats that were converted from another, whose rows list their edges in id order.
     made_here: frozenset[str] = frozenset()
+    # By format: what kernels read in place of one that is not made, or its rows in another order.
+    compact: Mapping[str, CompactRows] = MappingProxyType({})
     # On a GPU: for the formats of which the host knows it, a bound on the edges of a row.
     longest_rows: Mapping[str, int] = MappingProxyType({})
     # On a GPU: the formats of which the host knows that they list the edges in id order.
@@ -159,6 +170,18 @@ class Layouts:
         yield from (("plan", name, tensor) for name, tensor in self.plans.items())
         if self.private_copy is not None:
             yield from (("plan", "copy for fusion", part[2]) for part in self.private_copy.held())
+        for name, rows in self.compact.items():
+            label = ("plan", f"{name} in node order") if name in self.formats else ("format", name)
+            yield from ((*label, tensor) for tensor in rows if tensor is not None)
+
+    def made(self) -> set[str]:
+        """The formats that exist, in full or as compact rows."""
+        return {*self.formats, *self.compact}
+
+    @property
+    def origin(self) -> str:
+        """The format that others are converted from."""
+        return "coo" if "coo" in self.formats else self.layout
 
     def is_plain(self, *values: object) -> bool:
         """Whether a kernel may be called directly on this structure and these arguments."""
@@ -213,6 +236,8 @@ class Layouts:
             if name in self.allowed and may_keep_results(self.device):
                 arrays = self.formats.setdefault(name, arrays)
                 self.made_here |= {name}
+                if name in self.compact and self.compact[name].order is None:
+                    self.compact = {k: rows for k, rows in self.compact.items() if k != name}
         if tracing.active:
             tracing.note_format(name)
         return arrays
@@ -238,27 +263,33 @@ class Layouts:
         """The degrees, counted anew."""
         if (grouped := self.formats.get(GROUPED_BY[side])) is not None:
             return grouped.indptr.diff()
+        if (rows := self.compact.get(GROUPED_BY[side])) is not None and rows.order is None:
+            return rows.indptr.diff().to(self.idtype)
         ends = self.formats["coo"][side == "v"] if "coo" in self.formats else self._stored[1]
         if ends.is_cpu:  # On a GPU, bincount would wait for the device.
             validate.check_range(ends, self.count(side), "the graph", "degrees")
             return torch.bincount(ends, minlength=self.count(side)).to(self.idtype)
         return ends.new_zeros(self.count(side)).index_add_(0, ends, torch.ones_like(ends))
 
+    def ends_for_now(self) -> tuple[Tensor, Tensor]:
+        """(sources, destinations) in edge-id order. If they have to be made, they are not kept."""
+        origin = self.origin
+        if origin == "coo":
+            return self.formats[origin]
+        return convert.expand(origin, self.formats[origin], self.num_src, self.num_dst)
+
     def _convert(self, name: str) -> Any:
-        origin = "coo" if "coo" in self.formats else self.layout
         if not tracing.active:
-            return self._make(name, origin)
+            return self._make(name)
         with tracing.recording("convert", self.device, has_kernels_for(self._stored[1])) as record:
             record.conversions.append(
-                f"{origin} -> {name}" + ("" if name in self.allowed else " (not kept)")
+                f"{self.origin} -> {name}" + ("" if name in self.allowed else " (not kept)")
             )
             tracing.note_format(name)
-            return self._make(name, origin)
+            return self._make(name)
 
-    def _make(self, name: str, origin: str) -> Any:
-        coo = self.formats[origin]
-        if origin != "coo":
-            coo = convert.expand(origin, coo, self.num_src, self.num_dst)
+    def _make(self, name: str) -> Any:
+        coo = self.ends_for_now()
         if name == "coo":
             return coo
         compress = convert.compress_ordered if name in self.in_id_order else convert.compress

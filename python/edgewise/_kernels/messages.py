@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.backend import COMBINES, REDUCERS, TARGETS, context, core
+from edgewise._kernels.compact_rows import grouped
 from edgewise._kernels.layouts import GROUPED_BY, Layouts
 from edgewise._kernels.locality import gathering
 from edgewise._kernels.op import Op, Saved, batch_as_features
@@ -41,12 +42,21 @@ def native_message(
 
 
 def native_adjacency(
-    layouts: Layouts, name: str, lhs: Tensor, rhs: Tensor | None, lhs_target: str, rhs_target: str
+    layouts: Layouts,
+    name: str,
+    lhs: Tensor,
+    rhs: Tensor | None,
+    lhs_target: str,
+    rhs_target: str,
+    writes_edges: bool = False,
 ) -> tuple[Any, ...]:
     """The format `name` as the extension takes it, in the order that suits what is gathered."""
+    with_ids = writes_edges or lhs_target == "e" or (rhs is not None and rhs_target == "e")
     far = "u" if name == "csc" else "v"
     rows = lhs if lhs_target == far else rhs if rhs_target == far else None
-    return layouts.native(name) if rows is None else gathering(layouts, name, rows)
+    if rows is None:
+        return grouped(layouts, name, with_ids)
+    return gathering(layouts, name, rows, with_ids)
 
 
 class Arguments(NamedTuple):
@@ -171,7 +181,9 @@ class _Sddmm(MessageOp):
         if combine == "dot" and lhs.shape[-1] == 1:
             combine = "mul"
         name = sddmm_format(layouts, lhs, combine, *targets)
-        adjacency = native_adjacency(layouts, name, lhs, rhs, *targets)
+        adjacency = native_adjacency(
+            layouts, name, lhs, rhs, targets[0], targets[1], writes_edges=True
+        )
         core.sddmm(context(out), adjacency, native_message(lhs, rhs, combine, *targets), out)
         return out
 

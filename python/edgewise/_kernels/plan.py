@@ -22,7 +22,7 @@ def sddmm_format(
         code = core.sorted_format(_facts(layouts), _size(lhs), *message)
         if code is not None:
             return list(FORMAT_CODES)[code]
-    return "coo" if "coo" in layouts.formats else layouts.layout
+    return layouts.origin
 
 
 def gains_from_locality(layouts: Layouts, name: str, features: Tensor) -> bool:
@@ -30,6 +30,11 @@ def gains_from_locality(layouts: Layouts, name: str, features: Tensor) -> bool:
     return features.is_cpu and core.gains_from_locality(
         _facts(layouts), FORMAT_CODES[name], _size(features)
     )
+
+
+def may_gain_from_locality(layouts: Layouts, name: str) -> bool:
+    """Whether `gains_from_locality` holds of the format `name` for large enough features."""
+    return core.gains_from_locality(_facts(layouts), FORMAT_CODES[name], (1, 1 << 40))
 
 
 def maps_before_sum(
@@ -43,8 +48,7 @@ def maps_before_sum(
 
 
 def _facts(layouts: Layouts) -> tuple[int, int, int, list[int], list[int]]:
-    # A copy of the names, since another thread may add a format meanwhile.
-    made = [FORMAT_CODES[name] for name in tuple(layouts.formats)]
+    made = [FORMAT_CODES[name] for name in layouts.made()]
     return (*layouts.sizes, made, [FORMAT_CODES[name] for name in layouts.allowed])
 
 

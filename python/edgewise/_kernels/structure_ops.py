@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.compact_rows import grouped
 from edgewise._kernels.devices import is_capturing
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.op import Op
@@ -65,7 +66,7 @@ def _check_in_edges(layouts: Layouts, message: str) -> None:
     # The answer is kept, so that a GPU is waited for only once. A capture cannot wait.
     if not (layouts.reaches_all or is_capturing(layouts.device)):
         if "csc" in layouts.allowed:
-            layouts.real_format("csc")  # The layer will need it, and it gives the degrees for free.
+            grouped(layouts, "csc", False)  # The layer needs it, and it gives the degrees for free.
         if not layouts.real_degrees("v").all():
             raise DGLError(message)
         layouts.reaches_all = True

@@ -22,7 +22,7 @@ def format_report(topology: Topology) -> dict[str, list[str]]:
     """The allowed formats of `topology`, as "created" or "not created"."""
     relations = topology.relations
     allowed = relations[0].allowed
-    made = [name for name in allowed if all(name in each.formats for each in relations)]
+    made = [name for name in allowed if all(name in each.made() for each in relations)]
     return {"created": made, "not created": [name for name in allowed if name not in made]}
 
 

@@ -38,7 +38,7 @@ def summarise(graphs: Sequence[DGLGraph]) -> tuple[str, list[Listing]]:
         ):
             edges[etype] += relation.num_edges
             features |= _features(f"edges {etype[1]}", frame.schemes.items())
-            formats |= dict.fromkeys(relation.formats)
+            formats |= dict.fromkeys([*relation.formats, *relation.compact])
         for part in g.memory_usage().parts:
             memory[part.kind, part.name, part.device] += part.bytes
 

@@ -82,7 +82,10 @@ class Relation(Layouts):
             for name, tensors in self.formats.items()
         }
         allowed = tuple(name for name in FORMATS if _MIRRORED[name] in self.allowed)
-        return self.from_formats(formats, self.num_dst, self.num_src, allowed)
+        turned = self.from_formats(formats, self.num_dst, self.num_src, allowed)
+        if self.is_plain() and self.compact:
+            turned.compact = {_MIRRORED[name]: rows for name, rows in self.compact.items()}
+        return turned
 
     def require(self, formats: Sequence[str], caller: str) -> None:
         """Refuse a query that none of the allowed formats serves."""

@@ -35,6 +35,7 @@ EDGEWISE_INLINE void each_row(const SpmmProblem& problem, const Operands& operan
   for (int64_t row = range.begin; row < range.end; ++row) {
     const Range edges =
         positions({{offsets, sizeof(Id) == 8}, rows.count, rows.edges}, row, lhs.fault);
+    const int64_t node = node_of(rows, row, lhs.fault);
     Real<T> result = 0;
     if (edges.begin < edges.end) {
       // In parts and with alternate edges apart, as in the narrow tiles of spmm.cpp, which must
@@ -54,10 +55,10 @@ EDGEWISE_INLINE void each_row(const SpmmProblem& problem, const Operands& operan
         result = begin == edges.begin ? part : fold(part, result);
       }
       if (averages) result /= static_cast<Real<T>>(edges.end - edges.begin);
-      if (scale != nullptr) result *= load_one(scale + row);
+      if (scale != nullptr) result *= load_one(scale + node);
     }
-    if (addend != nullptr) result += load_one(addend + (row * addend_stride));
-    store_first(out + row, splat<T>(result), 1);
+    if (addend != nullptr) result += load_one(addend + (node * addend_stride));
+    store_first(out + node, splat<T>(result), 1);
   }
 }
 

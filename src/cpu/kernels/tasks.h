@@ -30,7 +30,7 @@ template <Isa>
 void spmm_rows(const SpmmProblem& problem, const Operands& operands, const Source& addend,
                Range rows, Share share);
 
-/// The same for copies or products of single numbers, without winners, row ids or `at_row`.
+/// The same for copies or products of single numbers, without winners or `at_row`.
 template <Isa>
 void spmv_rows(const SpmmProblem& problem, const Operands& operands, Range rows);
 

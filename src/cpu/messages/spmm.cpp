@@ -26,8 +26,8 @@ bool is_spmv(const SpmmProblem& problem) {
   const Messages& messages = problem.messages;
   return message_width(messages) == 1 &&
          (messages.combine == Combine::kCopy || messages.combine == Combine::kMul) &&
-         problem.lhs_winners == nullptr && problem.rhs_winners == nullptr &&
-         problem.rows.nodes.data == nullptr && !messages.lhs.at_row && !messages.rhs.at_row;
+         problem.lhs_winners == nullptr && problem.rhs_winners == nullptr && !messages.lhs.at_row &&
+         !messages.rhs.at_row;
 }
 
 void reduce_rows(const Context& context, const SpmmProblem& problem, Call& call) {

@@ -74,13 +74,14 @@ struct Groups {
   }
 
   /// Turns the counts into slots, and writes where each group starts and where the last ends.
-  void place(Id* starts) {
+  template <class Out>
+  void place(Out* starts) {
     Count total = 0;
     for (int64_t group = 0; group < count; ++group) {
-      starts[group] = static_cast<Id>(total);
+      starts[group] = static_cast<Out>(total);
       for (auto& counts : next) total += std::exchange(counts[group], total);
     }
-    starts[count] = static_cast<Id>(total);
+    starts[count] = static_cast<Out>(total);
   }
 
   /// Calls move(edge, slot) for every edge, and fetch(slot) a little earlier.
@@ -101,16 +102,17 @@ struct Groups {
   }
 };
 
-template <class Id, class Count>
+/// From ids of the type Id to those of the type Out. `edge_ids` is null if they are not wanted.
+template <class Id, class Out, class Count>
 struct Sort {
   const Context& context;
   const Id* keys;
   const Id* others;
   int64_t rows;
   int64_t edges;
-  Id* offsets;
-  Id* nodes;
-  Id* edge_ids;
+  Out* offsets;
+  Out* nodes;
+  Out* edge_ids;
 
   [[nodiscard]] bool directly() const {
     Groups<Id, Count> groups(context, keys, edges, rows, 0);
@@ -150,28 +152,31 @@ struct Sort {
                     memory.get(), spare);
       }
     });
-    offsets[rows] = static_cast<Id>(edges);
+    offsets[rows] = static_cast<Out>(edges);
     return true;
   }
 
  private:
   struct Spare {
     std::vector<Count> slots;
-    std::vector<Id> nodes;
-    std::vector<Id> edge_ids;
+    std::vector<Out> nodes;
+    std::vector<Out> edge_ids;
   };
+
+  /// An id that does not fit was overwritten after its check. It must stay out of range.
+  static Out narrowed(Id id) { return std::in_range<Out>(id) ? static_cast<Out>(id) : -1; }
 
   [[nodiscard]] auto fetcher() const {
     return [nodes = nodes, edge_ids = edge_ids](Count slot) {
       __builtin_prefetch(nodes + slot);
-      __builtin_prefetch(edge_ids + slot);
+      if (edge_ids != nullptr) __builtin_prefetch(edge_ids + slot);
     };
   }
 
   [[nodiscard]] auto mover() const {
     return [nodes = nodes, edge_ids = edge_ids, others = others](int64_t edge, Count slot) {
-      nodes[slot] = others[edge];
-      edge_ids[slot] = static_cast<Id>(edge);
+      nodes[slot] = narrowed(others[edge]);
+      if (edge_ids != nullptr) edge_ids[slot] = static_cast<Out>(edge);
     };
   }
 
@@ -181,30 +186,30 @@ struct Sort {
     for (int64_t at = held.begin; at < held.end; ++at) ++slots[low[at]];
     auto total = static_cast<Count>(held.begin);
     for (int64_t row = own.begin; row < own.end; ++row) {
-      offsets[row] = static_cast<Id>(total);
+      offsets[row] = static_cast<Out>(total);
       total += std::exchange(slots[row - own.begin], total);
     }
     spare.nodes.assign(nodes + held.begin, nodes + held.end);
-    spare.edge_ids.assign(edge_ids + held.begin, edge_ids + held.end);
+    if (edge_ids != nullptr) spare.edge_ids.assign(edge_ids + held.begin, edge_ids + held.end);
     for (int64_t at = held.begin; at < held.end; ++at) {
       const Count slot = slots[low[at]]++;
       nodes[slot] = spare.nodes[at - held.begin];
-      edge_ids[slot] = spare.edge_ids[at - held.begin];
+      if (edge_ids != nullptr) edge_ids[slot] = spare.edge_ids[at - held.begin];
     }
   }
 };
 
-template <class Id, class Count>
+template <class Id, class Out, class Count>
 bool sort_edges(const Context& context, const Adjacency& coo, const Adjacency& out) {
   const bool by_source = out.format == Format::kCsr;
-  const Sort<Id, Count> sort{context,
-                             ids<Id>(by_source ? coo.first : coo.second),
-                             ids<Id>(by_source ? coo.second : coo.first),
-                             by_source ? coo.num_src : coo.num_dst,
-                             coo.num_edges(),
-                             fresh_ids<Id>(out.first),
-                             fresh_ids<Id>(out.second),
-                             fresh_ids<Id>(out.edge_ids.value_or(View{}))};
+  const Sort<Id, Out, Count> sort{context,
+                                  ids<Id>(by_source ? coo.first : coo.second),
+                                  ids<Id>(by_source ? coo.second : coo.first),
+                                  by_source ? coo.num_src : coo.num_dst,
+                                  coo.num_edges(),
+                                  fresh_ids<Out>(out.first),
+                                  fresh_ids<Out>(out.second),
+                                  fresh_ids<Out>(out.edge_ids.value_or(View{}))};
   const bool is_small = sort.edges <= kMostDirectEdges || sort.rows <= kMostDirectRows;
   return is_small ? sort.directly() : sort.by_buckets();
 }
@@ -213,10 +218,14 @@ bool sort_edges(const Context& context, const Adjacency& coo, const Adjacency& o
 
 bool compress(const Context& context, const Adjacency& coo, const Adjacency& out) {
   if (coo.second.dtype == DType::kInt32) {
-    return sort_edges<std::int32_t, std::uint32_t>(context, coo, out);
+    return sort_edges<std::int32_t, std::int32_t, std::uint32_t>(context, coo, out);
   }
-  return coo.num_edges() <= UINT32_MAX ? sort_edges<int64_t, std::uint32_t>(context, coo, out)
-                                       : sort_edges<int64_t, std::uint64_t>(context, coo, out);
+  if (out.second.dtype == DType::kInt32) {
+    return sort_edges<int64_t, std::int32_t, std::uint32_t>(context, coo, out);
+  }
+  return coo.num_edges() <= UINT32_MAX
+             ? sort_edges<int64_t, int64_t, std::uint32_t>(context, coo, out)
+             : sort_edges<int64_t, int64_t, std::uint64_t>(context, coo, out);
 }
 
 }  // namespace edgewise::cpu

@@ -14,6 +14,7 @@ namespace edgewise {
 namespace {
 
 constexpr int64_t kRowsAhead = 24;
+constexpr int64_t kShortBytes = 128;
 
 /// The checked arguments that both passes have.
 struct Selection {
@@ -43,15 +44,21 @@ struct Selection {
   }
 };
 
-void copy_run(Ids from, cpu::Range run, IdsOut to, int64_t start) {
+/// `spare` ids from the start of the run may be read, and as many from `start` overwritten.
+void copy_run(Ids from, cpu::Range run, IdsOut to, int64_t start, int64_t spare) {
   if (from.data == nullptr || from.wide != to.wide || run.begin == run.end) {
     for (int64_t at = run.begin; at < run.end; ++at) set_id(to, start++, id_at(from, at));
     return;
   }
   const int64_t bytes = to.wide ? 8 : 4;
-  std::memcpy(static_cast<std::byte*>(to.data) + (start * bytes),
-              static_cast<const std::byte*>(from.data) + (run.begin * bytes),
-              (run.end - run.begin) * bytes);
+  void* target = static_cast<std::byte*>(to.data) + (start * bytes);
+  const void* source = static_cast<const std::byte*>(from.data) + (run.begin * bytes);
+  // A copy of one length for all short rows is predicted. Later rows overwrite the excess.
+  if ((run.end - run.begin) * bytes <= kShortBytes && spare * bytes >= kShortBytes) {
+    std::memcpy(target, source, kShortBytes);
+  } else {
+    std::memcpy(target, source, (run.end - run.begin) * bytes);
+  }
 }
 
 }  // namespace
@@ -76,7 +83,7 @@ int64_t measure_rows(const Context& context, const Adjacency& compressed, const 
 }
 
 void copy_rows(const Context& context, const Adjacency& compressed, const View& rows,
-               const View& offsets, const View& nodes, const View& edge_ids) {
+               const View& offsets, const View& nodes, const std::optional<View>& edge_ids) {
   const Checker check{"select_rows", context};
   Selection selection(check, compressed, rows, offsets);
   selection.to.edges = nodes.rows();
@@ -86,12 +93,13 @@ void copy_rows(const Context& context, const Adjacency& compressed, const View& 
     return IdsOut{data, selection.rows.wide};
   };
   const IdsOut out_nodes = output(nodes);
-  const IdsOut out_ids = output(edge_ids);
+  const IdsOut out_ids = edge_ids ? output(*edge_ids) : IdsOut{};
   cpu::for_row_ranges(context, selection.to, 1, [&](cpu::Range range) {
     const Neighbours from = selection.from;
+    const int64_t end = std::min(id_at(selection.to.offsets, range.end), selection.to.edges);
     for (int64_t index = range.begin; index < range.end; ++index) {
       const cpu::Range later = selection.edges_of(index + kRowsAhead);
-      for (const Ids ids : {from.nodes, from.edge_ids}) {
+      for (const Ids ids : {from.nodes, edge_ids ? from.edge_ids : from.nodes}) {
         cpu::prefetch(ids, later.begin);
         cpu::prefetch(ids, later.end - 1);
       }
@@ -99,8 +107,9 @@ void copy_rows(const Context& context, const Adjacency& compressed, const View& 
       const cpu::Range room = cpu::positions(selection.to, index, selection.call.fault());
       check.require(room.end - room.begin == edges.end - edges.begin,
                     "the offsets are not those of these rows.");
-      copy_run(from.nodes, edges, out_nodes, room.begin);
-      copy_run(from.edge_ids, edges, out_ids, room.begin);
+      const int64_t spare = std::min(from.rows.edges - edges.begin, end - room.begin);
+      copy_run(from.nodes, edges, out_nodes, room.begin, spare);
+      if (edge_ids) copy_run(from.edge_ids, edges, out_ids, room.begin, spare);
     }
   });
   selection.call.finish();
