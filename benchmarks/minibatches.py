@@ -1,14 +1,17 @@
 """Times sampling and loaders, without a model. It uses DGL's API, so it runs on either library.
 
-    python benchmarks/minibatches.py
+    python benchmarks/minibatches.py [PEERS_DIR]
 
-Each figure is the best CPU time of several runs on one thread. Exits 1 when a target is missed.
+Each figure is the best CPU time of several runs on one thread. With the folder that make-peers
+filled it also runs DGL, which must be faster in no row. Exits 1 when a target is missed.
 """
 
+import json
 import sys
 import time
 
 import torch
+from peer import answer_of, python_of
 
 import dgl
 from dgl import dataloading
@@ -20,7 +23,7 @@ TARGETS = {
 }
 
 
-def milliseconds(run, repeats=15):
+def milliseconds(run, repeats=7):
     run()
     times = []
     for _ in range(repeats):
@@ -79,17 +82,20 @@ def loader_rows():
 def main():
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    times = {}
-    for rows in (hub_rows, relation_rows, loader_rows):
-        for name, run in rows():
-            times[name] = milliseconds(run)
-            print(f"{name:34}{times[name]:9.3f} ms", flush=True)
-    missed = False
+    groups = (hub_rows, relation_rows, loader_rows)
+    times = {name: milliseconds(run) for rows in groups for name, run in rows()}
+    if sys.argv[1:] == ["--here"]:
+        return print(json.dumps(times))
+    theirs = answer_of(python_of(sys.argv[1]), __file__, "--here") if sys.argv[1:] else {}
+    print("| Call | Edgewise ms | DGL ms |\n|---|--:|--:|")
+    for name, ms in times.items():
+        print(f"| {name} | {ms:.2f} | {format(theirs[name], '.2f') if theirs else ''} |")
+    misses = [f"Missed: {name}, slower than DGL" for name in theirs if theirs[name] < times[name]]
     for (name, other), most in TARGETS.items():
-        ratio = times[name] / times[other]
-        missed |= ratio > most
-        print(f"{name} / {other}: {ratio:.1f}, target {most}", "MISSED" * (ratio > most))
-    return int(missed)
+        if times[name] > most * times[other]:
+            misses.append(f"Missed: {name}, over {most} times {other}")
+    print("", *misses, sep="\n")
+    return bool(misses)
 
 
 if __name__ == "__main__":

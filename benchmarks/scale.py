@@ -23,7 +23,7 @@ FACTOR = 10
 SAMPLED_EDGES = 8_000_000
 JOBS = ["build", "gcn", "gat", "sample", "save", "load"]
 # The small graph's features are partly cached, and the large one's are not.
-MOST_TIME_GROWTH = 1.5 * FACTOR
+MOST_TIME_GROWTH = dict.fromkeys(JOBS, 1.5 * FACTOR) | {"sample": 1.3 * FACTOR}
 MOST_MEMORY_GROWTH = 1.1 * FACTOR
 
 
@@ -66,7 +66,7 @@ def growth():
     for name in JOBS:
         runs = [answer_of(sys.executable, __file__, "--job", name, size) for size in (1, FACTOR)]
         cells = [name]
-        for figure, most in (("ms", MOST_TIME_GROWTH), ("peak_mib", MOST_MEMORY_GROWTH)):
+        for figure, most in (("ms", MOST_TIME_GROWTH[name]), ("peak_mib", MOST_MEMORY_GROWTH)):
             small, large = (max(run[figure], 1) for run in runs)
             missed = ", **missed**" * (large > most * small)
             cells += [f"{small:.0f}", f"{large:.0f}", f"{large / small:.1f}{missed}"]

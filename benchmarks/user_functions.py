@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
+from compare import print_cells, print_head, rounded
 from graphs import normal
 from peer import answer_of, python_of
 from torch import nn
@@ -140,18 +141,22 @@ def training_step(layer, nodes, degree, skew, width, edge_width):
     return step
 
 
-def holds(row, peers):
+def run_row(row, peers):
+    """Prints a line of the table, and returns what the row missed."""
     ours, theirs = (
         answer_of(py, __file__, "--here", row) for py in (sys.executable, python_of(peers))
     )
     speedup, memory = theirs["ms"] / ours["ms"], ours["peak_mib"] / theirs["peak_mib"]
+    print_cells(
+        [row, rounded(ours["ms"]), rounded(theirs["ms"]), rounded(speedup), f"{memory:.2f}"]
+    )
     least, most = ROWS[row][2:]
-    misses = ["speed"] * (speedup < least) + ["memory"] * (memory > most)
-    misses += ["result"] * (not math.isclose(ours["checksum"], theirs["checksum"], rel_tol=1e-3))
-    target = f"{least}, {most}" + "".join(f", **{what} missed**" for what in misses)
-    times = f"{ours['ms']:.4g} | {theirs['ms']:.5g}"
-    print(f"| {row} | {times} | {speedup:.1f} | {memory:.2f} | {target} |", flush=True)
-    return not misses
+    found = {
+        f"speed-up under {least}": speedup < least,
+        f"memory over {most}": memory > most,
+        "another result": not math.isclose(ours["checksum"], theirs["checksum"], rel_tol=1e-3),
+    }
+    return [f"Missed: {row}, {what}" for what, missed in found.items() if missed]
 
 
 def main():
@@ -163,8 +168,10 @@ def main():
     parser.add_argument("peers", type=Path)
     parser.add_argument("rows", nargs="*", default=list(ROWS))
     args = parser.parse_args()
-    print("| Row | Edgewise, ms | DGL, ms | Speed | Memory | Targets |\n" + "|---" * 6 + "|")
-    return bool([row for row in args.rows if not holds(row, args.peers)])
+    print_head("Row", "Edgewise ms", "DGL ms", "Speed-up", "Memory")
+    misses = [miss for row in args.rows for miss in run_row(row, args.peers)]
+    print("", *misses, sep="\n")
+    return bool(misses)
 
 
 if __name__ == "__main__":
