@@ -16,6 +16,9 @@ from stand_in_gpu.rules import Rules
 
 __all__ = ["events", "install", "waits"]
 
+# Torch 2.4 crashes on a mode that only its own stack refers to.
+_RULES = Rules()
+
 
 def install():
     tensors.install()
@@ -28,7 +31,7 @@ def install():
             run(thread)
 
     threading.Thread.run = run_under_rules
-    Rules().__enter__()
+    _RULES.__enter__()
 
 
 def waits():
