@@ -66,6 +66,17 @@ def test_a_graph_with_other_features_is_refused():
         served(other)
 
 
+def test_strict_export_follows_the_number_of_nodes_or_refuses():
+    model, example = Call(lambda g: g.in_degrees()), (dgl.rand_graph(9, 20),)
+    try:
+        served = routes.strictly_exported(model, example)
+        got = served(dgl.rand_graph(7, 20))
+    except (torch._dynamo.exc.UserError, RuntimeError, AssertionError):
+        assert torch.__version__ < (2, 10)
+    else:
+        assert got.shape == (7,)
+
+
 def test_wrong_arguments_of_the_helpers():
     layer, g = dgl.nn.SumPooling(), graph(3, 2)
     with pytest.raises(dgl.DGLError, match="expected the result of"):

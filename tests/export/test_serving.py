@@ -123,6 +123,13 @@ def test_make_fx_traces_forces(mode, table):
     assert_close(traced(*other), forces(*other))
 
 
+def test_a_graph_that_was_an_input_of_a_program_still_compiles():
+    g = graph(9, 20)
+    dgl.export.graph_tensors(g)
+    compiled = torch.compile(dgl.ops.copy_u_sum, backend="eager", fullgraph=True, dynamic=True)
+    assert_close(compiled(g, g.ndata["x"]), dgl.ops.copy_u_sum(g, g.ndata["x"]))
+
+
 def test_a_program_can_return_a_graph():
     model = Call(dgl.add_self_loop)
     example, (g,), _ = batches()

@@ -13,7 +13,7 @@ from edgewise._kernels.backend import FORMAT_CODES, accumulator, has_kernels_for
 from edgewise._kernels.devices import is_capturing, may_keep_results
 from edgewise._kernels.recorded import call_op
 from edgewise._kernels.refusals import check_traceable, forbid_tracing
-from edgewise._kernels.torch_private import is_plain, is_tracing
+from edgewise._kernels.torch_private import is_dynamo_tracing, is_plain, is_tracing
 from edgewise.errors import DGLError
 
 _T = TypeVar("_T")
@@ -66,6 +66,8 @@ class Layouts:
     pins: tuple[object, ...] = ()
     # The result of `as_inputs`, once it has been asked for.
     _inputs: tuple[Tensor, Tensor] | None = None
+    # The inputs whose lengths stand for `sizes`.
+    sized_inputs: tuple[Tensor, ...] = ()
     # The same edges in ids that no program can write to, once fusion has needed that.
     private_copy: "Layouts | None" = None
 
@@ -103,6 +105,12 @@ class Layouts:
     def flatten(self) -> tuple[Any, ...]:
         """The arguments with which every op's schema begins."""
         if self._inputs is not None:
+            if is_dynamo_tracing():
+                # Strict export in older torch makes constants of our sizes. Comparing them with
+                # the inputs' has it refuse other sizes, which would get a wrong answer.
+                for rows, size in zip(self.sized_inputs, self.sizes):  # noqa: B905
+                    if rows.shape[0] != size:
+                        raise DGLError("The graph's tensors were resized in place.")
             return ("coo", *self._inputs, None, self.num_src, self.num_dst)
         return (self.layout, *self._stored, self.num_src, self.num_dst)
 

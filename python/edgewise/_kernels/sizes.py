@@ -17,7 +17,7 @@ from edgewise._kernels.torch_private import (
 )
 
 # Whether torch's compiler can trace a question about a size that it may not know.
-_COMPILER_ASKS = torch.__version__ >= (2, 8)
+_COMPILER_ASKS = torch.__version__ >= "2.8"
 
 
 def is_certain(condition: Any) -> bool:
@@ -59,6 +59,13 @@ def size_from(count: Tensor) -> Any:
 def largest(counts: Tensor, least: int = 0) -> Any:
     """The largest of `counts` and `least`, as such a size."""
     return size_from(torch.cat([counts, counts.new_full((1,), least)]).amax(0))
+
+
+def arange(count: Any, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """The ids below `count`. Torch 2.4 loses track of a traced length unless the type is int64."""
+    if type(count) is int:
+        return torch.arange(count, dtype=dtype, device=device)
+    return torch.arange(count, device=device).to(dtype)
 
 
 def as_tensor(sizes: list[Any], dtype: torch.dtype, device: torch.device) -> Tensor:

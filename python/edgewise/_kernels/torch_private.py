@@ -64,8 +64,8 @@ _raw_stream = _private(
 )
 _COUNTS_WRITES = _has("Tensor._version")
 _SAYS_IF_EXPORTING = _has("compiler.is_exporting")
-_BREAKS_HAVE_REASONS = torch.__version__ >= (2, 8)
-_SIZES_ARE_MARKED = torch.__version__ < (2, 9)
+_BREAKS_HAVE_REASONS = torch.__version__ >= "2.8"
+_SIZES_ARE_MARKED = torch.__version__ < "2.9"
 _IS_2_4 = torch.__version__.startswith("2.4.")
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
@@ -141,7 +141,7 @@ def assume_size(size: Any) -> None:
     torch._check(size >= 0)
 
 
-class knowing_operand_order(classmethod):  # type: ignore[type-arg]
+class knowing_operand_order(classmethod):
     """`classmethod` for the `__torch_function__` of a class that has `__matmul__`.
 
     Torch's compiler offers both `a @ tensor` and `tensor @ a` as `Tensor.matmul(tensor, a)`,

@@ -158,7 +158,10 @@ def _structure_of(topology: Topology) -> list[Tensor]:
     with private.outside_transforms(), torch.inference_mode(False):
         ends = [ids for each in topology.relations for ids in each.as_inputs()]
         topology.as_tensors = tensors = _tensors_of(topology, ends)
-    _topologies[id(tensors[len(ends)])] = topology
+    nodes = tensors[len(ends) :]
+    for relation, (u, v) in zip(topology.relations, topology.schema.ends, strict=True):
+        relation.sized_inputs = nodes[u], nodes[v], relation.as_inputs()[1]
+    _topologies[id(nodes[0])] = topology
     return tensors
 
 

@@ -88,7 +88,9 @@ def attention(
         given["edge_weight"] = edge_weight.reshape(relation.num_edges)
     tensors = _in_one_float_type(given, caller)
 
-    factor = negative_slope if score != "dot" else key.shape[2] ** -0.5 if scale is None else scale
+    factor = (
+        negative_slope if score != "dot" else int(key.shape[2]) ** -0.5 if scale is None else scale
+    )
     seed = torch.randint(2**62, (1,), device=key.device) if dropout else None
     options = (score, float(factor), float(dropout), bool(get_attention))
     out, _, weights = attention_kernel.attention(relation, *tensors, seed, *options)

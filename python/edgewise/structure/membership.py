@@ -182,5 +182,5 @@ def runs_relation(lengths: Tensor, total: int) -> Layouts:
     """The relation from `total` rows to consecutive runs, whose `lengths` have been checked."""
     # Padded first: Inductor fails on the cumsum of a `full` with a symbolic value.
     indptr = torch.constant_pad_nd(lengths, (1, 0)).cumsum(0, dtype=lengths.dtype)
-    rows = torch.arange(total, dtype=lengths.dtype, device=lengths.device)
+    rows = sizes.arange(total, lengths.dtype, lengths.device)
     return Layouts("csc", indptr, rows, None, total, lengths.shape[0])

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.devices import is_capturing
+from edgewise._kernels.sizes import arange
 from edgewise.errors import DGLError
 from edgewise.structure.ids import Ids, as_ids, check_range
 from edgewise.structure.membership import Membership, one_member
@@ -37,9 +38,6 @@ class Topology:
         edge_members: The same for edges.
     """
 
-    # Batch sizes that a program has set, but that do not add up, by "nodes" or "edges" and type id.
-    # Programs often copy a batch's old edge counts to a graph with other edges, and never use them.
-    misfits: Mapping[tuple[str, int], Tensor] = {}
     # What stands for it among a program's inputs. See `graph.flattening`.
     as_tensors: list[Tensor] | None = None
 
@@ -58,6 +56,9 @@ class Topology:
         self.edge_members = edge_members or {}
         self.idtype = relations[0].idtype
         self.device = relations[0].device
+        # Batch sizes that a program has set, but that do not add up, by "nodes" or "edges" and
+        # type id. Programs often copy old counts to a graph with other edges, and never use them.
+        self.misfits: Mapping[tuple[str, int], Tensor] = {}
         self.relation_sets: dict[tuple[int, ...], RelationSet] = {}
 
     @property
@@ -109,7 +110,7 @@ class Topology:
 
     def arange(self, count: int) -> Tensor:
         """The ids from 0 to `count` - 1."""
-        return torch.arange(count, dtype=self.idtype, device=self.device)
+        return arange(count, self.idtype, self.device)
 
     # Batches
 
