@@ -1,8 +1,10 @@
 # cmake -B build -Dedgewise_DIR="$(edgewise --cmake-dir)" && cmake --build build && build/train_gcn
 cmake_minimum_required(VERSION 3.18)
-project(train_gcn LANGUAGES CXX)
+project(edgewise_examples LANGUAGES CXX)
 
 find_package(edgewise REQUIRED COMPONENTS torch)
 
-add_executable(train_gcn train_gcn.cpp)
-target_link_libraries(train_gcn PRIVATE edgewise::torch)
+foreach(program train_gcn serve_graph forces)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE edgewise::torch)
+endforeach()

@@ -4,6 +4,7 @@
 #include "edgewise/error.h"
 #include "edgewise/torch/batching.h"
 #include "edgewise/torch/device.h"
+#include "edgewise/torch/exported_model.h"
 #include "edgewise/torch/files.h"
 #include "edgewise/torch/graph.h"
 #include "edgewise/torch/nn/gatconv.h"

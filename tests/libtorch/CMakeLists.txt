@@ -38,6 +38,6 @@ target_link_libraries(front_end_tests PRIVATE edgewise::torch driver GTest::gtes
 
 # Torch's headers are most of the cost, so they are read once.
 target_precompile_headers(edgewise_torch PRIVATE torch_headers.h)
-foreach(target train_gcn bridge serve front_end_tests)
+foreach(target train_gcn serve_graph forces bridge serve front_end_tests)
   target_precompile_headers(${target} REUSE_FROM edgewise_torch)
 endforeach()

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
+import dgl
 from edgewise._kernels.backend import FORMAT_CODES
 
 BUILD = os.environ.get("EDGEWISE_CPP_BUILD")
@@ -36,6 +37,27 @@ def cpp(cpp_ops):
         return cpp_ops.call(what, list(tensors), list(map(float, numbers)), list(map(str, words)))
 
     return call
+
+
+@pytest.fixture(scope="session")
+def package(tmp_path_factory):
+    """Compiles an exported program, and gives the package's path."""
+    # These shorten the compilation, and leave the calls of our ops as they are.
+    quick = {
+        "compile_threads": 1,
+        "cpp.vec_isa_ok": False,
+        "aot_inductor.compile_wrapper_opt_level": "O0",
+        "aot_inductor.precompile_headers": False,
+    }
+
+    def compiled(program):
+        folder = tmp_path_factory.mktemp("package")
+        with pytest.MonkeyPatch.context() as patch, torch.no_grad():
+            patch.setenv("TORCHINDUCTOR_CACHE_DIR", str(folder / "cache"))
+            dgl.export.save_package(program, folder / "model.pt2", quick)
+        return folder / "model.pt2"
+
+    return compiled
 
 
 @pytest.fixture(params=["cpu", *["cuda"] * torch.cuda.is_available()])

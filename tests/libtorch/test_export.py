@@ -28,27 +28,17 @@ def request(nodes, edges):
     return [src, dst, torch.randn(nodes, 3)]
 
 
-def test_an_exported_model_is_served(build, tmp_path, monkeypatch):
-    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "cache"))
-    model, package = Model().eval(), str(tmp_path / "model.pt2")
+def test_an_exported_model_is_served(build, package, tmp_path):
+    model = Model().eval()
     nodes, edges = (torch.export.Dim(name, max=10**6) for name in ("nodes", "edges"))
     with torch.no_grad():
         shapes = ({0: edges}, {0: edges}, {0: nodes})
         program = torch.export.export(model, tuple(request(5, 9)), dynamic_shapes=shapes)
-        # These shorten the compilation, and leave the calls of our ops as they are.
-        quick = {
-            "compile_threads": 1,
-            "cpp.vec_isa_ok": False,
-            "aot_inductor.compile_wrapper_opt_level": "O0",
-            "aot_inductor.precompile_headers": False,
-        }
-        torch._inductor.aoti_compile_and_package(
-            program, package_path=package, inductor_configs=quick
-        )
+    path = package(program)
 
     def serve(requests):
         torch.save(requests, tmp_path / "in")
-        command = [build / "serve", package, tmp_path / "in", tmp_path / "out"]
+        command = [build / "serve", path, tmp_path / "in", tmp_path / "out"]
         return subprocess.run(command, capture_output=True, text=True)
 
     requests = [request(7, 20), request(7, 20), request(30, 100)]

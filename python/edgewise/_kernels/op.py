@@ -175,7 +175,7 @@ def define_op(
     _library.define(core.op_schema(name), tags=_TAGS)
     _library.impl(name, kernel, "CompositeExplicitAutograd")
     _library.impl(name, above_autograd, "Autograd")
-    torch.library.register_fake(f"edgewise::{name}", allocate, lib=_library)
+    private.register_fake(_library, name, allocate)
     op = getattr(torch.ops.edgewise, name).default
     PLAIN_FORMS[op] = plain
     return op

@@ -262,6 +262,25 @@ def apply_in_kernel(function: Any, *args: Any) -> Any:
         return function.apply(*args)
 
 
+def any_size() -> contextlib.AbstractContextManager[Any]:
+    """Keeps tracers from assuming that a size is at least 2. A cell may well hold one atom."""
+    from torch.fx.experimental import _config
+
+    if not hasattr(_config, "backed_size_oblivious"):
+        return contextlib.nullcontext()
+    return _config.patch(backed_size_oblivious=True)
+
+
+def register_fake(library: torch.library.Library, name: str, rule: Callable[..., Any]) -> None:
+    """`torch.library.register_fake`, without its slow search of all modules for the caller's."""
+    full_name = f"{library.ns}::{name}"
+    try:
+        entry: Any = torch._library.simple_registry.singleton.find(full_name)
+        entry.fake_impl.register(rule, __file__, lib=library)
+    except (AttributeError, TypeError):
+        torch.library.register_fake(full_name, rule, lib=library)
+
+
 def call_below_autograd(op: Callable[..., Any], *args: Any) -> Any:
     with _below_autograd():
         return op(*args)

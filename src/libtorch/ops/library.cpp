@@ -10,6 +10,7 @@
 #include "autograd/primitives.h"
 #include "edgewise/op_schemas.h"
 #include "graph/ids.h"
+#include "ops/points.h"
 #include "runtime/fail.h"
 
 namespace edgewise {
@@ -235,6 +236,7 @@ void define_ops(torch::Library& library) {
   define("convert", convert_op);
   define("degrees", degrees_op);
   define("require_in_edges", require_in_edges_op);
+  define_point_ops(library);
 }
 
 }  // namespace edgewise
