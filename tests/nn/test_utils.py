@@ -80,4 +80,4 @@ def test_label_propagation_refuses_a_block():
 def test_embeddings_travel_from_a_device_that_the_group_serves(monkeypatch, config, held, device):
     monkeypatch.setattr(torch.distributed, "get_backend_config", lambda: config)
     table = SimpleNamespace(device=torch.device(held))
-    assert nn._replicas._wire_device(table) == torch.device(device)
+    assert dgl.cuda.replicas._wire_device(table) == torch.device(device)
