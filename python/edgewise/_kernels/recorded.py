@@ -1,6 +1,5 @@
 """Calls an op through torch's dispatcher, in the form that whatever is recording it can keep."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -17,10 +16,6 @@ from edgewise._kernels.torch_private import (
 
 PLAIN_FORMS: dict[Any, Callable[..., Any]] = {}
 """For each op, a function of the same arguments that calls only ops of torch, or other ops here."""
-
-# Under `torch.jit.trace` a size is a tensor, and each check of a shape would warn. Those of our
-# calls that a trace cannot follow are refused. Torch filters its own warnings in the same way.
-warnings.filterwarnings("ignore", category=torch.jit.TracerWarning, module=r"edgewise\.")
 
 # TorchScript knows a dtype by its number.
 _SCRIPT_TYPES = {torch.int32: "3", torch.int64: "4"}

@@ -14,6 +14,7 @@ from edgewise._kernels.torch_private import (
     assume_size,
     is_dynamo_tracing,
     is_jit_tracing,
+    quieten_jit_tracer,
 )
 
 # Whether torch's compiler can trace a question about a size that it may not know.
@@ -37,6 +38,8 @@ def differ(size: Any, other: Any) -> bool:
     """Whether two sizes that must be equal are not. A traced program checks that when it runs."""
     if type(size) is type(other) is int and not is_dynamo_tracing():
         return size != other
+    if is_jit_tracing():
+        quieten_jit_tracer()  # Nearly every call begins by comparing sizes.
     if isinstance(size, Tensor) or isinstance(other, Tensor) or not _COMPILER_ASKS:
         return size != other
     from torch.fx.experimental.symbolic_shapes import guard_or_false

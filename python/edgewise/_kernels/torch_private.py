@@ -12,6 +12,7 @@ import operator
 import sys
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from types import MethodType
 from typing import Any, TypeVar
@@ -116,6 +117,14 @@ def _has_tracing_mode() -> bool:
         or _unlisted._get_dispatch_mode(keys.FAKE) is not None
         or torch._ops._get_dispatch_mode_pre_dispatch(keys.PROXY) is not None
     )
+
+
+def quieten_jit_tracer() -> None:
+    """Under `torch.jit.trace` a size is a tensor, so each of our checks of a shape would warn.
+
+    The calls that a trace cannot follow are refused instead. Torch filters its own modules alike.
+    """
+    warnings.filterwarnings("ignore", category=torch.jit.TracerWarning, module=r"edgewise\.")
 
 
 def is_jit_tracing() -> bool:
