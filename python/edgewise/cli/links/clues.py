@@ -69,6 +69,9 @@ class LinkClues:
         self.likeness = None if features is None else Likeness(self.walks, *features)
         self.recency = None if history.time is None else Recency(self.walks.asked)
         self.ease = Ease(Spectrum(self.walks.asked, _HUB_POWERS), _RIDGE)
+        self.plain_ease = None
+        if history.bipartite:  # It has no common neighbours, so a second view is worth more.
+            self.plain_ease = Ease(Spectrum(self.walks.asked), _RIDGE / 2)
 
     def __call__(self, sources: Tensor) -> Clues:
         """The clues to links from each of `sources`. The first is a fair score by itself."""
@@ -88,7 +91,9 @@ class LinkClues:
             "source's degree": walks.out[sources].T.log1p(),
             "destination's degree": walks.into.log1p(),
         }
-        if self.history.bipartite:
+        if self.plain_ease is not None:
+            clues["plain ease"] = self.plain_ease(known).clamp_(-1, 2)
+            clues["log plain ease"] = logged(clues["plain ease"].relu(), 1e-2)
             clues["long zigzags"] = logged(walks.zigzag(zigzag), 1e-5)
         else:
             clues = self.either_way.closeness(sources, 7) | clues
