@@ -42,7 +42,7 @@ def force_field(model: torch.nn.Module, *args: object) -> ExportedProgram:
     >>> program.module()(torch.tensor([[0.0], [1.0], [9.0]]))[1].flatten()
     tensor([ 1., -1., -0.])
     """
-    if torch.__version__ < (2, 8):
+    if torch.__version__ < "2.8":
         raise DGLError(f"force_field needs torch 2.8 or newer, but this is {torch.__version__}.")
     from edgewise.export.guided_trace import trace  # which is slow to import
 

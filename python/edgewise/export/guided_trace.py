@@ -150,7 +150,7 @@ def _fold_numbers(graph: torch.fx.Graph, sizes: _Sizes) -> None:
 
 
 def _sort_decisions(
-    sizes: _Sizes, graph: torch.fx.Graph, inputs: list[Tensor]
+    sizes: _Sizes, graph: torch.fx.Graph, inputs: list[Any]
 ) -> tuple[list[str], list[str]]:
     """The branches and the fixings. What follows from the model's own constants is neither."""
     # A cell has as many rows as columns, so a model may well fix those.

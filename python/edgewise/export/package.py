@@ -55,7 +55,7 @@ def save_package(
     >>> program = torch.export.export(dgl.nn.SAGEConv(4, 2, "mean"), (g, x))
     >>> dgl.export.save_package(program, "model.pt2")  # doctest: +SKIP
     """
-    if torch.__version__ < (2, 6):
+    if torch.__version__ < "2.6":
         raise DGLError(f"save_package needs torch 2.6 or newer, but this is {torch.__version__}.")
     from torch._inductor import aoti_compile_and_package
 
@@ -91,7 +91,8 @@ def _notes(program: ExportedProgram) -> Iterator[tuple[str, object]]:
         yield from ((f"input.{i}.{key}", value) for key, value in own.items())
     results = program.call_spec.out_spec
     tree = pytree.tree_unflatten([torch.empty(0)] * results.num_leaves, results)
-    for i, (steps, _) in enumerate(pytree.tree_flatten_with_path(tree)[0]):
+    paths: list[tuple[Any, Any]] = pytree.tree_flatten_with_path(tree)[0]
+    for i, (steps, _) in enumerate(paths):
         yield f"output.{i}", ".".join(str(*dataclasses.astuple(step)) for step in steps) or "0"
 
 
