@@ -57,6 +57,7 @@ def write_folder(folder, name, graphs, ntypes, separator):
     (folder / "meta.yaml").write_text(yaml.dump(meta))
 
 
+@pytest.mark.filterwarnings("ignore:.* read as a vector")
 @pytest.mark.parametrize("ids", IDS)
 @pytest.mark.parametrize("graphs", [1, 4])
 @pytest.mark.parametrize(("ntypes", "separator"), [("u", ","), ("vu", ";"), ("uv", "\t")])
@@ -79,3 +80,57 @@ def test_parsers_see_the_same_frames(original, tmp_path):
     original.agrees(list(dataset))
     dataset = CSVDataset(str(tmp_path), force_reload=True, gdata_parser=parse)
     original.agrees([list(dataset), dataset.labels])
+
+
+NODES, EDGES = "node_id,x\n0,1.5\n1,2.5\n2,3.5\n", "src_id,dst_id\n0,1\n1,2\n"
+UNUSUAL = {
+    "a path as the name": ({"dataset_name": "./some/name"}, {}),
+    "a feature like the graph id": ({}, {"n": "node_id,GraphID\n0,7\n1,8\n2,9\n"}),
+    "a feature like the node id": ({}, {"n": "NodeID,node_id\n7,0\n8,1\n9,2\n"}),
+    "repeated names": ({}, {"n": "node_id,x,x,node_id\n0,1,2,3\n1,4,5,6\n2,7,8,9\n"}),
+    "a graph listed twice": (
+        {"graph_data": {"file_name": "g"}},
+        {"g": "graph_id,y\n0,1\n1,2\n0,3\n"},
+    ),
+    "row names of R": ({}, {"n": '"node_id","x"\n"1",0,1.5\n"2",1,2.5\n"3",2,3.5\n'}),
+    "single spaces": (
+        {"separator": " "},
+        {"n": "node_id x y\n0  1\n1 2 3\n2 4 5\n", "e": EDGES.replace(",", " ")},
+    ),
+    "a section sign": (
+        {"separator": "§"},
+        {"n": NODES.replace(",", "§"), "e": EDGES.replace(",", "§")},
+    ),
+    "no separator": (
+        {"separator": None},
+        {"n": NODES.replace(",", ";"), "e": EDGES.replace(",", ";")},
+    ),
+    "pairs": ({}, {"n": 'node_id,x\n0,"1,234.5"\n1,"2,005.5"\n2,"3,100.5"\n'}),
+    "tuples": ({}, {"n": 'node_id,x\n0,"(1, 2)"\n1,"(3, 4)"\n2,"5, 6,"\n'}),
+    "ids with marks": (
+        {},
+        {"n": 'node_id\n#a\n%b\n"c,d"\n', "e": 'src_id,dst_id\n#a,%b\n%b,"c,d"\n'},
+    ),
+    "ids with points": ({}, {"e": "src_id,dst_id\n0.0,1.0\n1.0,2.0\n"}),
+    "short rows": ({}, {"n": "node_id,x\n0\n1,2.5\n2"}),
+    "empty columns": ({}, {"n": "node_id,x,\n0,,\n1,,\n2,,\n"}),
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("way", UNUSUAL)
+def test_unusual_folders(original, tmp_path, way):
+    settings, files = UNUSUAL[way]
+    meta = {
+        "dataset_name": "d",
+        "node_data": [{"file_name": "n"}],
+        "edge_data": [{"file_name": "e"}],
+    }
+    for name, text in {
+        "meta.yaml": yaml.dump(meta | settings),
+        "n": NODES,
+        "e": EDGES,
+        **files,
+    }.items():
+        (tmp_path / name).write_text(text, "utf-8")
+    original.agrees(list(CSVDataset(str(tmp_path), verbose=False)))

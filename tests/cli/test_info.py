@@ -96,3 +96,13 @@ def test_the_columns_of_pandas_are_not_taken_for_places(run, tmp_path):
     (path := tmp_path / "edges.csv").write_text(",0,1\n0,7,8\n1,7,9\n")
     status, _, err = run("info", path, "--src=0", "--dst=1")
     assert status != 0 and "from 1" in err
+
+
+def test_other_formats_and_two_kinds_of_node(info, tmp_path):
+    (path := tmp_path / "g.mtx").write_text(
+        "%%MatrixMarket matrix coordinate pattern general\n5 5 3\n1 2\n2 3\n3 1\n"
+    )
+    assert info(path)[1].startswith("5 nodes, 3 edges")
+    (path := tmp_path / "g.jsonl").write_text('{"src": 1, "dst": 1}\n{"src": 2, "dst": 1}\n')
+    assert info(path)[1].startswith("2 nodes, 2 edges")
+    assert info(path, "--bipartite")[1].startswith("3 nodes, 2 edges")

@@ -226,10 +226,9 @@ def test_a_graph_may_be_listed_twice(load):
     assert [(g.num_edges(), label.item()) for g, label in dataset] == [(2, 1), (0, 2), (2, 3)]
 
 
-def test_no_files_of_edges_and_merged_keys(load):
-    meta = "dataset_name: d\nn: &n {file_name: nodes.csv}\nnode_data: [{<<: *n}]\nedge_data: []"
-    [g] = load(meta)
-    assert (g.num_nodes(), g.num_edges()) == (2, 0)
+def test_entries_may_be_merged_from_others(load):
+    meta = META.replace("- file_name: nodes.csv", "- <<: *n")
+    assert load("n: &n {file_name: nodes.csv}\n" + meta)[0].num_nodes() == 2
 
 
 def test_two_single_spaces_are_an_empty_cell(load):

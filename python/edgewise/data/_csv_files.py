@@ -15,6 +15,7 @@ from edgewise.data.csv_dataset_base import DefaultDataParser, Parser
 from edgewise.errors import DGLError, DGLWarning
 
 _SETTING = "`{}: {}` in meta.yaml"
+_MOST_COMMAS = 5  # in one number
 
 
 class File:
@@ -71,6 +72,8 @@ class File:
         commas = text.iloc[0].count(",") if len(text) else 0
         if not commas or decimal == ",":
             return False
+        if commas > _MOST_COMMAS:
+            return True
         are_grouped = text.str.fullmatch(rf"-?\d{{1,3}}(?:,\d{{3}}){{{commas}}}(?:\.\d+)?").all()
         if decimal == ".":
             return not all("." in cells.marks(cell) for cell in text.unique())
@@ -87,7 +90,7 @@ class File:
             return False
         if is_padded or not self._is_as_named:
             raise doubt
-        if self._table.separator != "," or (are_grouped and (commas == 1 or "." in text.iloc[0])):
+        if are_grouped or self._table.separator != ",":
             warnings.warn(f"{doubt} It is read as a vector.", DGLWarning, stacklevel=2)
         return True
 

@@ -74,10 +74,6 @@ def read_graphs(
         etype: list(zip(*(parts.split(torch.from_numpy(end)) for end in ends), strict=True))
         for etype, (parts, ends, _) in edges.items()
     }
-    if not pairs:  # DGL's graph always has a type of edges
-        none = torch.zeros(0, dtype=torch.int64)
-        pairs["_V", "_E", "_V"] = [(none, none)] * len(graph_ids)
-        counts = {"_V": [0] * len(graph_ids)} | counts
     graphs = [
         heterograph({e: p[i] for e, p in pairs.items()}, {n: int(c[i]) for n, c in counts.items()})
         for i in range(len(graph_ids))

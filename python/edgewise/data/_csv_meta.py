@@ -80,8 +80,7 @@ def _meta(document: object) -> Meta:
         raise ValueError("the separator cannot be a quote or a line end.")
     codecs.lookup(meta.encoding or "utf-8")
     meta.node_data = _entries(Nodes, meta.node_data, "node_data")
-    if meta.edge_data != []:
-        meta.edge_data = _entries(Edges, meta.edge_data, "edge_data")
+    meta.edge_data = _entries(Edges, meta.edge_data, "edge_data")
     if meta.graph_data is not None:
         meta.graph_data = _entry(Graphs, meta.graph_data, "graph_data")
 

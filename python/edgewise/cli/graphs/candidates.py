@@ -1,7 +1,6 @@
 """The models that are tried on graphs, and their blend."""
 
 import time
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,8 +35,8 @@ CANDIDATES = {
 }
 NETWORK_FLAGS = ("depth", "width", "rate", "dropout", "epochs", "patience", "embeddings", "device")
 _MOST_FORESTS = 50  # Each label needs its own, unless the labels are classes.
-_RESAMPLINGS = 20
-_LEAST_WEIGHT = 0.03
+_RESAMPLINGS = 100
+_HALF_TRUSTED = 500  # validation graphs
 
 
 def chosen_names(settings: Settings) -> list[str]:
@@ -91,14 +90,23 @@ def apply_candidate(
 
 
 def steady_blend(problem: Problem, predictions: dict[str, np.ndarray]) -> dict[str, float]:
-    """The mean of the best blends for resampled validation graphs, which are often few."""
+    """Weights for the models with these `predictions`, largest first.
+
+    The best weights for a few validation graphs are mostly chance. So the fewer there are, the more
+    goes evenly to all models that are within two standard errors of the best.
+    """
     val = np.flatnonzero(problem.split.val)
-    generator = np.random.default_rng(problem.settings.seed)
-    blends = []
-    for _ in range(_RESAMPLINGS):
-        rows = generator.choice(val, len(val))
-        sample = {name: each[rows] for name, each in predictions.items()}
-        blends.append(blend(sample, partial(problem.target.error, y=problem.y[rows])))
-    weights = pd.DataFrame(blends).fillna(0).mean().sort_values(ascending=False)
-    kept = weights[weights > _LEAST_WEIGHT]
-    return (kept / kept.sum()).to_dict()
+    samples = np.random.default_rng(problem.settings.seed).choice(val, (_RESAMPLINGS, len(val)))
+    errors = pd.DataFrame(
+        {
+            name: problem.target.error(each[rows], problem.y[rows])
+            for name, each in predictions.items()
+        }
+        for rows in samples
+    )
+    excess = errors.sub(errors[errors.mean().idxmin()], axis=0)
+    is_close = excess.mean() <= 2 * excess.std()
+    best = blend({name: each[val] for name, each in predictions.items()}, problem.validation_error)
+    trust = len(val) / (len(val) + _HALF_TRUSTED)
+    weights = ((1 - trust) * is_close / is_close.sum()).add(trust * pd.Series(best), fill_value=0)
+    return weights[weights > 0].sort_values(ascending=False, kind="stable").to_dict()

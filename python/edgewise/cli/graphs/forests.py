@@ -12,6 +12,7 @@ from edgewise.cli.trees import Trees, forest
 
 _FEWEST_TREES, _MOST_TREES = 10, 400
 _MOST_NODES = 1_000_000
+_GRAPHS_AT_ONCE = 20_000
 
 
 def fit_forest(problem: Problem, budget: Budget, on: str) -> Stored:
@@ -24,7 +25,7 @@ def fit_forest(problem: Problem, budget: Budget, on: str) -> Stored:
         seen = (graphs.fingerprints[np.flatnonzero(train)] > 0).sum(0)
         columns = np.flatnonzero(seen >= min(3, seen.max()))
         kind, features = RandomForestRegressor, len(columns) ** -0.5
-    x = _inputs(graphs, on, columns)
+    x = _inputs(graphs, on, slice(None), columns)
 
     def grow(count: int) -> Trees:
         # A leaf of one graph would put that graph's label into the model's file.
@@ -44,11 +45,18 @@ def fit_forest(problem: Problem, budget: Budget, on: str) -> Stored:
 
 def apply_forest(stored: Stored, graphs: Graphs) -> np.ndarray:
     """The predictions for `graphs`, by what `fit_forest` has `stored`."""
-    x = _inputs(graphs, stored.settings["on"], stored.arrays["columns"])
-    return Trees.load(stored.part("trees")).predict(x)
+    trees, on, columns = (
+        Trees.load(stored.part("trees")),
+        stored.settings["on"],
+        stored.arrays["columns"],
+    )
+    parts = (
+        slice(start, start + _GRAPHS_AT_ONCE) for start in range(0, len(graphs), _GRAPHS_AT_ONCE)
+    )
+    return np.concatenate([trees.predict(_inputs(graphs, on, rows, columns)) for rows in parts])
 
 
-def _inputs(graphs: Graphs, on: str, columns: np.ndarray) -> np.ndarray:
+def _inputs(graphs: Graphs, on: str, rows: slice, columns: np.ndarray) -> np.ndarray:
     if on == "descriptors":
-        return np.nan_to_num(graphs.descriptors[:, columns]).astype(np.float32)
-    return graphs.fingerprints[:, columns].toarray()
+        return np.nan_to_num(graphs.descriptors[rows, columns]).astype(np.float32)
+    return graphs.fingerprints[rows][:, columns].toarray()

@@ -21,7 +21,7 @@ _DIRECTIONS = 4096
 _MOST_NUMBERS = 2**27  # in the features of the training graphs
 _ROWS_AT_ONCE = 2048
 _PENALTIES = (1.0, 0.3, 0.1, 0.03, 0.01)
-_SOLVER_STEPS = 60
+_FEWEST_STEPS, _MOST_STEPS = 10, 60
 
 
 def fit_kernel(problem: Problem, budget: Budget, descriptors: float, fingerprints: float) -> Stored:
@@ -86,12 +86,12 @@ def _ridge(x: Tensor, y: Tensor, penalty: float, weights: Tensor, budget: Budget
     wanted = (y.nan_to_num().T @ x).T
     residual = direction = wanted - apply(weights)
     size, enough = residual.square().sum(0), 1e-7 * wanted.square().sum(0)
-    for _ in range(_SOLVER_STEPS):
+    for done in range(_MOST_STEPS):
         pushed = apply(direction)
         step = size / (direction * pushed).sum(0).clamp(min=1e-30)
         weights, residual = weights + step * direction, residual - step * pushed
         size, before = residual.square().sum(0), size
-        if (size <= enough).all() or not budget.left():
+        if (size <= enough).all() or (done >= _FEWEST_STEPS and not budget.left()):
             break
         direction = residual + size / before.clamp(min=1e-30) * direction
     return weights

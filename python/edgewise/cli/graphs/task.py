@@ -41,11 +41,13 @@ _MINUTES = 4
 
 def train(settings: Settings) -> Run:
     """Train on the molecules, the tables or the TU folder that `settings` name."""
-    names, budget = chosen_names(settings), Budget(settings.minutes or _MINUTES)
+    names, overall = chosen_names(settings), Budget(_MINUTES)
     problem, inputs, reading = _reader(settings).read_problem(settings)
     target, y, split = problem.target, problem.y, problem.split
     target.fit(y[split.train])
 
+    # Describing many molecules takes minutes, and must not leave the models without time.
+    budget = Budget(settings.minutes or max(overall.left() / 60, _MINUTES / 2))
     models, tried, history = fit_candidates(problem, names, budget)
     weights = steady_blend(problem, tried)
     if len(models) > 1:

@@ -91,9 +91,6 @@ def find_header(rows: list[list[str]], names: Collection[str], needed: int) -> t
 
 
 def _has_names(row: Iterable[str], known: set[str], needed: int) -> bool:
-    words = (cell.strip() for cell in row if not _is_figures(cell) or cell.strip() in known)
+    # Rows of data may hold thousands of numbers, which are passed over quickly.
+    words = (cell for cell in map(str.strip, row) if cell in known or cell.strip("0123456789.-"))
     return len(known & {name for cell in words for name in spellings(cell)}) >= needed
-
-
-def _is_figures(cell: str) -> bool:
-    return not cell.strip("0123456789.,-+ ")
