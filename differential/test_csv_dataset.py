@@ -90,7 +90,7 @@ UNUSUAL = {
     "repeated names": ({}, {"n": "node_id,x,x,node_id\n0,1,2,3\n1,4,5,6\n2,7,8,9\n"}),
     "a graph listed twice": (
         {"graph_data": {"file_name": "g"}},
-        {"g": "graph_id,y\n0,1\n1,2\n0,3\n"},
+        {"g": "graph_id,y\n0,1\n0,3\n"},
     ),
     "row names of R": ({}, {"n": '"node_id","x"\n"1",0,1.5\n"2",1,2.5\n"3",2,3.5\n'}),
     "single spaces": (

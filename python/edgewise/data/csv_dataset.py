@@ -29,10 +29,21 @@ class CSVDataset(DGLDataset):
         force_reload: Whether to pass over the cache.
         verbose: A hint; nothing is printed.
         ndata_parser: Turns a DataFrame of a node file's columns, without the ids, into a dict of
-            arrays. It may be a dict of such functions by node type.
-        edata_parser: The same for edge files, or a dict by (source type, name, destination type).
-        gdata_parser: The same for the file of graphs.
-        transform: Is applied to a copy of a graph on each access.
+            arrays. It may be a dict of such functions by node type. By default each column of
+            numbers, or of lists of numbers, is a feature.
+        edata_parser: The same for edge files, or a dict by (source type, name, destination type),
+            with the same default.
+        gdata_parser: The same for the file of graphs, with the same default.
+        transform: Is applied to a copy of a graph on each access. By default there is none.
+
+    >>> import pathlib, tempfile
+    >>> folder = pathlib.Path(tempfile.mkdtemp())
+    >>> meta = "{dataset_name: d, node_data: [file_name: n.csv], edge_data: [file_name: e.csv]}"
+    >>> _ = (folder / "meta.yaml").write_text(meta)
+    >>> _ = (folder / "n.csv").write_text("node_id,age\\nbo,31\\nal,45\\n")
+    >>> _ = (folder / "e.csv").write_text("src_id,dst_id\\nbo,al\\n")
+    >>> dgl.data.CSVDataset(folder)[0].ndata["age"]
+    tensor([45, 31])
     """
 
     META_YAML_NAME = "meta.yaml"
