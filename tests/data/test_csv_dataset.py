@@ -72,6 +72,7 @@ def test_nodes_are_in_the_order_of_their_ids(load, ids, edge, order, pair):
         (["3"], [3]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*'100,200,300'")
 def test_cells_become_tensors(load, cells, expected):
     [g] = load(nodes="node_id,x\n" + "".join(f'{i},"{cell}"\n' for i, cell in enumerate(cells)))
     torch.testing.assert_close(g.ndata["x"], torch.tensor(expected), equal_nan=True)
