@@ -32,6 +32,13 @@ set(replaced "attention|attention_backward|edge_softmax|gather|neighbors|scatter
 list(FILTER cpu_sources EXCLUDE REGEX "/cpu/(kernels/[a-z_]+|[a-z]+/(${replaced}))\\.cpp$")
 add_library(core STATIC backend.cpp ${core_sources} ${cpu_sources})
 target_link_libraries(core PUBLIC kernels)
+# The linear maps have no CUDA kernel, so they keep their leaf loop, under each name.
+foreach(isa Baseline Avx2 Avx512)
+  add_library(product_${isa} OBJECT ${root}/src/cpu/kernels/product.cpp)
+  target_compile_definitions(product_${isa} PRIVATE EDGEWISE_ISA=k${isa})
+  target_link_libraries(product_${isa} PRIVATE kernels)
+  target_sources(core PRIVATE $<TARGET_OBJECTS:product_${isa}>)
+endforeach()
 target_precompile_headers(core PRIVATE <algorithm> <functional> <sstream> <vector>)
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
