@@ -37,7 +37,7 @@ def items_of(pairs, row):
 
 @pytest.mark.parametrize("module", [metrics.ranks, metrics.top_lists])
 def test_examples_run(module):
-    result = doctest.testmod(module)
+    result = doctest.testmod(module, extraglobs={"dgl": dgl})
     assert result.attempted and not result.failed
 
 
