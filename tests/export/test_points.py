@@ -87,6 +87,8 @@ CASES += [
 @pytest.mark.filterwarnings("ignore:.*a set has only")
 @pytest.mark.parametrize(("name", "route"), CASES)
 def test_graphs_of_points_follow_their_inputs(name, route, tmp_path):
+    if torch.__version__ < "2.8" and route not in ("jit", "older onnx"):
+        pytest.skip("this torch does not trace sizes that depend on values by default")
     torch.compiler.reset()
     model = Model(BUILDERS[name]).eval()
     traced = ROUTES[route](model, inputs(6, 7, 5, 8), str(tmp_path / "model.onnx"))
