@@ -41,8 +41,8 @@ CONTENTS = {
     "Models": "graphs fusion ops layers modules transforms sparse ../examples/README",
     "Large graphs": "sampling minibatch graphbolt distributed gpu limits",
     "Data": "data csv pyg formats",
-    "Without code": "cli",
-    "Production": "cpp",
+    "Without code": "cli cli-links cli-graphs",
+    "Production": "serving force-fields cpp",
     "Reference": " ".join(f"reference/{page}" for page in write_reference(ROOT / "docs/reference")),
     "Development": "architecture ../CONTRIBUTING",
 }
