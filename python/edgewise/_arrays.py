@@ -43,7 +43,7 @@ class Index:
 
     Args:
         data: An id, several, or a slice with a stop.
-        dtype: "int64" or "int32".
+        dtype: "int64" or "int32". Default: "int64".
 
     >>> dgl.utils.Index([2, 5]).tonumpy()
     array([2, 5])
@@ -92,7 +92,7 @@ def toindex(data: Ids | slice | NDArray | Index, dtype: str = "int64") -> Index:
 
     Args:
         data: An id, several, or a slice with a stop. An `Index` is returned as it is.
-        dtype: "int64" or "int32".
+        dtype: "int64" or "int32". Default: "int64".
 
     Returns:
         The `Index`.

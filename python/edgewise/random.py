@@ -87,8 +87,9 @@ def next_key(*, per_rank: bool = False, follows_torch: bool = False) -> int:
     Args:
         per_rank: Whether the ranks of torch.distributed get different keys from one torch seed.
             Samples for training want that; a graph or a split that all ranks build does not.
+            Default: False.
         follows_torch: Whether rewinding torch's generator repeats the key even after `seed`. That
-            is for the draws that DGL makes with torch or numpy.
+            is for the draws that DGL makes with torch or numpy. Default: False.
 
     Returns:
         The key, as an integer.
@@ -148,7 +149,7 @@ def choice(
     Args:
         a: The tensor, or the number that the integers lie below.
         size: The shape of the draws.
-        replace: Whether one may be drawn again.
+        replace: Whether one may be drawn again. Default: True.
         prob: A weight for each. The weights need not add up to 1. By default all are as likely.
 
     Returns:

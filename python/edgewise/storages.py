@@ -58,7 +58,7 @@ class FeatureStorage:
         Args:
             indices: The ids of the rows.
             device: Where they go.
-            pin_memory: A hint to stage them in pinned memory on their way to a GPU.
+            pin_memory: A hint to stage them in pinned memory on their way to a GPU. Default: False.
             kwargs: Options for `Tensor.to`.
 
         Returns:
@@ -164,7 +164,7 @@ class TensorStorage(FeatureStorage):
         Args:
             indices: The ids of the rows.
             device: Where they go.
-            pin_memory: A hint to stage them in pinned memory on their way to a GPU.
+            pin_memory: A hint to stage them in pinned memory on their way to a GPU. Default: False.
             kwargs: Options for `Tensor.to`.
 
         Returns:
@@ -198,7 +198,7 @@ class NumpyStorage(FeatureStorage):
         Args:
             indices: The ids of the rows.
             device: Where they go.
-            pin_memory: A hint to stage them in pinned memory on their way to a GPU.
+            pin_memory: A hint to stage them in pinned memory on their way to a GPU. Default: False.
             kwargs: Options for `Tensor.to`.
 
         Returns:

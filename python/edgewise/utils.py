@@ -224,7 +224,7 @@ def extract_node_subframes(
     Args:
         graph: The graph.
         nodes_or_device: Ids for each type. A device, or None for the graph's, stands for all nodes.
-        store_ids: Whether to add the ids as `NID`.
+        store_ids: Whether to add the ids as `NID`. Default: True.
 
     Returns:
         A frame for each node type.
@@ -248,7 +248,7 @@ def extract_edge_subframes(
     Args:
         graph: The graph.
         edges_or_device: Ids for each type. A device, or None for the graph's, stands for all edges.
-        store_ids: Whether to add the ids as `EID`.
+        store_ids: Whether to add the ids as `EID`. Default: True.
 
     Returns:
         A frame for each edge type.

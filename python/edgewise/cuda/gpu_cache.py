@@ -14,7 +14,7 @@ class GPUCache:
     Args:
         num_items: The most rows that it holds.
         num_feats: The length of a row.
-        idtype: The type of the keys: torch.int32 or torch.int64.
+        idtype: The type of the keys: torch.int32 or torch.int64. Default: torch.int64.
 
     >>> cache = dgl.cuda.GPUCache(1000, 16)  # doctest: +SKIP
     >>> features, ids = torch.ones(9000, 16), torch.arange(5).cuda()  # doctest: +SKIP

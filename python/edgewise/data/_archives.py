@@ -27,7 +27,7 @@ def extract_archive(file: FilePath, target_dir: FilePath, overwrite: bool = True
         file: A zip, tar or gzip file.
         target_dir: The folder. It is made if it is missing.
         overwrite: Whether members replace the files of the same names. If False, nothing happens
-            when the folder exists.
+            when the folder exists. Default: True.
 
     >>> import shutil
     >>> dgl.data.utils.makedirs("files/cora")

@@ -21,12 +21,11 @@ _Item = tuple[DGLGraph, SparseMatrix, np.ndarray]
 class CoraBinary(BuiltinDataset):
     """Triples of a graph, its incidence matrix (scipy) and its nodes' labels (numpy).
 
-
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> graph, incidence, labels = dgl.data.CoraBinary()[0]  # doctest: +SKIP

@@ -33,11 +33,12 @@ def download(
         url: Its address.
         path: The file to write, or the folder to put it in. By default it is the current folder.
         overwrite: If False, a file that is already there is kept, unless it fails `sha1_hash`.
+            Default: True.
         sha1_hash: The digest that the file must have. The addresses of several built-in data sets
             have a known one, which is checked by default.
-        retries: The number of attempts after the first.
-        verify_ssl: Whether to check the server's certificate.
-        log: Whether to show a progress bar.
+        retries: The number of attempts after the first. Default: 5.
+        verify_ssl: Whether to check the server's certificate. Default: True.
+        log: Whether to show a progress bar. Default: True.
 
     Returns:
         The path of the file.

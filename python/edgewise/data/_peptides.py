@@ -92,7 +92,7 @@ class PeptidesStructuralDataset(_Peptides):
         verbose: A hint to print more. By default there is no hint.
         transform: Is applied to a copy of a graph on each access. By default there is none.
         smiles2graph: Turns a SMILES text into a dict of "edge_index", "edge_feat", "node_feat" and
-            "num_nodes".
+            "num_nodes". Default: `smiles2graph_OGB`.
 
     >>> graph, label = dgl.data.PeptidesStructuralDataset()[0]  # doctest: +SKIP
     """
@@ -118,7 +118,7 @@ class PeptidesFunctionalDataset(_Peptides):
         verbose: A hint to print more. By default there is no hint.
         transform: Is applied to a copy of a graph on each access. By default there is none.
         smiles2graph: Turns a SMILES text into a dict of "edge_index", "edge_feat", "node_feat" and
-            "num_nodes".
+            "num_nodes". Default: `smiles2graph_OGB`.
 
     >>> graph, label = dgl.data.PeptidesFunctionalDataset()[0]  # doctest: +SKIP
     """

@@ -59,7 +59,8 @@ def add_node_property_split(
         part_ratios: The fractions of the five masks, which sum to 1.
         property_name: "popularity" is PageRank, "locality" is PageRank restarted at the most
             popular node, and "density" is the clustering coefficient.
-        ascending: Whether the lowest values are out of distribution, or else the highest.
+        ascending: Whether the lowest values are out of distribution, or else the highest. Default:
+            True.
         random_seed: The seed of the draws. By default each call draws anew.
 
     >>> club = dgl.data.KarateClubDataset()

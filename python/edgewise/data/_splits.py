@@ -60,7 +60,7 @@ def split_dataset(
         dataset: Anything with a length and items.
         frac_list: Fractions that sum to 1, by default 0.8, 0.1 and 0.1. Each part is rounded down
             but the last.
-        shuffle: Whether to draw the items at random, or else take them in order.
+        shuffle: Whether to draw the items at random, or else take them in order. Default: False.
         random_state: The seed of the shuffle. By default each call draws anew.
 
     Returns:

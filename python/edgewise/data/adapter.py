@@ -195,7 +195,7 @@ class AsLinkPredDataset(_OneGraph):
         split_ratio: The fractions of the edges that train, validate and test, drawn with
             `np.random` and stored for later runs. By default the split is OGB's.
         neg_ratio: The negative pairs for each held-out edge of a random split. A very dense graph
-            may have fewer.
+            may have fewer. Default: 3.
         kwargs: `raw_dir`, `save_dir`, `force_reload`, `verbose` and `transform` of `DGLDataset`.
 
     >>> task = dgl.data.AsLinkPredDataset(dgl.data.BAShapeDataset(), [0.8, 0.1, 0.1])

@@ -21,12 +21,11 @@ _MOST_STEPS = 2600  # a century: a damaged time must not fill the memory
 class BitcoinOTCDataset(BuiltinDataset):
     """A graph for every 14 days, of all ratings so far. `edata["h"]` is from -10 to 10.
 
-
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.BitcoinOTCDataset()  # doctest: +SKIP

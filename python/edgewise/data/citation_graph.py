@@ -45,12 +45,12 @@ class CitationGraphDataset(SingleGraphDataset):
     Args:
         name: "cora", "citeseer" or "pubmed".
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl.
-        force_reload: Whether to pass over DGL's cache.
-        verbose: Whether to print the sizes.
-        reverse_edge: Whether each citation is an edge in both directions.
+        force_reload: Whether to pass over DGL's cache. Default: False.
+        verbose: Whether to print the sizes. Default: True.
+        reverse_edge: Whether each citation is an edge in both directions. Default: True.
         transform: Is applied to a copy of the graph on each access. By default there is none.
         reorder: Whether to renumber the nodes by reverse Cuthill-McKee, and sort the edges by
-            destination.
+            destination. Default: False.
 
     >>> g = dgl.data.CitationGraphDataset("cora")[0]  # doctest: +SKIP
     """
@@ -173,12 +173,12 @@ class CoraGraphDataset(_NamedCitationGraph):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: Whether to print the sizes.
-        reverse_edge: Whether each citation is an edge in both directions.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: Whether to print the sizes. Default: True.
+        reverse_edge: Whether each citation is an edge in both directions. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
         reorder: Whether to renumber the nodes by reverse Cuthill-McKee, and sort the edges by
-            destination.
+            destination. Default: False.
 
     >>> dataset = dgl.data.CoraGraphDataset()  # doctest: +SKIP
     >>> g = dataset[0]  # doctest: +SKIP
@@ -193,12 +193,12 @@ class CiteseerGraphDataset(_NamedCitationGraph):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: Whether to print the sizes.
-        reverse_edge: Whether each citation is an edge in both directions.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: Whether to print the sizes. Default: True.
+        reverse_edge: Whether each citation is an edge in both directions. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
         reorder: Whether to renumber the nodes by reverse Cuthill-McKee, and sort the edges by
-            destination.
+            destination. Default: False.
 
     >>> dataset = dgl.data.CiteseerGraphDataset()  # doctest: +SKIP
     >>> g = dataset[0]  # doctest: +SKIP
@@ -213,12 +213,12 @@ class PubmedGraphDataset(_NamedCitationGraph):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: Whether to print the sizes.
-        reverse_edge: Whether each citation is an edge in both directions.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: Whether to print the sizes. Default: True.
+        reverse_edge: Whether each citation is an edge in both directions. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
         reorder: Whether to renumber the nodes by reverse Cuthill-McKee, and sort the edges by
-            destination.
+            destination. Default: False.
 
     >>> dataset = dgl.data.PubmedGraphDataset()  # doctest: +SKIP
     >>> g = dataset[0]  # doctest: +SKIP

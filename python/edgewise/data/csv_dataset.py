@@ -19,15 +19,15 @@ __all__ = ["CSVDataset"]
 
 
 class CSVDataset(DGLDataset):
-    """The graphs that `data_path`/meta.yaml describes, with nodes in the order of their ids.
+    r"""The graphs that `data_path`/meta.yaml describes, with nodes in the order of their ids.
 
     An item is a graph or, if graphs have features, (graph, feature) or (graph, dict of features).
     The result is cached in the folder until a file or a parser changes.
 
     Args:
         data_path: The folder with meta.yaml and the tables.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint; nothing is printed.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint; nothing is printed. Default: True.
         ndata_parser: Turns a DataFrame of a node file's columns, without the ids, into a dict of
             arrays. It may be a dict of such functions by node type. By default each column of
             numbers, or of lists of numbers, is a feature.
@@ -40,8 +40,8 @@ class CSVDataset(DGLDataset):
     >>> folder = pathlib.Path(tempfile.mkdtemp())
     >>> meta = "{dataset_name: d, node_data: [file_name: n.csv], edge_data: [file_name: e.csv]}"
     >>> _ = (folder / "meta.yaml").write_text(meta)
-    >>> _ = (folder / "n.csv").write_text("node_id,age\\nbo,31\\nal,45\\n")
-    >>> _ = (folder / "e.csv").write_text("src_id,dst_id\\nbo,al\\n")
+    >>> _ = (folder / "n.csv").write_text("node_id,age\nbo,31\nal,45\n")
+    >>> _ = (folder / "e.csv").write_text("src_id,dst_id\nbo,al\n")
     >>> dgl.data.CSVDataset(folder)[0].ndata["age"]
     tensor([45, 31])
     """

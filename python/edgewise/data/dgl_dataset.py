@@ -28,9 +28,9 @@ class DGLDataset:
         url: Where `download` finds the raw files. By default there is nothing to download.
         raw_dir: The folder that holds `raw_path`; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl.
         save_dir: The folder that holds `save_path`; by default `raw_dir`.
-        hash_key: The settings that `hash` tells apart.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        hash_key: The settings that `hash` tells apart. Default: ().
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: A function of a graph, for `__getitem__` to apply as `self._transform`. It is
             given a copy of the graph and its features, so it may change them in place. By default
             there is none.
@@ -174,9 +174,9 @@ class DGLBuiltinDataset(DGLDataset):
         url: The address of the archive, or None.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        hash_key: The settings that `hash` tells apart.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        hash_key: The settings that `hash` tells apart. Default: ().
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> issubclass(dgl.data.CoraGraphDataset, dgl.data.DGLBuiltinDataset)

@@ -26,11 +26,11 @@ class FraudDataset(SingleGraphDataset):
         name: "yelp" or "amazon".
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        random_seed: The seed of the split.
-        train_size: The share of the labelled nodes that train.
-        val_size: The share that validate. The rest test.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        random_seed: The seed of the split. Default: 717.
+        train_size: The share of the labelled nodes that train. Default: 0.7.
+        val_size: The share that validate. The rest test. Default: 0.1.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> g = dgl.data.FraudDataset("yelp")[0]  # doctest: +SKIP
@@ -113,11 +113,11 @@ class FraudYelpDataset(_Named):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        random_seed: The seed of the split.
-        train_size: The share of the labelled nodes that train.
-        val_size: The share that validate. The rest test.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        random_seed: The seed of the split. Default: 717.
+        train_size: The share of the labelled nodes that train. Default: 0.7.
+        val_size: The share that validate. The rest test. Default: 0.1.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.FraudYelpDataset()  # doctest: +SKIP
@@ -133,11 +133,11 @@ class FraudAmazonDataset(_Named):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        random_seed: The seed of the split.
-        train_size: The share of the labelled nodes that train.
-        val_size: The share that validate. The rest test.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        random_seed: The seed of the split. Default: 717.
+        train_size: The share of the labelled nodes that train. Default: 0.7.
+        val_size: The share that validate. The rest test. Default: 0.1.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.FraudAmazonDataset()  # doctest: +SKIP

@@ -32,11 +32,12 @@ class GINDataset(LabelledGraphs):
     Args:
         name: The set.
         self_loop: Whether to add an edge from each node to itself.
-        degree_as_nlabel: Whether in-degrees stand in for the nodes' labels and attributes.
+        degree_as_nlabel: Whether in-degrees stand in for the nodes' labels and attributes. Default:
+            False.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> graph, label = dgl.data.GINDataset("MUTAG", self_loop=True)[0]  # doctest: +SKIP

@@ -51,8 +51,8 @@ class RomanEmpireDataset(VerboseNamedDataset, HeterophilousGraphDataset):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.RomanEmpireDataset()  # doctest: +SKIP
@@ -71,8 +71,8 @@ class AmazonRatingsDataset(VerboseNamedDataset, HeterophilousGraphDataset):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.AmazonRatingsDataset()  # doctest: +SKIP
@@ -91,8 +91,8 @@ class MinesweeperDataset(VerboseNamedDataset, HeterophilousGraphDataset):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.MinesweeperDataset()  # doctest: +SKIP
@@ -111,8 +111,8 @@ class TolokersDataset(VerboseNamedDataset, HeterophilousGraphDataset):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.TolokersDataset()  # doctest: +SKIP
@@ -131,8 +131,8 @@ class QuestionsDataset(VerboseNamedDataset, HeterophilousGraphDataset):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.QuestionsDataset()  # doctest: +SKIP

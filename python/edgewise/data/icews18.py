@@ -15,11 +15,11 @@ class ICEWS18Dataset(EventDataset):
     """A graph for every day, of all events so far.
 
     Args:
-        mode: "train", "valid" or "test".
+        mode: "train", "valid" or "test". Default: "train".
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.ICEWS18Dataset()  # doctest: +SKIP

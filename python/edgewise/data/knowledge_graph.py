@@ -160,10 +160,11 @@ class FB15k237Dataset(_Named):
 
     Args:
         reverse: Whether each triple has a second edge, backwards, in the same part of the split.
+            Default: True.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.FB15k237Dataset()  # doctest: +SKIP
@@ -181,10 +182,11 @@ class FB15kDataset(_Named):
 
     Args:
         reverse: Whether each triple has a second edge, backwards, in the same part of the split.
+            Default: True.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.FB15kDataset()  # doctest: +SKIP
@@ -202,10 +204,11 @@ class WN18Dataset(_Named):
 
     Args:
         reverse: Whether each triple has a second edge, backwards, in the same part of the split.
+            Default: True.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.WN18Dataset()  # doctest: +SKIP

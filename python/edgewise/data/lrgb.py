@@ -95,10 +95,10 @@ class VOCSuperpixelsDataset(_Segmentation):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        split: "train", "val" or "test".
+        split: "train", "val" or "test". Default: "train".
         construct_format: How edges are made: "edge_wt_only_coord", "edge_wt_coord_feat" or
-            "edge_wt_region_boundary".
-        slic_compactness: That of the superpixels, 10 or 30.
+            "edge_wt_region_boundary". Default: "edge_wt_region_boundary".
+        slic_compactness: That of the superpixels, 10 or 30. Default: 30.
         force_reload: Whether to pass over the cache. By default it is used.
         verbose: A hint to print more. By default there is no hint.
         transform: Is applied to a copy of a graph on each access. By default there is none.
@@ -120,10 +120,10 @@ class COCOSuperpixelsDataset(_Segmentation):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        split: "train", "val" or "test".
+        split: "train", "val" or "test". Default: "train".
         construct_format: How edges are made: "edge_wt_only_coord", "edge_wt_coord_feat" or
-            "edge_wt_region_boundary".
-        slic_compactness: That of the superpixels, 10 or 30.
+            "edge_wt_region_boundary". Default: "edge_wt_region_boundary".
+        slic_compactness: That of the superpixels, 10 or 30. Default: 30.
         force_reload: Whether to pass over the cache. By default it is used.
         verbose: A hint to print more. By default there is no hint.
         transform: Is applied to a copy of a graph on each access. By default there is none.

@@ -29,10 +29,10 @@ class MiniGCDataset(LabelledGraphs):
         num_graphs: How many graphs to make.
         min_num_v: The least number of nodes.
         max_num_v: One more than the greatest.
-        seed: Decides the graphs. With None they are drawn from `np.random`.
-        save_graph: A hint; nothing is stored.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        seed: Decides the graphs. With None they are drawn from `np.random`. Default: 0.
+        save_graph: A hint; nothing is stored. Default: True.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.MiniGCDataset(16, 8, 12)

@@ -43,7 +43,7 @@ class MovieLensDataset(SingleGraphDataset):
         force_reload: Whether to pass over the cache. By default it is used.
         verbose: A hint; nothing is printed. By default there is no hint.
         transform: Is applied to a copy of the graph on each access. By default there is none.
-        random_state: The seed of the split.
+        random_state: The seed of the split. Default: 0.
 
     >>> g = dgl.data.MovieLensDataset("ml-100k", valid_ratio=0.1)[0]  # doctest: +SKIP
     """

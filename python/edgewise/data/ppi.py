@@ -24,11 +24,11 @@ class PPIDataset(ModeDataset):
     `graph` is all of them as one.
 
     Args:
-        mode: "train", "valid" or "test".
+        mode: "train", "valid" or "test". Default: "train".
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.PPIDataset()  # doctest: +SKIP
@@ -94,11 +94,11 @@ class LegacyPPIDataset(PPIDataset):
     """`PPIDataset` whose items are (graph, features, labels).
 
     Args:
-        mode: "train", "valid" or "test".
+        mode: "train", "valid" or "test". Default: "train".
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> graph, features, labels = dgl.data.LegacyPPIDataset("train")[0]  # doctest: +SKIP

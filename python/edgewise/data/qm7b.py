@@ -16,12 +16,11 @@ __all__ = ["QM7b", "QM7bDataset"]
 class QM7bDataset(LabelledGraphs):
     """Pairs of a molecule and its properties. `edata["h"]` holds the Coulomb matrix's entries.
 
-
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> graph, label = dgl.data.QM7bDataset()[0]  # doctest: +SKIP

@@ -45,11 +45,11 @@ class QM9Dataset(BuiltinDataset):
 
     Args:
         label_keys: The properties to predict.
-        cutoff: The longest edge, in ångström.
+        cutoff: The longest edge, in ångström. Default: 5.0.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> molecule, properties = dgl.data.QM9Dataset(["mu", "gap"])[0]  # doctest: +SKIP

@@ -26,8 +26,8 @@ class QM9EdgeDataset(BuiltinDataset):
         label_keys: The properties to predict, among `keys`. By default, all.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> graph, label = dgl.data.QM9EdgeDataset()[0]  # doctest: +SKIP

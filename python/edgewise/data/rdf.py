@@ -99,12 +99,12 @@ class AIFBDataset(_Named):
     and "test_mask".
 
     Args:
-        print_every: A hint of how often to report progress. Nothing is printed.
-        insert_reverse: Whether to add a relation "rev-NAME" for each.
+        print_every: A hint of how often to report progress. Nothing is printed. Default: 10000.
+        insert_reverse: Whether to add a relation "rev-NAME" for each. Default: True.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.AIFBDataset()  # doctest: +SKIP
@@ -131,12 +131,12 @@ class MUTAGDataset(_Named):
     and "test_mask".
 
     Args:
-        print_every: A hint of how often to report progress. Nothing is printed.
-        insert_reverse: Whether to add a relation "rev-NAME" for each.
+        print_every: A hint of how often to report progress. Nothing is printed. Default: 10000.
+        insert_reverse: Whether to add a relation "rev-NAME" for each. Default: True.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.MUTAGDataset()  # doctest: +SKIP
@@ -185,12 +185,12 @@ class BGSDataset(_Named):
     and "test_mask".
 
     Args:
-        print_every: A hint of how often to report progress. Nothing is printed.
-        insert_reverse: Whether to add a relation "rev-NAME" for each.
+        print_every: A hint of how often to report progress. Nothing is printed. Default: 10000.
+        insert_reverse: Whether to add a relation "rev-NAME" for each. Default: True.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.BGSDataset()  # doctest: +SKIP
@@ -223,12 +223,12 @@ class AMDataset(_Named):
     and "test_mask".
 
     Args:
-        print_every: A hint of how often to report progress. Nothing is printed.
-        insert_reverse: Whether to add a relation "rev-NAME" for each.
+        print_every: A hint of how often to report progress. Nothing is printed. Default: 10000.
+        insert_reverse: Whether to add a relation "rev-NAME" for each. Default: True.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.AMDataset()  # doctest: +SKIP

@@ -18,11 +18,11 @@ class RedditDataset(NamedDataset):
     """One graph with "feat", three masks, and as "label" one of 41 communities.
 
     Args:
-        self_loop: Whether to add an edge from each post to itself.
+        self_loop: Whether to add an edge from each post to itself. Default: False.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.RedditDataset()  # doctest: +SKIP

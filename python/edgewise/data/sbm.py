@@ -55,9 +55,9 @@ class SBMMixtureDataset(DGLDataset):
         n_graphs: How many graphs to make.
         n_nodes: The nodes of each.
         n_communities: Into how many equal parts they fall.
-        k: A drawn p and q sum to `k` times `avg_deg`.
-        avg_deg: The mean degree of drawn densities.
-        pq: "Appendix_C", or (p, q) for each graph as in `sbm`.
+        k: A drawn p and q sum to `k` times `avg_deg`. Default: 2.
+        avg_deg: The mean degree of drawn densities. Default: 3.
+        pq: "Appendix_C", or (p, q) for each graph as in `sbm`. Default: "Appendix_C".
         rng: The source of all draws. By default the densities come from `np.random`, and the edges
             from fresh entropy.
 

@@ -121,10 +121,10 @@ class MNISTSuperPixelDataset(_Named):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        split: "train" or "test".
-        use_feature: Whether colour counts in the similarity.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        split: "train" or "test". Default: "train".
+        use_feature: Whether colour counts in the similarity. Default: False.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> graph, label = dgl.data.MNISTSuperPixelDataset()[0]  # doctest: +SKIP
@@ -142,10 +142,10 @@ class CIFAR10SuperPixelDataset(_Named):
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        split: "train" or "test".
-        use_feature: Whether colour counts in the similarity.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        split: "train" or "test". Default: "train".
+        use_feature: Whether colour counts in the similarity. Default: False.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> graph, label = dgl.data.CIFAR10SuperPixelDataset()[0]  # doctest: +SKIP

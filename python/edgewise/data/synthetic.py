@@ -121,15 +121,15 @@ class BAShapeDataset(_Planted):
     "feat" is constant.
 
     Args:
-        num_base_nodes: The size of the Barabási-Albert graph.
-        num_base_edges_per_node: The edges that each of its nodes brings.
-        num_motifs: How many motifs are attached.
-        perturb_ratio: Random edges are added, as this share of the others.
+        num_base_nodes: The size of the Barabási-Albert graph. Default: 300.
+        num_base_edges_per_node: The edges that each of its nodes brings. Default: 5.
+        num_motifs: How many motifs are attached. Default: 80.
+        perturb_ratio: Random edges are added, as this share of the others. Default: 0.01.
         seed: Decides the graph. By default it is drawn from `np.random`, and stored for later runs.
         raw_dir: The folder in which the graph is stored; by default $DGL_DOWNLOAD_DIR, or else
             ~/.dgl.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.BAShapeDataset(num_motifs=10, seed=0)
@@ -173,16 +173,16 @@ class BACommunityDataset(BAShapeDataset):
     Of the 10 normally distributed features, the first two tell the communities apart.
 
     Args:
-        num_base_nodes: The size of the Barabási-Albert graph.
-        num_base_edges_per_node: The edges that each of its nodes brings.
-        num_motifs: How many motifs are attached.
-        perturb_ratio: Random edges are added, as this share of the others.
-        num_inter_edges: How many edges join the communities.
+        num_base_nodes: The size of the Barabási-Albert graph. Default: 300.
+        num_base_edges_per_node: The edges that each of its nodes brings. Default: 4.
+        num_motifs: How many motifs are attached. Default: 80.
+        perturb_ratio: Random edges are added, as this share of the others. Default: 0.01.
+        num_inter_edges: How many edges join the communities. Default: 350.
         seed: Decides the graph. By default it is drawn from `np.random`, and stored for later runs.
         raw_dir: The folder in which the graph is stored; by default $DGL_DOWNLOAD_DIR, or else
             ~/.dgl.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.BACommunityDataset(num_motifs=10, seed=0)
@@ -228,15 +228,15 @@ class TreeCycleDataset(_Planted):
     """A binary tree with cycles, whose nodes have the label 1.
 
     Args:
-        tree_height: The height of the tree.
-        num_motifs: How many motifs are attached.
-        cycle_size: The nodes of each cycle.
-        perturb_ratio: Random edges are added, as this share of the others.
+        tree_height: The height of the tree. Default: 8.
+        num_motifs: How many motifs are attached. Default: 60.
+        cycle_size: The nodes of each cycle. Default: 6.
+        perturb_ratio: Random edges are added, as this share of the others. Default: 0.01.
         seed: Decides the graph. By default it is drawn from `np.random`, and stored for later runs.
         raw_dir: The folder in which the graph is stored; by default $DGL_DOWNLOAD_DIR, or else
             ~/.dgl.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.TreeCycleDataset(num_motifs=10, seed=0)
@@ -275,15 +275,15 @@ class TreeGridDataset(_Planted):
     """A binary tree with square grids, whose nodes have the label 1.
 
     Args:
-        tree_height: The height of the tree.
-        num_motifs: How many motifs are attached.
-        grid_size: The nodes along each side of a grid.
-        perturb_ratio: Random edges are added, as this share of the others.
+        tree_height: The height of the tree. Default: 8.
+        num_motifs: How many motifs are attached. Default: 80.
+        grid_size: The nodes along each side of a grid. Default: 3.
+        perturb_ratio: Random edges are added, as this share of the others. Default: 0.1.
         seed: Decides the graph. By default it is drawn from `np.random`, and stored for later runs.
         raw_dir: The folder in which the graph is stored; by default $DGL_DOWNLOAD_DIR, or else
             ~/.dgl.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> dataset = dgl.data.TreeGridDataset(num_motifs=10, seed=0)
@@ -319,12 +319,11 @@ class TreeGridDataset(_Planted):
 class BA2MotifDataset(LabelledGraphs):
     """1,000 graphs with "feat", each with a one-hot label: whether it has a house or a cycle.
 
-
     Args:
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: True.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> graph, label = dgl.data.BA2MotifDataset()[0]  # doctest: +SKIP

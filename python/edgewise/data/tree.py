@@ -32,13 +32,13 @@ class SSTDataset(BuiltinDataset):
     leaves).
 
     Args:
-        mode: Which trees to read.
+        mode: Which trees to read. Default: "train".
         glove_embed_file: GloVe's text file. `pretrained_emb` gets each word's vector from it, or a
             small random one. By default there are no vectors.
         vocab_file: A word on each line. By default, the data set's own list.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl.
-        force_reload: Whether to pass over DGL's cache.
-        verbose: A hint; nothing is printed.
+        force_reload: Whether to pass over DGL's cache. Default: False.
+        verbose: A hint; nothing is printed. Default: False.
         transform: Is applied to a copy of a tree on each access. By default there is none.
 
     >>> tree = dgl.data.SSTDataset("tiny")[0]  # doctest: +SKIP

@@ -110,8 +110,8 @@ class TUDataset(_TUFiles):
         name: The set's name in the collection.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> graph, label = dgl.data.TUDataset("MUTAG")[0]  # doctest: +SKIP
@@ -152,13 +152,14 @@ class LegacyTUDataset(_TUFiles):
 
     Args:
         name: The set's name in the collection.
-        use_pandas: A hint on how to read the files.
+        use_pandas: A hint on how to read the files. Default: False.
         hidden_size: The width of "feat" where the nodes have neither attributes nor labels.
+            Default: 10.
         max_allow_node: Larger graphs are left out. By default all are kept.
         raw_dir: The folder of data sets; by default $DGL_DOWNLOAD_DIR, or else ~/.dgl. Missing
             files are downloaded to it.
-        force_reload: Whether to pass over the cache.
-        verbose: A hint to print more.
+        force_reload: Whether to pass over the cache. Default: False.
+        verbose: A hint to print more. Default: False.
         transform: Is applied to a copy of a graph on each access. By default there is none.
 
     >>> graph, label = dgl.data.LegacyTUDataset("MUTAG")[0]  # doctest: +SKIP

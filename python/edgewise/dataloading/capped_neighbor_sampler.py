@@ -27,7 +27,7 @@ class CappedNeighborSampler(ShaDowKHopSampler):
         fixed_k: How many of the sampled neighbours a hop keeps. They are drawn uniformly.
         upsample_rare_types: Whether a node type's share follows the square root of its number of
             candidates instead.
-        replace: Whether an edge may be drawn twice.
+        replace: Whether an edge may be drawn twice. Default: False.
         prob: An edge feature of weights. By default all edges are as likely.
         prefetch_node_feats: Node features for the loader to fetch ahead of their use: a list, or a
             dict of lists by type. By default, none.

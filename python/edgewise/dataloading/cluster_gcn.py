@@ -38,11 +38,12 @@ class ClusterGCNSampler(Sampler):
         g: The graph.
         k: The number of clusters.
         cache_path: The file that keeps the division, or None. It is made again if the graph or the
-            options change. A file that this class did not write is left alone.
+            options change. A file that this class did not write is left alone. Default:
+            "cluster_gcn.pkl".
         balance_ntypes: A class for each node, of which every cluster gets an even share. By default
             there are no classes.
-        balance_edges: Whether the clusters also get even shares of the edges.
-        mode: METIS's method, "k-way" or "recursive".
+        balance_edges: Whether the clusters also get even shares of the edges. Default: False.
+        mode: METIS's method, "k-way" or "recursive". Default: "k-way".
         prefetch_ndata: Node features for the loader to fetch ahead of their use: a list, or a dict
             of lists by type. By default, none.
         prefetch_edata: The same for edges. By default, none.

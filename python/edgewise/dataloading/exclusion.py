@@ -116,7 +116,7 @@ class SpotTarget:
     Args:
         g: A graph with one node type and one edge type.
         exclude: What to leave out for the other edges: "self", "reverse_id" or "reverse_types".
-        degree_threshold: The least in-degree that counts as high.
+        degree_threshold: The least in-degree that counts as high. Default: 10.
         reverse_eids: For "reverse_id", the reverse of each edge. It has no default.
         reverse_etypes: For "reverse_types", the reverse of each relation. It has no default.
 

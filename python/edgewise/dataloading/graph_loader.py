@@ -76,8 +76,10 @@ class GraphDataLoader(data.DataLoader[Any]):
     Args:
         dataset: Graphs, or tuples or dicts that hold them.
         collate_fn: Joins the samples of a batch. By default, as `GraphCollator` does.
-        use_ddp: Give each process of torch.distributed an equal share of the samples.
-        ddp_seed: With `shuffle`, decides which process gets which. All must give the same.
+        use_ddp: Give each process of torch.distributed an equal share of the samples. Default:
+            False.
+        ddp_seed: With `shuffle`, decides which process gets which. All must give the same. Default:
+            0.
         kwargs: Those of torch's DataLoader, such as `batch_size` and `shuffle`.
 
     >>> dataset = dgl.data.MiniGCDataset(16, 8, 12)

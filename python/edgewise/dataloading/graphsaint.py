@@ -39,11 +39,11 @@ class SAINTSampler(Sampler):
             edges drawn in proportion to 1 / out-degree(u) + 1 / in-degree(v). "walk" takes the
             nodes on walks from uniform roots.
         budget: The number of draws, or for walks (roots, steps).
-        cache: Whether to keep the probabilities between batches.
+        cache: Whether to keep the probabilities between batches. Default: True.
         prefetch_ndata: Node features for the loader to fetch ahead of their use: a list, or a dict
             of lists by type. By default, none.
         prefetch_edata: The same for edges. By default, none.
-        output_device: Where the minibatch goes.
+        output_device: Where the minibatch goes. Default: "cpu".
 
     >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
     >>> dgl.dataloading.SAINTSampler("walk", budget=(1, 2)).sample(g, None).num_nodes()

@@ -37,11 +37,14 @@ class LaborSampler(BlockSampler):
 
     Args:
         fanouts: For each layer, the mean number of neighbours, or a dict of them by edge type.
-        edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out").
+        edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out"). Default:
+            "in".
         prob: An edge feature of weights. By default all edges are as likely.
         importance_sampling: Rounds that make the neighbours fewer still; -1 for all that help.
-        layer_dependency: Whether a node has one random number in all layers.
-        batch_dependency: The numbers change gradually, and are new after so many batches.
+            Default: 0.
+        layer_dependency: Whether a node has one random number in all layers. Default: False.
+        batch_dependency: The numbers change gradually, and are new after so many batches. Default:
+            1.
         prefetch_node_feats: Features of the first block's sources for the loader to fetch ahead of
             their use: a list, or a dict of lists by type. By default, none.
         prefetch_labels: The same for the last block's destinations. By default, none.

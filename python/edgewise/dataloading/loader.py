@@ -52,16 +52,17 @@ class DataLoader(data.DataLoader[Any]):
         indices: A tensor of ids, a dict of them by type, or an iterable of ready batches.
         graph_sampler: Anything with a method `sample(g, indices)`.
         device: Where the minibatches go. By default, where the graph or else the indices are.
-        use_ddp: Give each process of torch.distributed an equal share of the ids.
+        use_ddp: Give each process of torch.distributed an equal share of the ids. Default: False.
         ddp_seed: With `shuffle`, decides which process gets which ids. All must give the same.
-        batch_size: How many ids make a batch.
-        drop_last: Leave out a last batch that is not full.
-        shuffle: Take the ids in a new order in each epoch.
+            Default: 0.
+        batch_size: How many ids make a batch. Default: 1.
+        drop_last: Leave out a last batch that is not full. Default: False.
+        shuffle: Take the ids in a new order in each epoch. Default: False.
         use_prefetch_thread: Make the next minibatch in a thread. By default, if it is copied from
             the CPU to a GPU.
         use_alternate_streams: Make that copy on its own stream, as by default.
         pin_prefetcher: Stage that copy in pinned memory, as by default.
-        use_uva: Pin the graph, and sample it from the GPU.
+        use_uva: Pin the graph, and sample it from the GPU. Default: False.
         gpu_cache: How many recently prefetched rows to keep on the device, as in `{"node": {"feat":
             rows}}`. By default, none.
         kwargs: Those of torch's DataLoader, such as `num_workers`.
@@ -218,7 +219,7 @@ class DataLoader(data.DataLoader[Any]):
         Args:
             loader_cores: A core for each worker. By default, the first ones.
             compute_cores: The cores of this process. By default, the rest.
-            verbose: Whether to print the division.
+            verbose: Whether to print the division. Default: True.
 
         Yields:
             Nothing. Use it in a `with` statement.

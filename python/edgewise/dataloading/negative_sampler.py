@@ -71,8 +71,8 @@ class GlobalUniform(_BaseNegativeSampler):
 
     Args:
         k: How many for each edge.
-        exclude_self_loops: Whether to leave out the pairs of a node with itself.
-        replace: Whether a pair may be drawn twice in a batch.
+        exclude_self_loops: Whether to leave out the pairs of a node with itself. Default: True.
+        replace: Whether a pair may be drawn twice in a batch. Default: False.
 
     >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
     >>> src, dst = dgl.dataloading.negative_sampler.GlobalUniform(2)(g, torch.tensor([0]))

@@ -31,17 +31,18 @@ class NeighborSampler(BlockSampler):
 
     Args:
         fanouts: For each layer, how many: a number, or a dict by edge type. -1 or None takes all.
-        edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out").
+        edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out"). Default:
+            "in".
         prob: An edge feature of weights. By default all edges are as likely.
         mask: An edge feature of booleans, in place of `prob`. By default all edges may be drawn.
-        replace: Whether an edge may be drawn twice.
+        replace: Whether an edge may be drawn twice. Default: False.
         prefetch_node_feats: Features of the first block's sources for the loader to fetch ahead of
             their use: a list, or a dict of lists by type. By default, none.
         prefetch_labels: The same for the last block's destinations. By default, none.
         prefetch_edge_feats: The same for every block's edges. By default, none.
         output_device: Where the minibatch goes. By default, where it was sampled.
-        fused: A hint to sample and relabel in one step, which is always done.
-        return_eids: A hint that `EID` will be read. Blocks always have it.
+        fused: A hint to sample and relabel in one step, which is always done. Default: True.
+        return_eids: A hint that `EID` will be read. Blocks always have it. Default: True.
         node_time: A node feature of times. In every layer, only nodes that are earlier than their
             seed are drawn. Seeds then share no nodes, so `NID` may repeat. By default nodes have no
             time.

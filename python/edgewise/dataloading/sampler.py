@@ -89,7 +89,7 @@ class BlockSampler(Sampler):
         prefetch_edge_feats: The same for every block's edges. By default, none.
         output_device: Where the minibatch goes. By default, where it was sampled.
         num_layers: How many times to call `sample_frontier`. It has no default.
-        return_eids: A hint that `EID` will be read. Blocks always have it.
+        return_eids: A hint that `EID` will be read. Blocks always have it. Default: True.
 
     >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
     >>> class OneHop(dgl.dataloading.BlockSampler):

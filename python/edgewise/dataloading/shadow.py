@@ -29,7 +29,7 @@ class ShaDowKHopSampler(Sampler):
 
     Args:
         fanouts: For each hop, how many neighbours: a number, or a dict by edge type.
-        replace: Whether an edge may be drawn twice.
+        replace: Whether an edge may be drawn twice. Default: False.
         prob: An edge feature of weights. By default all edges are as likely.
         prefetch_node_feats: Node features for the loader to fetch ahead of their use: a list, or a
             dict of lists by type. By default, none.

@@ -93,10 +93,10 @@ def initialize(
     Args:
         ip_config: A hint for DGL's servers, as are the next four. Here the ranks serve each other.
             By default there is none.
-        max_queue_size: A hint.
+        max_queue_size: A hint. Default: 0.
         net_type: A hint. By default there is none.
-        num_worker_threads: A hint.
-        use_graphbolt: A hint.
+        num_worker_threads: A hint. Default: 1.
+        use_graphbolt: A hint. Default: False.
         timeout: After how many seconds of silence a rank counts as lost. By default
             `EDGEWISE_DIST_TIMEOUT`, or 300.
 

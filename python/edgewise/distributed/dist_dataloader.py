@@ -55,9 +55,9 @@ class DistDataLoader:
     Args:
         dataset: This rank's items.
         batch_size: How many make a batch.
-        shuffle: Take them in a new order in each epoch.
+        shuffle: Take them in a new order in each epoch. Default: False.
         collate_fn: Makes a batch from a list of items. By default the list is the batch.
-        drop_last: Leave out a last batch that is not full.
+        drop_last: Leave out a last batch that is not full. Default: False.
         queue_size: How many batches to make ahead. By default, two.
 
     >>> dgl.distributed.initialize()

@@ -358,7 +358,7 @@ class DistGraph:
         """How many edges enter each node.
 
         Args:
-            v: One node or several. All of them, if it is left out.
+            v: One node or several. All of them, if it is left out. Default: all.
             etype: The edge type, as its name or as (source type, name, destination type). By
                 default, the only one.
 
@@ -376,7 +376,7 @@ class DistGraph:
         """How many edges leave each node. Every part is asked.
 
         Args:
-            u: One node or several. All of them, if it is left out.
+            u: One node or several. All of them, if it is left out. Default: all.
             etype: The edge type, as its name or as (source type, name, destination type). By
                 default, the only one.
 
@@ -416,7 +416,8 @@ class DistGraph:
         Args:
             edges: Ids, or a dict of them by type.
             relabel_nodes: Whether to drop the other nodes, and renumber those that are left.
-            store_ids: Whether to keep the old ids in `NID` and `EID`.
+                Default: True.
+            store_ids: Whether to keep the old ids in `NID` and `EID`. Default: True.
 
         Returns:
             A `DGLGraph` in this process.
@@ -461,10 +462,12 @@ class DistGraph:
             fanout: How many edges to draw for each node and relation, or a dict by edge type. -1
                 takes all.
             edge_dir: Draw among the edges that enter the nodes ("in"), or that leave them ("out").
+                Default: "in".
             prob: An edge feature of weights, or a mask. By default all edges are as likely.
             exclude_edges: Edges that are never drawn. By default there are none.
-            replace: Whether an edge may be drawn twice.
-            etype_sorted: A hint that is never needed: a part keeps its relations apart.
+            replace: Whether an edge may be drawn twice. Default: False.
+            etype_sorted: A hint that is never needed: a part keeps its relations apart. Default:
+                True.
             output_device: Where the result goes. By default, the CPU.
 
         Returns:

@@ -31,9 +31,9 @@ class DistTensor:
         name: One that is in use gives the same tensor again. By default it gets a new one.
         init_func: Makes this rank's rows from their shape and type. By default they are zeros.
         part_policy: The node or edge type. By default, the one with `shape[0]` of them.
-        persistent: Whether it stays in use without a reference to it.
-        is_gdata: A hint for DGL's servers.
-        attach: A hint for DGL's servers.
+        persistent: Whether it stays in use without a reference to it. Default: False.
+        is_gdata: A hint for DGL's servers. Default: True.
+        attach: A hint for DGL's servers. Default: True.
 
     >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
     >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")

@@ -98,7 +98,7 @@ class RangePartitionBook:
         """The first node of each part, and the number of all.
 
         Args:
-            ntype: The node type.
+            ntype: The node type. Default: "_N".
 
         Returns:
             A vector with one number more than there are parts.
@@ -110,7 +110,8 @@ class RangePartitionBook:
         """The first edge of each part, and the number of all.
 
         Args:
-            etype: The edge type, as its name or as (source type, name, destination type).
+            etype: The edge type, as its name or as (source type, name, destination type). Default:
+                ("_N", "_E", "_N").
 
         Returns:
             A vector with one number more than there are parts.
@@ -123,7 +124,7 @@ class RangePartitionBook:
 
         Args:
             nids: Node ids in the whole graph.
-            ntype: The node type.
+            ntype: The node type. Default: "_N".
 
         Returns:
             The number of a part for each id.
@@ -135,7 +136,8 @@ class RangePartitionBook:
 
         Args:
             eids: Edge ids in the whole graph.
-            etype: The edge type, as its name or as (source type, name, destination type).
+            etype: The edge type, as its name or as (source type, name, destination type). Default:
+                ("_N", "_E", "_N").
 
         Returns:
             The number of a part for each id.
@@ -147,7 +149,7 @@ class RangePartitionBook:
 
         Args:
             partid: The number of the part.
-            ntype: The node type.
+            ntype: The node type. Default: "_N".
 
         Returns:
             Their ascending ids in the whole graph.
@@ -159,7 +161,8 @@ class RangePartitionBook:
 
         Args:
             partid: The number of the part.
-            etype: The edge type, as its name or as (source type, name, destination type).
+            etype: The edge type, as its name or as (source type, name, destination type). Default:
+                ("_N", "_E", "_N").
 
         Returns:
             Their ascending ids in the whole graph.
@@ -172,7 +175,7 @@ class RangePartitionBook:
         Args:
             nids: Node ids in the whole graph.
             partid: The number of the part.
-            ntype: The node type.
+            ntype: The node type. Default: "_N".
 
         Returns:
             A place, counted from 0, for each id.
@@ -185,7 +188,8 @@ class RangePartitionBook:
         Args:
             eids: Edge ids in the whole graph.
             partid: The number of the part.
-            etype: The edge type, as its name or as (source type, name, destination type).
+            etype: The edge type, as its name or as (source type, name, destination type). Default:
+                ("_N", "_E", "_N").
 
         Returns:
             A place, counted from 0, for each id.

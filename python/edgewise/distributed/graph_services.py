@@ -53,11 +53,12 @@ def sample_neighbors(
         fanout: How many edges to draw for each node and relation, or a dict by edge type. -1 takes
             all.
         edge_dir: Draw among the edges that enter the nodes ("in"), or that leave them ("out"). The
-            second is slower, since every part must send all its edges of these nodes.
+            second is slower, since every part must send all its edges of these nodes. Default:
+            "in".
         prob: An edge feature of weights, or a mask. By default all edges are as likely.
         exclude_edges: Edges that are never drawn. By default there are none.
-        replace: Whether an edge may be drawn twice.
-        use_graphbolt: A hint of which sampler to use. There is one.
+        replace: Whether an edge may be drawn twice. Default: False.
+        use_graphbolt: A hint of which sampler to use. There is one. Default: False.
 
     Returns:
         A graph with all nodes and the drawn edges, whose ids are in `EID`. It has no features.
@@ -166,11 +167,12 @@ def sample_etype_neighbors(
         fanout: How many edges to draw for each node and relation, or a dict by edge type. -1 takes
             all.
         edge_dir: Draw among the edges that enter the nodes ("in"), or that leave them ("out").
+            Default: "in".
         prob: An edge feature of weights, or a mask. By default all edges are as likely.
         exclude_edges: Edges that are never drawn. By default there are none.
-        replace: Whether an edge may be drawn twice.
-        etype_sorted: A hint that is never needed: a part keeps its relations apart.
-        use_graphbolt: A hint of which sampler to use. There is one.
+        replace: Whether an edge may be drawn twice. Default: False.
+        etype_sorted: A hint that is never needed: a part keeps its relations apart. Default: True.
+        use_graphbolt: A hint of which sampler to use. There is one. Default: False.
 
     Returns:
         A graph with all nodes and the drawn edges, whose ids are in `EID`. It has no features.

@@ -38,13 +38,13 @@ def dgl_partition_to_graphbolt(
     Args:
         part_config: The JSON file that `partition_graph` wrote. DGL's files are checked and left as
             they are: `load_partition` converts them when it reads them.
-        store_eids: Whether the graphs have the edge attribute `EID`.
-        store_inner_node: Whether they have the node attribute "inner_node".
-        store_inner_edge: Whether they have the edge attribute "inner_edge".
+        store_eids: Whether the graphs have the edge attribute `EID`. Default: True.
+        store_inner_node: Whether they have the node attribute "inner_node". Default: False.
+        store_inner_edge: Whether they have the edge attribute "inner_edge". Default: False.
         graph_formats: A hint of further formats. Those are made when they are needed. By default
             there is no hint.
-        n_jobs: A hint of how many processes to use.
-        njobs: The same, as GraphStorm spells it.
+        n_jobs: A hint of how many processes to use. Default: 1.
+        njobs: The same, as GraphStorm spells it. Default: 1.
 
     >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
     >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")

@@ -138,8 +138,8 @@ def load_partition_feats(
     Args:
         part_config: The JSON file that `partition_graph` wrote, in Edgewise or in DGL.
         part_id: The part's number.
-        load_nodes: Whether to give the nodes' features, or else None.
-        load_edges: Whether to give the edges' features, or else None.
+        load_nodes: Whether to give the nodes' features, or else None. Default: True.
+        load_edges: Whether to give the edges' features, or else None. Default: True.
 
     Returns:
         (node features, edge features).
@@ -162,8 +162,9 @@ def load_partition(
     Args:
         part_config: The JSON file that `partition_graph` wrote, in Edgewise or in DGL.
         part_id: The part's number.
-        load_feats: Whether to give the features, or else two empty dicts.
+        load_feats: Whether to give the features, or else two empty dicts. Default: True.
         use_graphbolt: Whether the graph is a `FusedCSCSamplingGraph`, or else a `DGLGraph`.
+            Default: False.
 
     Returns:
         (graph with its halo, node features, edge features, book, graph name, node types, edge

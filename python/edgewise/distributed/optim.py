@@ -176,7 +176,7 @@ class SparseAdagrad(DistSparseGradOptimizer):
     Args:
         params: The embeddings, each a `DistEmbedding`.
         lr: The learning rate.
-        eps: Added under the root.
+        eps: Added under the root. Default: 1e-10.
 
     >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
     >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")
@@ -199,8 +199,9 @@ class SparseAdam(DistSparseGradOptimizer):
     Args:
         params: The embeddings, each a `DistEmbedding`.
         lr: The learning rate.
-        betas: How slowly the mean of the gradients, and that of their squares, change.
-        eps: Added to the root of the second.
+        betas: How slowly the mean of the gradients, and that of their squares, change. Default:
+            (0.9, 0.999).
+        eps: Added to the root of the second. Default: 1e-08.
 
     >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
     >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")

@@ -60,27 +60,29 @@ def partition_graph(
         graph_name: The name of the JSON file, and of the `DistGraph`.
         num_parts: How many parts to make.
         out_path: The folder to write to. It is made if it is missing.
-        num_hops: How far the halo of `load_partition` reaches.
+        num_hops: How far the halo of `load_partition` reaches. Default: 1.
         part_method: "metis" or "random". The random one holds a few numbers for each node and the
-            edges of one part, so `g` may consist of memory-mapped tensors.
+            edges of one part, so `g` may consist of memory-mapped tensors. Default: "metis".
         balance_ntypes: A label for each node, such as a training mask, or a dict of them by node
             type. Each label is spread evenly. By default only the node types are.
-        balance_edges: Whether to give the parts even numbers of edges too.
+        balance_edges: Whether to give the parts even numbers of edges too. Default: False.
         return_mapping: Nodes and edges get new ids. This gives their old ones, as
-            `load_original_ids` does.
+            `load_original_ids` does. Default: False.
         num_trainers_per_machine: With several, the node feature "trainer_id" divides each part
-            among them.
+            among them. Default: 1.
         objtype: What METIS keeps low: "cut" for cut edges, or "vol" for the nodes in halos.
+            Default: "cut".
         graph_formats: A hint among "coo", "csr" and "csc". Parts are stored in CSC, and the other
             formats are made when they are needed. By default there is no hint.
         use_graphbolt: A hint to store parts for GraphBolt's sampler. One sampler reads all.
-        reshuffle: Must be True: each part's ids always form a range.
-        store_eids: A hint. A part always knows its edges' ids.
-        store_inner_node: A hint. A part always knows which nodes it owns.
-        store_inner_edge: A hint. A part always knows which edges it owns.
-        n_jobs: A hint of how many processes to use.
+            Default: False.
+        reshuffle: Must be True: each part's ids always form a range. Default: True.
+        store_eids: A hint. A part always knows its edges' ids. Default: True.
+        store_inner_node: A hint. A part always knows which nodes it owns. Default: False.
+        store_inner_edge: A hint. A part always knows which edges it owns. Default: False.
+        n_jobs: A hint of how many processes to use. Default: 1.
         dgl_feature_files: Whether to copy the features to `partI/node_feat.dgl` and
-            `partI/edge_feat.dgl` too, for programs that read or rewrite those.
+            `partI/edge_feat.dgl` too, for programs that read or rewrite those. Default: True.
 
     Returns:
         None, or with `return_mapping` the old ids of the nodes and those of the edges.

@@ -82,6 +82,7 @@ def recv_response(timeout: int = 0) -> Response | None:
     Args:
         timeout: In milliseconds. Responses arrive within `send_request`, so none is waited for:
             without one, the result is None, or with 0, which DGL takes for no limit, an error.
+            Default: 0.
 
     Returns:
         The response, or None.
@@ -113,7 +114,7 @@ def remote_call(
 
     Args:
         target_and_requests: Pairs of a server's number and a request.
-        timeout: A hint of how often to look for responses, in milliseconds.
+        timeout: A hint of how often to look for responses, in milliseconds. Default: 0.
 
     Returns:
         A list with a response, or None, for each request.

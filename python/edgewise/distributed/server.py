@@ -17,9 +17,10 @@ class DistGraphServer:
         num_servers: How many servers each part has.
         num_clients: A hint of the number of trainers.
         part_config: The JSON file that `partition_graph` wrote.
-        disable_shared_mem: A hint not to share the part. A mapped file needs no sharing.
-        graph_format: A hint of the formats to make.
-        use_graphbolt: A hint of which sampler to use. There is one.
+        disable_shared_mem: A hint not to share the part. A mapped file needs no sharing. Default:
+            False.
+        graph_format: A hint of the formats to make. Default: ("csc", "coo").
+        use_graphbolt: A hint of which sampler to use. There is one. Default: False.
 
     >>> whole = dgl.graph(([0, 1, 2], [1, 2, 0]))
     >>> dgl.distributed.partition_graph(whole, "ring", 1, "parts", part_method="random")

@@ -30,9 +30,10 @@ def node_split(
     Args:
         nodes: A boolean for each node.
         partition_book: Which part owns each node. By default, that of the latest DistGraph.
-        ntype: The node type.
+        ntype: The node type. Default: "_N".
         rank: Whose share. By default, this rank's.
         force_even: Whether shares differ by at most one node. Otherwise each lies within its part.
+            Default: True.
         node_trainer_ids: For each node, which of its part's ranks gets it. By default, they share
             the part evenly.
 
@@ -62,9 +63,11 @@ def edge_split(
     Args:
         edges: A boolean for each edge.
         partition_book: Which part owns each edge. By default, that of the latest DistGraph.
-        etype: The edge type, as its name or as (source type, name, destination type).
+        etype: The edge type, as its name or as (source type, name, destination type). Default:
+            "_E".
         rank: Whose share. By default, this rank's.
         force_even: Whether shares differ by at most one edge. Otherwise each lies within its part.
+            Default: True.
         edge_trainer_ids: For each edge, which of its part's ranks gets it. By default, they share
             the part evenly.
 

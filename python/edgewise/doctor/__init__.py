@@ -30,7 +30,7 @@ def doctor(
             none.
         binary: A C++ program whose link to libtorch is examined in its place. By default there is
             none.
-        timeout: The number of seconds after which a probe counts as hung.
+        timeout: The number of seconds after which a probe counts as hung. Default: 120.
 
     Returns:
         A report. Print it, or read its `ok`, `findings` and `facts`.

@@ -17,6 +17,7 @@ def neighbor_matching(
         graph: A homogeneous graph, which should have edges in both directions.
         e_weights: A node takes its heaviest edge, unless that is negative. By default, any.
         relabel_idx: Whether to number the clusters from 0, rather than by their lower node.
+            Default: True.
 
     Returns:
         The number of each node's cluster, as (nodes,).

@@ -40,10 +40,10 @@ def batch(
 
     Args:
         graphs: Graphs with the same types. The graphs of a batch among them count singly.
-        ndata: The node features to keep: `ALL`, a list of names, or None.
-        edata: The same for edge features.
-        node_attrs: An old name of `ndata`.
-        edge_attrs: An old name of `edata`.
+        ndata: The node features to keep: `ALL`, a list of names, or None. Default: all.
+        edata: The same for edge features. Default: all.
+        node_attrs: An old name of `ndata`. Default: all.
+        edge_attrs: An old name of `edata`. Default: all.
 
     Returns:
         One graph, whose `batch_num_nodes()` and `batch_num_edges()` tell the parts apart.

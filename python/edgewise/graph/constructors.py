@@ -28,8 +28,8 @@ def graph(
         num_nodes: The number of nodes. By default, one more than the largest id.
         idtype: torch.int32 or torch.int64. By default, that of the given tensors, or else int64.
         device: Where the graph goes. By default, where the given tensors are, or else the CPU.
-        row_sorted: A hint that the sources ascend. It is not needed.
-        col_sorted: A hint that each source's destinations ascend. It is not needed.
+        row_sorted: A hint that the sources ascend. It is not needed. Default: False.
+        col_sorted: A hint that each source's destinations ascend. It is not needed. Default: False.
 
     Returns:
         The graph. Its edges are numbered in the order given.
@@ -103,7 +103,7 @@ def create_block(
         num_dst_nodes: The number of destinations, likewise by default.
         idtype: torch.int32 or torch.int64. By default, that of the given tensors, or else int64.
         device: Where the graph goes. By default, where the given tensors are, or else the CPU.
-        node_count_check: A hint. Ids are always checked.
+        node_count_check: A hint. Ids are always checked. Default: True.
 
     Returns:
         The block.

@@ -78,9 +78,10 @@ class DGLGraph:
     where the graph has only one such type.
 
     Args:
-        gidx: The edges, in any form that `graph` takes, or another graph's `_graph`.
+        gidx: The edges, in any form that `graph` takes, or another graph's `_graph`. Default: ().
         ntypes: The names of the node types. For a block, (source types, destination types).
-        etypes: The names of the edge types.
+            Default: ("_N",).
+        etypes: The names of the edge types. Default: ("_E",).
         node_frames: For each node type, a dict of features or None. By default there are no
             features.
         edge_frames: The same for each edge type. By default there are no features.
@@ -681,6 +682,7 @@ class DGLGraph:
             u: The sources.
             v: The destinations. If both are integers, so is the result.
             return_uv: Give (sources, destinations, ids) of all such edges, be they none or several.
+                Default: False.
             etype: The edge type. By default, the only one.
             force_multi: An old name of `return_uv`. By default that one counts.
 
@@ -723,7 +725,8 @@ class DGLGraph:
 
         Args:
             form: "uv" for (sources, destinations), "eid" for edge ids, or "all" for the three.
-            order: "eid" or "srcdst".
+                Default: "uv".
+            order: "eid" or "srcdst". Default: "eid".
             etype: The edge type. By default, the only one.
 
         Returns:
@@ -744,7 +747,7 @@ class DGLGraph:
 
         Args:
             v: The nodes.
-            form: As for `all_edges`.
+            form: As for `all_edges`. Default: "uv".
             etype: The edge type. By default, the only one.
 
         Returns:
@@ -768,7 +771,7 @@ class DGLGraph:
 
         Args:
             u: The nodes.
-            form: As for `all_edges`.
+            form: As for `all_edges`. Default: "uv".
             etype: The edge type. By default, the only one.
 
         Returns:
@@ -870,7 +873,7 @@ class DGLGraph:
         Args:
             eids: Their ids.
             etype: Their type. By default, the only one.
-            store_ids: Keep the old ids in the feature `EID`.
+            store_ids: Keep the old ids in the feature `EID`. Default: False.
         """
         mutation.remove_edges(self, eids, etype, store_ids)
 
@@ -880,7 +883,7 @@ class DGLGraph:
         Args:
             nids: Their ids.
             ntype: Their type. By default, the only one.
-            store_ids: Keep the old ids in the features `NID` and `EID`.
+            store_ids: Keep the old ids in the features `NID` and `EID`. Default: False.
         """
         mutation.remove_nodes(self, nids, ntype, store_ids)
 
@@ -944,8 +947,8 @@ class DGLGraph:
 
         Args:
             nodes: Ids or a boolean mask, or a dict of them by node type.
-            relabel_nodes: Drop the other nodes, and number these from 0.
-            store_ids: Keep the old ids in the features `NID` and `EID`.
+            relabel_nodes: Drop the other nodes, and number these from 0. Default: True.
+            store_ids: Keep the old ids in the features `NID` and `EID`. Default: True.
             output_device: Where the result goes. By default, where the graph is.
 
         Returns:
@@ -974,8 +977,8 @@ class DGLGraph:
 
         Args:
             edges: Ids or a boolean mask, or a dict of them by edge type.
-            relabel_nodes: Drop the nodes that they do not touch.
-            store_ids: Keep the old ids in the features `NID` and `EID`.
+            relabel_nodes: Drop the nodes that they do not touch. Default: True.
+            store_ids: Keep the old ids in the features `NID` and `EID`. Default: True.
             output_device: Where the result goes. By default, where the graph is.
             preserve_nodes: An old name for the opposite of `relabel_nodes`. By default that one
                 counts.
@@ -1005,8 +1008,8 @@ class DGLGraph:
 
         Args:
             nodes: Ids, or a dict of them by node type.
-            relabel_nodes: Drop the nodes that those edges do not touch.
-            store_ids: Keep the old ids in the features `NID` and `EID`.
+            relabel_nodes: Drop the nodes that those edges do not touch. Default: False.
+            store_ids: Keep the old ids in the features `NID` and `EID`. Default: True.
             output_device: Where the result goes. By default, where the graph is.
 
         Returns:
@@ -1031,8 +1034,8 @@ class DGLGraph:
 
         Args:
             nodes: Ids, or a dict of them by node type.
-            relabel_nodes: Drop the nodes that those edges do not touch.
-            store_ids: Keep the old ids in the features `NID` and `EID`.
+            relabel_nodes: Drop the nodes that those edges do not touch. Default: False.
+            store_ids: Keep the old ids in the features `NID` and `EID`. Default: True.
             output_device: Where the result goes. By default, where the graph is.
 
         Returns:
@@ -1100,8 +1103,8 @@ class DGLGraph:
             nodes: Ids, or a dict of them by node type.
             k: The most edges in such a path.
             relabel_nodes: Drop the other nodes, and return a pair: the subgraph, and the new ids of
-                `nodes`. Otherwise the subgraph alone is returned.
-            store_ids: Keep the old ids in the features `NID` and `EID`.
+                `nodes`. Otherwise the subgraph alone is returned. Default: True.
+            store_ids: Keep the old ids in the features `NID` and `EID`. Default: True.
             output_device: Where the result goes. By default, where the graph is.
 
         Returns:
@@ -1168,8 +1171,8 @@ class DGLGraph:
         Args:
             nodes: Ids, or a dict of them by node type.
             k: The most edges in such a path.
-            relabel_nodes: As for `khop_in_subgraph`.
-            store_ids: Keep the old ids in the features `NID` and `EID`.
+            relabel_nodes: As for `khop_in_subgraph`. Default: True.
+            store_ids: Keep the old ids in the features `NID` and `EID`. Default: True.
             output_device: Where the result goes. By default, where the graph is.
 
         Returns:
@@ -1227,6 +1230,7 @@ class DGLGraph:
         Args:
             edge_feat_names: The edge features that take `fill_data`. By default, all.
             fill_data: A number, or the "sum", "mean", "max" or "min" over a node's incoming edges.
+                Default: 1.0.
             etype: The relation that gets the loops. By default, the only one.
 
         Returns:
@@ -1260,8 +1264,8 @@ class DGLGraph:
         """A copy with every edge turned round, under the same id.
 
         Args:
-            copy_ndata: Keep the node features.
-            copy_edata: Keep the edge features.
+            copy_ndata: Keep the node features. Default: True.
+            copy_edata: Keep the edge features. Default: False.
             share_ndata: An old name of `copy_ndata`. By default that one counts.
             share_edata: An old name of `copy_edata`. By default that one counts.
 
@@ -1276,8 +1280,8 @@ class DGLGraph:
         """A graph with a node for each edge, joined to every other edge that starts where it ends.
 
         Args:
-            backtracking: Also join an edge to those that lead straight back.
-            shared: Give the nodes the features of the edges.
+            backtracking: Also join an edge to those that lead straight back. Default: True.
+            shared: Give the nodes the features of the edges. Default: False.
 
         Returns:
             A new graph. This one is not changed.
@@ -1326,10 +1330,12 @@ class DGLGraph:
 
         Args:
             return_counts: The edge feature that says how many edges each stands for, or None.
-            writeback_mapping: Return a pair: the graph, and each old edge's new id.
-            copy_ndata: Keep the node features.
-            copy_edata: Keep the edge features.
+                Default: "count".
+            writeback_mapping: Return a pair: the graph, and each old edge's new id. Default: False.
+            copy_ndata: Keep the node features. Default: True.
+            copy_edata: Keep the edge features. Default: False.
             aggregator: How those of parallel edges merge: "sum", "mean" or "arbitrary" (the first).
+                Default: "arbitrary".
 
         Returns:
             A new graph. With `writeback_mapping`, a pair of that and each old edge's new id.
@@ -1349,8 +1355,9 @@ class DGLGraph:
 
         Args:
             node_permute_algo: "rcmk", "metis" or "custom". By default the nodes keep their order.
-            edge_permute_algo: Sort the edges by their new "src" or "dst", or "custom".
-            store_ids: Keep the old ids in the features `NID` and `EID`.
+            edge_permute_algo: Sort the edges by their new "src" or "dst", or "custom". Default:
+                "src".
+            store_ids: Keep the old ids in the features `NID` and `EID`. Default: True.
             permute_config: "k" parts for "metis"; "nodes_perm" and "edges_perm" for "custom". By
                 default there are none.
 
@@ -1383,12 +1390,13 @@ class DGLGraph:
             fanout: How many edges to draw for each node and relation, or a dict by edge type. -1
                 takes all.
             edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out").
+                Default: "in".
             prob: An edge feature of weights, or a mask. An edge of weight 0 is never drawn. By
                 default all edges are as likely.
-            replace: Whether an edge may be drawn twice.
-            copy_ndata: Keep the node features.
-            copy_edata: Keep the edge features.
-            _dist_training: Keep the edge features whatever `copy_edata` says.
+            replace: Whether an edge may be drawn twice. Default: False.
+            copy_ndata: Keep the node features. Default: True.
+            copy_edata: Keep the edge features. Default: True.
+            _dist_training: Keep the edge features whatever `copy_edata` says. Default: False.
             exclude_edges: Edges that are never drawn, and do not use up the fan-out. By default
                 there are none.
             output_device: Where the result goes. By default, where the graph is.
@@ -1422,12 +1430,12 @@ class DGLGraph:
             fanout: How many edges to draw for each node and relation, or a dict by edge type. -1
                 takes all.
             edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out"). The
-                latter are turned round, so that messages still reach the nodes.
+                latter are turned round, so that messages still reach the nodes. Default: "in".
             prob: An edge feature of weights, or a mask. An edge of weight 0 is never drawn. By
                 default all edges are as likely.
-            replace: Whether an edge may be drawn twice.
-            copy_ndata: Keep the node features, and the old ids in `NID`.
-            copy_edata: Keep the edge features, and the old ids in `EID`.
+            replace: Whether an edge may be drawn twice. Default: False.
+            copy_ndata: Keep the node features, and the old ids in `NID`. Default: True.
+            copy_edata: Keep the edge features, and the old ids in `EID`. Default: True.
             exclude_edges: Edges that are never drawn, and do not use up the fan-out. By default
                 there are none.
             mapping: A hint: a dict in which DGL keeps its working memory. None is needed. By
@@ -1465,15 +1473,17 @@ class DGLGraph:
             etype_offset: The first edge id of each type. The number of all edges may follow.
             fanout: For each type, how many edges to draw for each seed. -1 takes all.
             edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out").
+                Default: "in".
             prob: For each type, a weight for each of its edges, or an empty tensor. By default all
                 edges are as likely.
             exclude_edges: Edges that are never drawn, and do not use up the fan-out. By default
                 there are none.
-            replace: Whether an edge may be drawn twice.
-            copy_ndata: Keep the node features.
-            copy_edata: Keep the edge features, and the old edge ids in `EID`.
-            etype_sorted: A hint that each node's edges are in the order of their types.
-            _dist_training: Keep `EID` whatever `copy_edata` says.
+            replace: Whether an edge may be drawn twice. Default: False.
+            copy_ndata: Keep the node features. Default: True.
+            copy_edata: Keep the edge features, and the old edge ids in `EID`. Default: True.
+            etype_sorted: A hint that each node's edges are in the order of their types. Default:
+                False.
+            _dist_training: Keep `EID` whatever `copy_edata` says. Default: False.
             output_device: Where the result goes. By default, where the graph is.
 
         Returns:
@@ -1504,11 +1514,11 @@ class DGLGraph:
             nodes: The nodes whose edges are drawn.
             fanout: How many to draw for each. -1 takes all.
             bias: The weight of an edge, by its tag.
-            edge_dir: "in" or "out", as the graph was sorted.
-            tag_offset_name: The node feature that the sorting left.
-            replace: Whether an edge may be drawn twice.
-            copy_ndata: Keep the node features.
-            copy_edata: Keep the edge features.
+            edge_dir: "in" or "out", as the graph was sorted. Default: "in".
+            tag_offset_name: The node feature that the sorting left. Default: "_TAG_OFFSET".
+            replace: Whether an edge may be drawn twice. Default: False.
+            copy_ndata: Keep the node features. Default: True.
+            copy_edata: Keep the edge features. Default: True.
             output_device: Where the result goes. By default, where the graph is.
 
         Returns:
@@ -1540,14 +1550,16 @@ class DGLGraph:
         Args:
             nodes: Ids, or a dict of them by node type.
             fanout: The mean number of edges for each node, or a dict by edge type.
-            edge_dir: "in" or "out".
+            edge_dir: "in" or "out". Default: "in".
             prob: An edge feature of weights. By default all edges are as likely.
             importance_sampling: Rounds that make the neighbours fewer still; -1 for all that help.
+                Default: 0.
             random_seed: One or two numbers that fix each neighbour's random variate. By default
                 they are drawn anew.
             seed2_contribution: Moves the variates from the first seed's (0) to the second's (1).
-            copy_ndata: Keep the node features.
-            copy_edata: Keep the edge features.
+                Default: 0.
+            copy_ndata: Keep the node features. Default: True.
+            copy_edata: Keep the edge features. Default: True.
             exclude_edges: Edges that are never drawn. By default there are none.
             output_device: Where the result goes. By default, where the graph is.
 
@@ -1579,10 +1591,10 @@ class DGLGraph:
             k: How many to keep for each node, or a dict by edge type. -1 takes all.
             weight: The edge feature.
             nodes: The nodes whose edges are chosen. By default, all.
-            edge_dir: "in" or "out".
-            ascending: Keep the smallest values instead.
-            copy_ndata: Keep the node features.
-            copy_edata: Keep the edge features.
+            edge_dir: "in" or "out". Default: "in".
+            ascending: Keep the smallest values instead. Default: False.
+            copy_ndata: Keep the node features. Default: True.
+            copy_edata: Keep the edge features. Default: True.
             output_device: Where the result goes. By default, where the graph is.
 
         Returns:
@@ -1606,8 +1618,8 @@ class DGLGraph:
 
         Args:
             num_samples: How many. There are fewer only if no more exist.
-            exclude_self_loops: Never pair a node with itself.
-            replace: Whether a pair may be drawn twice.
+            exclude_self_loops: Never pair a node with itself. Default: True.
+            replace: Whether a pair may be drawn twice. Default: False.
             etype: The edge type. By default, the first.
             redundancy: A hint that is not needed, since no draw is ever rejected. By default there
                 is no hint.
@@ -1684,8 +1696,8 @@ class DGLGraph:
         """The adjacency matrix for torch or scipy, with a row per source and an entry 1 per edge.
 
         Args:
-            transpose: Give a row per destination instead.
-            ctx: The device of a torch sparse tensor.
+            transpose: Give a row per destination instead. Default: False.
+            ctx: The device of a torch sparse tensor. Default: "cpu".
             scipy_fmt: "coo" or "csr" for a scipy matrix. By default, a torch sparse tensor.
             etype: The edge type. By default, the only one.
 
@@ -1702,7 +1714,7 @@ class DGLGraph:
         Args:
             typestr: "in" marks destinations with 1, and "out" sources. "both" marks sources with -1
                 and destinations with 1, and leaves self-loops out.
-            ctx: The result's device.
+            ctx: The result's device. Default: "cpu".
             etype: The edge type. By default, the only one.
 
         Returns:
@@ -1725,9 +1737,9 @@ class DGLGraph:
         Args:
             node_attrs: The node features that become attributes. By default, none.
             edge_attrs: The edge features that become attributes. By default, none.
-            ntype_attr: The attribute for a node's type, if there are several.
-            etype_attr: The attribute for an edge's type, if there are several.
-            eid_attr: The attribute for an edge's id.
+            ntype_attr: The attribute for a node's type, if there are several. Default: "ntype".
+            etype_attr: The attribute for an edge's type, if there are several. Default: "etype".
+            eid_attr: The attribute for an edge's id. Default: "id".
 
         Returns:
             A `networkx.MultiDiGraph`.
@@ -1837,7 +1849,7 @@ class DGLGraph:
 
         Args:
             name: What other processes ask for. It lasts as long as this one keeps the result.
-            formats: The formats to create and share.
+            formats: The formats to create and share. Default: ("coo", "csr", "csc").
 
         Returns:
             A graph without features, over the shared memory.
@@ -1950,6 +1962,7 @@ class DGLGraph:
             v: The destinations.
             force_multi: An older name of `return_uv`. By default that one counts.
             return_uv: Give (sources, destinations, ids) of all such edges, be they none or several.
+                Default: False.
             etype: The edge type. By default, the only one.
 
         Returns:
@@ -1988,7 +2001,7 @@ class DGLGraph:
         """Does nothing, as since DGL 0.5.
 
         Args:
-            readonly_state: A hint for the storage, which is not needed.
+            readonly_state: A hint for the storage, which is not needed. Default: True.
         """
 
     @property
@@ -2009,8 +2022,8 @@ class DGLGraph:
         """A scipy matrix with a row per source.
 
         Args:
-            transpose: Give a row per destination instead.
-            fmt: "coo" or "csr".
+            transpose: Give a row per destination instead. Default: False.
+            fmt: "coo" or "csr". Default: "csr".
             return_edge_ids: Make the entries the ids of the edges, not 1. By default they are 1.
 
         Returns:
@@ -2085,9 +2098,9 @@ class DGLBlock(DGLGraph):
     and `edata`.
 
     Args:
-        gidx: Another graph's `_graph`.
-        ntypes: (the names of the source types, those of the destination types).
-        etypes: The names of the edge types.
+        gidx: Another graph's `_graph`. Default: ().
+        ntypes: (the names of the source types, those of the destination types). Default: ("_N",).
+        etypes: The names of the edge types. Default: ("_E",).
         node_frames: For each node type, a dict of features or None. By default there are no
             features.
         edge_frames: The same for each edge type. By default there are no features.

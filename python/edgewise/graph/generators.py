@@ -21,8 +21,8 @@ def rand_graph(
     Args:
         num_nodes: The number of nodes.
         num_edges: The number of edges.
-        idtype: torch.int32 or torch.int64.
-        device: Where the graph goes.
+        idtype: torch.int32 or torch.int64. Default: torch.int64.
+        device: Where the graph goes. Default: "cpu".
 
     Returns:
         The graph.
@@ -53,8 +53,8 @@ def rand_bipartite(
         num_src_nodes: The number of sources.
         num_dst_nodes: The number of destinations.
         num_edges: The number of edges.
-        idtype: torch.int32 or torch.int64.
-        device: Where the graph goes.
+        idtype: torch.int32 or torch.int64. Default: torch.int64.
+        device: Where the graph goes. Default: "cpu".
 
     Returns:
         The graph.

@@ -64,8 +64,9 @@ def to_homogeneous(
         G: The graph.
         ndata: The node features to keep, which every type must have. By default, none.
         edata: The same for edge features. By default, none.
-        store_type: Whether to store the type ids in `NTYPE` and `ETYPE`.
-        return_count: Whether to return (graph, nodes of each type, edges of each type).
+        store_type: Whether to store the type ids in `NTYPE` and `ETYPE`. Default: True.
+        return_count: Whether to return (graph, nodes of each type, edges of each type). Default:
+            False.
 
     Returns:
         A graph with one type of each kind. With `return_count`, the two lists of counts follow.
@@ -100,8 +101,8 @@ def to_heterogeneous(
         G: A graph with one node type and one edge type.
         ntypes: The names of the node types.
         etypes: The names of the edge types.
-        ntype_field: The node feature that holds positions in `ntypes`.
-        etype_field: The edge feature that holds positions in `etypes`.
+        ntype_field: The node feature that holds positions in `ntypes`. Default: "_TYPE".
+        etype_field: The edge feature that holds positions in `etypes`. Default: "_TYPE".
         metagraph: Lists the relations to make. By default they are those that have edges.
 
     Returns:

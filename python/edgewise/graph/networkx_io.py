@@ -140,9 +140,9 @@ def to_networkx(
         g: The graph. Several types are numbered as by `to_homogeneous`.
         node_attrs: The node features that become attributes. By default, none.
         edge_attrs: The edge features that become attributes. By default, none.
-        ntype_attr: The attribute for a node's type, if there are several.
-        etype_attr: The attribute for an edge's type, if there are several.
-        eid_attr: The attribute for an edge's id.
+        ntype_attr: The attribute for a node's type, if there are several. Default: "ntype".
+        etype_attr: The attribute for an edge's type, if there are several. Default: "etype".
+        eid_attr: The attribute for an edge's id. Default: "id".
 
     Returns:
         A `networkx.MultiDiGraph`.

@@ -41,7 +41,7 @@ def readout_nodes(
         graph: A batch, or one graph.
         feat: The name of the feature.
         weight: The name of a feature that it is first multiplied by. By default there is none.
-        op: "sum", "mean", "max" or "min".
+        op: "sum", "mean", "max" or "min". Default: "sum".
         ntype: The node type. By default, the only one.
 
     Returns:
@@ -69,7 +69,7 @@ def readout_edges(
         graph: A batch, or one graph.
         feat: The name of the feature.
         weight: The name of a feature that it is first multiplied by. By default there is none.
-        op: "sum", "mean", "max" or "min".
+        op: "sum", "mean", "max" or "min". Default: "sum".
         etype: The edge type. By default, the only one.
 
     Returns:

@@ -27,7 +27,7 @@ def topk_nodes(
         graph: A graph or a batch.
         feat: The node feature, a matrix.
         k: How many to take. A graph with fewer nodes is padded with zeros.
-        descending: Whether the top values are the largest, rather than the smallest.
+        descending: Whether the top values are the largest, rather than the smallest. Default: True.
         sortby: The column by which whole rows are ranked. By default each column is ranked on its
             own.
         ntype: The node type. By default, the only one.
@@ -59,7 +59,7 @@ def topk_edges(
         graph: A graph or a batch.
         feat: The edge feature, a matrix.
         k: How many to take. A graph with fewer edges is padded with zeros.
-        descending: Whether the top values are the largest, rather than the smallest.
+        descending: Whether the top values are the largest, rather than the smallest. Default: True.
         sortby: The column by which whole rows are ranked. By default each column is ranked on its
             own.
         etype: The edge type. By default, the only one.

@@ -70,7 +70,7 @@ def slice_batch(g: DGLGraph, gid: int, store_ids: bool = False) -> DGLGraph:
     Args:
         g: The batch.
         gid: The graph's place in it.
-        store_ids: Whether to keep its ids in the batch as `NID` and `EID`.
+        store_ids: Whether to keep its ids in the batch as `NID` and `EID`. Default: False.
 
     Returns:
         That graph, with its features.

@@ -158,7 +158,7 @@ class MiniBatch(OlderNames):
 
         Args:
             device: Where to, or "pinned".
-            non_blocking: Whether the call may return before the copies are done.
+            non_blocking: Whether the call may return before the copies are done. Default: False.
 
         Returns:
             This object.

@@ -88,8 +88,9 @@ def from_dglgraph(
     Args:
         g: The graph.
         is_homogeneous: Whether to leave out the types, so that seeds are tensors and not dicts.
+            Default: False.
         include_original_edge_id: Whether the edges' ids are also the attribute `ORIGINAL_EDGE_ID`.
-            Samples have them either way.
+            Samples have them either way. Default: False.
 
     Returns:
         A `FusedCSCSamplingGraph`.

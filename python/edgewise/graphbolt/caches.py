@@ -142,7 +142,8 @@ class CPUCachedFeature(CachedFeature):
         fallback_feature: The feature.
         cache: The size of the cache in bytes. By default, `max_cache_size_in_bytes`.
         offset: A hint of which rows to evict, as `policy` is, whose place this is in DGL 2.4.
-        pin_memory: A hint that the rows go on to a GPU.
+            Default: 0.
+        pin_memory: A hint that the rows go on to a GPU. Default: False.
         max_cache_size_in_bytes: Another name for `cache`. By default, `cache`.
         policy: A hint such as "lru". A row is evicted by the next that needs its slot. By default
             there is no hint.
@@ -174,7 +175,7 @@ class GPUCachedFeature(CachedFeature):
 
     Args:
         fallback_feature: The feature.
-        max_cache_size_in_bytes: The size of the cache.
+        max_cache_size_in_bytes: The size of the cache. Default: 0.
         cache_size: That size in rows, as in DGL 2.1. By default the size in bytes counts.
 
     >>> import dgl.graphbolt as gb
@@ -208,7 +209,7 @@ def cpu_cached_feature(
         max_cache_size_in_bytes: The size of all caches, which each shares in by its own size.
         policy: A hint such as "lru". A row is evicted by the next that needs its slot. By default
             there is no hint.
-        pin_memory: A hint that the rows go on to a GPU.
+        pin_memory: A hint that the rows go on to a GPU. Default: False.
 
     Returns:
         The features with caches, in the form that they were given in.

@@ -57,10 +57,10 @@ def exclude_seed_edges(
 
     Args:
         minibatch: A sampled minibatch. It is changed and returned.
-        include_reverse_edges: Whether edges in the other direction go too.
+        include_reverse_edges: Whether edges in the other direction go too. Default: False.
         reverse_etypes_mapping: For a graph with types, the type that has each type's edges turned
             round. The default serves a graph without types.
-        async_op: A hint that the work may overlap other work.
+        async_op: A hint that the work may overlap other work. Default: False.
 
     Returns:
         The minibatch.
@@ -91,10 +91,10 @@ class SeedEdgesExcluder(MiniBatchTransformer):
 
     Args:
         datapipe: The stage before, which has sampled.
-        include_reverse_edges: Whether edges in the other direction go too.
+        include_reverse_edges: Whether edges in the other direction go too. Default: False.
         reverse_etypes_mapping: For a graph with types, the type that has each type's edges turned
             round. The default serves a graph without types.
-        asynchronous: A hint that the work may overlap other work.
+        asynchronous: A hint that the work may overlap other work. Default: False.
 
     >>> import dgl.graphbolt as gb
     >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)

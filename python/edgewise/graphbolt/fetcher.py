@@ -26,7 +26,8 @@ class FeatureFetcher(MiniBatchTransformer):
         node_feature_keys: Those to read for the input nodes: names, or a dict of them by type. By
             default, none.
         edge_feature_keys: The same for the edges of each layer. By default, none.
-        overlap_fetch: Whether `DataLoader` may read a minibatch while the last is in use.
+        overlap_fetch: Whether `DataLoader` may read a minibatch while the last is in use. Default:
+            True.
 
     >>> import dgl.graphbolt as gb
     >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)

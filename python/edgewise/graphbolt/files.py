@@ -93,7 +93,7 @@ def numpy_save_aligned(file: FilePath, arr: ArrayLike, allow_pickle: bool = Fals
     Args:
         file: The file to write. ".npy" is added if it is missing.
         arr: The array.
-        allow_pickle: A hint. Only numbers are stored.
+        allow_pickle: A hint. Only numbers are stored. Default: False.
 
     >>> import dgl.graphbolt as gb
     >>> gb.numpy_save_aligned("x.npy", torch.tensor([[5.0], [6.0]]).numpy())

@@ -181,7 +181,7 @@ class FusedCSCSamplingGraph(SamplingGraph):
 
         Args:
             fanouts: As in `sample_neighbors`.
-            caller: The name under which to refuse them.
+            caller: The name under which to refuse them. Default: "prepare".
         """
         self._rows().fanouts(fanouts, caller)
 
@@ -205,7 +205,7 @@ class FusedCSCSamplingGraph(SamplingGraph):
             seeds: Ids, or a dict of them by node type.
             fanouts: How many edges each gets: one number for all edge types together, or one for
                 each type in the order of their ids. -1 takes all.
-            replace: Whether an edge may be drawn twice.
+            replace: Whether an edge may be drawn twice. Default: False.
             probs_name: An edge attribute of weights, or a mask. Weight 0 is never drawn. By default
                 all edges are as likely.
 
@@ -231,11 +231,12 @@ class FusedCSCSamplingGraph(SamplingGraph):
         Args:
             seeds: Ids, or a dict of them by node type.
             fanouts: As in `sample_neighbors`.
-            replace: Whether an edge may be drawn twice.
+            replace: Whether an edge may be drawn twice. Default: False.
             probs_name: An edge attribute of weights, or a mask. By default all edges are as likely.
             random_seed: One or two numbers that fix which neighbours are favoured. By default they
                 are drawn anew.
             seed2_contribution: The fraction of the neighbours for which the second decides.
+                Default: 0.0.
 
         Returns:
             The edges in CSC, with a column for each seed and the graph's own ids as sources.
@@ -262,7 +263,7 @@ class FusedCSCSamplingGraph(SamplingGraph):
             nodes: The seeds: ids, or a dict of them by node type.
             input_nodes_timestamp: The time of each seed.
             fanouts: As in `sample_neighbors`.
-            replace: Whether an edge may be drawn twice.
+            replace: Whether an edge may be drawn twice. Default: False.
             input_nodes_pre_time_window: For each seed, what is this much earlier is too old. By
                 default nothing is.
             probs_name: An edge attribute of weights, or a mask. By default all edges are as likely.
@@ -303,7 +304,7 @@ class FusedCSCSamplingGraph(SamplingGraph):
             seeds: Ids, or a dict of them by node type.
             seeds_timestamp: The time of each seed.
             fanouts: As in `sample_neighbors`.
-            replace: Whether an edge may be drawn twice.
+            replace: Whether an edge may be drawn twice. Default: False.
             seeds_pre_time_window: For each seed, what is this much earlier is too old. By default
                 there is no limit.
             probs_name: An edge attribute of weights, or a mask. By default all edges are as likely.
@@ -314,6 +315,7 @@ class FusedCSCSamplingGraph(SamplingGraph):
             random_seed: One or two numbers that fix which neighbours are favoured. By default they
                 are drawn anew.
             seed2_contribution: The fraction of the neighbours for which the second decides.
+                Default: 0.0.
 
         Returns:
             The edges in CSC, with a column for each seed and the graph's own ids as sources.

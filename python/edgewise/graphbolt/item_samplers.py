@@ -58,9 +58,10 @@ class ItemSampler(IterDataPipe[object]):
     Args:
         item_set: The items.
         batch_size: How many go in a minibatch.
-        minibatcher: Makes the minibatch from its items and their names.
-        drop_last: Whether to leave out a last minibatch that is not full.
-        shuffle: Whether each epoch has a new random order.
+        minibatcher: Makes the minibatch from its items and their names. Default:
+            `minibatcher_default`.
+        drop_last: Whether to leave out a last minibatch that is not full. Default: False.
+        shuffle: Whether each epoch has a new random order. Default: False.
         seed: Fixes those orders. By default they follow `dgl.seed` and `torch.manual_seed`.
 
     >>> import dgl.graphbolt as gb
@@ -121,10 +122,13 @@ class DistributedItemSampler(ItemSampler):
     Args:
         item_set: The items of all ranks.
         batch_size: How many go in a minibatch.
-        minibatcher: Makes the minibatch from its items and their names.
-        drop_last: Whether to leave out a last minibatch that is not full.
-        shuffle: Whether the shares are random, and each epoch has a new random order.
+        minibatcher: Makes the minibatch from its items and their names. Default:
+            `minibatcher_default`.
+        drop_last: Whether to leave out a last minibatch that is not full. Default: False.
+        shuffle: Whether the shares are random, and each epoch has a new random order. Default:
+            False.
         drop_uneven_inputs: Whether all ranks get as many minibatches as the one with the fewest.
+            Default: False.
         seed: Fixes the shares and the orders. All ranks must give the same. By default the shares
             are those of the seed 0, and the orders follow `dgl.seed`.
 

@@ -33,13 +33,15 @@ class DataLoader(data.DataLoader[object]):
     Args:
         datapipe: The last stage.
         num_workers: How many processes run the stages before `fetch_feature` or a copy to a GPU.
-        persistent_workers: Whether they stay for the next epoch.
+            Default: 0.
+        persistent_workers: Whether they stay for the next epoch. Default: True.
         overlap_feature_fetch: Whether features that are on disk, or are bound for a GPU, are read
-            while the last minibatch is in use.
+            while the last minibatch is in use. Default: True.
         overlap_graph_fetch: A hint for a GPU that samples a pinned graph, as are the next three.
-        num_gpu_cached_edges: How many edges it may keep.
-        gpu_cache_threshold: After how many visits it may keep them.
-        max_uva_threads: How many of its threads may read pinned memory.
+            Default: False.
+        num_gpu_cached_edges: How many edges it may keep. Default: 0.
+        gpu_cache_threshold: After how many visits it may keep them. Default: 1.
+        max_uva_threads: How many of its threads may read pinned memory. Default: 6144.
         options: Those of torch's loader for workers: `worker_init_fn`, `multiprocessing_context`,
             `prefetch_factor` and `timeout`.
 

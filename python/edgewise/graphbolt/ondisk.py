@@ -51,11 +51,12 @@ class OnDiskDataset(Dataset):
     Args:
         path: The folder.
         include_original_edge_id: Whether the edges' ids are also the graph's attribute
-            `ORIGINAL_EDGE_ID`. Samples have them either way.
+            `ORIGINAL_EDGE_ID`. Samples have them either way. Default: False.
         force_preprocess: True makes the graph anew. False takes what DGL has preprocessed, if that
             lacks nothing, without comparing it with the edge lists. By default it is made anew only
             if the edge lists have changed.
         auto_cast_to_optimal_dtype: Whether the graph and the seeds have int32 ids if they fit.
+            Default: True.
 
     >>> import dgl.graphbolt as gb
     >>> import pathlib
@@ -181,7 +182,7 @@ class BuiltinDataset(OnDiskDataset):
     Args:
         name: "cora", "ogbn-arxiv", "ogbn-products", "ogbn-mag", "ogbn-papers100M", "ogbl-citation2"
             or "ogb-lsc-mag240m"; or any data set that is in `root` already.
-        root: The folder that holds the folders of data sets.
+        root: The folder that holds the folders of data sets. Default: "datasets".
 
     >>> import dgl.graphbolt as gb
     >>> dataset = gb.BuiltinDataset("cora").load()  # doctest: +SKIP
@@ -211,9 +212,9 @@ def preprocess_ondisk_dataset(
 
     Args:
         dataset_dir: The folder.
-        include_original_edge_id: As in `OnDiskDataset`.
+        include_original_edge_id: As in `OnDiskDataset`. Default: False.
         force_preprocess: The same. By default it is made anew only if the edge lists have changed.
-        auto_cast_to_optimal_dtype: The same.
+        auto_cast_to_optimal_dtype: The same. Default: True.
 
     Returns:
         The path of the metadata file.

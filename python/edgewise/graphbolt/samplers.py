@@ -147,13 +147,14 @@ class NeighborSampler(SubgraphSampler):
         graph: The graph.
         fanouts: For each layer, how many: one number for all edge types together, or a vector with
             one for each. -1 takes all. The last layer ends at the seeds.
-        replace: Whether an edge may be drawn twice.
+        replace: Whether an edge may be drawn twice. Default: False.
         prob_name: An edge attribute of weights, or a mask. By default all edges are as likely.
-        deduplicate: Whether edges from one node share their source.
-        overlap_fetch: A hint for a GPU that samples a pinned graph, as are the next three.
-        num_gpu_cached_edges: How many edges it may keep.
-        gpu_cache_threshold: After how many visits it may keep them.
-        asynchronous: Whether its kernels may run ahead.
+        deduplicate: Whether edges from one node share their source. Default: True.
+        overlap_fetch: A hint for a GPU that samples a pinned graph, as are the next three. Default:
+            False.
+        num_gpu_cached_edges: How many edges it may keep. Default: 0.
+        gpu_cache_threshold: After how many visits it may keep them. Default: 1.
+        asynchronous: Whether its kernels may run ahead. Default: False.
 
     >>> import dgl.graphbolt as gb
     >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)
@@ -220,15 +221,16 @@ class LayerNeighborSampler(NeighborSampler):
         datapipe: The stage before.
         graph: The graph.
         fanouts: As in `NeighborSampler`.
-        replace: Whether an edge may be drawn twice.
+        replace: Whether an edge may be drawn twice. Default: False.
         prob_name: An edge attribute of weights, or a mask. By default all edges are as likely.
-        deduplicate: Whether edges from one node share their source.
-        layer_dependency: Whether all layers favour the same neighbours.
-        batch_dependency: Over how many minibatches the favoured neighbours change.
-        overlap_fetch: A hint for a GPU that samples a pinned graph, as are the next three.
-        num_gpu_cached_edges: How many edges it may keep.
-        gpu_cache_threshold: After how many visits it may keep them.
-        asynchronous: Whether its kernels may run ahead.
+        deduplicate: Whether edges from one node share their source. Default: True.
+        layer_dependency: Whether all layers favour the same neighbours. Default: False.
+        batch_dependency: Over how many minibatches the favoured neighbours change. Default: 1.
+        overlap_fetch: A hint for a GPU that samples a pinned graph, as are the next three. Default:
+            False.
+        num_gpu_cached_edges: How many edges it may keep. Default: 0.
+        gpu_cache_threshold: After how many visits it may keep them. Default: 1.
+        asynchronous: Whether its kernels may run ahead. Default: False.
 
     >>> import dgl.graphbolt as gb
     >>> graph = gb.from_dglgraph(dgl.graph(([0, 1, 2], [1, 2, 0])), is_homogeneous=True)

@@ -74,7 +74,8 @@ class CopyTo(MiniBatchTransformer):
     Args:
         datapipe: The stage before.
         device: Where to.
-        non_blocking: Whether a minibatch may go on before its copies to a GPU are done.
+        non_blocking: Whether a minibatch may go on before its copies to a GPU are done. Default:
+            False.
         extra_attrs: A hint of attributes that must be moved too. All are. By default there is no
             hint.
 

@@ -74,7 +74,7 @@ class SampledSubgraph:
         Args:
             edges: A row (source, destination) of original ids for each pair, or a dict of them by
                 edge type.
-            assume_num_node_within_int32: A hint. Ids of any size work.
+            assume_num_node_within_int32: A hint. Ids of any size work. Default: True.
 
         Returns:
             A new subgraph.
@@ -127,7 +127,7 @@ class SampledSubgraph:
 
         Args:
             device: Where to, or "pinned".
-            non_blocking: Whether the call may return before the copies are done.
+            non_blocking: Whether the call may return before the copies are done. Default: False.
 
         Returns:
             This object.
@@ -193,7 +193,7 @@ class SampledSubgraphImpl(SampledSubgraph):
 
         Args:
             device: Where to, or "pinned".
-            non_blocking: Whether the call may return before the copies are done.
+            non_blocking: Whether the call may return before the copies are done. Default: False.
 
         Returns:
             This object.

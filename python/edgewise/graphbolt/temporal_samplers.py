@@ -27,7 +27,7 @@ class TemporalNeighborSampler(SubgraphSampler):
         datapipe: The stage before.
         graph: The graph.
         fanouts: As in `NeighborSampler`.
-        replace: Whether an edge may be drawn twice.
+        replace: Whether an edge may be drawn twice. Default: False.
         prob_name: An edge attribute of weights, or a mask. By default all edges are as likely.
         node_timestamp_attr_name: The node attribute with the time of each node. By default nodes
             have no time.
@@ -110,7 +110,7 @@ class TemporalLayerNeighborSampler(TemporalNeighborSampler):
         datapipe: The stage before.
         graph: The graph.
         fanouts: As in `NeighborSampler`.
-        replace: Whether an edge may be drawn twice.
+        replace: Whether an edge may be drawn twice. Default: False.
         prob_name: An edge attribute of weights, or a mask. By default all edges are as likely.
         node_timestamp_attr_name: The node attribute with the time of each node. By default nodes
             have no time.

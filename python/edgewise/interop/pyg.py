@@ -89,7 +89,7 @@ def to_pyg(g: DGLGraph, hetero: bool = False) -> Data | HeteroData:
 
     Args:
         g: A graph that is no block.
-        hetero: Whether to give a `HeteroData` even for one node and one edge type.
+        hetero: Whether to give a `HeteroData` even for one node and one edge type. Default: False.
 
     Returns:
         PyG's graph, with the features as attributes.

@@ -46,7 +46,8 @@ def load_tensors(
 
     Args:
         filename: A file that `save_tensors` wrote, in Edgewise or in DGL.
-        return_dgl_ndarray: Whether to give DGL's kind of array in place of each tensor.
+        return_dgl_ndarray: Whether to give DGL's kind of array in place of each tensor. Default:
+            False.
 
     Returns:
         The tensors by name.

@@ -30,10 +30,10 @@ def batch_hetero(
 
     Args:
         graphs: The graphs to join.
-        ndata: The node features to keep, or None for none.
-        edata: The same for edge features.
-        node_attrs: The older name of `ndata`.
-        edge_attrs: The older name of `edata`.
+        ndata: The node features to keep, or None for none. Default: all.
+        edata: The same for edge features. Default: all.
+        node_attrs: The older name of `ndata`. Default: all.
+        edge_attrs: The older name of `edata`. Default: all.
 
     Returns:
         One graph that holds them all.
@@ -97,8 +97,8 @@ def to_hetero(
         G: A graph with one type of each kind, whose features hold type ids.
         ntypes: The name of each node type id.
         etypes: The name of each edge type id.
-        ntype_field: The node feature that holds the type ids.
-        etype_field: The edge feature that holds the type ids.
+        ntype_field: The node feature that holds the type ids. Default: "_TYPE".
+        etype_field: The edge feature that holds the type ids. Default: "_TYPE".
         metagraph: Which node types each edge type joins. By default it is found from the edges.
 
     Returns:
@@ -117,8 +117,8 @@ def as_heterograph(g: DGLGraph, ntype: str = "_U", etype: str = "_E") -> DGLGrap
 
     Args:
         g: A graph with one node type and one edge type.
-        ntype: The name of the node type.
-        etype: The name of the edge type.
+        ntype: The name of the node type. Default: "_U".
+        etype: The name of the edge type. Default: "_E".
 
     Returns:
         A copy with these names, or with the default names `g` itself.

@@ -21,6 +21,7 @@ def edge_label_informativeness(graph: DGLGraph, y: Tensor, eps: float = 1e-8) ->
         graph: A graph with one node type and one edge type.
         y: The class of each node, as integers of shape (nodes,).
         eps: A hint against the logarithm of 0. Only pairs that occur count, so it is not needed.
+            Default: 1e-08.
 
     Returns:
         The measure, as a float. A higher one means that edges say more about classes.
@@ -42,6 +43,7 @@ def node_label_informativeness(graph: DGLGraph, y: Tensor, eps: float = 1e-8) ->
         graph: A graph with one node type and one edge type.
         y: The class of each node, as integers of shape (nodes,).
         eps: A hint against the logarithm of 0. Only pairs that occur count, so it is not needed.
+            Default: 1e-08.
 
     Returns:
         The measure, as a float. A higher one means that edges say more about classes.

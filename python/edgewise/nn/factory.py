@@ -32,13 +32,16 @@ class KNNGraph(nn.Module):
         dist: str = "euclidean",
         exclude_self: bool = False,
     ) -> DGLGraph:
-        """Maps (points, D) to a graph, or (sets, points, D) to a batch.
+        """Join each point to its nearest.
 
         Args:
-            x: The coordinates of the points.
-            algorithm: A hint, as in `dgl.knn_graph`.
-            dist: "euclidean" or "cosine".
-            exclude_self: Whether a point is kept from being its own neighbour.
+            x: The coordinates, as (points, size), or (sets, points, size) for a batch.
+            algorithm: A hint, as in `dgl.knn_graph`. Default: "bruteforce-blas".
+            dist: "euclidean" or "cosine". Default: "euclidean".
+            exclude_self: Whether a point is kept from being its own neighbour. Default: False.
+
+        Returns:
+            A graph, or a batch with one graph for each set.
         """
         return knn_graph(x, self.k, algorithm, dist, exclude_self)
 
@@ -65,14 +68,17 @@ class SegmentedKNNGraph(nn.Module):
         dist: str = "euclidean",
         exclude_self: bool = False,
     ) -> DGLGraph:
-        """Maps (points, D) to a batch in which graph i has the next `segs[i]` points.
+        """Join each point to its nearest within its set.
 
         Args:
-            x: The coordinates of the points.
+            x: The coordinates, as (points, size).
             segs: The size of each set.
-            algorithm: A hint, as in `dgl.knn_graph`.
-            dist: "euclidean" or "cosine".
-            exclude_self: Whether a point is kept from being its own neighbour.
+            algorithm: A hint, as in `dgl.knn_graph`. Default: "bruteforce-blas".
+            dist: "euclidean" or "cosine". Default: "euclidean".
+            exclude_self: Whether a point is kept from being its own neighbour. Default: False.
+
+        Returns:
+            A batch in which graph i has the next `segs[i]` points.
         """
         return segmented_knn_graph(x, self.k, segs, algorithm, dist, exclude_self)
 
@@ -82,9 +88,9 @@ class RadiusGraph(nn.Module):
 
     Args:
         r: The greatest length of an edge.
-        p: The order of the norm.
-        self_loop: Whether each point also gets an edge to itself.
-        compute_mode: A hint, as in `dgl.radius_graph`.
+        p: The order of the norm. Default: 2.
+        self_loop: Whether each point also gets an edge to itself. Default: False.
+        compute_mode: A hint, as in `dgl.radius_graph`. Default: "donot_use_mm_for_euclid_dist".
         max_neighbors: The most edges into each point, of which the shortest are kept. By default
             there is no cap.
 
@@ -120,7 +126,7 @@ class RadiusGraph(nn.Module):
 
         Args:
             x: The coordinates of the points.
-            get_distances: Whether to return the edges' lengths too.
+            get_distances: Whether to return the edges' lengths too. Default: False.
             cell: The lattice vectors as rows, for all sets or for each. By default nothing repeats.
             pbc: Whether the points repeat along each of them. By default they do.
             segs: The size of each set, if they differ. By default all rows are one set.

@@ -38,7 +38,7 @@ class HeteroGraphConv(nn.Module):
         mods: The layer of each relation, by name or by triple. All are set to allow nodes without
             incoming edges.
         aggregate: A name that `get_aggregate_fn` knows, or a function of a list of tensors and
-            their node type.
+            their node type. Default: "sum".
 
     >>> g = dgl.heterograph({("user", "plays", "game"): ([0, 1], [0, 0])})
     >>> conv = dgl.nn.HeteroGraphConv({"plays": dgl.nn.SAGEConv((4, 5), 2, "mean")})
@@ -206,7 +206,7 @@ class HeteroLinear(nn.Module):
     Args:
         in_size: The features of each type's input.
         out_size: The features of every result.
-        bias: Whether the maps have biases.
+        bias: Whether the maps have biases. Default: True.
 
     >>> dgl.nn.HeteroLinear({"user": 4, "game": 5}, 2)({"user": torch.ones(3, 4)})["user"].shape
     torch.Size([3, 2])

@@ -91,6 +91,7 @@ class TypedLinear(nn.Module):
             x: (rows, in_size). A vector of int64 stands for one-hot rows, except with "bdd".
             x_type: The type of each row.
             sorted_by_type: A hint that has no effect, since sorted types are noticed anyway.
+                Default: False.
 
         Returns:
             The new rows, as (rows, out_size).

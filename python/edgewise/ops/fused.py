@@ -47,15 +47,15 @@ def attention(
         key: The keys, as (sources, heads, K).
         value: The values, as (sources, heads, D). By default, the keys.
         score: "dot" is `scale * key[u] . query[v]`. "additive" is `leaky_relu(key[u] + query[v])`,
-            with K = 1. "gatv2" is `vector . leaky_relu(key[u] + query[v])`.
+            with K = 1. "gatv2" is `vector . leaky_relu(key[u] + query[v])`. Default: "dot".
         vector: For "gatv2", which has no default, a tensor of (heads, K).
         scale: For "dot". It defaults to 1 / sqrt(K).
-        negative_slope: The slope of `leaky_relu` below 0.
+        negative_slope: The slope of `leaky_relu` below 0. Default: 0.2.
         dropout: The probability of dropping each weight. It follows torch's random state, and
-            applies whenever it is not 0.
+            applies whenever it is not 0. Default: 0.0.
         edge_weight: A factor for each edge, as (edges,). It defaults to 1.
         bias: Added to the result, as (heads, D). It defaults to 0.
-        get_attention: Whether to return the weights too.
+        get_attention: Whether to return the weights too. Default: False.
 
     Returns:
         The result, as (destinations, heads, D). With `get_attention`, a pair of that and the

@@ -54,7 +54,8 @@ def gsddmm(
         lhs_data: The left operand, with a row for each of its targets.
         rhs_data: The right operand, likewise.
         lhs_target: Whether the left operand belongs to sources "u", destinations "v" or edges "e".
-        rhs_target: The same for the right operand.
+            Default: "u".
+        rhs_target: The same for the right operand. Default: "v".
 
     Returns:
         A row for each edge.

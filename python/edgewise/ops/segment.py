@@ -45,7 +45,7 @@ def segment_reduce(seglen: Ids, value: Tensor, reducer: str = "sum") -> Tensor:
     Args:
         seglen: The length of each run. They add up to the number of rows.
         value: The rows, as (rows, ...).
-        reducer: "sum", "mean", "max" or "min".
+        reducer: "sum", "mean", "max" or "min". Default: "sum".
 
     Returns:
         A row for each run. An empty run gives 0.

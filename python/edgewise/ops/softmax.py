@@ -51,6 +51,7 @@ def edge_softmax(
             edges of all those types are then normalised together.
         eids: The edges that take part, for which `logits` has its rows. By default, all.
         norm_by: "dst" to normalise over the edges into each node, or "src" over those out of it.
+            Default: "dst".
 
     Returns:
         The weights, in the form and shape of `logits`.

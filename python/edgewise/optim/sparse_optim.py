@@ -122,7 +122,7 @@ class SparseAdagrad(SparseGradOptimizer):
     Args:
         params: The embeddings.
         lr: The learning rate.
-        eps: Added under the root.
+        eps: Added under the root. Default: 1e-10.
 
     >>> table = dgl.nn.NodeEmbedding(4, 1, "nodes")
     >>> optimizer = dgl.optim.SparseAdagrad([table], lr=0.5)
@@ -169,11 +169,12 @@ class SparseAdam(SparseGradOptimizer):
     Args:
         params: The embeddings.
         lr: The learning rate.
-        betas: How slowly the mean of the gradients, and that of their squares, change.
-        eps: Added to the root of the second.
+        betas: How slowly the mean of the gradients, and that of their squares, change. Default:
+            (0.9, 0.999).
+        eps: Added to the root of the second. Default: 1e-08.
         use_uva: A hint of how a GPU reaches the means. They are always on the embedding's device.
             By default there is no hint.
-        dtype: The type in which the means are stored.
+        dtype: The type in which the means are stored. Default: torch.float32.
 
     >>> table = dgl.nn.NodeEmbedding(4, 1, "nodes")
     >>> optimizer = dgl.optim.SparseAdam([table], lr=0.5)

@@ -77,12 +77,12 @@ def sample_neighbors_fused(
         fanout: How many edges to draw for each node and relation, or a dict by edge type. -1 takes
             all.
         edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out"). The
-            latter are turned round, so that messages still reach the nodes.
+            latter are turned round, so that messages still reach the nodes. Default: "in".
         prob: An edge feature of weights, or a mask. An edge of weight 0 is never drawn. By default
             all edges are as likely.
-        replace: Whether an edge may be drawn twice.
-        copy_ndata: Keep the node features, and the old ids in `NID`.
-        copy_edata: Keep the edge features, and the old ids in `EID`.
+        replace: Whether an edge may be drawn twice. Default: False.
+        copy_ndata: Keep the node features, and the old ids in `NID`. Default: True.
+        copy_edata: Keep the edge features, and the old ids in `EID`. Default: True.
         exclude_edges: Edges that are never drawn, and do not use up the fan-out. By default there
             are none.
         mapping: A hint: a dict in which DGL keeps its working memory. None is needed. By default

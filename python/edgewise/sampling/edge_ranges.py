@@ -43,16 +43,17 @@ def sample_etype_neighbors(
         nodes: The ids of the seeds.
         etype_offset: The first edge id of each type. The number of all edges may follow.
         fanout: For each type, how many edges to draw for each seed. -1 takes all.
-        edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out").
+        edge_dir: Draw among the edges that enter a node ("in"), or that leave it ("out"). Default:
+            "in".
         prob: For each type, a weight for each of its edges, or an empty tensor. By default all
             edges are as likely.
         exclude_edges: Edges that are never drawn, and do not use up the fan-out. By default there
             are none.
-        replace: Whether an edge may be drawn twice.
-        copy_ndata: Keep the node features.
-        copy_edata: Keep the edge features, and the old edge ids in `EID`.
-        etype_sorted: A hint that each node's edges are in the order of their types.
-        _dist_training: Keep `EID` whatever `copy_edata` says.
+        replace: Whether an edge may be drawn twice. Default: False.
+        copy_ndata: Keep the node features. Default: True.
+        copy_edata: Keep the edge features, and the old edge ids in `EID`. Default: True.
+        etype_sorted: A hint that each node's edges are in the order of their types. Default: False.
+        _dist_training: Keep `EID` whatever `copy_edata` says. Default: False.
         output_device: Where the result goes. By default, where the graph is.
 
     Returns:

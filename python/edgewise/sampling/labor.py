@@ -48,14 +48,16 @@ def sample_labors(
         g: The graph.
         nodes: Ids, or a dict of them by node type.
         fanout: The mean number of edges for each node and relation, or a dict by edge type.
-        edge_dir: Among the edges that enter a node ("in"), or that leave it ("out").
+        edge_dir: Among the edges that enter a node ("in"), or that leave it ("out"). Default: "in".
         prob: An edge feature of weights, or a mask. By default all edges are as likely.
         importance_sampling: Rounds that make the neighbours fewer still; -1 for all that help.
+            Default: 0.
         random_seed: One or two numbers that fix each neighbour's variate. By default they are drawn
             anew.
         seed2_contribution: Moves the variates from the first number's (0) to the second's (1).
-        copy_ndata: Keep the node features.
-        copy_edata: Keep the edge features, and the old edge ids in `EID`.
+            Default: 0.
+        copy_ndata: Keep the node features. Default: True.
+        copy_edata: Keep the edge features, and the old edge ids in `EID`. Default: True.
         exclude_edges: Edges that are never drawn. By default there are none.
         output_device: Where the result goes. By default, where it was sampled.
 

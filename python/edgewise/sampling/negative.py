@@ -28,8 +28,8 @@ def global_uniform_negative_sampling(
     Args:
         g: The graph.
         num_samples: How many to draw. There are fewer only if no more exist.
-        exclude_self_loops: Whether to leave out the pairs of a node with itself.
-        replace: Whether a pair may be drawn twice.
+        exclude_self_loops: Whether to leave out the pairs of a node with itself. Default: True.
+        replace: Whether a pair may be drawn twice. Default: False.
         etype: The relation. By default, the first.
         redundancy: A hint of how many draws will be rejected. Here they are always made up. By
             default there is no hint.

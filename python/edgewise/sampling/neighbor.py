@@ -46,13 +46,13 @@ def sample_neighbors(
         nodes: Ids, or a dict of them by node type.
         fanout: How many edges to draw for each node and relation, or a dict by edge type. -1 takes
             all.
-        edge_dir: Among the edges that enter a node ("in"), or that leave it ("out").
+        edge_dir: Among the edges that enter a node ("in"), or that leave it ("out"). Default: "in".
         prob: An edge feature of weights, or a mask. An edge of weight 0 is never drawn. By default
             all edges are as likely.
-        replace: Whether an edge may be drawn twice.
-        copy_ndata: Keep the node features.
-        copy_edata: Keep the edge features, and the old edge ids in `EID`.
-        _dist_training: Keep `EID` whatever `copy_edata` says.
+        replace: Whether an edge may be drawn twice. Default: False.
+        copy_ndata: Keep the node features. Default: True.
+        copy_edata: Keep the edge features, and the old edge ids in `EID`. Default: True.
+        _dist_training: Keep `EID` whatever `copy_edata` says. Default: False.
         exclude_edges: Edges that are never drawn, and do not use up the fan-out. By default there
             are none.
         output_device: Where the result goes. By default, where it was sampled.
@@ -95,11 +95,11 @@ def sample_neighbors_biased(
         nodes: The ids of the seeds.
         fanout: How many edges to draw for each. -1 takes all.
         bias: The weight of each tag.
-        edge_dir: Among the edges that enter a node ("in"), or that leave it ("out").
-        tag_offset_name: The node feature that the sort left.
-        replace: Whether an edge may be drawn twice.
-        copy_ndata: Keep the node features.
-        copy_edata: Keep the edge features, and the old edge ids in `EID`.
+        edge_dir: Among the edges that enter a node ("in"), or that leave it ("out"). Default: "in".
+        tag_offset_name: The node feature that the sort left. Default: "_TAG_OFFSET".
+        replace: Whether an edge may be drawn twice. Default: False.
+        copy_ndata: Keep the node features. Default: True.
+        copy_edata: Keep the edge features, and the old edge ids in `EID`. Default: True.
         output_device: Where the result goes. By default, where it was sampled.
 
     Returns:
@@ -154,10 +154,10 @@ def select_topk(
         k: How many edges to keep for each node and relation, or a dict by edge type. -1 takes all.
         weight: The edge feature that ranks them.
         nodes: Ids, or a dict of them by node type. By default, all.
-        edge_dir: Among the edges that enter a node ("in"), or that leave it ("out").
-        ascending: Whether the smallest values are the best.
-        copy_ndata: Keep the node features.
-        copy_edata: Keep the edge features, and the old edge ids in `EID`.
+        edge_dir: Among the edges that enter a node ("in"), or that leave it ("out"). Default: "in".
+        ascending: Whether the smallest values are the best. Default: False.
+        copy_ndata: Keep the node features. Default: True.
+        copy_edata: Keep the edge features, and the old edge ids in `EID`. Default: True.
         output_device: Where the result goes. By default, where it was sampled.
 
     Returns:

@@ -29,7 +29,7 @@ class RandomWalkNeighborSampler:
         num_neighbors: How many nodes to keep for each seed.
         metapath: Edge types that return to the node type they start from. By default, the only edge
             type.
-        weight_column: The edge feature of the result that counts the visits.
+        weight_column: The edge feature of the result that counts the visits. Default: "weights".
 
     >>> g = dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0]))
     >>> sampler = dgl.sampling.RandomWalkNeighborSampler(g, 1, 0.5, 10, num_neighbors=3)
@@ -111,7 +111,7 @@ class PinSAGESampler(RandomWalkNeighborSampler):
         termination_prob: The probability that a walk ends after a visit.
         num_random_walks: How many walks start at each seed.
         num_neighbors: How many nodes to keep for each seed.
-        weight_column: The edge feature of the result that counts the visits.
+        weight_column: The edge feature of the result that counts the visits. Default: "weights".
 
     >>> pins = {("pin", "on", "board"): ([0], [0]), ("board", "has", "pin"): ([0], [1])}
     >>> sampler = dgl.sampling.PinSAGESampler(dgl.heterograph(pins), "pin", "board", 1, 0.5, 10, 3)

@@ -44,7 +44,7 @@ def random_walk(
         prob: An edge feature of weights, or a mask. By default all edges are as likely.
         restart_prob: The probability that a walk ends before a step: one, or one for each step. By
             default it is 0.
-        return_eids: Whether to give the edges too.
+        return_eids: Whether to give the edges too. Default: False.
 
     Returns:
         The nodes of each walk, its edges if asked for, and the node type at each place.
@@ -98,7 +98,7 @@ def node2vec_random_walk(
         q: Divides the weight of an edge to a node that has no edge to the last node.
         walk_length: The number of steps.
         prob: An edge feature of weights, or a mask. By default all edges are as likely.
-        return_eids: Whether to give (nodes, edges).
+        return_eids: Whether to give (nodes, edges). Default: False.
 
     Returns:
         The nodes, as (walks, walk_length + 1), padded with -1. With `return_eids`, a pair of those

@@ -40,8 +40,8 @@ class SparseMatrix:
         relation: The entries, as edges. A matrix, its transpose, those with other values and the
             graph behind `g.adj()` share it, and so its cache of formats.
         val: The value of each edge.
-        flipped: Whether the rows are the destinations rather than the sources.
-        diagonal: Whether the entries are known to be the diagonal, in order.
+        flipped: Whether the rows are the destinations rather than the sources. Default: False.
+        diagonal: Whether the entries are known to be the diagonal, in order. Default: False.
 
     >>> A = dgl.sparse.from_coo([0, 0, 1], [0, 1, 1], torch.tensor([1.0, 2.0, 4.0]))
     >>> A @ torch.tensor([1.0, 10.0])
@@ -259,7 +259,7 @@ class SparseMatrix:
         Args:
             dim: 0 gives a result for each column, and 1 for each row. By default there is one in
                 all.
-            rtype: "sum", "smax", "smin", "smean" or "sprod".
+            rtype: "sum", "smax", "smin", "smean" or "sprod". Default: "sum".
 
         Returns:
             A dense tensor: one value, or one for each column or row.
@@ -332,7 +332,7 @@ class SparseMatrix:
         """The softmax over the stored entries of each row, or of each column.
 
         Args:
-            dim: 1 for rows, or 0 for columns.
+            dim: 1 for rows, or 0 for columns. Default: 1.
 
         Returns:
             A sparse matrix with the same entries.
@@ -385,8 +385,8 @@ class SparseMatrix:
             dim: 0 for rows, or 1 for columns.
             fanout: The most entries to keep in each, or -1 for all.
             ids: The rows or columns to take. By default, all.
-            replace: Whether an entry may be drawn again.
-            bias: Whether an entry's chance is proportional to its value.
+            replace: Whether an entry may be drawn again. Default: False.
+            bias: Whether an entry's chance is proportional to its value. Default: False.
 
         Returns:
             A sparse matrix of those rows or columns, numbered from 0.

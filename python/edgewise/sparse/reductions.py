@@ -24,7 +24,7 @@ def reduce(input: SparseMatrix, dim: int | None = None, rtype: str = "sum") -> T
         input: The matrix. Sums and products of integers or booleans are int64, and means are
             floats.
         dim: 0 gives a result for each column, and 1 for each row. By default there is one in all.
-        rtype: "sum", "smax", "smin", "smean" or "sprod".
+        rtype: "sum", "smax", "smin", "smean" or "sprod". Default: "sum".
 
     Returns:
         A dense tensor: one value, or one for each column or row.
@@ -146,7 +146,7 @@ def softmax(input: SparseMatrix, dim: int = 1) -> SparseMatrix:
 
     Args:
         input: The matrix.
-        dim: 1 for rows, or 0 for columns.
+        dim: 1 for rows, or 0 for columns. Default: 1.
 
     Returns:
         A sparse matrix with the same entries.

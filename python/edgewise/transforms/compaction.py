@@ -58,7 +58,7 @@ def to_block(
         g: The graph.
         dst_nodes: The destinations. By default, all nodes that an edge enters. A relation without
             any is left empty. Of a node that is given several times, the last copy has the edges.
-        include_dst_in_src: Whether the sources start with the destinations.
+        include_dst_in_src: Whether the sources start with the destinations. Default: True.
         src_nodes: All sources, in place of those that the edges give. By default they are found
             from the edges.
 
@@ -216,8 +216,8 @@ def compact_graphs(
     Args:
         graphs: A graph, or a list of graphs with the same nodes.
         always_preserve: Nodes that are kept too, and come first. By default there are none.
-        copy_ndata: Keep the node features, and the old ids in `NID`.
-        copy_edata: Keep the edge features.
+        copy_ndata: Keep the node features, and the old ids in `NID`. Default: True.
+        copy_edata: Keep the edge features. Default: True.
 
     Returns:
         A new graph, or a list of them.

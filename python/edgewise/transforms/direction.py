@@ -29,8 +29,8 @@ def reverse(
 
     Args:
         g: The graph.
-        copy_ndata: Whether to keep the node features.
-        copy_edata: Whether to keep the edge features.
+        copy_ndata: Whether to keep the node features. Default: True.
+        copy_edata: Whether to keep the edge features. Default: False.
         share_ndata: An older name for `copy_ndata`. By default that one counts.
         share_edata: An older name for `copy_edata`. By default that one counts.
 
@@ -70,11 +70,12 @@ def add_reverse_edges(
     Args:
         g: The graph.
         readonly: An old hint. Every graph can be changed. By default there is no hint.
-        copy_ndata: Whether to keep the node features.
+        copy_ndata: Whether to keep the node features. Default: True.
         copy_edata: Whether each edge gets the features of its original, whose id is then in `EID`.
+            Default: False.
         ignore_bipartite: Whether to leave relations between two node types as they are. They are
-            otherwise refused.
-        exclude_self: Whether a loop counts as its own reverse.
+            otherwise refused. Default: False.
+        exclude_self: Whether a loop counts as its own reverse. Default: True.
 
     Returns:
         A new graph. The given one is not changed.
@@ -110,7 +111,7 @@ def to_bidirected(g: DGLGraph, copy_ndata: bool = False, readonly: bool | None =
 
     Args:
         g: The graph. Its edge features are dropped.
-        copy_ndata: Whether to keep the node features.
+        copy_ndata: Whether to keep the node features. Default: False.
         readonly: An old hint. Every graph can be changed. By default there is no hint.
 
     Returns:

@@ -39,7 +39,7 @@ def shortest_dist(
         g: A homogeneous graph.
         root: One node, or several, which give a row each. By default there is a row for every node.
         return_paths: Whether to return a pair, of the distances and the edge ids of each path along
-            one more dimension, padded with -1.
+            one more dimension, padded with -1. Default: False.
 
     Returns:
         The distances, as (nodes,) or (roots, nodes). With `return_paths`, a pair of those and the

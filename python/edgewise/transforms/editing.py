@@ -73,7 +73,7 @@ def remove_nodes(
         g: The graph.
         nids: The nodes to remove.
         ntype: The node type. By default, the only one.
-        store_ids: Whether to keep the old ids in `NID` and `EID`.
+        store_ids: Whether to keep the old ids in `NID` and `EID`. Default: False.
 
     Returns:
         A new graph. The given one is not changed.
@@ -96,7 +96,7 @@ def remove_edges(
         g: The graph.
         eids: The edges to remove.
         etype: The edge type. By default, the only one.
-        store_ids: Whether to keep the old ids in `EID`.
+        store_ids: Whether to keep the old ids in `EID`. Default: False.
 
     Returns:
         A new graph. The given one is not changed.

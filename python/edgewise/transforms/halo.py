@@ -35,13 +35,14 @@ def metis_partition(
     Args:
         g: A homogeneous graph.
         k: The number of parts.
-        extra_cached_hops: How many hops of neighbours each part also holds.
+        extra_cached_hops: How many hops of neighbours each part also holds. Default: 0.
         reshuffle: Whether to number the nodes and edges so that each part owns a range. The feature
-            "orig_id" then has the old ids.
+            "orig_id" then has the old ids. Default: False.
         balance_ntypes: A type for each node. Nodes are moved and swapped until each type is spread
             evenly. By default there are no types.
         balance_edges: Whether parts get even numbers of incoming edges, rather than of nodes.
-        mode: "k-way" or "recursive".
+            Default: False.
+        mode: "k-way" or "recursive". Default: "k-way".
 
     Returns:
         The parts by number.
@@ -67,7 +68,7 @@ def partition_graph_with_halo(
         node_part: The part of each node.
         extra_cached_hops: How many hops of neighbours each part also holds.
         reshuffle: Whether to number the nodes and edges so that each part owns a range. The feature
-            "orig_id" then has the old ids.
+            "orig_id" then has the old ids. Default: False.
 
     Returns:
         (parts by number, old node ids, old edge ids). Without `reshuffle`, the last two are None.

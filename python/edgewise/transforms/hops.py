@@ -39,8 +39,8 @@ def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> 
 
     Args:
         g: A homogeneous graph.
-        backtracking: Whether an edge is joined to those that lead straight back.
-        shared: Whether the nodes get the features of the edges.
+        backtracking: Whether an edge is joined to those that lead straight back. Default: True.
+        shared: Whether the nodes get the features of the edges. Default: False.
 
     Returns:
         A new graph. The given one is not changed.
@@ -85,7 +85,7 @@ def khop_graph(g: DGLGraph, k: int, copy_ndata: bool = True) -> DGLGraph:
     Args:
         g: A homogeneous graph.
         k: The number of edges in a walk.
-        copy_ndata: Whether to keep the node features.
+        copy_ndata: Whether to keep the node features. Default: True.
 
     Returns:
         A new graph. The given one is not changed.

@@ -38,8 +38,9 @@ def metis_partition_assignment(
         balance_ntypes: A type for each node. Nodes are moved and swapped until each type is spread
             evenly. By default there are no types.
         balance_edges: Whether parts get even numbers of incoming edges, rather than of nodes.
-        mode: "k-way" or "recursive".
-        objtype: What to minimise: the edges "cut", or the traffic, "vol".
+            Default: False.
+        mode: "k-way" or "recursive". Default: "k-way".
+        objtype: What to minimise: the edges "cut", or the traffic, "vol". Default: "cut".
 
     Returns:
         A vector with a number for each node.

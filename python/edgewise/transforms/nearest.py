@@ -36,9 +36,9 @@ def knn_graph(
         x: (points, size), or (sets, points, size) for a batch of graphs.
         k: The number of neighbours.
         algorithm: "bruteforce-blas" goes by matrix products, "bruteforce" by differences, and
-            "kd-tree" suits points of few dimensions. All are exact.
-        dist: "euclidean" or "cosine".
-        exclude_self: Whether a point is no neighbour of itself.
+            "kd-tree" suits points of few dimensions. All are exact. Default: "bruteforce-blas".
+        dist: "euclidean" or "cosine". Default: "euclidean".
+        exclude_self: Whether a point is no neighbour of itself. Default: False.
 
     Returns:
         A graph whose edges come destination by destination.
@@ -69,9 +69,9 @@ def segmented_knn_graph(
         k: The number of neighbours. In a set that is too small for it, a point gets all there are.
         segs: The number of consecutive rows of `x` in each set.
         algorithm: "bruteforce-blas" goes by matrix products, "bruteforce" by differences, and
-            "kd-tree" suits points of few dimensions. All are exact.
-        dist: "euclidean" or "cosine".
-        exclude_self: Whether a point is no neighbour of itself.
+            "kd-tree" suits points of few dimensions. All are exact. Default: "bruteforce-blas".
+        dist: "euclidean" or "cosine". Default: "euclidean".
+        exclude_self: Whether a point is no neighbour of itself. Default: False.
 
     Returns:
         A batch with a graph for each set.
@@ -104,8 +104,8 @@ def knn(
         x_segs: The number of consecutive rows of `x` in each set.
         y: The queries. By default, `x`.
         y_segs: The number of consecutive queries for each set. By default, `x_segs`.
-        algorithm: As for `knn_graph`.
-        dist: "euclidean" or "cosine".
+        algorithm: As for `knn_graph`. Default: "bruteforce".
+        dist: "euclidean" or "cosine". Default: "euclidean".
 
     Returns:
         A tensor of shape (2, pairs), query by query.

@@ -90,18 +90,18 @@ def radius_graph(
     edge spans `x[dst] - x[src] + shift @ cell`.
 
     Args:
-        x: The points, of shape (points, size), or (sets, points, size) for a batch of graphs.
-            They may lie outside the cell.
+        x: The points, of shape (points, size), or (sets, points, size) for a batch of graphs. They
+            may lie outside the cell.
         r: The greatest distance.
-        p: The norm that measures it. A cell needs 2.
-        self_loop: Whether each point is joined to itself.
+        p: The norm that measures it. A cell needs 2. Default: 2.
+        self_loop: Whether each point is joined to itself. Default: False.
         compute_mode: A hint, as for `torch.cdist`. Matrix products find the same edges, and are
-            faster in many dimensions.
-        get_distances: Whether to return the length of each edge too.
+            faster in many dimensions. Default: "donot_use_mm_for_euclid_dist".
+        get_distances: Whether to return the length of each edge too. Default: False.
         cell: The lattice vectors as rows: (size, size), or (sets, size, size) for a cell for each
             set. The size is 1, 2 or 3. By default nothing repeats.
-        pbc: Whether the points repeat along each lattice vector: one boolean, `size` of them, or
-            a row for each set. By default they repeat along all. The other vectors are not read.
+        pbc: Whether the points repeat along each lattice vector: one boolean, `size` of them, or a
+            row for each set. By default they repeat along all. The other vectors are not read.
         segs: The number of consecutive rows of `x` in each set, for a batch of sets of different
             sizes. By default all rows are one set.
         max_neighbors: The most edges into each point. It keeps the shortest, and of equally long

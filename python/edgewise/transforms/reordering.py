@@ -42,7 +42,8 @@ def reorder_graph(
         node_permute_algo: "rcmk" is reverse Cuthill-McKee, "metis" groups the nodes by part, and
             "custom" follows a list. By default they keep their order.
         edge_permute_algo: Edges are sorted by their new "src" or "dst", or follow a "custom" list.
-        store_ids: Whether to keep the old ids in `NID` and `EID`.
+            Default: "src".
+        store_ids: Whether to keep the old ids in `NID` and `EID`. Default: True.
         permute_config: The number of parts "k" for "metis"; the lists of old ids "nodes_perm" and
             "edges_perm" for "custom". By default there are none.
 

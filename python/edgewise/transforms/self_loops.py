@@ -35,6 +35,7 @@ def add_self_loop(
             the others. An edge type may stand in this place, as it did before DGL 1.0.
         fill_data: A number, which each of those features must be able to hold; or the "sum",
             "mean", "max" or "min" over a node's incoming edges. A sum makes integers int64.
+            Default: 1.0.
         etype: The relation that gets the loops. By default, the only one.
 
     Returns:

@@ -65,12 +65,15 @@ def to_simple(
 
     Args:
         g: The graph.
-        return_counts: The edge feature that says how many edges each stands for, if any.
+        return_counts: The edge feature that says how many edges each stands for, if any. Default:
+            "count".
         writeback_mapping: Whether to return a pair, of the graph and each old edge's new id.
-        copy_ndata: Whether to keep the node features.
-        copy_edata: Whether to keep the edge features.
+            Default: False.
+        copy_ndata: Whether to keep the node features. Default: True.
+        copy_edata: Whether to keep the edge features. Default: False.
         aggregator: How those of parallel edges combine: "sum", which makes integers and booleans
             int64; "mean"; or "arbitrary" for those of the first, whose id is then in `EID`.
+            Default: "arbitrary".
 
     Returns:
         A new graph. With `writeback_mapping`, a pair of that and each old edge's new id.

@@ -73,7 +73,7 @@ def lap_pe(
         k: The number of eigenvectors.
         padding: By default a graph with too few nodes gets columns of zeros, whose eigenvalues are
             NaN. With False it is refused.
-        return_eigval: Whether to return the eigenvalues too.
+        return_eigval: Whether to return the eigenvalues too. Default: False.
 
     Returns:
         The vectors, as (nodes, k). With `return_eigval`, a pair of those and the values, as (k,),
@@ -111,7 +111,7 @@ def laplacian_pe(
         k: The number of eigenvectors.
         padding: By default a graph with too few nodes gets columns of zeros, whose eigenvalues are
             NaN. With False it is refused.
-        return_eigval: Whether to return the eigenvalues too.
+        return_eigval: Whether to return the eigenvalues too. Default: False.
 
     Returns:
         The vectors, as (nodes, k). With `return_eigval`, a pair of those and the values, as (k,),
@@ -134,7 +134,8 @@ def svd_pe(g: DGLGraph, k: int, padding: bool = False, random_flip: bool = True)
         g: A homogeneous graph.
         k: The number of vectors on each side.
         padding: Whether zeros follow in a graph with fewer than `k` nodes, which is else refused.
-        random_flip: Whether numpy's generator gives each row a random sign.
+            Default: False.
+        random_flip: Whether numpy's generator gives each row a random sign. Default: True.
 
     Returns:
         The encodings, as (nodes, 2 * k).

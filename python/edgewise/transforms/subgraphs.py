@@ -56,8 +56,9 @@ def node_subgraph(
         graph: The whole graph.
         nodes: Ids or a boolean mask, or a dict of them by type. A node that is given again gets
             another copy, which has its outgoing edges. Incoming edges go to the first.
-        relabel_nodes: Whether to drop the other nodes, and renumber those that are left.
-        store_ids: Whether to keep the old ids in `NID` and `EID`.
+        relabel_nodes: Whether to drop the other nodes, and renumber those that are left. Default:
+            True.
+        store_ids: Whether to keep the old ids in `NID` and `EID`. Default: True.
         output_device: Where to put the result. By default, where `graph` is.
 
     Returns:
@@ -90,8 +91,9 @@ def edge_subgraph(
     Args:
         graph: The whole graph.
         edges: Ids or a boolean mask, or a dict of them by type.
-        relabel_nodes: Whether to drop the other nodes, and renumber those that are left.
-        store_ids: Whether to keep the old ids in `NID` and `EID`.
+        relabel_nodes: Whether to drop the other nodes, and renumber those that are left. Default:
+            True.
+        store_ids: Whether to keep the old ids in `NID` and `EID`. Default: True.
         output_device: Where to put the result. By default, where `graph` is.
         preserve_nodes: The opposite of `relabel_nodes`, under its old name. By default that one
             counts.
@@ -131,7 +133,8 @@ def in_subgraph(
         graph: The whole graph.
         nodes: Ids, or a dict of them by type.
         relabel_nodes: Whether to drop the nodes without such an edge, and renumber the rest.
-        store_ids: Whether to keep the old ids in `NID` and `EID`.
+            Default: False.
+        store_ids: Whether to keep the old ids in `NID` and `EID`. Default: True.
         output_device: Where to put the result. By default, where `graph` is.
 
     Returns:
@@ -159,7 +162,8 @@ def out_subgraph(
         graph: The whole graph.
         nodes: Ids, or a dict of them by type.
         relabel_nodes: Whether to drop the nodes without such an edge, and renumber the rest.
-        store_ids: Whether to keep the old ids in `NID` and `EID`.
+            Default: False.
+        store_ids: Whether to keep the old ids in `NID` and `EID`. Default: True.
         output_device: Where to put the result. By default, where `graph` is.
 
     Returns:
@@ -229,8 +233,8 @@ def khop_in_subgraph(
         nodes: Ids, or a dict of them by type.
         k: The number of hops.
         relabel_nodes: Whether to drop the other nodes, and renumber those that are left. The result
-            is then a pair, of the subgraph and the new ids of `nodes`.
-        store_ids: Whether to keep the old ids in `NID` and `EID`.
+            is then a pair, of the subgraph and the new ids of `nodes`. Default: True.
+        store_ids: Whether to keep the old ids in `NID` and `EID`. Default: True.
         output_device: Where to put the result. By default, where `graph` is.
 
     Returns:
@@ -300,8 +304,8 @@ def khop_out_subgraph(
         nodes: Ids, or a dict of them by type.
         k: The number of hops.
         relabel_nodes: Whether to drop the other nodes, and renumber those that are left. The result
-            is then a pair, of the subgraph and the new ids of `nodes`.
-        store_ids: Whether to keep the old ids in `NID` and `EID`.
+            is then a pair, of the subgraph and the new ids of `nodes`. Default: True.
+        store_ids: Whether to keep the old ids in `NID` and `EID`. Default: True.
         output_device: Where to put the result. By default, where `graph` is.
 
     Returns:

@@ -21,8 +21,8 @@ def sort_csr_by_tag(
         g: A graph with one edge type.
         tag: A small integer for each destination, or for each edge.
         tag_offset_name: The node feature that says where each tag starts in a row, and where the
-            last ends.
-        tag_type: Whether there is a tag for each "node" or each "edge".
+            last ends. Default: "_TAG_OFFSET".
+        tag_type: Whether there is a tag for each "node" or each "edge". Default: "node".
 
     Returns:
         A new graph, for `dgl.sampling.sample_neighbors_biased`.
@@ -43,8 +43,8 @@ def sort_csc_by_tag(
         g: A graph with one edge type.
         tag: A small integer for each source, or for each edge.
         tag_offset_name: The node feature that says where each tag starts in a row, and where the
-            last ends.
-        tag_type: Whether there is a tag for each "node" or each "edge".
+            last ends. Default: "_TAG_OFFSET".
+        tag_type: Whether there is a tag for each "node" or each "edge". Default: "node".
 
     Returns:
         A new graph, for `dgl.sampling.sample_neighbors_biased`.

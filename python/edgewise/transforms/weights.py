@@ -26,7 +26,7 @@ def adj_product_graph(A: DGLGraph, B: DGLGraph, weight_name: str, etype: str = "
         A: A graph with one relation.
         B: Another, whose sources are the destinations of `A`.
         weight_name: The edge feature with the weights, in both and in the result.
-        etype: The name of the result's relation.
+        etype: The name of the result's relation. Default: "_E".
 
     Returns:
         A graph from the sources of `A` to the destinations of `B`, with edges in ascending order of

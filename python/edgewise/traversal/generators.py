@@ -24,7 +24,7 @@ def bfs_nodes_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> 
     Args:
         graph: A graph with one relation, within one node type.
         source: The node or nodes to start from.
-        reverse: Whether to go against the edges.
+        reverse: Whether to go against the edges. Default: False.
 
     Returns:
         A vector of node ids for each frontier.
@@ -43,7 +43,7 @@ def bfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> 
     Args:
         graph: A graph with one relation, within one node type.
         source: The node or nodes to start from.
-        reverse: Whether to go against the edges.
+        reverse: Whether to go against the edges. Default: False.
 
     Returns:
         A vector of edge ids for each frontier.
@@ -60,7 +60,7 @@ def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> Steps
 
     Args:
         graph: A graph with one relation, within one node type.
-        reverse: Whether to go against the edges.
+        reverse: Whether to go against the edges. Default: False.
 
     Returns:
         A vector of node ids for each frontier.
@@ -78,7 +78,7 @@ def dfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> 
     Args:
         graph: A graph with one relation, within one node type.
         source: The node or nodes to start from.
-        reverse: Whether to go against the edges.
+        reverse: Whether to go against the edges. Default: False.
 
     Returns:
         A vector of edge ids for each frontier.
@@ -132,10 +132,11 @@ def dfs_labeled_edges_generator(
     Args:
         graph: A graph with one relation, within one node type.
         source: The node or nodes to start from.
-        reverse: Whether to go against the edges.
+        reverse: Whether to go against the edges. Default: False.
         has_reverse_edge: Whether a tree edge comes again, as 1, when the search goes back along it.
-        has_nontree_edge: Whether an edge to a node already seen comes too, as 2.
-        return_labels: Whether to return a pair, of the frontiers and their labels.
+            Default: False.
+        has_nontree_edge: Whether an edge to a node already seen comes too, as 2. Default: False.
+        return_labels: Whether to return a pair, of the frontiers and their labels. Default: True.
 
     Returns:
         A vector of edge ids for each frontier. With `return_labels`, a pair of those and of their

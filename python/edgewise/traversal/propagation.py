@@ -78,7 +78,7 @@ def prop_nodes_bfs(
         source: The node or nodes to start from.
         message_func: Makes the messages, as in `update_all`.
         reduce_func: Reduces them at each node.
-        reverse: Whether to go against the edges.
+        reverse: Whether to go against the edges. Default: False.
         apply_node_func: Runs on the reduced values. By default they are stored as they are.
 
     >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
@@ -104,7 +104,7 @@ def prop_nodes_topo(
         graph: A graph with one relation, within one node type.
         message_func: Makes the messages, as in `update_all`.
         reduce_func: Reduces them at each node.
-        reverse: Whether to go against the edges.
+        reverse: Whether to go against the edges. Default: False.
         apply_node_func: Runs on the reduced values. By default they are stored as they are.
 
     >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
@@ -136,9 +136,10 @@ def prop_edges_dfs(
         source: The node or nodes to start from.
         message_func: Makes the messages, as in `update_all`.
         reduce_func: Reduces them at each node.
-        reverse: Whether to go against the edges.
+        reverse: Whether to go against the edges. Default: False.
         has_reverse_edge: Whether a tree edge comes again when the search goes back along it.
-        has_nontree_edge: Whether an edge to a node already seen comes too.
+            Default: False.
+        has_nontree_edge: Whether an edge to a node already seen comes too. Default: False.
         apply_node_func: Runs on the reduced values. By default they are stored as they are.
 
     >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))

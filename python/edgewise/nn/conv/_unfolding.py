@@ -146,14 +146,14 @@ class TWIRLSUnfoldingAndAttention(nn.Module):
         alp: The size of a step. 0 stands for `1 / (lam + 1)`.
         lam: The weight of the edges' term of the energy.
         prop_step: How many steps of the descent to take.
-        attn_aft: After how many steps to reweight the edges, if positive.
-        tau: The least cost of an edge in reweighting, which bounds its weight.
-        T: If positive, reweighting cuts the edges that cost more.
-        p: In reweighting, an edge costs `distance ** (2 - p)`.
-        use_eta: Whether reweighting learns a scale for each feature.
-        init_att: Whether to reweight the edges before the steps.
-        attn_dropout: The probability of dropping each edge's new weight.
-        precond: Whether the steps are preconditioned by the degrees.
+        attn_aft: After how many steps to reweight the edges, if positive. Default: -1.
+        tau: The least cost of an edge in reweighting, which bounds its weight. Default: 0.2.
+        T: If positive, reweighting cuts the edges that cost more. Default: -1.
+        p: In reweighting, an edge costs `distance ** (2 - p)`. Default: 1.
+        use_eta: Whether reweighting learns a scale for each feature. Default: False.
+        init_att: Whether to reweight the edges before the steps. Default: False.
+        attn_dropout: The probability of dropping each edge's new weight. Default: 0.
+        precond: Whether the steps are preconditioned by the degrees. Default: True.
 
     >>> unfold = dgl.nn.TWIRLSUnfoldingAndAttention(10, alp=0, lam=1, prop_step=4, attn_aft=2)
     >>> unfold(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.rand(3, 10)).shape

@@ -29,9 +29,10 @@ class AGNNConv(NeedsInEdges):
     Learning", 2018.
 
     Args:
-        init_beta: The first value of beta.
-        learn_beta: Whether beta is learnt.
-        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
+        init_beta: The first value of beta. Default: 1.0.
+        learn_beta: Whether beta is learnt. Default: True.
+        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches. Default:
+            False.
 
     >>> dgl.nn.AGNNConv()(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
     torch.Size([3, 10])

@@ -24,7 +24,7 @@ class APPNPConv(nn.Module):
     Args:
         k: How many steps to take along the edges.
         alpha: The share of the first input in each step.
-        edge_drop: The probability of dropping each edge in each step.
+        edge_drop: The probability of dropping each edge in each step. Default: 0.0.
 
     >>> dgl.nn.APPNPConv(k=3, alpha=0.1)(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10)).shape
     torch.Size([3, 10])

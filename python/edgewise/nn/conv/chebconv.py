@@ -37,8 +37,8 @@ class ChebConv(nn.Module):
         in_feats: Features of each node.
         out_feats: Features of each node in the result.
         k: How many polynomials the filter has.
-        activation: A function of the result.
-        bias: Whether to learn a bias.
+        activation: A function of the result. Default: `torch.relu`.
+        bias: Whether to learn a bias. Default: True.
 
     >>> dgl.nn.ChebConv(10, 2, k=3)(dgl.graph(([0, 1], [1, 0])), torch.ones(2, 10), [2.0]).shape
     torch.Size([2, 2])

@@ -25,7 +25,7 @@ class DenseChebConv(nn.Module):
         in_feats: Features of each node.
         out_feats: Features of each node in the result.
         k: How many polynomials the filter has.
-        bias: Whether to learn a bias.
+        bias: Whether to learn a bias. Default: True.
 
     >>> dgl.nn.DenseChebConv(10, 2, k=3)(1 - torch.eye(3), torch.ones(3, 10)).shape
     torch.Size([3, 2])

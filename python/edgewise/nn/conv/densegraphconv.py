@@ -24,8 +24,8 @@ class DenseGraphConv(nn.Module):
     Args:
         in_feats: Features of each node.
         out_feats: Features of each node in the result.
-        norm: "both", "right", "left" or "none".
-        bias: Whether to learn a bias.
+        norm: "both", "right", "left" or "none". Default: "both".
+        bias: Whether to learn a bias. Default: True.
         activation: A function of the result. By default there is none.
 
     >>> dgl.nn.DenseGraphConv(10, 2)(torch.eye(3), torch.ones(3, 10)).shape

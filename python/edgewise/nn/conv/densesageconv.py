@@ -19,8 +19,8 @@ class DenseSAGEConv(nn.Module):
     Args:
         in_feats: Features of each node.
         out_feats: Features of each node in the result.
-        feat_drop: The probability of dropping each number of the input.
-        bias: Whether to learn a bias.
+        feat_drop: The probability of dropping each number of the input. Default: 0.0.
+        bias: Whether to learn a bias. Default: True.
         norm: A function of the result, after the activation. By default there is none.
         activation: A function of the result. By default there is none.
 

@@ -28,7 +28,8 @@ class DotGatConv(MultiHead):
         in_feats: Features of each node, or a pair for the sources and the destinations.
         out_feats: Features of each head in the result.
         num_heads: How many attention heads there are.
-        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
+        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches. Default:
+            False.
 
     >>> conv = dgl.nn.DotGatConv(10, 2, num_heads=3)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
@@ -50,7 +51,7 @@ class DotGatConv(MultiHead):
             graph: A graph or block with one relation.
             feat: The sources' features, or a pair with the destinations'. Each is (nodes,
                 in_feats).
-            get_attention: Whether to return the attention weights too.
+            get_attention: Whether to return the attention weights too. Default: False.
 
         Returns:
             The new features, as (destinations, num_heads, out_feats). With `get_attention`, a pair

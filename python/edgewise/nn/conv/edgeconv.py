@@ -30,8 +30,9 @@ class EdgeConv(NeedsInEdges):
     Args:
         in_feat: Features of each node.
         out_feat: Features of each node in the result.
-        batch_norm: Whether to apply batch normalisation.
-        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
+        batch_norm: Whether to apply batch normalisation. Default: False.
+        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches. Default:
+            False.
 
     >>> dgl.nn.EdgeConv(10, 2)(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
     torch.Size([3, 2])

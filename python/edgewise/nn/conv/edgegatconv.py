@@ -41,13 +41,14 @@ class EdgeGATConv(MultiHead):
         edge_feats: Features of each edge.
         out_feats: Features of each head in the result.
         num_heads: How many attention heads there are.
-        feat_drop: The probability of dropping each number of the input.
-        attn_drop: The probability of dropping each attention weight.
-        negative_slope: The slope of `leaky_relu` below 0.
-        residual: Whether to add `res_fc(h[v])`.
+        feat_drop: The probability of dropping each number of the input. Default: 0.0.
+        attn_drop: The probability of dropping each attention weight. Default: 0.0.
+        negative_slope: The slope of `leaky_relu` below 0. Default: 0.2.
+        residual: Whether to add `res_fc(h[v])`. Default: True.
         activation: A function of the result. By default there is none.
-        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
-        bias: Whether to learn a bias.
+        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches. Default:
+            False.
+        bias: Whether to learn a bias. Default: True.
 
     >>> conv = dgl.nn.EdgeGATConv(10, edge_feats=5, out_feats=4, num_heads=2)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10), torch.ones(3, 5)).shape
@@ -96,7 +97,7 @@ class EdgeGATConv(MultiHead):
             feat: The sources' features, or a pair with the destinations'. Each is (nodes, ...,
                 in_feats).
             edge_feat: The features of the edges, as (edges, edge_feats).
-            get_attention: Whether to return the attention weights too.
+            get_attention: Whether to return the attention weights too. Default: False.
 
         Returns:
             The new features, as (destinations, ..., num_heads, out_feats). With `get_attention`, a

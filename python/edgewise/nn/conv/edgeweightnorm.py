@@ -26,8 +26,8 @@ class EdgeWeightNorm(nn.Module):
     2017.
 
     Args:
-        norm: "both", "right" or "none".
-        eps: Added to each total weight.
+        norm: "both", "right" or "none". Default: "both".
+        eps: Added to each total weight. Default: 0.0.
 
     >>> dgl.nn.EdgeWeightNorm("right")(dgl.graph(([0, 1], [2, 2])), torch.tensor([1.0, 3.0]))
     tensor([0.2500, 0.7500])

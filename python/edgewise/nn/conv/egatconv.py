@@ -47,7 +47,7 @@ class EGATConv(NeedsInEdges):
         out_node_feats: Features of each head of h'.
         out_edge_feats: Features of each head of f'.
         num_heads: How many attention heads there are.
-        bias: Whether to learn a bias.
+        bias: Whether to learn a bias. Default: True.
 
     >>> conv = dgl.nn.EGATConv(10, 5, out_node_feats=4, out_edge_feats=6, num_heads=2)
     >>> h, f = conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10), torch.ones(3, 5))
@@ -99,7 +99,7 @@ class EGATConv(NeedsInEdges):
                 in_node_feats).
             efeats: The features of the edges, as (edges, in_edge_feats).
             edge_weight: A weight for each edge. It defaults to 1.
-            get_attention: Whether to return the attention weights too.
+            get_attention: Whether to return the attention weights too. Default: False.
 
         Returns:
             h' as (destinations, num_heads, out_node_feats), and f' as (edges, num_heads,

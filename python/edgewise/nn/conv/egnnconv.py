@@ -31,7 +31,7 @@ class EGNNConv(nn.Module):
         in_size: Features of each node.
         hidden_size: The width of the hidden layers.
         out_size: Features of each node in the result.
-        edge_feat_size: Features of each edge, or 0 for a layer that takes none.
+        edge_feat_size: Features of each edge, or 0 for a layer that takes none. Default: 0.
 
     >>> conv = dgl.nn.EGNNConv(10, hidden_size=8, out_size=2)
     >>> h, x = conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.rand(3, 3))

@@ -45,14 +45,14 @@ class GATConv(MultiHead):
         in_feats: Features of each node, or a pair for the sources and the destinations.
         out_feats: Features of each head in the result.
         num_heads: How many attention heads there are.
-        feat_drop: The probability of dropping each number of the input.
-        attn_drop: The probability of dropping each attention weight.
-        negative_slope: The slope of `leaky_relu` below 0.
-        residual: Whether to add h[v], through a linear map if the sizes differ.
+        feat_drop: The probability of dropping each number of the input. Default: 0.0.
+        attn_drop: The probability of dropping each attention weight. Default: 0.0.
+        negative_slope: The slope of `leaky_relu` below 0. Default: 0.2.
+        residual: Whether to add h[v], through a linear map if the sizes differ. Default: False.
         activation: A function of the result. By default there is none.
         allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches. They would
-            get no message, so `dgl.add_self_loop` is usually the better fix.
-        bias: Whether to learn a bias.
+            get no message, so `dgl.add_self_loop` is usually the better fix. Default: False.
+        bias: Whether to learn a bias. Default: True.
 
     >>> conv = dgl.nn.GATConv(10, 2, num_heads=3)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
@@ -105,7 +105,7 @@ class GATConv(MultiHead):
             feat: The sources' features, or a pair with the destinations'. Each is (nodes, ...,
                 in_feats).
             edge_weight: A weight for each edge. It defaults to 1.
-            get_attention: Whether to return the attention weights too.
+            get_attention: Whether to return the attention weights too. Default: False.
 
         Returns:
             The new features, as (destinations, ..., num_heads, out_feats). With `get_attention`, a

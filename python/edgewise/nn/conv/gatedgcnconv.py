@@ -40,10 +40,10 @@ class GatedGCNConv(nn.Module):
         input_feats: Features of each node.
         edge_feats: Features of each edge.
         output_feats: Features of each node and edge in the result.
-        dropout: The probability of dropping each number of the result.
-        batch_norm: Whether to apply batch normalisation.
-        residual: Whether to add h and f, where all three sizes are equal.
-        activation: A function of the result.
+        dropout: The probability of dropping each number of the result. Default: 0.
+        batch_norm: Whether to apply batch normalisation. Default: True.
+        residual: Whether to add h and f, where all three sizes are equal. Default: True.
+        activation: A function of the result. Default: `torch.relu`.
 
     >>> conv = dgl.nn.GatedGCNConv(10, edge_feats=5, output_feats=4)
     >>> h, f = conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.ones(2, 5))

@@ -38,7 +38,7 @@ class GatedGraphConv(NeedsInEdges):
         out_feats: Features of each node in the result.
         n_steps: How many times the messages are sent.
         n_etypes: How many edge types there are.
-        bias: Whether the GRU has biases. The linear maps always have.
+        bias: Whether the GRU has biases. The linear maps always have. Default: True.
 
     >>> conv = dgl.nn.GatedGraphConv(10, 12, n_steps=2, n_etypes=3)
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.tensor([2, 0])).shape

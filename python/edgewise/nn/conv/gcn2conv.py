@@ -29,11 +29,12 @@ class GCN2Conv(NeedsInEdges):
     Args:
         in_feats: Features of each node.
         layer: The layer's place in the model, counted from 1.
-        alpha: The share of the first input in each step.
-        lambda_: Sets beta, together with `layer`.
-        project_initial_features: Whether W1 serves for h0 too.
-        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
-        bias: Whether to learn a bias.
+        alpha: The share of the first input in each step. Default: 0.1.
+        lambda_: Sets beta, together with `layer`. Default: 1.
+        project_initial_features: Whether W1 serves for h0 too. Default: True.
+        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches. Default:
+            False.
+        bias: Whether to learn a bias. Default: True.
         activation: A function of the result. By default there is none.
 
     >>> h = torch.ones(3, 10)

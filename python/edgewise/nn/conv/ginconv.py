@@ -58,9 +58,9 @@ class GINConv(Isomorphism):
     Args:
         apply_func: A module or function of each node's sum, usually a small network. By default
             there is none.
-        aggregator_type: "sum", "mean" or "max".
-        init_eps: The first value of eps.
-        learn_eps: Whether eps is learnt.
+        aggregator_type: "sum", "mean" or "max". Default: "sum".
+        init_eps: The first value of eps. Default: 0.
+        learn_eps: Whether eps is learnt. Default: False.
         activation: A function of the result. By default there is none.
 
     >>> conv = dgl.nn.GINConv(torch.nn.Linear(10, 2))

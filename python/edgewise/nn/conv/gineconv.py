@@ -23,8 +23,8 @@ class GINEConv(Isomorphism):
     Args:
         apply_func: A module or function of each node's sum, usually a small network. By default
             there is none.
-        init_eps: The first value of eps.
-        learn_eps: Whether eps is learnt.
+        init_eps: The first value of eps. Default: 0.
+        learn_eps: Whether eps is learnt. Default: False.
 
     >>> conv = dgl.nn.GINEConv(torch.nn.Linear(10, 2))
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.ones(2, 10)).shape

@@ -44,10 +44,11 @@ class GMMConv(NeedsInEdges):
         out_feats: Features of each node in the result.
         dim: How many pseudo-coordinates each edge has.
         n_kernels: How many Gaussians there are.
-        aggregator_type: "sum", "mean" or "max".
-        residual: Whether to add h[v], through a linear map if the sizes differ.
-        bias: Whether to learn a bias.
-        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
+        aggregator_type: "sum", "mean" or "max". Default: "sum".
+        residual: Whether to add h[v], through a linear map if the sizes differ. Default: False.
+        bias: Whether to learn a bias. Default: True.
+        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches. Default:
+            False.
 
     >>> conv = dgl.nn.GMMConv(10, 2, dim=5, n_kernels=4)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10), torch.ones(3, 5)).shape

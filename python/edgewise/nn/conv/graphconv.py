@@ -50,12 +50,12 @@ class GraphConv(NeedsInEdges):
     Args:
         in_feats: Features of each node.
         out_feats: Features of each node in the result.
-        norm: "both", "right", "left" or "none".
-        weight: Whether to learn W. Without it, a call may pass one.
-        bias: Whether to learn a bias.
+        norm: "both", "right", "left" or "none". Default: "both".
+        weight: Whether to learn W. Without it, a call may pass one. Default: True.
+        bias: Whether to learn a bias. Default: True.
         activation: A function of the result. By default there is none.
         allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches. They would
-            get no message, so `dgl.add_self_loop` is usually the better fix.
+            get no message, so `dgl.add_self_loop` is usually the better fix. Default: False.
 
     >>> conv = dgl.nn.GraphConv(10, 2)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape

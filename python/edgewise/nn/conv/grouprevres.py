@@ -27,7 +27,7 @@ class GroupRevRes(nn.Module):
 
     Args:
         gnn_module: A layer that keeps the size of one group.
-        groups: How many groups the features are split into.
+        groups: How many groups the features are split into. Default: 2.
 
     >>> conv = dgl.nn.GroupRevRes(dgl.nn.SAGEConv(5, 5, "mean"), groups=2)
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10)).shape

@@ -44,8 +44,8 @@ class HGTConv(nn.Module):
         num_heads: How many heads there are.
         num_ntypes: How many node types there are.
         num_etypes: How many edge types there are.
-        dropout: The probability of dropping each number that `linear_a` gives.
-        use_norm: Whether to end with a layer norm.
+        dropout: The probability of dropping each number that `linear_a` gives. Default: 0.2.
+        use_norm: Whether to end with a layer norm. Default: False.
 
     >>> conv = dgl.nn.HGTConv(10, head_size=4, num_heads=2, num_ntypes=2, num_etypes=3)
     >>> g = dgl.graph(([0, 1], [1, 2]))
@@ -116,6 +116,7 @@ class HGTConv(nn.Module):
             ntype: The type of each source.
             etype: The type of each edge.
             presorted: A hint that has no effect, since the order of the rows does not matter.
+                Default: False.
 
         Returns:
             The new features, as (destinations, num_heads * head_size).

@@ -44,9 +44,9 @@ class NNConv(nn.Module):
         in_feats: Features of each node, or a pair for the sources and the destinations.
         out_feats: Features of each node in the result.
         edge_func: Maps each edge's features to `in_feats * out_feats` numbers.
-        aggregator_type: "sum", "mean" or "max".
-        residual: Whether to add h[v], through a linear map if the sizes differ.
-        bias: Whether to learn a bias.
+        aggregator_type: "sum", "mean" or "max". Default: "mean".
+        residual: Whether to add h[v], through a linear map if the sizes differ. Default: False.
+        bias: Whether to learn a bias. Default: True.
 
     >>> conv = dgl.nn.NNConv(10, 2, edge_func=torch.nn.Linear(5, 10 * 2))
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.ones(2, 5)).shape

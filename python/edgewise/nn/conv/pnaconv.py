@@ -197,10 +197,10 @@ class PNAConv(nn.Module):
         scalers: Any of "identity", "amplification" by `log(degree + 1) / delta`, and "attenuation"
             by its inverse.
         delta: The mean of `log(degree + 1)` over the training graphs.
-        dropout: The probability of dropping each number of the result.
-        num_towers: How many towers there are. It must divide both sizes.
-        edge_feat_size: Features of each edge, or 0 for a layer that takes none.
-        residual: Whether to add h, where the sizes are equal.
+        dropout: The probability of dropping each number of the result. Default: 0.0.
+        num_towers: How many towers there are. It must divide both sizes. Default: 1.
+        edge_feat_size: Features of each edge, or 0 for a layer that takes none. Default: 0.
+        residual: Whether to add h, where the sizes are equal. Default: True.
 
     >>> conv = dgl.nn.PNAConv(10, 4, ["mean", "std"], ["identity", "amplification"], delta=2.5)
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.rand(3, 10)).shape

@@ -35,12 +35,12 @@ class RelGraphConv(nn.Module):
         num_rels: How many edge types there are.
         regularizer: "basis" or "bdd", as in `TypedLinear`. By default each type has a free matrix.
         num_bases: As in `TypedLinear`. It defaults to `num_rels`.
-        bias: Whether to add `h_bias`.
+        bias: Whether to add `h_bias`. Default: True.
         activation: A function of the result, before dropout. By default there is none.
-        self_loop: Whether to add `h[v] @ loop_weight`.
-        dropout: The probability of dropping each number of the result.
-        layer_norm: Whether to normalise the sum of the messages.
-        low_mem: A hint that older programs pass. It has no effect.
+        self_loop: Whether to add `h[v] @ loop_weight`. Default: True.
+        dropout: The probability of dropping each number of the result. Default: 0.0.
+        layer_norm: Whether to normalise the sum of the messages. Default: False.
+        low_mem: A hint that older programs pass. It has no effect. Default: False.
 
     >>> conv = dgl.nn.RelGraphConv(10, 2, num_rels=3, regularizer="basis", num_bases=2)
     >>> conv(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10), torch.tensor([2, 0])).shape
@@ -108,6 +108,7 @@ class RelGraphConv(nn.Module):
             etypes: The type of each edge.
             norm: (edges, 1). It defaults to `g.edata["norm"]` if there is one, and else to 1.
             presorted: A hint that has no effect, since the order of the edges does not matter.
+                Default: False.
 
         Returns:
             The new features, as (destinations, out_feat).

@@ -48,8 +48,8 @@ class SAGEConv(nn.Module):
         in_feats: Features of each node, or a pair for the sources and the destinations.
         out_feats: Features of each node in the result.
         aggregator_type: "mean", "gcn", "pool" or "lstm".
-        feat_drop: The probability of dropping each number of the input.
-        bias: Whether to learn a bias.
+        feat_drop: The probability of dropping each number of the input. Default: 0.0.
+        bias: Whether to learn a bias. Default: True.
         norm: A function of the result, after the activation. By default there is none.
         activation: A function of the result. By default there is none.
 

@@ -25,11 +25,13 @@ class SGConv(NeedsInEdges):
     Args:
         in_feats: Features of each node.
         out_feats: Features of each node in the result.
-        k: How many steps to take along the edges.
+        k: How many steps to take along the edges. Default: 1.
         cached: Whether to keep the first call's propagation, for one fixed graph and input.
-        bias: Whether to learn a bias.
+            Default: False.
+        bias: Whether to learn a bias. Default: True.
         norm: A function of the propagated features, before `fc`. By default there is none.
-        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches.
+        allow_zero_in_degree: Whether to accept a graph with nodes that no edge reaches. Default:
+            False.
 
     >>> dgl.nn.SGConv(10, 2, k=2)(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.ones(3, 10)).shape
     torch.Size([3, 2])

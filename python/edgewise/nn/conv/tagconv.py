@@ -25,8 +25,8 @@ class TAGConv(nn.Module):
     Args:
         in_feats: Features of each node.
         out_feats: Features of each node in the result.
-        k: How many steps to take along the edges.
-        bias: Whether to learn a bias.
+        k: How many steps to take along the edges. Default: 2.
+        bias: Whether to learn a bias. Default: True.
         activation: A function of the result. By default there is none.
 
     >>> dgl.nn.TAGConv(10, 2, k=2)(dgl.graph(([0, 1], [1, 2])), torch.ones(3, 10)).shape

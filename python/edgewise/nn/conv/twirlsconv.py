@@ -104,21 +104,21 @@ class TWIRLSConv(nn.Module):
         output_d: Features of each node in the result.
         hidden_d: The width of the hidden layers.
         prop_step: How many steps of the descent to take.
-        num_mlp_before: How many linear maps come before the steps.
-        num_mlp_after: How many linear maps come after the steps.
-        norm: "none", "batch" or "layer", for the hidden layers.
-        precond: Whether the steps are preconditioned by the degrees.
-        alp: The size of a step. 0 stands for `1 / (lam + 1)`.
-        lam: The weight of the edges' term of the energy.
-        attention: Whether to reweight the edges halfway through the steps.
-        tau: The least cost of an edge in reweighting, which bounds its weight.
-        T: If positive, reweighting cuts the edges that cost more.
-        p: In reweighting, an edge costs `distance ** (2 - p)`.
-        use_eta: Whether reweighting learns a scale for each feature.
-        attn_bef: Whether to reweight the edges before the steps.
-        dropout: The probability of dropout before each hidden linear map.
-        attn_dropout: The probability of dropping each edge's new weight.
-        inp_dropout: The probability of dropping each number of the input.
+        num_mlp_before: How many linear maps come before the steps. Default: 1.
+        num_mlp_after: How many linear maps come after the steps. Default: 1.
+        norm: "none", "batch" or "layer", for the hidden layers. Default: "none".
+        precond: Whether the steps are preconditioned by the degrees. Default: True.
+        alp: The size of a step. 0 stands for `1 / (lam + 1)`. Default: 0.
+        lam: The weight of the edges' term of the energy. Default: 1.
+        attention: Whether to reweight the edges halfway through the steps. Default: False.
+        tau: The least cost of an edge in reweighting, which bounds its weight. Default: 0.2.
+        T: If positive, reweighting cuts the edges that cost more. Default: -1.
+        p: In reweighting, an edge costs `distance ** (2 - p)`. Default: 1.
+        use_eta: Whether reweighting learns a scale for each feature. Default: False.
+        attn_bef: Whether to reweight the edges before the steps. Default: False.
+        dropout: The probability of dropout before each hidden linear map. Default: 0.0.
+        attn_dropout: The probability of dropping each edge's new weight. Default: 0.0.
+        inp_dropout: The probability of dropping each number of the input. Default: 0.0.
 
     >>> conv = dgl.nn.TWIRLSConv(10, 2, hidden_d=8, prop_step=4, attention=True)
     >>> conv(dgl.graph(([0, 1, 2], [1, 2, 0])), torch.rand(3, 10)).shape

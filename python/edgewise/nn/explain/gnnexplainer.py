@@ -111,13 +111,13 @@ class GNNExplainer(_MaskLearner[Tensor]):
     Args:
         model: The model to explain.
         num_hops: How many hops the model looks along the edges.
-        lr: The learning rate of the masks.
-        num_epochs: How many steps the masks are learnt for.
-        alpha1: The weight of the edge mask's size.
-        alpha2: The weight of the edge mask's entropy.
-        beta1: The weight of the feature mask's size.
-        beta2: The weight of the feature mask's entropy.
-        log: Whether to show a progress bar.
+        lr: The learning rate of the masks. Default: 0.01.
+        num_epochs: How many steps the masks are learnt for. Default: 100.
+        alpha1: The weight of the edge mask's size. Default: 0.005.
+        alpha2: The weight of the edge mask's entropy. Default: 1.0.
+        beta1: The weight of the feature mask's size. Default: 1.0.
+        beta2: The weight of the feature mask's entropy. Default: 0.1.
+        log: Whether to show a progress bar. Default: True.
 
     >>> class Model(torch.nn.Linear):
     ...     def forward(self, graph, feat, eweight=None):
@@ -186,13 +186,13 @@ class HeteroGNNExplainer(_MaskLearner[Masks]):
     Args:
         model: The model to explain.
         num_hops: How many hops the model looks along the edges.
-        lr: The learning rate of the masks.
-        num_epochs: How many steps the masks are learnt for.
-        alpha1: The weight of the edge mask's size.
-        alpha2: The weight of the edge mask's entropy.
-        beta1: The weight of the feature mask's size.
-        beta2: The weight of the feature mask's entropy.
-        log: Whether to show a progress bar.
+        lr: The learning rate of the masks. Default: 0.01.
+        num_epochs: How many steps the masks are learnt for. Default: 100.
+        alpha1: The weight of the edge mask's size. Default: 0.005.
+        alpha2: The weight of the edge mask's entropy. Default: 1.0.
+        beta1: The weight of the feature mask's size. Default: 1.0.
+        beta2: The weight of the feature mask's entropy. Default: 0.1.
+        log: Whether to show a progress bar. Default: True.
 
     >>> class Model(torch.nn.Linear):
     ...     def forward(self, graph, feat, eweight=None):

@@ -45,10 +45,12 @@ class PGExplainer(nn.Module):
         num_features: The size of the model's node embeddings.
         num_hops: How many hops the model looks along the edges. Only explaining nodes needs it, and
             it has no default.
-        explain_graph: Whether to explain the classes of graphs, rather than of nodes.
-        coff_budget: The weight of the mask's size, and the size that costs nothing.
-        coff_connect: The weight of the mask's entropy.
+        explain_graph: Whether to explain the classes of graphs, rather than of nodes. Default:
+            True.
+        coff_budget: The weight of the mask's size, and the size that costs nothing. Default: 0.01.
+        coff_connect: The weight of the mask's entropy. Default: 0.0005.
         sample_bias: Keeps the uniform numbers behind the training noise this far from 0 and 1.
+            Default: 0.0.
 
     >>> class Model(torch.nn.Linear):
     ...     def forward(self, g, feat, embed=False, edge_weight=None):
@@ -88,7 +90,7 @@ class PGExplainer(nn.Module):
         """Those of the explaining network alone, so that training leaves the model as it is.
 
         Args:
-            recurse: As in torch.
+            recurse: As in torch. Default: True.
 
         Returns:
             An iterator over them.
@@ -116,8 +118,8 @@ class PGExplainer(nn.Module):
 
         Args:
             w: The logits of the mask.
-            beta: The temperature.
-            training: Whether to add the noise.
+            beta: The temperature. Default: 1.0.
+            training: Whether to add the noise. Default: True.
 
         Returns:
             The mask, in the shape of `w`.
@@ -205,8 +207,8 @@ class PGExplainer(nn.Module):
         Args:
             graph: The model's graph.
             feat: The model's node features.
-            temperature: In training, a higher one makes the masks softer.
-            training: Whether to add noise to the mask, and keep it for `loss`.
+            temperature: In training, a higher one makes the masks softer. Default: 1.0.
+            training: Whether to add noise to the mask, and keep it for `loss`. Default: False.
             kwargs: Further arguments of the model.
 
         Returns:
@@ -230,8 +232,8 @@ class PGExplainer(nn.Module):
             nodes: The nodes to explain.
             graph: The model's graph.
             feat: The model's node features.
-            temperature: In training, a higher one makes the masks softer.
-            training: Whether to add noise to the mask, and keep it for `loss`.
+            temperature: In training, a higher one makes the masks softer. Default: 1.0.
+            training: Whether to add noise to the mask, and keep it for `loss`. Default: False.
             kwargs: Further arguments of the model.
 
         Returns:
@@ -334,10 +336,12 @@ class HeteroPGExplainer(PGExplainer):
         num_features: The size of the model's node embeddings.
         num_hops: How many hops the model looks along the edges. Only explaining nodes needs it, and
             it has no default.
-        explain_graph: Whether to explain the classes of graphs, rather than of nodes.
-        coff_budget: The weight of the mask's size, and the size that costs nothing.
-        coff_connect: The weight of the mask's entropy.
+        explain_graph: Whether to explain the classes of graphs, rather than of nodes. Default:
+            True.
+        coff_budget: The weight of the mask's size, and the size that costs nothing. Default: 0.01.
+        coff_connect: The weight of the mask's entropy. Default: 0.0005.
         sample_bias: Keeps the uniform numbers behind the training noise this far from 0 and 1.
+            Default: 0.0.
 
     >>> class Model(torch.nn.Linear):
     ...     def forward(self, g, feat, embed=False, edge_weight=None):

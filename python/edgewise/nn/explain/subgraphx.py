@@ -210,13 +210,14 @@ class SubgraphX(_TreeSearcher[Tensor]):
     Args:
         model: The model to explain.
         num_hops: How many hops the model looks along the edges.
-        coef: How much the search favours subgraphs that it has seldom visited.
-        high2low: Whether to try removing the nodes of highest degree, rather than lowest.
-        num_child: How many nodes to try removing in each step.
-        num_rollouts: How many times the search descends.
-        node_min: The most nodes that the result may have.
-        shapley_steps: How many coalitions each Shapley value is estimated from.
-        log: Whether to show a progress bar.
+        coef: How much the search favours subgraphs that it has seldom visited. Default: 10.0.
+        high2low: Whether to try removing the nodes of highest degree, rather than lowest. Default:
+            True.
+        num_child: How many nodes to try removing in each step. Default: 12.
+        num_rollouts: How many times the search descends. Default: 20.
+        node_min: The most nodes that the result may have. Default: 3.
+        shapley_steps: How many coalitions each Shapley value is estimated from. Default: 100.
+        log: Whether to show a progress bar. Default: False.
 
     >>> class Model(torch.nn.Module):
     ...     def forward(self, graph, feat):
@@ -263,13 +264,14 @@ class HeteroSubgraphX(_TreeSearcher[Mapping[str, Tensor]]):
     Args:
         model: The model to explain.
         num_hops: How many hops the model looks along the edges.
-        coef: How much the search favours subgraphs that it has seldom visited.
-        high2low: Whether to try removing the nodes of highest degree, rather than lowest.
-        num_child: How many nodes to try removing in each step.
-        num_rollouts: How many times the search descends.
-        node_min: The most nodes that the result may have.
-        shapley_steps: How many coalitions each Shapley value is estimated from.
-        log: Whether to show a progress bar.
+        coef: How much the search favours subgraphs that it has seldom visited. Default: 10.0.
+        high2low: Whether to try removing the nodes of highest degree, rather than lowest. Default:
+            True.
+        num_child: How many nodes to try removing in each step. Default: 12.
+        num_rollouts: How many times the search descends. Default: 20.
+        node_min: The most nodes that the result may have. Default: 3.
+        shapley_steps: How many coalitions each Shapley value is estimated from. Default: 100.
+        log: Whether to show a progress bar. Default: False.
 
     >>> class Model(torch.nn.Module):
     ...     def forward(self, graph, feat):

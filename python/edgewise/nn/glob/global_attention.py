@@ -43,7 +43,7 @@ class GlobalAttentionPooling(nn.Module):
         Args:
             graph: A batch, or one graph.
             feat: The features of the nodes, as (nodes, ..., size).
-            get_attention: Whether to return the attention weights too.
+            get_attention: Whether to return the attention weights too. Default: False.
 
         Returns:
             A row for each graph. With `get_attention`, a pair of that and the attention weights, as

@@ -28,11 +28,11 @@ class SetTransformerEncoder(nn.Module):
         n_heads: How many attention heads there are.
         d_head: Features of each head.
         d_ff: The width of the feed-forward networks.
-        n_layers: How many blocks of self-attention there are.
-        block_type: "sab" or "isab".
+        n_layers: How many blocks of self-attention there are. Default: 1.
+        block_type: "sab" or "isab". Default: "sab".
         m: How many inducing points "isab" learns. It has no default.
-        dropouth: The probability of dropout inside the feed-forward networks.
-        dropouta: The probability of dropping each attention weight.
+        dropouth: The probability of dropout inside the feed-forward networks. Default: 0.0.
+        dropouta: The probability of dropping each attention weight. Default: 0.0.
 
     >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
     >>> dgl.nn.SetTransformerEncoder(6, n_heads=2, d_head=4, d_ff=8)(batch, torch.ones(5, 6)).shape
@@ -101,8 +101,8 @@ class SetTransformerDecoder(nn.Module):
         d_ff: The width of the feed-forward networks.
         n_layers: How many blocks of self-attention there are.
         k: How many rows each set is pooled to.
-        dropouth: The probability of dropout inside the feed-forward networks.
-        dropouta: The probability of dropping each attention weight.
+        dropouth: The probability of dropout inside the feed-forward networks. Default: 0.0.
+        dropouta: The probability of dropping each attention weight. Default: 0.0.
 
     >>> batch = dgl.batch([dgl.rand_graph(2, 1), dgl.rand_graph(3, 1)])
     >>> dgl.nn.SetTransformerDecoder(6, 2, 4, 8, n_layers=1, k=3)(batch, torch.ones(5, 6)).shape

@@ -20,9 +20,10 @@ class BiasedMHA(nn.Module):
     Args:
         feat_size: Features of each node. `num_heads` must divide it.
         num_heads: How many attention heads there are.
-        bias: Whether to learn a bias.
-        attn_bias_type: Whether to "add" the bias to the scores, or to "mul" them by it.
-        attn_drop: The probability of dropping each attention weight.
+        bias: Whether to learn a bias. Default: True.
+        attn_bias_type: Whether to "add" the bias to the scores, or to "mul" them by it. Default:
+            "add".
+        attn_drop: The probability of dropping each attention weight. Default: 0.1.
 
     >>> dgl.nn.BiasedMHA(8, num_heads=2)(torch.ones(3, 5, 8), torch.zeros(3, 5, 5, 2)).shape
     torch.Size([3, 5, 8])

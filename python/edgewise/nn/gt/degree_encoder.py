@@ -21,7 +21,7 @@ class DegreeEncoder(nn.Module):
     Args:
         max_degree: The largest degree with a row of its own.
         embedding_dim: The size of each vector.
-        direction: "in", "out" or "both".
+        direction: "in", "out" or "both". Default: "both".
 
     >>> dgl.nn.DegreeEncoder(5, embedding_dim=16)(torch.ones(2, 3, 4, dtype=torch.int64)).shape
     torch.Size([3, 4, 16])

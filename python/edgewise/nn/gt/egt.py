@@ -29,10 +29,10 @@ class EGTLayer(nn.Module):
         edge_feat_size: Features of each pair of nodes.
         num_heads: How many attention heads there are.
         num_virtual_nodes: How many of each graph's first nodes are virtual.
-        dropout: The probability of dropout after the attention and in the networks.
-        attn_dropout: The probability of dropping each attention weight.
+        dropout: The probability of dropout after the attention and in the networks. Default: 0.
+        attn_dropout: The probability of dropping each attention weight. Default: 0.
         activation: The module between each network's two maps. It defaults to ELU.
-        edge_update: Whether to update and return the pair features too.
+        edge_update: Whether to update and return the pair features too. Default: True.
 
     >>> nfeat, efeat = dgl.nn.EGTLayer(8, 4, 2, 1)(torch.ones(3, 5, 8), torch.ones(3, 5, 5, 4))
     >>> nfeat.shape, efeat.shape

@@ -22,10 +22,12 @@ class GraphormerLayer(nn.Module):
         feat_size: Features of each node. `num_heads` must divide it.
         hidden_size: The width of the hidden layers.
         num_heads: How many attention heads there are.
-        attn_bias_type: Whether to "add" the bias to the scores, or to "mul" them by it.
-        norm_first: Whether each layer norm comes before its block, rather than after it.
-        dropout: The probability of dropout after the attention and in the networks.
-        attn_dropout: The probability of dropping each attention weight.
+        attn_bias_type: Whether to "add" the bias to the scores, or to "mul" them by it. Default:
+            "add".
+        norm_first: Whether each layer norm comes before its block, rather than after it. Default:
+            False.
+        dropout: The probability of dropout after the attention and in the networks. Default: 0.1.
+        attn_dropout: The probability of dropping each attention weight. Default: 0.1.
         activation: The module between the network's two maps. It defaults to ReLU.
 
     >>> layer = dgl.nn.GraphormerLayer(8, 16, num_heads=2)

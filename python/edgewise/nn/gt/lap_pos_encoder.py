@@ -26,9 +26,9 @@ class LapPosEncoder(nn.Module):
         num_layer: How many layers the encoder has.
         k: How many eigenpairs each node has.
         dim: Features of each node in the result.
-        n_head: How many attention heads a "Transformer" has.
-        batch_norm: Whether to apply batch normalisation.
-        num_post_layer: How many linear maps follow the sum.
+        n_head: How many attention heads a "Transformer" has. Default: 1.
+        batch_norm: Whether to apply batch normalisation. Default: False.
+        num_post_layer: How many linear maps follow the sum. Default: 0.
 
     >>> layer = dgl.nn.LapPosEncoder("DeepSet", num_layer=2, k=3, dim=8)
     >>> layer(torch.ones(5, 3), torch.ones(5, 3)).shape

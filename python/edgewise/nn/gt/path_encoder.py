@@ -18,7 +18,7 @@ class PathEncoder(nn.Module):
     Args:
         max_len: How many edges of a path count.
         feat_dim: Features of each edge.
-        num_heads: How many attention heads there are.
+        num_heads: How many attention heads there are. Default: 1.
 
     >>> dist = torch.ones(3, 5, 5, dtype=torch.int64)
     >>> layer = dgl.nn.PathEncoder(max_len=2, feat_dim=4, num_heads=8)

@@ -25,7 +25,7 @@ class SpatialEncoder(nn.Module):
 
     Args:
         max_dist: The largest length with a row of its own.
-        num_heads: How many attention heads there are.
+        num_heads: How many attention heads there are. Default: 1.
 
     >>> dgl.nn.SpatialEncoder(max_dist=2, num_heads=8)(torch.ones(3, 5, 5, dtype=torch.int64)).shape
     torch.Size([3, 5, 5, 8])
@@ -65,8 +65,8 @@ class SpatialEncoder3d(nn.Module):
 
     Args:
         num_kernels: How many normal distributions there are.
-        num_heads: How many attention heads there are.
-        max_node_type: How many node types there are.
+        num_heads: How many attention heads there are. Default: 1.
+        max_node_type: How many node types there are. Default: 100.
 
     >>> dgl.nn.SpatialEncoder3d(num_kernels=4, num_heads=8)(torch.rand(3, 5, 3)).shape
     torch.Size([3, 5, 5, 8])

@@ -18,7 +18,7 @@ class BPRLoss(nn.Module):
     Paper: Rendle et al., "BPR: Bayesian Personalized Ranking from Implicit Feedback", 2009.
 
     Args:
-        lambda_reg: The weight of the penalty on the parameters.
+        lambda_reg: The weight of the penalty on the parameters. Default: 0.0.
 
     >>> dgl.nn.BPRLoss()(torch.tensor([2.0, 0.0]), torch.tensor([0.0, 0.0]))
     tensor(0.4100)

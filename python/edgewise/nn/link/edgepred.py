@@ -24,7 +24,7 @@ class EdgePredictor(nn.Module):
         in_feats: Features of each node. By default there is no linear map.
         out_feats: The size of the linear map's result. It needs `in_feats`. By default there is no
             linear map.
-        bias: Whether the linear map has a bias.
+        bias: Whether the linear map has a bias. Default: False.
 
     >>> dgl.nn.EdgePredictor("dot")(torch.ones(2, 3), torch.ones(2, 3))
     tensor([[3.],

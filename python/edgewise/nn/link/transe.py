@@ -16,7 +16,7 @@ class TransE(nn.Module):
     Args:
         num_rels: How many relations there are.
         feats: Features of each node and relation.
-        p: The order of the norm.
+        p: The order of the norm. Default: 1.
 
     >>> layer = dgl.nn.TransE(num_rels=3, feats=4)
     >>> layer(torch.ones(2, 4), torch.ones(2, 4), torch.tensor([0, 2])).shape

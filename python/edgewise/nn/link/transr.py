@@ -22,7 +22,7 @@ class TransR(nn.Module):
         num_rels: How many relations there are.
         rfeats: Features of each relation.
         nfeats: Features of each node.
-        p: The order of the norm.
+        p: The order of the norm. Default: 1.
 
     >>> scorer = dgl.nn.TransR(num_rels=3, rfeats=2, nfeats=4)
     >>> scorer(torch.ones(2, 4), torch.ones(2, 4), torch.tensor([0, 2])).shape

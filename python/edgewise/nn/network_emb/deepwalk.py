@@ -35,13 +35,13 @@ class DeepWalk(SkipGram):
 
     Args:
         g: The graph to walk on.
-        emb_dim: The size of each vector.
-        walk_length: How many nodes a walk has.
-        window_size: How many steps apart two nodes of a pair may be.
-        neg_weight: The weight of the negative examples in the loss.
-        negative_size: How many negative examples each pair gets.
-        fast_neg: Whether the negative examples come from the batch.
-        sparse: Whether the gradients are sparse.
+        emb_dim: The size of each vector. Default: 128.
+        walk_length: How many nodes a walk has. Default: 40.
+        window_size: How many steps apart two nodes of a pair may be. Default: 5.
+        neg_weight: The weight of the negative examples in the loss. Default: 1.
+        negative_size: How many negative examples each pair gets. Default: 5.
+        fast_neg: Whether the negative examples come from the batch. Default: True.
+        sparse: Whether the gradients are sparse. Default: True.
 
     >>> model = dgl.nn.DeepWalk(dgl.graph(([0, 1, 2], [1, 2, 0])), emb_dim=8, walk_length=6)
     >>> model(model.sample([0, 1]))

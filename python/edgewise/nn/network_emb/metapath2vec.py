@@ -40,9 +40,9 @@ class MetaPath2Vec(SkipGram):
         g: The graph to walk on.
         metapath: The edge types that a walk follows, in order.
         window_size: How many steps apart two nodes of a pair may be.
-        emb_dim: The size of each vector.
-        negative_size: How many negative examples each pair gets.
-        sparse: Whether the gradients are sparse.
+        emb_dim: The size of each vector. Default: 128.
+        negative_size: How many negative examples each pair gets. Default: 5.
+        sparse: Whether the gradients are sparse. Default: True.
 
     >>> g = dgl.heterograph({("a", "ab", "b"): ([0, 1], [0, 0]), ("b", "ba", "a"): ([0], [1])})
     >>> model = dgl.nn.MetaPath2Vec(g, ["ab", "ba"], window_size=1, emb_dim=8)

@@ -26,7 +26,7 @@ class JumpingKnowledge(nn.Module):
     Paper: Xu et al., "Representation Learning on Graphs with Jumping Knowledge Networks", 2018.
 
     Args:
-        mode: "cat", "max" or "lstm".
+        mode: "cat", "max" or "lstm". Default: "cat".
         in_feats: For "lstm", the features of each layer's output. It has no default.
         num_layers: For "lstm", how many layers are combined. It has no default.
 

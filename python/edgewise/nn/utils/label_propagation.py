@@ -30,10 +30,10 @@ class LabelPropagation(nn.Module):
     Args:
         k: How many steps to take along the edges.
         alpha: The share of the neighbours in each step.
-        norm_type: "sym" or "row".
-        clamp: Whether to limit the scores after each step.
-        normalize: Whether to scale each row after each step.
-        reset: Whether to restore the known labels after each step.
+        norm_type: "sym" or "row". Default: "sym".
+        clamp: Whether to limit the scores after each step. Default: True.
+        normalize: Whether to scale each row after each step. Default: False.
+        reset: Whether to restore the known labels after each step. Default: False.
 
     >>> g = dgl.graph(([0], [1]))
     >>> layer = dgl.nn.LabelPropagation(k=1, alpha=0.5)

@@ -41,7 +41,7 @@ class DropNode(_Chance):
     """Removes each node with the probability `p`.
 
     Args:
-        p: The probability of removing each node.
+        p: The probability of removing each node. Default: 0.5.
 
     >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
     >>> dgl.DropNode(p=1.0)(g).num_nodes()
@@ -60,7 +60,7 @@ class DropEdge(_Chance):
     """Removes each edge with the probability `p`.
 
     Args:
-        p: The probability of removing each edge.
+        p: The probability of removing each edge. Default: 0.5.
 
     >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
     >>> dgl.DropEdge(p=1.0)(g).num_edges()
@@ -79,7 +79,7 @@ class FeatMask(_Chance):
     """Zeroes random columns of features, and stores the results in the graph itself.
 
     Args:
-        p: The chance of each column.
+        p: The chance of each column. Default: 0.5.
         node_feat_names: The node features. By default, none.
         edge_feat_names: The edge features. By default, none.
 
@@ -125,7 +125,7 @@ class AddEdge(BaseTransform):
     """Adds edges between nodes drawn uniformly. In a batch, each graph gets its own.
 
     Args:
-        ratio: How many to add for each edge that a relation has.
+        ratio: How many to add for each edge that a relation has. Default: 0.2.
 
     >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
     >>> dgl.AddEdge(ratio=1.0)(g).num_edges()

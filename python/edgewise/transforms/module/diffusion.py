@@ -74,11 +74,11 @@ class PPR(_Diffusion):
     """Personalised PageRank: S = alpha (I - (1 - alpha) A)^-1.
 
     Args:
-        alpha: The chance of going back to the start at each step.
+        alpha: The chance of going back to the start at each step. Default: 0.15.
         eweight_name: The edge feature with the weights, which are otherwise 1, and with those of
-            the result.
+            the result. Default: "w".
         eps: The least entry of S that becomes an edge. By default `avg_degree` decides.
-        avg_degree: Without `eps`, the number of edges to keep for each node.
+        avg_degree: Without `eps`, the number of edges to keep for each node. Default: 5.
 
     >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
     >>> dgl.PPR()(ring).num_edges()
@@ -107,11 +107,11 @@ class HeatKernel(_Diffusion):
     """The heat kernel: S = exp(t (A - I)).
 
     Args:
-        t: The time for which heat spreads.
+        t: The time for which heat spreads. Default: 2.0.
         eweight_name: The edge feature with the weights, which are otherwise 1, and with those of
-            the result.
+            the result. Default: "w".
         eps: The least entry of S that becomes an edge. By default `avg_degree` decides.
-        avg_degree: Without `eps`, the number of edges to keep for each node.
+        avg_degree: Without `eps`, the number of edges to keep for each node. Default: 5.
 
     >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
     >>> dgl.HeatKernel()(ring).num_edges()
@@ -135,9 +135,9 @@ class GDC(_Diffusion):
     Args:
         coefs: The factor of each power of A, from the 0th.
         eweight_name: The edge feature with the weights, which are otherwise 1, and with those of
-            the result.
+            the result. Default: "w".
         eps: The least entry of S that becomes an edge. By default `avg_degree` decides.
-        avg_degree: Without `eps`, the number of edges to keep for each node.
+        avg_degree: Without `eps`, the number of edges to keep for each node. Default: 5.
 
     >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
     >>> dgl.GDC([0.5, 0.5], eps=0.1)(ring).num_edges()

@@ -15,7 +15,7 @@ class RandomWalkPE(BaseTransform):
 
     Args:
         k: The number of steps.
-        feat_name: The node feature that gets the encoding.
+        feat_name: The node feature that gets the encoding. Default: "PE".
         eweight_name: The edge feature with the weights. By default they are 1.
 
     >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
@@ -39,7 +39,7 @@ class LapPE(BaseTransform):
 
     Args:
         k: The number of eigenvectors.
-        feat_name: The feature that gets them.
+        feat_name: The feature that gets them. Default: "PE".
         eigval_name: The feature in which each node gets the eigenvalues of its graph. By default
             they are not stored.
         padding: False refuses a graph with too few nodes. By default it is padded.
@@ -85,7 +85,7 @@ class LaplacianPE(LapPE):
 
     Args:
         k: The number of eigenvectors.
-        feat_name: The feature that gets them.
+        feat_name: The feature that gets them. Default: "PE".
         eigval_name: The feature in which each node gets the eigenvalues of its graph. By default
             they are not stored.
         padding: False refuses a graph with too few nodes. By default it is padded.
@@ -111,9 +111,10 @@ class SVDPE(BaseTransform):
 
     Args:
         k: The number of vectors on each side.
-        feat_name: The node feature that gets the encoding.
+        feat_name: The node feature that gets the encoding. Default: "svd_pe".
         padding: Whether zeros follow in a graph with fewer than `k` nodes, which is else refused.
-        random_flip: Whether each row gets a random sign.
+            Default: False.
+        random_flip: Whether each row gets a random sign. Default: True.
 
     >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
     >>> dgl.SVDPE(k=2)(ring).ndata["svd_pe"].shape

@@ -25,6 +25,7 @@ class RowFeatNormalizer(BaseTransform):
 
     Args:
         subtract_min: Whether to subtract the feature's least value first; in a batch, each graph's.
+            Default: False.
         node_feat_names: The node features. By default, none.
         edge_feat_names: The edge features. By default, none.
 
@@ -89,7 +90,7 @@ class GCNNorm(BaseTransform):
     w is the feature `eweight_name` that it replaces, or 1. d is the sum of w over incoming edges.
 
     Args:
-        eweight_name: The edge feature with the weights, and with the result.
+        eweight_name: The edge feature with the weights, and with the result. Default: "w".
 
     >>> ring = dgl.to_bidirected(dgl.graph(([0, 1, 2, 3], [1, 2, 3, 0])))
     >>> dgl.GCNNorm()(ring).edata["w"][:2]
@@ -119,12 +120,12 @@ class SIGNDiffusion(BaseTransform):
 
     Args:
         k: The number of steps. Each sums over incoming edges.
-        in_feat_name: The node feature to start from.
-        out_feat_name: Step i is stored as f"{out_feat_name}_{i}".
+        in_feat_name: The node feature to start from. Default: "feat".
+        out_feat_name: Step i is stored as f"{out_feat_name}_{i}". Default: "out_feat".
         eweight_name: The edge feature with the weights. By default they are 1.
         diffuse_op: The weights are as they are ("raw"), add up to 1 ("rw") or come from `GCNNorm`
-            ("gcn" and "ppr").
-        alpha: With "ppr", the share that goes back to the input at each step.
+            ("gcn" and "ppr"). Default: "raw".
+        alpha: With "ppr", the share that goes back to the input at each step. Default: 0.2.
 
     >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
     >>> g.ndata["feat"] = torch.ones(4, 1)

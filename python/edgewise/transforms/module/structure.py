@@ -24,10 +24,12 @@ class AddSelfLoop(BaseTransform):
     """`add_self_loop` on every relation within one node type.
 
     Args:
-        allow_duplicate: Whether to keep existing loops, which are otherwise removed first.
+        allow_duplicate: Whether to keep existing loops, which are otherwise removed first. Default:
+            False.
         new_etypes: Whether each node type without a relation "self" gets one, of loops alone.
+            Default: False.
         edge_feat_names: The edge features that take `fill_data`. By default, all.
-        fill_data: A number or a reducer, as for `add_self_loop`.
+        fill_data: A number or a reducer, as for `add_self_loop`. Default: 1.0.
 
     >>> dgl.AddSelfLoop()(dgl.graph(([0, 0], [0, 1]))).edges()
     (tensor([0, 0, 1]), tensor([1, 0, 1]))
@@ -83,9 +85,9 @@ class AddReverse(BaseTransform):
 
     Args:
         copy_edata: Whether the reverses get the features of their originals. Otherwise they have
-            none, or zeros where they are appended.
+            none, or zeros where they are appended. Default: False.
         sym_new_etype: Whether those within one node type form a new relation too. Otherwise they
-            are appended to their own.
+            are appended to their own. Default: False.
 
     >>> dgl.AddReverse()(dgl.heterograph({("user", "plays", "game"): ([0], [0])})).etypes
     ['rev_plays', 'plays']
@@ -114,8 +116,10 @@ class ToSimple(BaseTransform):
     """`to_simple`, with the edge features copied.
 
     Args:
-        return_counts: The edge feature that says how many edges each stands for, if any.
+        return_counts: The edge feature that says how many edges each stands for, if any. Default:
+            "count".
         aggregator: How the features of parallel edges combine: "sum", "mean" or "arbitrary".
+            Default: "arbitrary".
 
     >>> dgl.ToSimple()(dgl.graph(([0, 0], [1, 1]))).edata["count"]
     tensor([2])
@@ -134,7 +138,7 @@ class LineGraph(BaseTransform):
     """`line_graph`, with the edge features as node features.
 
     Args:
-        backtracking: Whether an edge is joined to those that lead straight back.
+        backtracking: Whether an edge is joined to those that lead straight back. Default: True.
 
     >>> g = dgl.graph(([0, 1, 1], [1, 2, 3]))
     >>> dgl.LineGraph()(g).edges()
@@ -173,7 +177,7 @@ class AddMetaPaths(BaseTransform):
 
     Args:
         metapaths: The edge types along each metapath, by the name of its new relation.
-        keep_orig_edges: Whether to keep the old relations.
+        keep_orig_edges: Whether to keep the old relations. Default: True.
 
     >>> g = dgl.heterograph({("a", "r", "b"): ([0], [0]), ("b", "s", "c"): ([0], [1])})
     >>> dgl.AddMetaPaths({"rs": ["r", "s"]})(g).edges(etype="rs")
