@@ -26,7 +26,7 @@ class Edges(NamedTuple):
     num_src: int
     num_dst: int
 
-    def count(self, side: str) -> int:  # type: ignore[override]
+    def count(self, side: str) -> int:
         return self.num_src if side == "u" else self.num_dst
 
     def ids(self, target: str) -> Tensor:
@@ -177,7 +177,8 @@ def edge_softmax(edges: Edges, scores: Tensor, onto: str) -> Tensor:
 
 
 def attention_backward(edges: Edges, *args: Any) -> tuple[Tensor, ...]:
-    query, key, value, vector, edge_weight = (t if t is None else _wide(t) for t in args[:5])
+    query, key = _wide(args[0]), _wide(args[1])
+    value, vector, edge_weight = (t if t is None else _wide(t) for t in args[2:5])
     seed, score, factor, dropout, _, _, grad, grad_weights, for_edge_weight = args[6:]
     at_src, at_dst = edges.gather(key, "u"), edges.gather(query, "v")
     if score == "dot":

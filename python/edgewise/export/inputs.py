@@ -80,7 +80,7 @@ def named_tensors(model: torch.nn.Module, *args: object) -> dict[str, Tensor]:
     (['graph_src', 'graph_dst', 'graph_nodes'], 'feat')
     """
     arguments = dict(inspect.signature(model.forward).bind(*args).arguments)
-    named = {}
+    named: dict[str, Tensor] = {}
     for path, value in pytree.tree_flatten_with_path(arguments)[0]:
         if isinstance(value, Tensor):
             name = "_".join(str(step).strip("[]'.") for step in path)

@@ -467,7 +467,7 @@ class SparseMatrix:
 
     @knowing_operand_order
     def __torch_function__(
-        cls,
+        cls: Any,
         function: Callable[..., object],
         _types: Sequence[type],
         args: Sequence[Any] = (),

@@ -91,7 +91,8 @@ def are_shape_specifications(values: Sequence[object]) -> bool:
 def pair_up(u: Tensor, v: Tensor, caller: str) -> tuple[Tensor, Tensor]:
     """Return two id vectors of one length, repeating one that holds a single id."""
     if is_jit_tracing():
-        return tuple(each.contiguous() for each in torch.broadcast_tensors(u, v))  # type: ignore[return-value]
+        u, v = torch.broadcast_tensors(u, v)
+        return u.contiguous(), v.contiguous()
     if is_certain(u.shape[0] == v.shape[0]):
         return u, v
     if is_certain(u.shape[0] == 1):

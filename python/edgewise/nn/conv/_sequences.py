@@ -10,6 +10,8 @@ from edgewise._kernels.refusals import refuse
 from edgewise._kernels.torch_private import is_jit_tracing, while_loop
 from edgewise.structure.padding import Padding
 
+_PARAMETERS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+
 
 def last_states(lstm: nn.LSTM, relation: Layouts, messages: Tensor) -> Tensor:
     """The LSTM's state after each node's `messages`, in the order of their edges; else zeros."""
@@ -26,8 +28,9 @@ def last_states(lstm: nn.LSTM, relation: Layouts, messages: Tensor) -> Tensor:
 
     # A last row serves the nodes that have run out of messages.
     ordered = torch.cat([ordered, ordered.new_zeros(1, ordered.shape[1])])
-    inputs = linear(ordered, lstm.weight_ih_l0, lstm.bias_ih_l0 + lstm.bias_hh_l0)
-    weight, starts = lstm.weight_hh_l0.clone(), degrees.cumsum(0) - degrees
+    for_input, for_state, *biases = (getattr(lstm, f"{name}_l0") for name in _PARAMETERS)
+    inputs = linear(ordered, for_input, biases[0] + biases[1])
+    weight, starts = for_state.clone(), degrees.cumsum(0) - degrees
     longest = torch.cat([degrees, degrees.new_zeros(1)]).amax(0)
 
     def step(i: Tensor, state: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
