@@ -133,7 +133,7 @@ CASES = {
         {"checks": {"cpu": {"kernels": ["cpu"], "difference": 0.1}}}, ["error wrong-result"], ""),
     "a result that is not finite": (
         {"checks": {"cpu": {"kernels": ["cpu"], "difference": None}}}, ["error wrong-result"], ""),
-    "no OpenMP": ({"build": {"openmp": False}}, ["note no-openmp"], "threads of its own"),
+    "no OpenMP": ({"build": {"openmp": False}}, ["note no-openmp"], "a thread pool beside"),
     "a forced instruction set": ({"forced_isa": "baseline"}, ["note isa-forced"], "EDGEWISE_ISA"),
 }  # fmt: skip
 

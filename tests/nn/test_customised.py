@@ -59,6 +59,7 @@ LAYERS = {
     **{name: functools.partial(other_module, name) for name in module_cases.CASES},
     "deepwalk": lambda: walk_model(nn.DeepWalk, 4, 4, 2, 1, 2, True, False),
     "metapath2vec": lambda: walk_model(nn.MetaPath2Vec, ["_E", "_E"], 1, 4, 2, False),
+    "lightgcn": lambda: by_type(nn.LightGCN(3, 2, num_layers=2), (RING,)),
     "hetero": lambda: by_type(nn.HeteroGraphConv({"_E": nn.GATConv(3, 2, 2)}), (RING, ROWS)),
     "hetero-linear": lambda: by_type(nn.HeteroLinear({"_N": 3}, 2), (ROWS,)),
     "hetero-table": lambda: by_type(nn.HeteroEmbedding({"_N": 3}, 2), ({"_N": RING.nodes()},)),
@@ -124,6 +125,7 @@ def test_the_table_has_every_layer():
     missing = {k.__name__ for k in kinds - present if issubclass(k, torch.nn.Module)}
     # These have no submodules, or are the explainers, which call the user's whole model.
     assert {name for name in missing if "Explainer" not in name and "SubgraphX" not in name} <= {
+        "BPRLoss",
         "KNNGraph",
         "RadiusGraph",
         "SegmentedKNNGraph",

@@ -11,7 +11,7 @@ import traceback
 from types import FrameType
 from typing import NoReturn
 
-from edgewise._kernels.torch_private import is_dynamo_tracing, is_tracing, leave_compiler
+from edgewise._kernels.torch_private import is_dynamo_tracing, is_traced_otherwise, leave_compiler
 from edgewise.errors import DGLError
 
 # Each name also stands for the modules below it. tests/export sends their calls down every route.
@@ -41,7 +41,7 @@ _BEFOREHAND = "Call it before the model, and pass its result as an argument."
 
 def check_traceable() -> None:
     """Refuse the running call if it is being traced, and is not written for that."""
-    if is_dynamo_tracing() or not is_tracing():
+    if not is_traced_otherwise():
         return  # The compiler goes back to Python for what it cannot trace.
     modules = (frame.f_globals["__name__"] for frame in _own_frames())
     if not all(f"{module}.".startswith(_PREFIXES) for module in modules):
@@ -52,7 +52,7 @@ def forbid_tracing(way_round: str = _BEFOREHAND) -> None:
     """Refuse the running call if it is being traced."""
     if is_dynamo_tracing():
         leave_compiler(f"What this call does depends on the values of its input. {way_round}")
-    elif is_tracing():
+    elif is_traced_otherwise():
         refuse(way_round)
 
 

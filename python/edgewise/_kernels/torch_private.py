@@ -91,7 +91,18 @@ def is_tracing() -> bool:
 
     That is so under `torch.compile`, `torch.export`, `make_fx` and `torch.jit.trace`.
     """
-    if is_dynamo_tracing() or _jit_tracing():
+    return is_dynamo_tracing() or is_traced_otherwise()
+
+
+def is_traced_otherwise() -> bool:
+    """Whether another tracer than that of `torch.compile` is at work.
+
+    After a graph break the compiler runs the caller in Python, but still compiles each function
+    that it calls. There `is_tracing` may say yes, and this does not.
+    """
+    if is_dynamo_tracing():
+        return False
+    if _jit_tracing():
         return True
     if not (_dispatch_modes() or has_function_mode()):
         return False
@@ -102,7 +113,7 @@ def is_exporting() -> bool:
     """Whether the tracer at work cannot go back to Python for a step, as `torch.compile` can."""
     if is_dynamo_tracing():
         return _SAYS_IF_EXPORTING and torch.compiler.is_exporting()
-    return is_tracing()
+    return is_traced_otherwise()
 
 
 def would_miss_native_work() -> bool:
@@ -277,7 +288,7 @@ def any_size() -> contextlib.AbstractContextManager[Any]:
 
     if not hasattr(_config, "backed_size_oblivious"):
         return contextlib.nullcontext()
-    return _config.patch(backed_size_oblivious=True)
+    return _config.patch(backed_size_oblivious=True)  # type: ignore[attr-defined]
 
 
 def register_fake(library: torch.library.Library, name: str, rule: Callable[..., Any]) -> None:

@@ -1,6 +1,7 @@
 """He et al., "LightGCN: Simplifying and Powering Graph Convolution Network for Recommendation",
 2020."""
 
+import torch
 from torch import Tensor, nn
 
 from edgewise.errors import DGLError
@@ -37,6 +38,7 @@ class LightGCN(nn.Module):
     def __init__(self, num_nodes: int, embedding_dim: int, num_layers: int) -> None:
         super().__init__()
         self.num_layers = as_count(num_layers, "num_layers", "LightGCN")
+        self.num_nodes = num_nodes
         self.embedding = nn.Embedding(num_nodes, embedding_dim)
         self.reset_parameters()
 
@@ -54,11 +56,10 @@ class LightGCN(nn.Module):
         Returns:
             (num_nodes, embedding_dim).
         """
-        h = total = self.embedding.weight
-        if (count := relation_of(graph, "LightGCN").num_dst) != h.shape[0] and len(
-            graph.ntypes
-        ) == 1:
-            raise DGLError(f"LightGCN: it was made for {len(h)} nodes, but the graph has {count}.")
+        count, made = relation_of(graph, "LightGCN").num_dst, self.num_nodes
+        if count != made and len(graph.ntypes) == 1:
+            raise DGLError(f"LightGCN: it was made for {made} nodes, but the graph has {count}.")
+        h = total = self.embedding(torch.arange(made, device=graph.device))
         step = Diffusion(self, graph, h, None, edge_weight, source_degree="u")
         for _ in range(self.num_layers):
             h = step(h)
