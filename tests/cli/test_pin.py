@@ -5,9 +5,7 @@ import subprocess
 import sys
 import venv
 import zipfile
-from pathlib import Path
-
-import pip
+from importlib import metadata
 
 from edgewise.cli import main
 
@@ -25,7 +23,8 @@ def test_pip_refuses_to_replace_edgewise_until_that_is_undone(tmp_path, monkeypa
     prefix = tmp_path / "my env"
     venv.create(prefix, symlinks=True)
     (tmp_path / "path").mkdir()
-    (tmp_path / "path" / "pip").symlink_to(Path(pip.__file__).parent)
+    # Importing pip would switch off the distutils of setuptools, which later compilers need.
+    (tmp_path / "path" / "pip").symlink_to(metadata.distribution("pip").locate_file("pip"))
     for name in [name for name in os.environ if name.startswith("PIP_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "path"))

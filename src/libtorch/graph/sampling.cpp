@@ -16,7 +16,7 @@ namespace {
 using ByType = std::vector<Tensor>;
 
 /// The edges that were picked from one relation, seed by seed, in the graph's id type.
-struct PickedEdges {
+struct DrawnEdges {
   Tensor indptr;
   Tensor sources;
   Tensor edge_ids;
@@ -109,9 +109,9 @@ Picks pick_and_number(Call& call, const char* caller, const Topology& topology, 
 
 /// The picks of each edge type. If `nodes` is given, it receives for each node type its seeds and
 /// then its other sources as they first appear, and the picked sources are places in those.
-std::vector<PickedEdges> pick_edges(const char* caller, const Graph& graph, const ByType& seeds,
-                                    int64_t fanout, const SamplingOptions& options,
-                                    ByType* nodes = nullptr) {
+std::vector<DrawnEdges> pick_edges(const char* caller, const Graph& graph, const ByType& seeds,
+                                   int64_t fanout, const SamplingOptions& options,
+                                   ByType* nodes = nullptr) {
   const Topology& topology = GraphAccess::topology(graph);
   const ByType weights = checked_probabilities(caller, topology, options);
   Call call(caller, graph.device());
@@ -143,7 +143,7 @@ std::vector<PickedEdges> pick_edges(const char* caller, const Graph& graph, cons
   const ByType positions = made.at(1).split_with_sizes(picks.counts);
   const ByType sources = made.at(2).split_with_sizes(picks.counts);
 
-  std::vector<PickedEdges> picked;
+  std::vector<DrawnEdges> picked;
   int64_t start = 0;
   for (TypeId type = 0; type < requests.size(); ++type) {
     const int64_t length = requests[type].seeds.rows() + 1;
@@ -157,7 +157,7 @@ std::vector<PickedEdges> pick_edges(const char* caller, const Graph& graph, cons
 
 /// A graph of these relations, which holds the ids that the picked edges had.
 Graph sampled_graph(const SchemaPtr& schema, std::vector<int64_t> node_counts,
-                    std::vector<RelationPtr> relations, const std::vector<PickedEdges>& picked) {
+                    std::vector<RelationPtr> relations, const std::vector<DrawnEdges>& picked) {
   Graph graph = GraphAccess::make(
       std::make_shared<Topology>(schema, std::move(node_counts), std::move(relations)));
   for (TypeId type = 0; type < picked.size(); ++type) {
@@ -171,7 +171,7 @@ Graph sampled_block(const char* caller, const Graph& graph, const ByType& seeds,
                     const SamplingOptions& options) {
   const Topology& topology = GraphAccess::topology(graph);
   ByType nodes;
-  const std::vector<PickedEdges> picked = pick_edges(caller, graph, seeds, fanout, options, &nodes);
+  const std::vector<DrawnEdges> picked = pick_edges(caller, graph, seeds, fanout, options, &nodes);
   for (TypeId type = 0; type < seeds.size(); ++type) {
     nodes.push_back(nodes[type].slice(0, 0, seeds[type].size(0)));
   }
@@ -201,7 +201,7 @@ Graph sample_neighbors(const Graph& graph, const NodeTensors& seeds, int64_t fan
   using namespace detail;
   const Topology& topology = GraphAccess::topology(graph);
   const ByType ends = checked_seeds(__func__, graph, seeds);
-  const std::vector<PickedEdges> picked = pick_edges(__func__, graph, ends, fanout, options);
+  const std::vector<DrawnEdges> picked = pick_edges(__func__, graph, ends, fanout, options);
   std::vector<RelationPtr> relations;
   for (TypeId type = 0; type < picked.size(); ++type) {
     const auto& [indptr, sources, edge_ids] = picked[type];
