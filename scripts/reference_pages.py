@@ -32,13 +32,13 @@ def entry(name: Name, classes: set[type]) -> str:
     if not inspect.isclass(name.value):
         return f".. autofunction:: {name.path}"
     bases = [base for base in name.value.__mro__[1:] if base in classes]
-    own = [
-        last
-        for last in (member.path.rpartition(".")[2] for member in members(name))
-        if last == "forward" or not any(is_inherited(name.value, last, base) for base in bases)
-    ]
-    options = f"\n   :members: {', '.join(own)}\n   :inherited-members:" if own else ""
-    return f".. autoclass:: {name.path}{options}"
+    lines = [f".. autoclass:: {name.path}"]
+    for member in members(name):
+        last = member.path.rpartition(".")[2]
+        if last == "forward" or not any(is_inherited(name.value, last, base) for base in bases):
+            kind = "autoproperty" if isinstance(member.value, property) else "automethod"
+            lines.append(f"   .. {kind}:: {last}")
+    return "\n\n".join(lines)
 
 
 def is_inherited(owner: type, name: str, base: type) -> bool:
