@@ -234,6 +234,11 @@ def test_a_pickled_layer_runs(name, original):
     assert repr(layer)
 
 
+def is_graph(value):
+    """Torch's pytree opens a graph of ours, but not one of DGL's."""
+    return isinstance(value, dgl.DGLGraph)
+
+
 @every_case
 def test_submodules_see_the_same_tensors(name, original):
     make, calls, kinds = CASES[name]
@@ -241,7 +246,7 @@ def test_submodules_see_the_same_tensors(name, original):
         layer, seen = original.weights(make().double()), {}
 
         def note(path, arguments, seen=seen):
-            leaves = torch.utils._pytree.tree_leaves(arguments)
+            leaves = torch.utils._pytree.tree_leaves(arguments, is_leaf=is_graph)
             # DGL's GroupRevRes frees its input.
             seen.setdefault(path, []).append([x.clone() for x in leaves if torch.is_tensor(x)])
 

@@ -226,6 +226,9 @@ def test_signatures(original):
             defaults = {p.name: repr(p.default) for p in parameters.values()}
             if "lap" in name.lower() and "padding" in defaults:
                 defaults["padding"] = "pads"  # DGL's False does, and our None
+            if name == "radius_graph":  # DGL has no periodic cells or batches here.
+                for ours in ("cell", "pbc", "segs", "max_neighbors"):
+                    defaults.pop(ours, None)
             original.agrees([name, list(defaults.items())])
     original.agrees(repr(ANY_GRAPH["Compose"]))
 

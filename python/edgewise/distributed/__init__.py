@@ -19,7 +19,11 @@ from edgewise.distributed.dist_dataloader import (
 )
 from edgewise.distributed.dist_graph import DistGraph
 from edgewise.distributed.dist_tensor import DistTensor
-from edgewise.distributed.graph_partition_book import GraphPartitionBook, PartitionPolicy
+from edgewise.distributed.graph_partition_book import (
+    GraphPartitionBook,
+    PartitionPolicy,
+    RangePartitionBook,
+)
 from edgewise.distributed.graph_services import (
     find_edges,
     in_subgraph,
@@ -65,6 +69,7 @@ __all__ = [
     "GraphPartitionBook",
     "NodeCollator",
     "PartitionPolicy",
+    "RangePartitionBook",
     "Request",
     "Response",
     "ServerState",
