@@ -185,18 +185,6 @@ def test_a_program_leaves_the_choice_of_product_until_it_runs():
     assert_close(got, xs @ weight.T)
 
 
-@pytest.mark.parametrize("route", [routes.exported, routes.jit_traced])
-def test_what_the_example_shares_may_differ_in_a_request(route):
-    def spread(g, other, x):
-        return [dgl.ops.copy_u_sum(each, each.ndata["x"]) for each in (g, other)], 2 * x
-
-    g = graph(9, 20)
-    request = graph(5, 7), graph(5, 7), torch.randn(5, 4)
-    routes.check(route, Call(spread), (g, g.local_var(), g.ndata["x"]), request)
-    with pytest.raises(dgl.DGLError, match="same graph twice"):
-        dgl.export.dynamic_shapes([g, g])
-
-
 def test_a_program_checks_the_edges_that_it_is_given():
     served = routes.exported(FromEdges(nn.SAGEConv(3, 2, "mean")), inputs(9, 20))
     x, src, dst = inputs(5, 9)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.examples import set_apart
 from edgewise._kernels.torch_private import any_size, pytree
 from edgewise.errors import DGLError, DGLWarning
-from edgewise.export._aliases import set_apart
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram

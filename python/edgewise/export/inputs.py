@@ -9,7 +9,6 @@ from torch import Tensor
 
 from edgewise._kernels.torch_private import children_by_key, pytree
 from edgewise.errors import DGLError
-from edgewise.export._aliases import set_apart
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.sparse.matrix import SparseMatrix
 
@@ -19,8 +18,6 @@ def dynamic_shapes(*args: object) -> tuple[Any, ...]:
 
     The first dimension of every tensor, in a graph or not, may then vary unless the model fixes it.
     Torch fixes a size that is 0 or 1 in the example, so give one with at least two of everything.
-    It also takes a tensor that occurs twice for one input, so a graph that shares one with another
-    argument is given its own alias of the same memory.
 
     Args:
         *args: The example arguments, in the order of the model's `forward`.
@@ -35,7 +32,6 @@ def dynamic_shapes(*args: object) -> tuple[Any, ...]:
     >>> program.module()(dgl.rand_graph(7, 20), torch.randn(7, 4)).shape
     torch.Size([7, 2])
     """
-    set_apart(args, "dynamic_shapes")
     named: dict[int, object] = {}
 
     def rows_vary(value: object) -> dict[int, object] | None:
@@ -66,7 +62,7 @@ def graph_tensors(g: DGLGraph | SparseMatrix) -> dict[str, Tensor]:
     """
     if not isinstance(g, (DGLGraph, SparseMatrix)):
         raise DGLError(f"graph_tensors: expected a graph, but got {type(g).__name__}.")
-    return children_by_key(g)
+    return _distinct(children_by_key(g))
 
 
 def named_tensors(model: torch.nn.Module, *args: object) -> dict[str, Tensor]:
@@ -90,7 +86,16 @@ def named_tensors(model: torch.nn.Module, *args: object) -> dict[str, Tensor]:
         if isinstance(value, Tensor):
             name = "_".join(str(step).strip("[]'.") for step in path)
             named[name if name not in named else f"{name}_{len(named)}"] = value
-    return named
+    return _distinct(named)
+
+
+def _distinct(named: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A tracer takes one tensor under two names for one input, so the second gets a view."""
+    first = {id(value): name for name, value in reversed(named.items())}
+    return {
+        name: value.view_as(value) if torch.is_tensor(value) and first[id(value)] != name else value
+        for name, value in named.items()
+    }
 
 
 class OnTensors(torch.nn.Module):

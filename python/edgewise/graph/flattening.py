@@ -14,6 +14,7 @@ from torch import Tensor
 
 from edgewise._kernels import sizes
 from edgewise._kernels import torch_private as private
+from edgewise._kernels.examples import SEPARATORS, Claims, set_example_apart
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame, zero_initializer
 from edgewise.graph.dglgraph import DGLBlock, DGLGraph, from_topology
@@ -75,6 +76,7 @@ def flatten(g: DGLGraph) -> tuple[list[Any], Outline]:
     """The tensors of `g`, and the outline that makes a graph of them again."""
     if (hollow := getattr(g, "_hollow", None)) is not None:
         return list(hollow[0]), hollow[1]
+    set_example_apart()
     topology, frames = g._graph, [*g._node_frames, *g._edge_frames]
     schema, attributes = topology.schema, users_own(vars(g))
     features = tuple([tuple(sorted(frame.columns, key=str)) for frame in frames])
@@ -95,8 +97,8 @@ def flatten(g: DGLGraph) -> tuple[list[Any], Outline]:
             ]
         ),
     )
-    values = [*_structure_of(topology), *_features_of(frames, features), *attributes.values()]
-    return values, outline
+    values = [frame[name] for frame, own in zip(frames, features, strict=True) for name in own]
+    return [*_structure_of(topology), *values, *attributes.values()], outline
 
 
 def unflatten(values: Iterable[Any], outline: Outline) -> Any:
@@ -136,17 +138,20 @@ def _memberships(topology: Topology) -> list[Membership | None]:
     ]
 
 
-def _features_of(frames: list[Frame], names: Sequence[Sequence[str]]) -> list[Tensor]:
-    """A tracer takes one tensor in two places for one input, so the second place gets an alias."""
-    values: list[Tensor] = []
-    for frame, own in zip(frames, names, strict=True):
-        for name in own:
-            value = frame[name]
-            is_repeated = any([value is other for other in values])  # noqa: C419
-            if is_repeated and type(value) is Tensor and private.is_plain(value):
-                value = frame.columns[name] = value if value.requires_grad else value.detach()
-            values.append(value)
-    return values
+def _separate(g: DGLGraph, claims: Claims) -> None:
+    """Gives `g` an alias of each of its tensors that another part of an example has."""
+    if hasattr(g, "_hollow") or not g._graph.relations[0].has_plain_ids:
+        return
+    if not claims.take_all(_structure_of(g._graph)):
+        g._graph = g._graph.mapped(Tensor.detach)
+        claims.take_all(_structure_of(g._graph))
+    frames = [*g._node_frames, *g._edge_frames]
+    claims.insist_on(frames, "graph", "g.clone()")
+    for frame in frames:
+        for name, value in list(frame.items()):
+            frame.columns[name] = claims.own(value, f"the feature {name!r}")
+    for name, value in users_own(vars(g)).items():
+        setattr(g, name, claims.own(value, f"the graph's attribute {name!r}"))
 
 
 def _structure_of(topology: Topology) -> list[Tensor]:
@@ -238,6 +243,7 @@ def _from_json(stored: dict[str, Any]) -> Outline:
 
 
 for _kind in (DGLGraph, DGLBlock):
+    SEPARATORS[_kind] = _separate
     private.register_container(
         _kind, f"dgl.{_kind.__name__}", flatten, unflatten, Outline.names, _to_json, _from_json
     )

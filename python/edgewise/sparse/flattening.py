@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from edgewise._kernels import torch_private as private
+from edgewise._kernels.examples import SEPARATORS, Claims, set_example_apart
 from edgewise._kernels.layouts import Layouts
 from edgewise.sparse.matrix import SparseMatrix, check_values
 from edgewise.structure.ids import are_ids, are_shape_specifications
@@ -19,13 +20,8 @@ def flatten(matrix: SparseMatrix) -> tuple[list[Any], _Outline]:
     """The tensors of `matrix`, and the outline that makes a matrix of them again."""
     if (hollow := getattr(matrix, "hollow", None)) is not None:
         return list(hollow[0]), hollow[1]
-    relation = matrix.relation
-    if private.is_dynamo_tracing() or not relation.has_plain_ids:
-        structure = [*relation.coo(), *(_rows(relation, side) for side in "uv")]
-    else:
-        with private.outside_transforms():
-            structure = [*relation.as_inputs(), *(_rows(relation, side) for side in "uv")]
-    return [*structure, matrix.val], (matrix.flipped, matrix.is_diag())
+    set_example_apart()
+    return [*_structure_of(matrix.relation), matrix.val], (matrix.flipped, matrix.is_diag())
 
 
 def unflatten(values: Iterable[Any], outline: _Outline) -> Any:
@@ -42,8 +38,29 @@ def unflatten(values: Iterable[Any], outline: _Outline) -> Any:
     is_real = private.is_plain(src, dst) and not src.is_meta
     known = Layouts.unflatten(flat, check_for="A matrix from tensors") if is_real else None
     relation = known if isinstance(known, Relation) else Relation(*flat)
+    if not relation.has_plain_ids:  # A tracer flattens it again, and knows only these tensors.
+        relation.sized_inputs = sources, destinations
     check_values(val, relation, "A matrix from tensors")
     return SparseMatrix(relation, val, *outline)
+
+
+def _structure_of(relation: Relation) -> list[Tensor]:
+    if private.is_dynamo_tracing() or not relation.has_plain_ids:
+        counts = relation.sized_inputs[:2] or [_rows(relation, side) for side in "uv"]
+        return [*relation.coo(), *counts]
+    with private.outside_transforms():
+        return [*relation.as_inputs(), *(_rows(relation, side) for side in "uv")]
+
+
+def _separate(matrix: SparseMatrix, claims: Claims) -> None:
+    """Gives `matrix` an alias of each of its tensors that another part of an example has."""
+    if hasattr(matrix, "hollow") or not matrix.relation.has_plain_ids:
+        return
+    claims.insist_on([matrix], "matrix", "val_like(A, A.val)")
+    if not claims.take_all(_structure_of(matrix.relation)):
+        matrix.relation = matrix.relation.mapped(Tensor.detach)
+        claims.take_all(_structure_of(matrix.relation))
+    matrix._val = claims.own(matrix.val, "the matrix's `val`")  # noqa: SLF001
 
 
 def _rows(relation: Relation, side: str) -> Tensor:
@@ -59,6 +76,7 @@ def _names(outline: _Outline) -> list[str]:
     return ["row", "col", "rows", "columns", "val"]
 
 
+SEPARATORS[SparseMatrix] = _separate
 private.register_container(
     SparseMatrix, "dgl.sparse.SparseMatrix", flatten, unflatten, _names, list, tuple
 )

@@ -74,6 +74,7 @@ from edgewise._kernels.torch_private.tracers import (
     argument_types,
     assume,
     assume_size,
+    example_being_traced,
     is_called_by_jit_trace,
     knowing_operand_order,
     leave_compiler,

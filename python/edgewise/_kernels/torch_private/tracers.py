@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import inspect
 import operator
 import sys
 import warnings
@@ -16,6 +17,12 @@ from edgewise._kernels.torch_private.lookup import unlisted
 
 _BREAKS_HAVE_REASONS = torch.__version__ >= "2.8"
 _SIZES_ARE_MARKED = torch.__version__ < "2.9"
+# The modules whose functions start a trace, and what users call them.
+_ENTRY_POINTS = {
+    "torch.export": "torch.export",
+    "torch.export._trace": "torch.export",
+    "torch.fx.experimental.proxy_tensor": "make_fx",
+}
 
 
 def assume(condition: Any) -> None:
@@ -91,6 +98,19 @@ def quieten_jit_tracer() -> None:
 def is_called_by_jit_trace(frame: Any) -> bool:
     """Whether `torch.jit.trace` itself, or its C++, called the function that runs in `frame`."""
     return frame.f_back is not None and frame.f_back.f_globals.get("__name__") == "torch.jit._trace"
+
+
+def example_being_traced() -> tuple[object, str] | None:
+    """If the caller runs inside `torch.export` or `make_fx`: the example, and the tracer's name."""
+    outermost, frame = None, inspect.currentframe()
+    while frame is not None:
+        if frame.f_globals.get("__name__") in _ENTRY_POINTS and "args" in frame.f_code.co_varnames:
+            outermost = frame
+        frame = frame.f_back
+    if outermost is None:
+        return None
+    example = outermost.f_locals.get("args"), outermost.f_locals.get("kwargs")
+    return example, _ENTRY_POINTS[outermost.f_globals["__name__"]]
 
 
 def argument_types(op: Any) -> list[str]:
