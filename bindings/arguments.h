@@ -62,6 +62,7 @@ auto unlocked(const Kernel& kernel, const Arguments&... arguments) {
 
 void bind_system(nb::module_& module);
 void bind_convert(nb::module_& module);
+void bind_id_arrays(nb::module_& module);
 void bind_messages(nb::module_& module);
 void bind_attention(nb::module_& module);
 void bind_sampling(nb::module_& module);

@@ -33,6 +33,7 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(raise_in_python, dgl_error.release().ptr());
   edgewise::bindings::bind_system(module);
   edgewise::bindings::bind_convert(module);
+  edgewise::bindings::bind_id_arrays(module);
   edgewise::bindings::bind_messages(module);
   edgewise::bindings::bind_attention(module);
   edgewise::bindings::bind_sampling(module);

@@ -27,6 +27,8 @@ from edgewise.errors import DGLError
 _T = TypeVar("_T")
 
 GROUPED_BY = {"u": "csr", "v": "csc"}
+# Sorting fewer edges takes less time than torch takes to count them.
+_FEW_EDGES = 1 << 13
 
 
 class Compressed(NamedTuple):
@@ -257,7 +259,7 @@ class Layouts:
             forbid_tracing()
         arrays = self.formats.get(name)
         if arrays is None:
-            arrays = _outside_inference_mode(self._convert, name)
+            arrays = outside_inference_mode(self._convert, name)
             if name in self.allowed and may_keep_results(self.device):
                 arrays = self.formats.setdefault(name, arrays)
                 self.made_here |= {name}
@@ -283,17 +285,18 @@ class Layouts:
         """A tensor that depends on the structure alone, made once."""
         if (plan := self.plans.get(name)) is not None:
             return plan
-        plan = _outside_inference_mode(make)
+        plan = outside_inference_mode(make)
         return self.plans.setdefault(name, plan) if may_keep_results(self.device) else plan
 
     def _real_power(self, side: str, power: float, dtype: torch.dtype) -> Tensor:
         name, like = GROUPED_BY[side], self._stored[1]
         is_usual = power in (-1, -0.5) and dtype in (torch.float32, torch.float64)
-        if not (is_usual and name in self.formats and converts_natively(like)):
+        is_cheap = name in self.formats or (name in self.allowed and max(self.sizes) < _FEW_EDGES)
+        if not (is_usual and is_cheap and converts_natively(like)):
             return _power(self.real_degrees(side), power, dtype)
         # A minibatch uses these once, and torch's five ops would cost what its kernel does.
         out = like.new_empty(self.count(side), 1, dtype=dtype)
-        rows = (FORMAT_CODES[name], *self.formats[name], self.num_src, self.num_dst)
+        rows = (FORMAT_CODES[name], *self.real_format(name), self.num_src, self.num_dst)
         core.inverse_degrees(context(out), rows, power == -0.5, out)
         return out
 
@@ -346,8 +349,8 @@ def _has_address(tensor: Tensor | None, stored: Tensor | None) -> bool:
     return is_plain(tensor) and tensor.is_set_to(stored)
 
 
-def _outside_inference_mode(make: Callable[..., _T], *args: object) -> _T:
-    """A cached inference tensor would break the training step that follows."""
+def outside_inference_mode(make: Callable[..., _T], *args: object) -> _T:
+    """`make(*args)` for a cache, where an inference tensor would break the next training step."""
     if not torch.is_inference_mode_enabled():
         return make(*args)
     with torch.inference_mode(False):

@@ -162,7 +162,7 @@ class _Spmm(MessageOp):
             # One over a hub's degree is too small for float16.
             wide = torch.float32 if grad.dtype == torch.float16 else grad.dtype
             share = ctx.layouts.degree_power(onto, -1.0, wide).view(-1, *[1] * (grad.ndim - 1))
-            if combine == "copy" and lhs_target != "e" and wide == grad.dtype:
+            if combine == "copy" and wide == grad.dtype:
                 # This saves a pass over the gradient.
                 shape = ctx.shapes[0]
                 return (_collect(ctx.layouts, grad, share, "mul", onto, onto, lhs_target, shape),)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.backend import context, converts_natively, core
 from edgewise._kernels.compact_rows import grouped
 from edgewise._kernels.devices import is_capturing
 from edgewise._kernels.layouts import Layouts
@@ -89,11 +90,17 @@ def _new_ids(layouts: Layouts, size: int) -> Tensor:
 def _check_in_edges(layouts: Layouts, message: str) -> None:
     # The answer is kept, so that a GPU is waited for only once. A capture cannot wait.
     if not (layouts.reaches_all or is_capturing(layouts.device)):
-        if "csc" in layouts.allowed:
-            grouped(layouts, "csc", False)  # The layer needs it, and it gives the degrees for free.
-        if not layouts.real_degrees("v").all():
+        if _has_node_without_edges(layouts):
             raise DGLError(message)
         layouts.reaches_all = True
+
+
+def _has_node_without_edges(layouts: Layouts) -> bool:
+    if "csc" in layouts.allowed:
+        offsets = grouped(layouts, "csc", False)[1]  # The layer needs this format anyway.
+        if converts_natively(offsets):
+            return core.has_empty_row(context(offsets), offsets)
+    return not layouts.real_degrees("v").all()
 
 
 _Convert()

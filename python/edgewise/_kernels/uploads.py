@@ -15,6 +15,8 @@ _MOST_BYTES_TO_PACK = 1 << 20
 
 def send(tensor: Tensor, device: torch.device) -> Tensor:
     """A small dense tensor, which is not in pinned memory, on `device`. No GPU is waited for."""
+    if tensor.device == device:
+        return tensor
     if not (device.type == "cuda" and is_plain(tensor) and tensor.is_cpu and tensor.numel()):
         return tensor.to(device)
     return tensor.pin_memory().to(device, non_blocking=True)

@@ -37,11 +37,7 @@ def _one_relation(g: G, type_id: int) -> G:
     node_types = [u] if u == v else [u, v]
     nodes, edges = whole.node_members, whole.edge_members
     topology = Topology(
-        Schema(
-            [whole.schema.ntypes[i] for i in node_types],
-            [whole.schema.canonical_etypes[type_id]],
-            1 if whole.schema.is_block else None,
-        ),
+        whole.schema.of_relation(type_id),
         [whole.node_counts[i] for i in node_types],
         [whole.relations[type_id]],
         {new: nodes[i] for new, i in enumerate(node_types) if i in nodes},

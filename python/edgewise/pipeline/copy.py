@@ -38,7 +38,7 @@ class Copier:
         """The `tensor` on the device."""
         if self.pin and is_dense_on_host(tensor):
             return tensor.contiguous().pin_memory().to(self.device, non_blocking=True)
-        return tensor.to(self.device)
+        return tensor if tensor.device == self.device else tensor.to(self.device)
 
     def run(
         self, deliver: Callable[[Any], Any], batches: Iterator[Any], threaded: bool

@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from edgewise import random
+from edgewise._kernels.backend import context, core
 from edgewise._kernels.facts import note_bound
 from edgewise._kernels.uploads import send
 from edgewise.base import EID, NID
@@ -28,8 +29,10 @@ def uniform_negatives(source: Source, type_id: int, ids: Tensor, k: int) -> tupl
     src = source.endpoints(type_id, ids)[0]
     src = src if k == 1 else src.unsqueeze(1).expand(-1, k).reshape(-1)
     num_src, num_dst = (topology.node_counts[i] for i in topology.schema.ends[type_id])
-    with random.stream(random.next_key(per_rank=True, follows_torch=True)):
-        dst = send(random.choice(num_dst, src.shape[0]).to(src.dtype), src.device)
+    drawn = src.new_empty(src.shape[0], device="cpu")
+    key = random.next_key(per_rank=True, follows_torch=True)
+    core.draw_ids(context(drawn), key, num_dst, drawn)
+    dst = send(drawn, src.device)
     return note_bound(src, num_src), note_bound(dst, num_dst)
 
 

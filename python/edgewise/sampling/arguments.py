@@ -3,10 +3,10 @@
 import operator
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise._kernels.backend import context, converts_natively, core
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.parts import edge_frames_of
@@ -16,6 +16,9 @@ from edgewise.structure.relation import Relation
 from edgewise.structure.schema import EdgesByType, Fanout, NodesByType
 from edgewise.structure.topology import Topology
 from edgewise.transforms.extraction import by_type
+
+# More are sorted sooner by torch's threads.
+_MOST_EXCLUDED_IN_ONE_CALL = 1 << 16
 
 
 def format_for(edge_dir: str, caller: str) -> str:
@@ -87,16 +90,10 @@ def excluded_by_row(relation: Relation, ids: Tensor, name: str) -> Tensor | None
     if not ids.shape[0]:
         return None
     rows = relation.plan(f"rows of {name}", lambda: relation.coo()[name == "csc"])
-    if ids.is_cpu and relation.num_edges * max(relation.sizes[:2]) < 2**63:
-        # For the few ids of one batch, numpy takes a fifth of torch's time.
-        edges, count = ids.numpy(), relation.num_edges
-        keys = np.multiply(rows.numpy()[edges], count, dtype=np.int64) + edges
-        keys.sort()
-        if (repeats := keys[1:] == keys[:-1]).any():
-            keys = np.delete(keys, repeats.nonzero())
-        pairs = np.empty((len(keys), 2), np.int64)
-        np.divmod(keys, count, out=(pairs[:, 0], pairs[:, 1]))
-        return torch.from_numpy(pairs)
+    if converts_natively(ids) and ids.shape[0] <= _MOST_EXCLUDED_IN_ONE_CALL:
+        pairs = ids.new_empty(ids.shape[0], 2, dtype=torch.int64)
+        count = core.pair_with_rows(context(ids), rows, ids.contiguous(), pairs)
+        return pairs if count == ids.shape[0] else pairs[:count]
     ids = ids.unique()
     rows, order = rows.index_select(0, ids).sort(stable=True)
     return torch.stack([rows, ids.index_select(0, order)], 1).long()

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels import sizes
+from edgewise._kernels.backend import context, converts_natively, core
 from edgewise._kernels.convert import compress
 from edgewise._kernels.devices import is_capturing
-from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.layouts import Layouts, outside_inference_mode
 from edgewise._kernels.plain import count_ids, run_owners, stable_order
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.structure_ops import from_ends
@@ -137,8 +138,7 @@ class Membership:
         if self.cached is None and is_capturing(self.counts.device):
             return self._new_relation()
         if self.cached is None:
-            with torch.inference_mode(False):
-                self.cached = self._new_relation()
+            self.cached = outside_inference_mode(self._new_relation)
         return self.cached
 
     def _new_relation(self) -> Layouts:
@@ -189,6 +189,10 @@ def _shared_one(total: int, idtype: torch.dtype, device: torch.device) -> Member
 
 def runs_relation(lengths: Tensor, total: int) -> Layouts:
     """The relation from `total` rows to consecutive runs, whose `lengths` have been checked."""
+    if is_plain(lengths) and converts_natively(lengths):
+        indptr, rows = lengths.new_empty(lengths.shape[0] + 1), lengths.new_empty(total)
+        core.lay_out_runs(context(rows), lengths.contiguous(), indptr, rows)
+        return Layouts("csc", indptr, rows, None, total, lengths.shape[0])
     # Padded first: Inductor fails on the cumsum of a `full` with a symbolic value.
     indptr = torch.constant_pad_nd(lengths, (1, 0)).cumsum(0, dtype=lengths.dtype)
     rows = sizes.arange(total, lengths.dtype, lengths.device)

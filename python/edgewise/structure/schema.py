@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from edgewise._kernels.torch_private import is_dynamo_tracing
 from edgewise.errors import DGLError
 from edgewise.structure.ids import Ids
 
@@ -59,6 +61,12 @@ class Schema:
         self.ids_by_name: dict[str, list[int]] = {}
         for i, etype in enumerate(self.canonical_etypes):
             self.ids_by_name[etype[1]] = [*self.ids_by_name.get(etype[1], []), i]
+
+    def of_relation(self, type_id: int) -> Schema:
+        """The types of one relation alone: its source type, then its destination type if other."""
+        (u, v), etype = self.ends[type_id], self.canonical_etypes[type_id]
+        make = _of_relation if is_dynamo_tracing() else _shared_of_relation
+        return make(etype, u == v, self.is_block)
 
     def same_types(self, other: Schema) -> bool:
         """Whether both have the same types in the same order."""
@@ -145,5 +153,11 @@ class Schema:
         types.add_edges_from((u, v, name, {}) for u, name, v in self.canonical_etypes)
         return types
 
+
+def _of_relation(etype: CanonicalEtype, has_one_type: bool, is_block: bool) -> Schema:
+    return Schema(etype[:1] if has_one_type else etype[::2], [etype], 1 if is_block else None)
+
+
+_shared_of_relation = functools.lru_cache(maxsize=1024)(_of_relation)
 
 HOMOGENEOUS = Schema(["_N"], [("_N", "_E", "_N")])

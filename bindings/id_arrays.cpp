@@ -1,0 +1,26 @@
+#include "edgewise/id_arrays.h"
+
+#include "arguments.h"
+
+namespace edgewise::bindings {
+
+void bind_id_arrays(nb::module_& module) {
+  module.def("lay_out_runs", [](nb::handle context, nb::handle lengths, nb::handle offsets,
+                                nb::handle rows) {
+    unlocked(lay_out_runs, context_of(context), view_of(lengths), view_of(offsets), view_of(rows));
+  });
+  module.def("has_empty_row", [](nb::handle context, nb::handle offsets) {
+    return unlocked(has_empty_row, context_of(context), view_of(offsets));
+  });
+  module.def("draw_ids",
+             [](nb::handle context, std::uint64_t key, std::int64_t bound, nb::handle out) {
+               unlocked(draw_ids, context_of(context), key, bound, view_of(out));
+             });
+  module.def("pair_with_rows",
+             [](nb::handle context, nb::handle row_of_edge, nb::handle edges, nb::handle out) {
+               return unlocked(pair_with_rows, context_of(context), view_of(row_of_edge),
+                               view_of(edges), view_of(out));
+             });
+}
+
+}  // namespace edgewise::bindings

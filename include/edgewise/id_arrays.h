@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "edgewise/context.h"
+#include "edgewise/view.h"
+
+// Short steps of a minibatch on the CPU. As several calls of torch or numpy, each would cost many
+// times its work, since the kernels in between push that code out of the cache.
+namespace edgewise {
+
+/// For runs of these `lengths`, writes where each starts and where the last ends to `offsets`, and
+/// the numbers from 0 to `rows`. The lengths must add up to the length of `rows`.
+void lay_out_runs(const Context& context, const View& lengths, const View& offsets,
+                  const View& rows);
+
+/// Whether two neighbours among the `offsets` of CSR or CSC are equal.
+bool has_empty_row(const Context& context, const View& offsets);
+
+/// Fills `out` with uniform ids below `bound`. Each depends on `key` and on its place alone.
+void draw_ids(const Context& context, std::uint64_t key, std::int64_t bound, const View& out);
+
+/// Writes the distinct pairs (`row_of_edge[e]`, e) of `edges`, ascending, to the first rows of an
+/// int64 matrix with two columns and a row for each of `edges`. Returns their number.
+std::int64_t pair_with_rows(const Context& context, const View& row_of_edge, const View& edges,
+                            const View& out);
+
+}  // namespace edgewise

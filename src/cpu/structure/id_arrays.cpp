@@ -1,0 +1,84 @@
+#include "edgewise/id_arrays.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "cpu/runtime/parallel.h"
+#include "ops/check.h"
+#include "ops/ids.h"
+#include "ops/random.h"
+
+namespace edgewise {
+namespace {
+
+IdsOut output(const Checker& check, const char* name, const View& view, int64_t rows) {
+  return {view.data, check.ids(name, view, rows).wide};
+}
+
+}  // namespace
+
+void lay_out_runs(const Context& context, const View& lengths, const View& offsets,
+                  const View& rows) {
+  const Checker check{"lay_out_runs", context};
+  check.require_cpu();
+  const Ids given = check.ids("the lengths", lengths, lengths.rows());
+  const IdsOut starts = output(check, "the offsets", offsets, lengths.rows() + 1);
+  const IdsOut numbers = output(check, "the rows", rows, rows.rows());
+  int64_t total = 0;
+  for (int64_t run = 0; run < lengths.rows(); ++run) {
+    set_id(starts, run, total);
+    const int64_t length = id_at(given, run);
+    total = length >= 0 && length <= rows.rows() - total ? total + length : -1;
+    if (total < 0) break;
+  }
+  check.require(total == rows.rows(), "the sizes of a batch or of segments do not add up to its ",
+                rows.rows(), " rows: they were changed in place.");
+  set_id(starts, lengths.rows(), total);
+  cpu::for_ranges(context, total, 1, [numbers](cpu::Range range) {
+    for (int64_t row = range.begin; row < range.end; ++row) set_id(numbers, row, row);
+  });
+}
+
+bool has_empty_row(const Context& context, const View& offsets) {
+  const Checker check{"has_empty_row", context};
+  check.require_cpu();
+  const Ids starts = check.ids("the offsets", offsets, offsets.rows());
+  for (int64_t row = 1; row < offsets.rows(); ++row) {
+    if (id_at(starts, row - 1) == id_at(starts, row)) return true;
+  }
+  return false;
+}
+
+void draw_ids(const Context& context, std::uint64_t key, int64_t bound, const View& out) {
+  const Checker check{"draw_ids", context};
+  check.require_cpu();
+  const IdsOut ids = output(check, "the output", out, out.rows());
+  check.require(bound > 0 || out.rows() == 0, "there are no ids to draw from.");
+  check.require(ids.wide || bound - 1 <= INT32_MAX, "ids below ", bound, " do not fit int32.");
+  cpu::for_ranges(context, out.rows(), 1, [=](cpu::Range range) {
+    Random random = Random(key, 0).after(range.begin);
+    for (int64_t i = range.begin; i < range.end; ++i) set_id(ids, i, random.below(bound));
+  });
+}
+
+int64_t pair_with_rows(const Context& context, const View& row_of_edge, const View& edges,
+                       const View& out) {
+  using Pair = std::array<int64_t, 2>;
+  const Checker check{"pair_with_rows", context};
+  check.require_cpu();
+  const Ids rows = check.ids("the rows", row_of_edge, row_of_edge.rows());
+  const Ids chosen = check.ids("the edges", edges, edges.rows());
+  const std::span pairs(
+      static_cast<Pair*>(check.matrix("the output", out, DType::kInt64, edges.rows(), 2)),
+      edges.rows());
+  for (int64_t i = 0; i < edges.rows(); ++i) {
+    const int64_t edge = id_at(chosen, i);
+    check.require(edge >= 0 && edge < row_of_edge.rows(), "there is no edge ", edge, '.');
+    pairs[i] = {id_at(rows, edge), edge};
+  }
+  std::ranges::sort(pairs);
+  return std::ranges::unique(pairs).begin() - pairs.begin();
+}
+
+}  // namespace edgewise
