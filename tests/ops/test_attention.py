@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close as close
 
+import dgl
 from dgl import ops
 from edgewise._kernels.backend import portable_only
 from op_cases import attention_call, make_inputs, random_edges
@@ -91,3 +92,27 @@ def test_nothing_is_saved_per_edge(score):
         )
         out.sum().backward()
     assert 0 < sum(sizes) < 200
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize(("heads", "size"), [(1, 40), (2, 1), (3, 7), (8, 16), (5, 33), (19, 4)])
+@pytest.mark.parametrize("has_multipliers", [False, True])
+def test_additive_rows_of_every_length(backend, dtype, heads, size, has_multipliers):
+    """The CPU takes a row in stretches of 32 edges, and its heads in vectors."""
+    degrees = torch.tensor([0, 1, 2, 15, 31, 32, 33, 0, 64, 65, 700, 3])
+    ends = torch.randint(12, (int(degrees.sum()),)), torch.repeat_interleave(degrees)
+    g = dgl.graph(ends, num_nodes=12).to(backend)
+    inputs = [3 * torch.randn(12, heads, each, device=backend) for each in (1, 1, size)]
+    weight = torch.rand(g.num_edges(), device=backend)
+
+    def results(dtype):
+        torch.manual_seed(1)
+        leaves = [each.to(dtype).requires_grad_() for each in inputs]
+        options = {"dropout": 0.3, "edge_weight": weight.to(dtype)} if has_multipliers else {}
+        out = ops.attention(g, *leaves, score="additive", **options)
+        return out, torch.autograd.grad(out.sin().sum(), leaves)
+
+    with portable_only():
+        expected = results(torch.float64)
+    error = 2e-4 if dtype == torch.float32 else 1e-10
+    close(results(dtype), expected, atol=error, rtol=0, check_dtype=False)

@@ -61,16 +61,7 @@ void attend(const AttentionProblem& problem, const AttentionSources& sources, vo
     });
 
     const V reciprocal = edges.begin < edges.end ? 1 / total : V{};
-    R* stats = static_cast<R*>(problem.stats) + (node * 2 * in.heads) + first_head;
-    store_lanes(stats, largest, heads.count);
-    store_lanes(stats + in.heads, reciprocal, heads.count);
-    const Lanes<T> reciprocals(reciprocal);
-    const T* bias =
-        problem.bias != nullptr ? row_of<T>(sources.bias, 0) + heads.value_start() : nullptr;
-    T* out = static_cast<T*>(problem.out) + (node * in.heads * in.value_size) + heads.value_start();
-    heads.write(heads.values, out, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
-      return (sums[k] * reciprocals[head]) + (bias != nullptr ? load(bias + at) : V{});
-    });
+    finish_row(heads, problem, sources, node, sums, largest, reciprocal);
 
     if (weights == nullptr) continue;
     for (int64_t position = edges.begin; position < edges.end; ++position) {

@@ -8,14 +8,20 @@
 namespace edgewise::cpu {
 namespace {
 
-/// store_first, out of line to keep the loops around it small.
+// Without masked stores, these are out of line to keep the loops around them small.
+#ifdef __AVX512BW__
+#define EDGEWISE_LANES EDGEWISE_INLINE
+#else
+#define EDGEWISE_LANES __attribute__((noinline))
+#endif
+
 template <class T>
-__attribute__((noinline)) void store_lanes(T* to, Vec<T> values, int64_t count) {
+EDGEWISE_LANES void store_lanes(T* to, Vec<T> values, int64_t count) {
   store_first(to, values, count);
 }
 
 template <class T>
-__attribute__((noinline)) Vec<T> load_lanes(const T* from, int64_t count) {
+EDGEWISE_LANES Vec<T> load_lanes(const T* from, int64_t count) {
   return load_first(from, count);
 }
 
@@ -162,6 +168,61 @@ struct Lanes {
   EDGEWISE_INLINE explicit Lanes(Vec<T> vector) { store(values, vector); }
   EDGEWISE_INLINE Real<T> operator[](int64_t lane) const { return values[lane]; }
 };
+
+/// Stores a destination's statistics, and its `sums` as the output.
+template <class T, Score kScore, int kVectors>
+EDGEWISE_INLINE void finish_row(const Heads<T, kScore, kVectors>& heads,
+                                const AttentionProblem& problem, const AttentionSources& sources,
+                                int64_t node, const Vec<T>* sums, Vec<T> largest,
+                                Vec<T> reciprocal) {
+  Real<T>* stats = static_cast<Real<T>*>(problem.stats) + (node * 2 * heads.total) + heads.first;
+  store_lanes(stats, largest, heads.count);
+  store_lanes(stats + heads.total, reciprocal, heads.count);
+  const Lanes<T> reciprocals(reciprocal);
+  const T* bias =
+      problem.bias != nullptr ? row_of<T>(sources.bias, 0) + heads.value_start() : nullptr;
+  T* out =
+      static_cast<T*>(problem.out) + (node * heads.total * heads.values.size) + heads.value_start();
+  heads.write(heads.values, out, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
+    return (sums[k] * reciprocals[head]) + (bias != nullptr ? load(bias + at) : Vec<T>{});
+  });
+}
+
+/// Prefetches what the backward pass over destinations will need for a row that comes soon.
+template <class T, Score kScore, int kVectors>
+EDGEWISE_INLINE void fetch_destination(const Heads<T, kScore, kVectors>& heads,
+                                       const AttentionBackwardProblem& problem,
+                                       const void* summaries, int64_t row) {
+  const Rows& rows = problem.inputs.csc.rows;
+  const int64_t summary = kSummaryParts * heads.total;
+  heads.fetch(heads.keys, rows, row, problem.inputs.query);
+  heads.fetch(heads.keys, rows, row, problem.grad_query);
+  heads.fetch(heads.values, rows, row, problem.grad_out);
+  fetch_later_row<Real<T>>(rows, row, problem.stats, 2 * heads.total, heads.first, heads.total + 1);
+  fetch_later_row<Real<T>>(rows, row, summaries, summary, 0, smaller(summary, 64));
+}
+
+/// The same for the pass over sources.
+template <class T, Score kScore, int kVectors>
+EDGEWISE_INLINE void fetch_source(const Heads<T, kScore, kVectors>& heads,
+                                  const AttentionBackwardProblem& problem, int64_t row) {
+  const AttentionInputs& in = problem.inputs;
+  heads.fetch(heads.keys, problem.csr.rows, row, in.key);
+  heads.fetch(heads.keys, problem.csr.rows, row, problem.grad_key);
+  heads.fetch(heads.values, problem.csr.rows, row, in.key_is_value ? nullptr : in.value);
+  heads.fetch(heads.values, problem.csr.rows, row, problem.grad_value);
+}
+
+template <class T, Score kScore, int kVectors>
+EDGEWISE_INLINE void keep_summary(const Heads<T, kScore, kVectors>& heads, void* summaries,
+                                  int64_t node, Vec<T> largest, Vec<T> reciprocal, Vec<T> delta,
+                                  Vec<T> query) {
+  auto* own = static_cast<Real<T>*>(summaries) + (node * kSummaryParts * heads.total) + heads.first;
+  store_lanes(own + (kLargest * heads.total), largest, heads.count);
+  store_lanes(own + (kReciprocal * heads.total), reciprocal, heads.count);
+  store_lanes(own + (kDelta * heads.total), delta, heads.count);
+  store_lanes(own + (kAdditiveQuery * heads.total), query, heads.count);
+}
 
 /// Calls the template `body` with the arguments of Heads that suit the inputs.
 template <class Body>

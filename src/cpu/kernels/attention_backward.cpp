@@ -88,10 +88,7 @@ void destinations(const AttentionBackwardProblem& problem, const AttentionSource
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Range edges = positions(csc.rows, row, heads.fault);
     const int64_t node = node_of(csc.rows, row, heads.fault);
-    heads.fetch(heads.keys, csc.rows, row, in.query);
-    heads.fetch(heads.keys, csc.rows, row, problem.grad_query);
-    heads.fetch(heads.values, csc.rows, row, problem.grad_out);
-    fetch_later_row<R>(csc.rows, row, problem.stats, 2 * in.heads, first_head, in.heads + 1);
+    fetch_destination(heads, problem, summaries, row);
     const T* query = row_of<T>(sources.query, node) + heads.key_start();
     const T* grad = row_of<T>(sources.grad_out, node) + heads.value_start();
     const R* stats = static_cast<const R*>(problem.stats) + (node * 2 * in.heads) + first_head;
@@ -134,11 +131,7 @@ void destinations(const AttentionBackwardProblem& problem, const AttentionSource
       }
     });
 
-    R* summary = static_cast<R*>(summaries) + (node * kSummaryParts * in.heads) + first_head;
-    store_lanes(summary + (kLargest * in.heads), largest, heads.count);
-    store_lanes(summary + (kReciprocal * in.heads), reciprocal, heads.count);
-    store_lanes(summary + (kDelta * in.heads), delta, heads.count);
-    store_lanes(summary + (kAdditiveQuery * in.heads), load(query), heads.count);
+    keep_summary(heads, summaries, node, largest, reciprocal, delta, load(query));
     T* out =
         static_cast<T*>(problem.grad_query) + (node * in.heads * in.key_size) + heads.key_start();
     if constexpr (kScore == Score::kAdditive) {
@@ -164,6 +157,8 @@ void origins(const AttentionBackwardProblem& problem, const AttentionSources& so
   enum List : std::uint8_t { kGrad, kSummary, kQuery };
   Window<kScore == Score::kAdditive ? 2 : 3> window(csr.rows, sources.grad_out, sources.summary);
   if constexpr (kScore != Score::kAdditive) window.lists[kQuery].source = &sources.query;
+  // A whole vector is loaded for each part of a summary, and may reach into the next cache line.
+  constexpr SummaryPart kLastPart = kScore == Score::kAdditive ? kAdditiveQuery : kDelta;
   const int64_t all_heads = in.heads;
   const int64_t ahead = heads.ahead();
   V* __restrict const key_sums = static_cast<V*>(scratch.sums);
@@ -172,10 +167,7 @@ void origins(const AttentionBackwardProblem& problem, const AttentionSources& so
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const Range edges = positions(csr.rows, row, heads.fault);
     const int64_t node = node_of(csr.rows, row, heads.fault);
-    heads.fetch(heads.keys, csr.rows, row, in.key);
-    heads.fetch(heads.keys, csr.rows, row, problem.grad_key);
-    heads.fetch(heads.values, csr.rows, row, in.key_is_value ? nullptr : in.value);
-    heads.fetch(heads.values, csr.rows, row, problem.grad_value);
+    fetch_source(heads, problem, row);
     const T* key = row_of<T>(sources.key, node) + heads.key_start();
     const T* value = row_of<T>(sources.value, node) + heads.value_start();
     V additive_sum{};
@@ -183,7 +175,7 @@ void origins(const AttentionBackwardProblem& problem, const AttentionSources& so
     heads.clear(heads.values, value_sums);
     window.each(row, edges, [&](int64_t slot) EDGEWISE_LAMBDA {
       prefetch(window.template at<R>(kSummary, slot + ahead),
-               smaller(kSummaryParts * all_heads, 64));
+               smaller((kLastPart * all_heads) + kLanes<T>, 64));
       const R* summary = window.template at<R>(kSummary, slot, first_head);
       const auto part = [&](SummaryPart which)
                             EDGEWISE_LAMBDA { return load(summary + (which * all_heads)); };

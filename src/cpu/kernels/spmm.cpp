@@ -270,11 +270,21 @@ __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, R
   const SpmmProblem& problem = task.problem;
   const int64_t width = problem.messages.broadcast.groups * problem.messages.broadcast.inner;
   const Real<T> sign = problem.reduce == Reduce::kMin ? -1 : 1;
+  // If only one operand has winners and its ids fit a lane, they serve as the ranks.
+  const Input lhs = problem.messages.lhs;
+  const bool ranks_are_ids = problem.lhs_winners != nullptr && problem.rhs_winners == nullptr &&
+                             !lhs.at_row && problem.wide_winners == (sizeof(Rank) == 8);
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const RowTile own = begin_row<T>(task, tile, row);
+    const auto rank_at = [&](int64_t position) EDGEWISE_LAMBDA {
+      const int64_t known = smaller(position, own.edges.end - 1);
+      const int64_t rank = ranks_are_ids ? id_at(lhs.ids, known) : known - own.edges.begin;
+      return LanesOf<Rank, T>{} + static_cast<Rank>(rank);
+    };
     Vec<T> best[kVectors];
     LanesOf<Rank, T> ranks[kVectors];
-    LanesOf<Rank, T> rank{};
+    int64_t position = own.edges.begin;
+    LanesOf<Rank, T> rank = position < own.edges.end ? rank_at(position) : ~LanesOf<Rank, T>{};
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA {
       best[k] = splat<T>(own.edges.begin == own.edges.end ? 0 * sign : -kInfinity<T>);
       ranks[k] = rank;
@@ -288,10 +298,17 @@ __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, R
       ranks[k] = wins ? rank : ranks[k];
     };
     visit<T, kForm, kVectors>(task, tile, row, own.edges, compete,
-                              [&]() EDGEWISE_LAMBDA { rank += 1; });
+                              [&]() EDGEWISE_LAMBDA { rank = rank_at(++position); });
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { best[k] *= sign; });
     store_tile<T, kVectors>(static_cast<T*>(problem.out) + own.at, best, tile.size);
 
+    if (ranks_are_ids) {
+      auto* const out = static_cast<Real<T>*>(problem.lhs_winners);
+      fetch_later_row<Real<T>>(problem.rows, row, out, width, tile.column, tile.size);
+      unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { best[k] = bit_cast<Vec<T>>(ranks[k]); });
+      store_tile<Real<T>, kVectors>(out + own.at, best, tile.size);
+      continue;
+    }
     Rank flat[kVectors * kLanes<T>];
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA {
       const LanesOf<Rank, T> copy = ranks[k];

@@ -66,7 +66,7 @@ struct AttentionSources {
 /// by side so that an edge finds them in one place.
 enum SummaryPart : std::uint8_t { kLargest, kReciprocal, kDelta, kAdditiveQuery, kSummaryParts };
 
-/// Memory of one attention task. `sums` has room for two rows of keys and one of values, each with
+/// Memory of one attention task. `sums` has room for two rows of keys and two of values, each with
 /// its heads padded to whole vectors. `grad_vector` is this task's share, laid out as the vector.
 struct AttentionScratch {
   void* sums;
@@ -86,6 +86,23 @@ template <Isa>
 void attention_source_gradients(const AttentionBackwardProblem& problem,
                                 const AttentionSources& sources, AttentionScratch scratch,
                                 Range rows);
+
+// The same three for an additive score and a value of its own, where no result and no gradient has
+// a row for each edge.
+
+template <Isa>
+void additive_attention_rows(const AttentionProblem& problem, const AttentionSources& sources,
+                             AttentionScratch scratch, Range rows);
+
+template <Isa>
+void additive_destination_gradients(const AttentionBackwardProblem& problem,
+                                    const AttentionSources& sources, void* summary,
+                                    AttentionScratch scratch, Range rows);
+
+template <Isa>
+void additive_source_gradients(const AttentionBackwardProblem& problem,
+                               const AttentionSources& sources, AttentionScratch scratch,
+                               Range rows);
 
 /// Adds up `count` rows of `width` accumulators, in order, and stores the sum as `dtype`.
 template <Isa>

@@ -59,6 +59,33 @@ EDGEWISE_INLINE Real<T> load_one(const T* from) {
   }
 }
 
+#if defined(__AVX512BW__) && !defined(EDGEWISE_VECTOR_BYTES)
+/// The bytes of the first `count` elements, or of all lanes if there are fewer.
+template <class T>
+EDGEWISE_INLINE std::uint64_t first_bytes(std::int64_t count) {
+  return ~std::uint64_t{0} >> (64 - (smaller(count, kLanes<T>) * sizeof(T)));
+}
+
+/// Stores the first `count` lanes, or all of them if there are fewer. `count` is positive.
+template <class T>
+EDGEWISE_INLINE void store_first(T* to, Vec<T> values, std::int64_t count) {
+  if constexpr (sizeof(T) == 2) {
+    _mm256_mask_storeu_epi8(to, first_bytes<T>(count), bit_cast<__m256i>(narrow<T>(values)));
+  } else {
+    _mm512_mask_storeu_epi8(to, first_bytes<T>(count), bit_cast<__m512i>(values));
+  }
+}
+
+/// The reverse of store_first, for memory that cannot be read past its end. Other lanes are 0.
+template <class T>
+EDGEWISE_INLINE Vec<T> load_first(const T* from, std::int64_t count) {
+  if constexpr (sizeof(T) == 2) {
+    return widen<T>(bit_cast<Shorts>(_mm256_maskz_loadu_epi8(first_bytes<T>(count), from)));
+  } else {
+    return bit_cast<Vec<T>>(_mm512_maskz_loadu_epi8(first_bytes<T>(count), from));
+  }
+}
+#else
 /// Copies fewer than 2 * kPiece elements, in pieces of fixed size.
 template <class T, int kPiece>
 EDGEWISE_INLINE void copy_few(void* to, const void* from, std::int64_t count) {
@@ -91,6 +118,7 @@ EDGEWISE_INLINE Vec<T> load_first(const T* from, std::int64_t count) {
   copy_few<T, kLanes<T> / 2>(&stored, from, count);
   return widen<T>(stored);
 }
+#endif
 
 }  // namespace
 }  // namespace edgewise::cpu
