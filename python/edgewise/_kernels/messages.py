@@ -192,7 +192,9 @@ class _Sddmm(MessageOp):
         if combine == "dot" and lhs.shape[-1] == 1:
             combine = "mul"
         name = plan.sddmm_format(layouts, lhs, combine, lhs_target, rhs_target)
-        adjacency = native_adjacency(layouts, name, lhs, rhs, lhs_target, rhs_target, True)
+        adjacency = native_adjacency(
+            layouts, name, lhs, rhs, lhs_target, rhs_target, writes_edges=True
+        )
         message = native_message(lhs, rhs, combine, lhs_target, rhs_target)
         core.sddmm(context(out), adjacency, message, out)
         return out

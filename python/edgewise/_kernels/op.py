@@ -15,7 +15,6 @@ from edgewise._kernels.recorded import PLAIN_FORMS, call_op
 from edgewise.errors import DGLError
 
 _library = torch.library.Library("edgewise", "DEF")
-_CONSTANTS = frozenset({str, float, type(None)})
 _STRUCTURE = core.RELATION_ARGUMENTS
 # An op may leave a format in its graph's cache, which the CUDA graphs of torch.compile would take
 # for their own memory. With this tag, which torch has from 2.8, it runs between those graphs.
@@ -192,7 +191,7 @@ def wants_derivative(*args: object) -> bool:
         return any(isinstance(a, Tensor) and a.is_floating_point() for a in args)
     if torch.is_grad_enabled():
         for arg in args:
-            if type(arg) not in _CONSTANTS and getattr(arg, "requires_grad", False):
+            if type(arg) not in private.NO_TENSORS and getattr(arg, "requires_grad", False):
                 return True
     return False
 

@@ -231,15 +231,18 @@ def _refuse_second_header(rows: Rows, ends: Sequence[str]) -> None:
     names = [-1 if end.isdigit() else rows.ids.get_indexer([end])[0] for end in ends]
     suspects = (src == names[0]) & (dst == names[1])
     if not suspects.any() and len(rows.ids) > 2 * _FEW:
-        words = [*islice((i for i, name in enumerate(rows.ids) if not name.isdigit()), 3)]
-        suspects[0] = {*words} == {src[0], dst[0]}
+        suspects[0] = {*_first_words(rows.ids, 3)} == {src[0], dst[0]}
     if suspects.any() and not suspects.all():
         own = src[suspects.argmax()], dst[suspects.argmax()]
-        if np.array_equal(
-            np.isin(src, own) | np.isin(dst, own), suspects
-        ):  # No edge has these ids.
+        rows_with_these_ids = np.isin(src, own) | np.isin(dst, own)
+        if np.array_equal(rows_with_these_ids, suspects):
             problem = "looks like a second header or a unit, not a node. Delete that row."
             raise rows.error(suspects, ends[0], problem)
+
+
+def _first_words(ids: pd.Index, count: int) -> list[int]:
+    """The places of the first `count` ids that are no whole numbers."""
+    return [*islice((i for i, name in enumerate(ids.tolist()) if not name.isdigit()), count)]
 
 
 def _describe(
@@ -256,7 +259,7 @@ def _describe(
     if unused:
         notes.append(f"not used: {', '.join(map(repr, unused))}")
     # A note in the table has been taken for an edge, perhaps.
-    words = [*islice((name for name in ids.tolist() if not name.isdigit()), _FEW + 1)]
+    words = ids[_first_words(ids, _FEW + 1)]
     if 0 < len(words) <= _FEW and 2 * len(words) < len(ids):
         notes.append(f"all ids are numbers but {', '.join(map(cells.shown, words))}")
     return "; ".join(notes)

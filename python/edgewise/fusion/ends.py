@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from types import FrameType
 
 import torch
 from torch import Tensor
@@ -87,14 +86,15 @@ def _marked(ids: Tensor, relation: Layouts, side: str) -> Ends:
 
 def _is_called_by_a_module() -> bool:
     """Elsewhere the ids mostly go into new graphs, files and other libraries."""
-    frame: FrameType | None = sys._getframe(3)  # noqa: SLF001
-    if frame is None or frame.f_globals.get("__name__", "").startswith("edgewise."):
+    caller = sys._getframe(3)  # noqa: SLF001
+    if caller.f_globals.get("__name__", "").startswith("edgewise."):
         return False
     for _ in range(_MOST_FRAMES):
-        if frame.f_globals is _MODULE_GLOBALS:
+        if caller.f_globals is _MODULE_GLOBALS:
             return True
-        if (frame := frame.f_back) is None:
+        if caller.f_back is None:
             break
+        caller = caller.f_back
     # When a checkpoint runs its function again, the module that called it is long gone.
     return checkpoints.current_run() is not None
 

@@ -39,6 +39,7 @@ from edgewise._kernels.torch_private.memory import (
     version_of,
 )
 from edgewise._kernels.torch_private.modes import (
+    NO_TENSORS,
     as_in_eager_mode,
     has_function_mode,
     in_forward_mode,

@@ -26,7 +26,7 @@ _is_zero_tensor = private("Tensor._is_zerotensor", lambda _: True)
 has_function_mode: Callable[[], bool] = private("_C._is_torch_function_mode_enabled", lambda: True)
 _SAYS_IF_EXPORTING = has("compiler.is_exporting")
 _IS_2_4 = torch.__version__.startswith("2.4.")
-_NO_TENSORS = frozenset({str, type(None), int, float, bool})  # `isinstance` is slow to say so
+NO_TENSORS = frozenset({str, type(None), int, float, bool})  # `isinstance` is slow to say so
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
@@ -36,7 +36,7 @@ def is_plain(*values: object) -> bool:
         return False
     for value in values:
         kind = type(value)
-        if kind in _NO_TENSORS:
+        if kind in NO_TENSORS:
             continue
         if kind in _PLAIN_TYPES:
             tensor: Any = value
