@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch.testing import assert_close as close
+from torch.utils._pytree import tree_leaves
 
 import dgl
 from dgl import ops
@@ -94,25 +95,32 @@ def test_nothing_is_saved_per_edge(score):
     assert 0 < sum(sizes) < 200
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@every_score
 @pytest.mark.parametrize(("heads", "size"), [(1, 40), (2, 1), (3, 7), (8, 16), (5, 33), (19, 4)])
-@pytest.mark.parametrize("has_multipliers", [False, True])
-def test_additive_rows_of_every_length(backend, dtype, heads, size, has_multipliers):
+@pytest.mark.parametrize("by_edge", ["nothing", "multipliers", "gradients"])
+def test_rows_of_every_length(backend, score, heads, size, by_edge):
     """The CPU takes a row in stretches of 32 edges, and its heads in vectors."""
     degrees = torch.tensor([0, 1, 2, 15, 31, 32, 33, 0, 64, 65, 700, 3])
     ends = torch.randint(12, (int(degrees.sum()),)), torch.repeat_interleave(degrees)
     g = dgl.graph(ends, num_nodes=12).to(backend)
-    inputs = [3 * torch.randn(12, heads, each, device=backend) for each in (1, 1, size)]
-    weight = torch.rand(g.num_edges(), device=backend)
+    keys = (12, heads, 1 if score == "additive" else size)
+    inputs = {"query": torch.randn(keys), "key": torch.randn(keys)}
+    inputs["value"] = torch.randn(12, heads, size)
+    if score == "gatv2":
+        inputs["vector"] = torch.randn(heads, size) / size**0.5
+    if by_edge != "nothing":
+        inputs["edge_weight"] = torch.rand(g.num_edges())
+    learnt = [name for name in inputs if name != "edge_weight" or by_edge == "gradients"]
+    options = {"dropout": 0.3 * (by_edge != "nothing"), "get_attention": by_edge == "gradients"}
 
     def results(dtype):
         torch.manual_seed(1)
-        leaves = [each.to(dtype).requires_grad_() for each in inputs]
-        options = {"dropout": 0.3, "edge_weight": weight.to(dtype)} if has_multipliers else {}
-        out = ops.attention(g, *leaves, score="additive", **options)
-        return out, torch.autograd.grad(out.sin().sum(), leaves)
+        given = {k: x.to(backend, dtype).requires_grad_(k in learnt) for k, x in inputs.items()}
+        outputs = tree_leaves(ops.attention(g, **given, score=score, **options))
+        loss = sum(each.sin().sum() for each in outputs)
+        return outputs, torch.autograd.grad(loss, [given[name] for name in learnt])
 
     with portable_only():
         expected = results(torch.float64)
-    error = 2e-4 if dtype == torch.float32 else 1e-10
-    close(results(dtype), expected, atol=error, rtol=0, check_dtype=False)
+    close(results(torch.float64), expected, atol=1e-10, rtol=0)
+    close(results(torch.float32), expected, atol=5e-5, rtol=0, check_dtype=False)

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "cpu/kernels/heads.h"
+#include "cpu/kernels/stretch.h"
 #include "ops/dropout.h"
 
-// What the attention passes share. They take a vector's worth of heads at a time, one head to a
-// lane, and finish each edge before the next, so that its arithmetic hides the next one's loads.
+// What the attention passes share. Each takes a vector's worth of heads at a time, and a row's
+// edges in stretches: it first finds their weights, and then adds up weighted rows.
 namespace edgewise::cpu {
 namespace {
 
@@ -25,85 +25,130 @@ EDGEWISE_LANES Vec<T> load_lanes(const T* from, int64_t count) {
   return load_first(from, count);
 }
 
-/// Heads `first` to `first + count`. All row pointers given to it point at head `first`.
+/// The rows that a pass reads at the far end of each edge. Towards the sources they are the keys
+/// and the values; towards the destinations, the queries and the output's gradients.
+enum List : std::uint8_t { kKeys, kValues, kSummaries, kLists };
+
+/// Stands in a list that a pass does not need.
+constexpr Source kUnread{};
+
+/// One pass over the rows of `neighbours`, for the heads `first` to `first + count`.
 template <class T, Score kScore, int kVectors>
-struct Heads {
+struct Pass {
   using R = Real<T>;
   using V = Vec<T>;
+  static constexpr bool kIsAdditive = kScore == Score::kAdditive;
 
+  const AttentionInputs& in;
+  const Neighbours& neighbours;
+  Fault fault;
   int64_t first;
   int64_t count;
-  int64_t total;
+  int64_t stride;
   Run<T, kVectors> keys;
   Run<T, kVectors> values;
-  const T* vector = nullptr;
-  const T* edge_weight;
+  const T* vector;
   R factor;
-  R keep_scale;
-  bool drops;
-  std::uint64_t seed;
-  std::uint32_t drop_threshold;
+  bool has_multipliers;
+  /// Whether each stretch calls `read_edges`.
+  bool reads_edges;
+  Window<kLists> window;
+  /// Of the current stretch: its edges' ids, dropout's factors, and those times the edge weights.
+  int64_t edge_ids[kStretchEdges] = {};
+  PerEdge<R, T> dropouts;
+  PerEdge<R, T> multipliers;
+  PerEdge<T, T> far_numbers;
+  PerEdge<R, T> products;
 
-  EDGEWISE_INLINE Heads(const AttentionInputs& in, const AttentionSources& sources, int64_t first)
-      : first(first),
+  EDGEWISE_INLINE Pass(const AttentionInputs& in, const AttentionSources& sources,
+                       const Neighbours& neighbours, const Source& far_keys,
+                       const Source& far_values, const Source& summaries, int64_t first)
+      : in(in),
+        neighbours(neighbours),
+        fault(sources.key.fault),
+        first(first),
         count(smaller(in.heads - first, kLanes<T>)),
-        total(in.heads),
+        stride(stride_for(count)),
         keys(in.key_size),
         values(in.value_size),
-        edge_weight(static_cast<const T*>(in.edge_weight)),
+        vector(kScore == Score::kGatV2 ? row_of<T>(sources.vector, 0) + key_start() : nullptr),
         factor(static_cast<R>(in.factor)),
-        keep_scale(static_cast<R>(in.keep_scale)),
-        drops(in.seed != nullptr),
-        seed(drops ? *in.seed : 0),
-        drop_threshold(in.drop_threshold) {
-    if constexpr (kScore == Score::kGatV2) vector = row_of<T>(sources.vector, 0) + key_start();
-  }
+        has_multipliers(in.seed != nullptr || in.edge_weight != nullptr),
+        reads_edges(has_multipliers),
+        window(neighbours.rows, far_keys, far_values, summaries) {}
 
   [[nodiscard]] EDGEWISE_INLINE int64_t key_start() const { return first * keys.size; }
   [[nodiscard]] EDGEWISE_INLINE int64_t value_start() const { return first * values.size; }
-
-  [[nodiscard]] EDGEWISE_INLINE V slope(V x) const {
-    return x > 0 ? splat<T>(1) : splat<T>(factor);
+  [[nodiscard]] EDGEWISE_INLINE FarRows<T> far_keys() const {
+    return {window.lists[kKeys].of, key_start(), count, keys.size};
+  }
+  [[nodiscard]] EDGEWISE_INLINE FarRows<T> far_values() const {
+    return {window.lists[kValues].of, value_start(), count, values.size};
   }
 
-  [[nodiscard]] EDGEWISE_INLINE V dots(const Run<T, kVectors>& run, const T* a, const T* b) const {
-    return run.sums(count, [&](int64_t head, int64_t at) EDGEWISE_LAMBDA {
-      return load(a + (head * run.size) + at) * load(b + (head * run.size) + at);
-    });
-  }
-
-  /// Sets `gain` to the score's derivative by the sum that it is made from.
-  EDGEWISE_INLINE V additive_scores(V sum, V& gain) const {
-    gain = slope(sum);
-    return rounded(sum * gain);
-  }
-
-  EDGEWISE_INLINE V scores(const T* key, const T* query, V& gain) const {
-    if constexpr (kScore == Score::kAdditive) {
-      return additive_scores(load(key) + load(query), gain);
-    } else if constexpr (kScore == Score::kDot) {
-      gain = splat<T>(factor);
-      return rounded(dots(keys, key, query) * factor);
-    } else {
-      gain = splat<T>(1);
-      return keys.sums(count, [&](int64_t head, int64_t at) EDGEWISE_LAMBDA {
-        at += head * keys.size;
-        const V sum = load(key + at) + load(query + at);
-        return load(vector + at) * (sum > 0 ? sum : sum * factor);
-      });
+  /// Calls visit(stretch) along a row. The cuts depend on the row alone, and so does its rounding.
+  template <class Visit>
+  EDGEWISE_INLINE void each_stretch(int64_t row, Range edges, const Visit& visit) {
+    for (int64_t begin = edges.begin; begin < edges.end; begin += kStretchEdges) {
+      const int64_t end = smaller(begin + kStretchEdges, edges.end);
+      if (begin < window.held.begin || end > window.held.end) [[unlikely]] {
+        window.move_to(row, begin);
+      }
+      if (reads_edges) read_edges({begin, end});
+      visit(Stretch<T>{begin - window.held.begin, end - begin, stride, begin == edges.begin});
     }
   }
 
-  /// What dropout multiplies an edge's weights by.
-  [[nodiscard]] EDGEWISE_INLINE V dropout(int64_t edge) const {
-    if (!drops) return splat<T>(1);
+  /// Sets `edge_ids`, `dropouts` and `multipliers` for the edges at these positions.
+  __attribute__((noinline)) void read_edges(Range positions) {
     const auto heads = lane_numbers<std::uint32_t, T>() + static_cast<std::uint32_t>(first);
-    const auto kept = dropout_bits(seed, edge, heads) >= drop_threshold;
-    return keep<T>(__builtin_convertvector(kept, Mask<T>), splat<T>(keep_scale));
+    const auto* weights = static_cast<const T*>(in.edge_weight);
+    for (int64_t j = 0; j < positions.end - positions.begin; ++j) {
+      const int64_t edge = edge_ids[j] =
+          checked(id_at(neighbours.edge_ids, positions.begin + j), neighbours.rows.edges, fault);
+      V dropout = splat<T>(1);
+      if (in.seed != nullptr) {
+        const auto kept = dropout_bits(*in.seed, edge, heads) >= in.drop_threshold;
+        dropout = keep<T>(__builtin_convertvector(kept, Mask<T>),
+                          splat<T>(static_cast<R>(in.keep_scale)));
+      }
+      store(dropouts.items + (j * stride), dropout);
+      store(multipliers.items + (j * stride),
+            weights != nullptr ? dropout * load_one(weights + edge) : dropout);
+    }
   }
 
-  [[nodiscard]] EDGEWISE_INLINE R weight_of(int64_t edge) const {
-    return edge_weight != nullptr ? load_one(edge_weight + edge) : 1;
+  /// Vector `i` of a stretch's numbers, times what takes their softmax to their weights.
+  [[nodiscard]] EDGEWISE_INLINE V multiplied(int64_t i, V numbers) const {
+    return has_multipliers ? numbers * multipliers.vector(i) : numbers;
+  }
+
+  /// A number for each head, once for each edge that a vector holds.
+  [[nodiscard]] EDGEWISE_INLINE V repeated(V numbers) const {
+    return for_every_edge<T>(numbers, stride);
+  }
+
+  /// Reads what `scores` needs. `near` is the key or query of the row's own node.
+  EDGEWISE_INLINE void prepare_scores(const Stretch<T>& stretch, const T* near) {
+    if constexpr (kIsAdditive) {
+      gather(stretch, window.lists[kKeys], first, far_numbers);
+    } else if constexpr (kScore == Score::kDot) {
+      sum_terms(stretch, far_keys(), keys, Product<T>{near}, products);
+    } else {
+      sum_terms(stretch, far_keys(), keys, LeakySum<T>{near, vector, factor}, products);
+    }
+  }
+
+  /// Vector `i` of the scores. An additive one needs the `repeated` numbers of the `near` end.
+  /// Sets `gain` to their derivative by the sum that they are made from.
+  EDGEWISE_INLINE V scores(int64_t i, V near, V& gain) const {
+    return scores_of(kIsAdditive ? far_numbers.vector(i) + near : products.vector(i), gain);
+  }
+
+  EDGEWISE_INLINE V scores_of(V sums, V& gain) const {
+    gain = splat<T>(kScore == Score::kGatV2 ? 1 : factor);
+    if constexpr (kIsAdditive) gain = sums > 0 ? splat<T>(1) : gain;
+    return rounded(sums * gain);
   }
 
   /// Calls body(head, index among padded vectors, index of the vector's first element).
@@ -116,40 +161,25 @@ struct Heads {
     }
   }
 
-  /// `each`, while prefetching the same heads of a later edge's row.
-  template <class Body>
-  EDGEWISE_INLINE void each(const Run<T, kVectors>& run, const T* later, const Body& body) const {
-    each(run, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
-      prefetch(later + at, 1);
-      body(head, k, at);
-    });
-    prefetch(later + (count * run.size) - 1, 1);
-  }
-
-  /// Prefetches these heads of a row.
-  EDGEWISE_INLINE void fetch(const Run<T, kVectors>& run, const T* row) const {
-    prefetch(row, count * run.size);
-  }
-
   /// Prefetches these heads of a node matrix for a row that comes soon.
-  EDGEWISE_INLINE void fetch(const Run<T, kVectors>& run, const Rows& rows, int64_t row,
-                             const void* matrix) const {
-    fetch_later_row<T>(rows, row, matrix, total * run.size, first * run.size, count * run.size);
+  template <class Element = T>
+  EDGEWISE_INLINE void fetch(int64_t row, const void* matrix, int64_t size) const {
+    fetch_later_row<Element>(neighbours.rows, row, matrix, in.heads * size, first * size,
+                             count * size);
   }
 
-  /// How many edges ahead to prefetch.
-  [[nodiscard]] EDGEWISE_INLINE int64_t ahead() const {
-    return lookahead(count * values.size * sizeof(T));
+  /// Where these heads start in a node's row of a matrix with `size` elements for each head.
+  template <class Element = T>
+  [[nodiscard]] EDGEWISE_INLINE Element* place_in(void* matrix, int64_t node, int64_t size) const {
+    return static_cast<Element*>(matrix) + (((node * in.heads) + first) * size);
   }
 
-  EDGEWISE_INLINE void clear(const Run<T, kVectors>& run, V* sums) const {
-    each(run, [&](int64_t, int64_t k, int64_t) EDGEWISE_LAMBDA { sums[k] = V{}; });
-  }
-
-  /// Stores result(the arguments of `each`). A vector that passes the end of its head is stored
-  /// whole where the next head will overwrite the excess.
+  /// Stores result(the arguments of `each`) in a node's row. A vector that passes the end of its
+  /// head is stored whole where the next head will overwrite the excess.
   template <class Result>
-  EDGEWISE_INLINE void write(const Run<T, kVectors>& run, T* out, const Result& result) const {
+  EDGEWISE_INLINE void write(const Run<T, kVectors>& run, void* matrix, int64_t node,
+                             const Result& result) const {
+    T* out = place_in(matrix, node, run.size);
     each(run, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
       const V lanes = result(head, k, at);
       if (const int64_t room = (count * run.size) - at; room >= kLanes<T>) {
@@ -169,73 +199,21 @@ struct Lanes {
   EDGEWISE_INLINE Real<T> operator[](int64_t lane) const { return values[lane]; }
 };
 
-/// Stores a destination's statistics, and its `sums` as the output.
-template <class T, Score kScore, int kVectors>
-EDGEWISE_INLINE void finish_row(const Heads<T, kScore, kVectors>& heads,
-                                const AttentionProblem& problem, const AttentionSources& sources,
-                                int64_t node, const Vec<T>* sums, Vec<T> largest,
-                                Vec<T> reciprocal) {
-  Real<T>* stats = static_cast<Real<T>*>(problem.stats) + (node * 2 * heads.total) + heads.first;
-  store_lanes(stats, largest, heads.count);
-  store_lanes(stats + heads.total, reciprocal, heads.count);
-  const Lanes<T> reciprocals(reciprocal);
-  const T* bias =
-      problem.bias != nullptr ? row_of<T>(sources.bias, 0) + heads.value_start() : nullptr;
-  T* out =
-      static_cast<T*>(problem.out) + (node * heads.total * heads.values.size) + heads.value_start();
-  heads.write(heads.values, out, [&](int64_t head, int64_t k, int64_t at) EDGEWISE_LAMBDA {
-    return (sums[k] * reciprocals[head]) + (bias != nullptr ? load(bias + at) : Vec<T>{});
-  });
-}
-
-/// Prefetches what the backward pass over destinations will need for a row that comes soon.
-template <class T, Score kScore, int kVectors>
-EDGEWISE_INLINE void fetch_destination(const Heads<T, kScore, kVectors>& heads,
-                                       const AttentionBackwardProblem& problem,
-                                       const void* summaries, int64_t row) {
-  const Rows& rows = problem.inputs.csc.rows;
-  const int64_t summary = kSummaryParts * heads.total;
-  heads.fetch(heads.keys, rows, row, problem.inputs.query);
-  heads.fetch(heads.keys, rows, row, problem.grad_query);
-  heads.fetch(heads.values, rows, row, problem.grad_out);
-  fetch_later_row<Real<T>>(rows, row, problem.stats, 2 * heads.total, heads.first, heads.total + 1);
-  fetch_later_row<Real<T>>(rows, row, summaries, summary, 0, smaller(summary, 64));
-}
-
-/// The same for the pass over sources.
-template <class T, Score kScore, int kVectors>
-EDGEWISE_INLINE void fetch_source(const Heads<T, kScore, kVectors>& heads,
-                                  const AttentionBackwardProblem& problem, int64_t row) {
-  const AttentionInputs& in = problem.inputs;
-  heads.fetch(heads.keys, problem.csr.rows, row, in.key);
-  heads.fetch(heads.keys, problem.csr.rows, row, problem.grad_key);
-  heads.fetch(heads.values, problem.csr.rows, row, in.key_is_value ? nullptr : in.value);
-  heads.fetch(heads.values, problem.csr.rows, row, problem.grad_value);
-}
-
-template <class T, Score kScore, int kVectors>
-EDGEWISE_INLINE void keep_summary(const Heads<T, kScore, kVectors>& heads, void* summaries,
-                                  int64_t node, Vec<T> largest, Vec<T> reciprocal, Vec<T> delta,
-                                  Vec<T> query) {
-  auto* own = static_cast<Real<T>*>(summaries) + (node * kSummaryParts * heads.total) + heads.first;
-  store_lanes(own + (kLargest * heads.total), largest, heads.count);
-  store_lanes(own + (kReciprocal * heads.total), reciprocal, heads.count);
-  store_lanes(own + (kDelta * heads.total), delta, heads.count);
-  store_lanes(own + (kAdditiveQuery * heads.total), query, heads.count);
-}
-
-/// Calls the template `body` with the arguments of Heads that suit the inputs.
+/// Calls the template `body` with the arguments of the Pass that suits the inputs, and the first
+/// of each vector's worth of heads.
 template <class Body>
-EDGEWISE_INLINE void with_heads(const AttentionInputs& in, const Body& body) {
+EDGEWISE_INLINE void for_heads(const AttentionInputs& in, const Body& body) {
   with_float_type(in.dtype, [&]<class T>(T) {
     const bool alike = in.score == Score::kAdditive || in.key_size == in.value_size;
     with_run_length<T>(alike ? in.value_size : INT64_MAX, [&](auto vectors) {
-      if (in.score == Score::kAdditive) {
-        body.template operator()<T, Score::kAdditive, vectors.value>();
-      } else if (in.score == Score::kGatV2) {
-        body.template operator()<T, Score::kGatV2, vectors.value>();
-      } else {
-        body.template operator()<T, Score::kDot, vectors.value>();
+      for (int64_t head = 0; head < in.heads; head += kLanes<T>) {
+        if (in.score == Score::kAdditive) {
+          body.template operator()<T, Score::kAdditive, vectors.value>(head);
+        } else if (in.score == Score::kGatV2) {
+          body.template operator()<T, Score::kGatV2, vectors.value>(head);
+        } else {
+          body.template operator()<T, Score::kDot, vectors.value>(head);
+        }
       }
     });
   });

@@ -45,19 +45,6 @@ EDGEWISE_INLINE int64_t stride_for(int64_t heads) {
   return stride;
 }
 
-/// Calls visit(stretch) along a row. The cuts depend on the row alone, and so does its rounding.
-template <class T, int kLists, class Visit>
-EDGEWISE_INLINE void each_stretch(Window<kLists>& window, int64_t row, Range edges, int64_t stride,
-                                  const Visit& visit) {
-  for (int64_t begin = edges.begin; begin < edges.end; begin += kStretchEdges) {
-    const int64_t end = smaller(begin + kStretchEdges, edges.end);
-    if (begin < window.held.begin || end > window.held.end) [[unlikely]] {
-      window.move_to(row, begin);
-    }
-    visit(Stretch<T>{begin - window.held.begin, end - begin, stride, begin == edges.begin});
-  }
-}
-
 /// Joins the lanes that lie a multiple of `stride` apart. Each of them receives the result.
 template <class T, int kDistance = kLanes<T> / 2, class Join>
 EDGEWISE_INLINE Vec<T> fold(Vec<T> values, int64_t stride, const Join& join) {
@@ -98,24 +85,90 @@ EDGEWISE_INLINE void gather(const Stretch<T>& stretch, const Addresses& rows, in
   }
 }
 
-/// Sums the rows of a stretch's edges, head by head, under each of kSums sets of weights.
-template <class T, int kSums>
+/// Some heads of `size` elements in the row at the far end of each edge, from `column` on.
+template <class T>
+struct FarRows {
+  const std::byte* const* addresses;
+  int64_t column;
+  int64_t heads;
+  int64_t size;
+
+  [[nodiscard]] EDGEWISE_INLINE const T* of(int64_t slot) const {
+    return reinterpret_cast<const T*>(addresses[slot]) + column;
+  }
+  /// How many edges ahead to prefetch.
+  [[nodiscard]] EDGEWISE_INLINE int64_t ahead() const {
+    return lookahead(heads * size * sizeof(T));
+  }
+};
+
+/// The terms of a dot product with a `near` row.
+template <class T>
+struct Product {
+  const T* near;
+
+  EDGEWISE_INLINE Vec<T> operator()(Vec<T> far, int64_t at) const { return far * load(near + at); }
+};
+
+/// The terms of vector . leaky(near + far).
+template <class T>
+struct LeakySum {
+  const T* near;
+  const T* vector;
+  Real<T> slope;
+
+  EDGEWISE_INLINE Vec<T> operator()(Vec<T> far, int64_t at) const {
+    const Vec<T> sum = far + load(near + at);
+    return load(vector + at) * (sum > 0 ? sum : sum * slope);
+  }
+};
+
+/// For each edge and head, sums term(a vector of the far row, its place). Every pass calls this
+/// one copy, so a score has the same bits wherever it is recomputed.
+template <class T, int kVectors, class Term>
+__attribute__((noinline)) void sum_terms(const Stretch<T> stretch, const FarRows<T> far,
+                                         const Run<T, kVectors>& shape, const Term term,
+                                         PerEdge<Real<T>, T>& out) {
+  const Run<T, kVectors> run = shape;
+  const int64_t ahead = far.ahead();
+  Vec<T> partial[kLanes<T>];
+  int64_t filled = 0;
+  int64_t done = 0;
+  for (int64_t j = 0; j < stretch.edges; ++j) {
+    const T* row = far.of(stretch.slot + j);
+    const T* later = far.of(stretch.slot + j + ahead);
+    for (int64_t head = 0, start = 0; head < far.heads; ++head, start += run.size) {
+      partial[filled + head] = run.partial_sum([&](int64_t at) EDGEWISE_LAMBDA {
+        prefetch_line(later + start + at);
+        return term(load(row + start + at), start + at);
+      });
+    }
+    prefetch_line(later + ((far.heads - 1) * run.size) + (run.vectors() * kLanes<T>)-1);
+    for (int64_t head = far.heads; head < stretch.stride; ++head) partial[filled + head] = Vec<T>{};
+    filled += stretch.stride;
+    if (filled == kLanes<T> || j + 1 == stretch.edges) {
+      out.set_vector(done++, lane_sums<T>(partial, filled));
+      filled = 0;
+    }
+  }
+}
+
+/// Sums the far rows of a stretch's edges, head by head, under each of kSums sets of weights.
+/// With kSlopes it sums leaky'(near + far) in their place.
+template <class T, int kSums, bool kSlopes = false>
 class WeightedSums {
  public:
   PerEdge<Real<T>, T> weights[kSums];
 
-  /// `room` has a vector for each sum and each vector of the `heads`, which start at `column`.
-  EDGEWISE_INLINE WeightedSums(const Addresses& rows, int64_t column, int64_t heads, int64_t size,
-                               void* room)
-      : rows_(&rows),
-        column_(column),
-        size_(size),
-        length_(vectors_in<T>(size)),
-        vectors_(heads * length_),
-        ahead_(lookahead(heads * size * sizeof(T))),
+  /// `room` has kSums vectors for each vector of the heads.
+  EDGEWISE_INLINE WeightedSums(const FarRows<T>& far, void* room)
+      : far_(far),
+        length_(vectors_in<T>(far.size)),
+        vectors_(far.heads * length_),
+        ahead_(far.ahead()),
         sums_(static_cast<Vec<T>*>(room)) {}
 
-  /// The vectors of sum `which`, with each head padded to whole ones.
+  /// The vectors of sum `which`, with each head padded to whole ones. Free room follows the last.
   [[nodiscard]] EDGEWISE_INLINE Vec<T>* operator[](int which) const {
     return sums_ + (which * vectors_);
   }
@@ -124,8 +177,10 @@ class WeightedSums {
     for (int64_t k = 0; k < kSums * vectors_; ++k) sums_[k] = Vec<T>{};
   }
 
-  /// The first stretch of a row replaces the sums.
-  EDGEWISE_INLINE void add(const Stretch<T>& stretch) const {
+  /// The first stretch of a row replaces the sums. The other arguments are for kSlopes.
+  EDGEWISE_INLINE void add(const Stretch<T>& stretch, const T* near = nullptr, Real<T> slope = 0) {
+    near_ = kSlopes ? near - far_.column : nullptr;
+    slope_ = slope;
     Place place{};
     while (place.vector < vectors_) add_widest<kMostVectors>(stretch, place);
   }
@@ -157,19 +212,21 @@ class WeightedSums {
     int64_t heads[kVectors];
     Vec<T> sums[kSums][kVectors];
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA {
-      columns[k] = column_ + (place.head * size_) + (place.part * kLanes<T>);
+      columns[k] = far_.column + (place.head * far_.size) + (place.part * kLanes<T>);
       heads[k] = place.head;
       const bool ends_head = place.part + 1 == length_;
       place = {place.vector + 1, place.head + (ends_head ? 1 : 0), ends_head ? 0 : place.part + 1};
       unrolled<kSums>([&](int which) EDGEWISE_LAMBDA { sums[which][k] = Vec<T>{}; });
     });
-    const std::byte* const* addresses = rows_->of + stretch.slot;
     for (int64_t j = 0; j < stretch.edges; ++j) {
-      const auto* row = reinterpret_cast<const T*>(addresses[j]);
-      const auto* later = reinterpret_cast<const T*>(addresses[j + ahead_]);
+      const auto* row = reinterpret_cast<const T*>(far_.addresses[stretch.slot + j]);
+      const auto* later = reinterpret_cast<const T*>(far_.addresses[stretch.slot + j + ahead_]);
       unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA {
         prefetch_line(later + columns[k]);
-        const Vec<T> values = load(row + columns[k]);
+        Vec<T> values = load(row + columns[k]);
+        if constexpr (kSlopes) {
+          values = values + load(near_ + columns[k]) > 0 ? splat<T>(1) : splat<T>(slope_);
+        }
         unrolled<kSums>([&](int which) EDGEWISE_LAMBDA {
           sums[which][k] += values * weights[which].items[(j * stretch.stride) + heads[k]];
         });
@@ -184,13 +241,13 @@ class WeightedSums {
     });
   }
 
-  const Addresses* rows_;
-  int64_t column_;
-  int64_t size_;
+  FarRows<T> far_;
   int64_t length_;
   int64_t vectors_;
   int64_t ahead_;
   Vec<T>* sums_;
+  const T* near_ = nullptr;
+  Real<T> slope_ = 0;
 };
 
 }  // namespace

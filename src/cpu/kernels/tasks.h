@@ -87,12 +87,8 @@ void attention_source_gradients(const AttentionBackwardProblem& problem,
                                 const AttentionSources& sources, AttentionScratch scratch,
                                 Range rows);
 
-// The same three for an additive score and a value of its own, where no result and no gradient has
-// a row for each edge.
-
-template <Isa>
-void additive_attention_rows(const AttentionProblem& problem, const AttentionSources& sources,
-                             AttentionScratch scratch, Range rows);
+// The same two for an additive score and a value of its own, where no gradient, given or wanted,
+// has a row for each edge.
 
 template <Isa>
 void additive_destination_gradients(const AttentionBackwardProblem& problem,

@@ -15,10 +15,6 @@ int64_t key_width(const AttentionInputs& in) { return in.heads * in.key_size; }
 int64_t value_width(const AttentionInputs& in) { return in.heads * in.value_size; }
 int64_t edge_cost(const AttentionInputs& in) { return 2 * (key_width(in) + value_width(in)); }
 
-bool is_plainly_additive(const AttentionInputs& in) {
-  return in.score == Score::kAdditive && !in.key_is_value;
-}
-
 std::vector<Line> make_sums(const AttentionInputs& in) {
   const int64_t elements = 2 * (key_width(in) + value_width(in));
   return aligned_bytes((elements * size_of(accumulator_of(in.dtype))) +
@@ -45,10 +41,7 @@ void run(const Context& context, const AttentionProblem& problem) {
   Call call("attention");
   AttentionSources sources = input_sources(call, in);
   sources.bias = call.source(problem.bias, 1, value_width(in), in.dtype);
-  const bool is_additive = is_plainly_additive(in) && problem.weights == nullptr;
-  const auto kernel = with_isa([is_additive](auto isa) {
-    return is_additive ? &additive_attention_rows<isa.value> : &attention_rows<isa.value>;
-  });
+  const auto kernel = with_isa([](auto isa) { return &attention_rows<isa.value>; });
   for_row_ranges(context, in.csc.rows, edge_cost(in), [&](Range rows) {
     kernel(problem, sources, {make_sums(in).data(), nullptr}, rows);
   });
@@ -85,8 +78,8 @@ void run(const Context& context, const AttentionBackwardProblem& problem) {
   sources.grad_out =
       call.source(problem.grad_out, num_dst, value_width(in), in.dtype, destinations);
   sources.grad_weights = call.source(problem.grad_weights, in.csc.rows.edges, in.heads, real);
-  const bool is_additive = is_plainly_additive(in) && problem.grad_weights == nullptr &&
-                           problem.grad_edge_weight == nullptr;
+  const bool is_additive = in.score == Score::kAdditive && !in.key_is_value &&
+                           problem.grad_weights == nullptr && problem.grad_edge_weight == nullptr;
   with_isa([&](auto isa) {
     const auto over_destinations = is_additive ? &additive_destination_gradients<isa.value>
                                                : &attention_destination_gradients<isa.value>;
