@@ -8,20 +8,14 @@
 namespace edgewise::cpu {
 namespace {
 
-// Without masked stores, these are out of line to keep the loops around them small.
-#ifdef __AVX512BW__
-#define EDGEWISE_LANES EDGEWISE_INLINE
-#else
-#define EDGEWISE_LANES __attribute__((noinline))
-#endif
-
+/// store_first, out of line to keep the loops around it small.
 template <class T>
-EDGEWISE_LANES void store_lanes(T* to, Vec<T> values, int64_t count) {
+__attribute__((noinline)) void store_lanes(T* to, Vec<T> values, int64_t count) {
   store_first(to, values, count);
 }
 
 template <class T>
-EDGEWISE_LANES Vec<T> load_lanes(const T* from, int64_t count) {
+__attribute__((noinline)) Vec<T> load_lanes(const T* from, int64_t count) {
   return load_first(from, count);
 }
 

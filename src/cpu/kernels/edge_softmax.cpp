@@ -1,5 +1,4 @@
-#include "cpu/kernels/edges.h"
-#include "cpu/simd/math.h"
+#include "cpu/kernels/stretch.h"
 
 namespace edgewise::cpu {
 namespace {
@@ -16,7 +15,7 @@ struct Strip {
   int64_t count;
 
   [[nodiscard]] EDGEWISE_INLINE Vec<T> get(List list, int64_t slot) const {
-    return load(window.at<T>(list, slot, first));
+    return load_few(window.at<T>(list, slot, first), count);
   }
 
   EDGEWISE_INLINE void fetch_after(List list, int64_t slot) const {
@@ -39,24 +38,11 @@ struct Strip {
   }
 };
 
-/// Folds each lane with those a multiple of `stride` away, and gives them all the result.
-template <class T, int kDistance = kLanes<T> / 2, class Fold>
-EDGEWISE_INLINE Vec<T> fold_lanes(Vec<T> values, int64_t stride, const Fold& fold) {
-  if constexpr (kDistance > 0) {
-    if (kDistance >= stride) {
-      return fold_lanes<T, kDistance / 2>(fold(values, swap_lanes<T, kDistance>(values)), stride,
-                                          fold);
-    }
-  }
-  return values;
-}
-
 /// The scores are packed side by side first, so that narrow ones fill whole vectors for exp.
 template <class T>
 EDGEWISE_INLINE void forward(const Strip<T>& strip, Real<T>* packed) {
   using V = Vec<T>;
-  int64_t stride = 1;
-  while (stride < strip.count) stride *= 2;
+  const int64_t stride = stride_for(strip.count);
   Real<T>* end = packed;
   strip.each([&](int64_t slot) EDGEWISE_LAMBDA {
     strip.fetch_after(kValues, slot);
@@ -68,7 +54,7 @@ EDGEWISE_INLINE void forward(const Strip<T>& strip, Real<T>* packed) {
 
   const auto larger = [](V a, V b) EDGEWISE_LAMBDA { return a > b ? a : b; };
   for (Real<T>* at = packed; at < end; at += kLanes<T>) largest = larger(load(at), largest);
-  largest = fold_lanes<T>(largest, stride, larger);
+  largest = fold<T>(largest, stride, larger);
   V sum{};
   for (Real<T>* at = packed; at < end;) {
     const Real<T>* stop = at + smaller(end - at, kTermsInPart * kLanes<T>);
@@ -80,8 +66,7 @@ EDGEWISE_INLINE void forward(const Strip<T>& strip, Real<T>* packed) {
     }
     sum += part;
   }
-  const V reciprocal =
-      1 / fold_lanes<T>(sum, stride, [](V a, V b) EDGEWISE_LAMBDA { return a + b; });
+  const V reciprocal = 1 / sum_over_edges<T>(sum, stride);
   strip.write([&](int64_t) EDGEWISE_LAMBDA {
     packed += stride;
     return load(packed - stride) * reciprocal;

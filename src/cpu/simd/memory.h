@@ -59,40 +59,38 @@ EDGEWISE_INLINE Real<T> load_one(const T* from) {
   }
 }
 
-#if defined(__AVX512BW__) && !defined(EDGEWISE_VECTOR_BYTES)
-/// The bytes of the first `count` elements, or of all lanes if there are fewer.
-template <class T>
-EDGEWISE_INLINE std::uint64_t first_bytes(std::int64_t count) {
-  return ~std::uint64_t{0} >> (64 - (smaller(count, kLanes<T>) * sizeof(T)));
+// A whole vector at a short row often reaches into the next cache line, even under a mask. Where
+// rows are read in no order, that is a second wait for memory. What follows touches less.
+
+/// kCount elements as they are stored.
+template <class T, int kCount>
+using Piece = typename VectorOf<std::conditional_t<sizeof(T) == 2, std::uint16_t, T>, kCount>::Type;
+
+/// The elements kFirst to kFirst + kCount of a `piece` followed by zeros.
+template <class T, int kFirst, int kCount, class Whole>
+EDGEWISE_INLINE Piece<T, kCount> part_of(Whole piece) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) EDGEWISE_LAMBDA {
+    return __builtin_shufflevector(piece, Whole{}, (kFirst + kLane)...);
+  }(std::make_integer_sequence<int, kCount>{});
 }
 
-/// Stores the first `count` lanes, or all of them if there are fewer. `count` is positive.
-template <class T>
-EDGEWISE_INLINE void store_first(T* to, Vec<T> values, std::int64_t count) {
-  if constexpr (sizeof(T) == 2) {
-    _mm256_mask_storeu_epi8(to, first_bytes<T>(count), bit_cast<__m256i>(narrow<T>(values)));
+/// Stores the first `count` of these kCount elements, where `count` is less.
+template <class T, int kCount>
+EDGEWISE_INLINE void store_part(T* to, Piece<T, kCount> piece, std::int64_t count) {
+  constexpr int kHalf = kCount / 2;
+  if constexpr (kHalf == 1) {
+    const auto first = piece[0];
+    __builtin_memcpy(static_cast<void*>(to), &first, sizeof(T));
   } else {
-    _mm512_mask_storeu_epi8(to, first_bytes<T>(count), bit_cast<__m512i>(values));
-  }
-}
-
-/// The reverse of store_first, for memory that cannot be read past its end. Other lanes are 0.
-template <class T>
-EDGEWISE_INLINE Vec<T> load_first(const T* from, std::int64_t count) {
-  if constexpr (sizeof(T) == 2) {
-    return widen<T>(bit_cast<Shorts>(_mm256_maskz_loadu_epi8(first_bytes<T>(count), from)));
-  } else {
-    return bit_cast<Vec<T>>(_mm512_maskz_loadu_epi8(first_bytes<T>(count), from));
-  }
-}
-#else
-/// Copies fewer than 2 * kPiece elements, in pieces of fixed size.
-template <class T, int kPiece>
-EDGEWISE_INLINE void copy_few(void* to, const void* from, std::int64_t count) {
-  const std::int64_t done = count & kPiece;
-  if (done != 0) __builtin_memcpy(to, from, kPiece * sizeof(T));
-  if constexpr (kPiece > 1) {
-    copy_few<T, kPiece / 2>(static_cast<T*>(to) + done, static_cast<const T*>(from) + done, count);
+    Piece<T, kHalf> rest = part_of<T, 0, kHalf>(piece);
+    if (count >= kHalf) {
+      __builtin_memcpy(static_cast<void*>(to), &rest, sizeof rest);
+      if (count == kHalf) return;
+      rest = part_of<T, kHalf, kHalf>(piece);
+      to += kHalf;
+      count -= kHalf;
+    }
+    store_part<T, kHalf>(to, rest, count);
   }
 }
 
@@ -101,24 +99,40 @@ template <class T>
 EDGEWISE_INLINE void store_first(T* to, Vec<T> values, std::int64_t count) {
   if (count >= kLanes<T>) {
     store(to, values);
-  } else if (count == 1) {
-    const auto first = narrow<T>(values)[0];
-    __builtin_memcpy(static_cast<void*>(to), &first, sizeof(T));
   } else {
-    const Stored<T> stored = narrow<T>(values);
-    copy_few<T, kLanes<T> / 2>(to, &stored, count);
+    store_part<T, kLanes<T>>(to, narrow<T>(values), count);
   }
+}
+
+template <class T, int kCount>
+EDGEWISE_INLINE Piece<T, kCount> load_piece(const T* from, std::int64_t count) {
+  if constexpr (kCount > 2) {
+    if (count <= kCount / 2) return part_of<T, 0, kCount>(load_piece<T, kCount / 2>(from, count));
+  }
+  Piece<T, kCount> piece;
+  __builtin_memcpy(&piece, static_cast<const void*>(from), sizeof piece);
+  return piece;
+}
+
+/// `load` as far as the first power of two from 2 that reaches `count`. Other lanes are 0.
+template <class T>
+EDGEWISE_INLINE Vec<T> load_few(const T* from, std::int64_t count) {
+  return widen<T>(load_piece<T, kLanes<T>>(from, count));
 }
 
 /// The reverse of store_first, for memory that cannot be read past its end. Other lanes are 0.
 template <class T>
 EDGEWISE_INLINE Vec<T> load_first(const T* from, std::int64_t count) {
-  if (count >= kLanes<T>) return load(from);
+  if (count >= kLanes<T> || (count > 1 && (count & (count - 1)) == 0)) return load_few(from, count);
   Stored<T> stored{};
-  copy_few<T, kLanes<T> / 2>(&stored, from, count);
+  for (std::int64_t i = 0; i < count; ++i) {
+    auto element = stored[0];
+    __builtin_memcpy(&element, static_cast<const void*>(from + i), sizeof(T));
+    stored = lane_numbers<decltype(element), T>() == static_cast<decltype(element)>(i) ? element
+                                                                                       : stored;
+  }
   return widen<T>(stored);
 }
-#endif
 
 }  // namespace
 }  // namespace edgewise::cpu
