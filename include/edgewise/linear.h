@@ -22,7 +22,7 @@ struct LinearTerm {
 };
 
 /// `out = addend + the sum of x @ transpose(weight)` over the terms, in one pass over the rows.
-/// The addend is a vector that all rows share, or has the shape of `out`.
+/// The addend is a vector that all rows share, or has the shape of `out`. It may be `out` itself.
 void linear(const Context& context, std::span<const LinearTerm> terms,
             const std::optional<View>& addend, const View& out);
 

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -80,6 +82,19 @@ TEST(Simd, LaneSumsAndPartialStoresTakeAnyCount) {
     store_first(out, lane_sums<float>(vectors, count), count);
     for (int i = 0; i <= kCount; ++i)
       EXPECT_EQ(out[i], i < count ? i * kCount * (kCount - 1) / 2 : 0);
+  }
+}
+
+TEST(Simd, PartialLoadsTakeAnyCount) {
+  constexpr int kCount = kLanes<float>;
+  float numbers[kCount];
+  store(numbers, lane_numbers<float, float>() + 1);
+  for (int count = 1; count <= kCount; ++count) {
+    const int reach = std::max(2, static_cast<int>(std::bit_ceil<unsigned>(count)));
+    for (int i = 0; i < kCount; ++i) {
+      EXPECT_EQ(load_first(numbers, count)[i], i < count ? i + 1 : 0);
+      EXPECT_EQ(load_few(numbers, count)[i], i < reach ? i + 1 : 0);
+    }
   }
 }
 

@@ -81,3 +81,15 @@ def test_a_bias_that_learns_alone(dtype):
     x, weight, bias = (torch.ones(shape, dtype=dtype) for shape in ((4, 3), (2, 3), (2,)))
     linear.linear(x, weight, bias.requires_grad_()).sum().backward()
     assert bias.grad.tolist() == [4, 4]
+
+
+def test_a_product_is_added_in_place():
+    def added(start, x, weight):
+        total = start.clone()
+        linear.add_linear_(total, x, weight)
+        return total
+
+    inputs = [torch.randn(s).double().requires_grad_() for s in ((50, 19), (50, 3), (19, 3))]
+    close(added(*inputs), inputs[0] + inputs[1] @ inputs[2].T)
+    assert torch.autograd.gradcheck(added, inputs, check_batched_grad=True, fast_mode=True)
+    assert torch.autograd.gradgradcheck(added, inputs, fast_mode=True)

@@ -38,6 +38,15 @@ def linear(x: Tensor, weight: Tensor, addend: Tensor | None = None) -> Tensor:
     return linear_in_torch(x, weight, addend)
 
 
+def add_linear_(total: Tensor, x: Tensor, weight: Tensor) -> None:
+    """`total += x @ weight.T`, for plain matrices of one type and outside autocast."""
+    is_dense = x.is_contiguous() and total.is_contiguous()
+    if is_dense and _is_worth_a_call(x, weight.shape[0]) and _fits(x, weight, total):
+        _AddedLinear.apply(total, x, weight)
+    else:
+        total.addmm_(x, weight.T)
+
+
 def linear_in_torch(x: Tensor, weight: Tensor, addend: Tensor | None) -> Tensor:
     """`linear` by torch's own ops."""
     if addend is None or addend.ndim == 1:
@@ -175,3 +184,18 @@ class _Linear(torch.autograd.Function):
         term = Term(*ctx.saved_tensors)
         (found,), bias_grad = product_gradients(grad, [term], wants_addend and ctx.has_bias)
         return (*found, grad if wants_addend and not ctx.has_bias else bias_grad)
+
+
+class _AddedLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, total: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+        _, wants_x, wants_weight = ctx.needs_input_grad
+        ctx.save_for_backward(x if wants_weight else None, weight if wants_x else None)
+        ctx.mark_dirty(total)
+        core.linear(context(total), ([(x, weight.contiguous())], total), total)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        (found,), _ = product_gradients(grads[0], [Term(*ctx.saved_tensors)], False)
+        return (grads[0], *found)

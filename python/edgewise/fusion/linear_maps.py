@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.layouts import Layouts
-from edgewise._kernels.linear import linear
+from edgewise._kernels.linear import add_linear_, linear
 from edgewise._kernels.torch_private import in_forward_mode, is_plain
 from edgewise.fusion.expression import Concat, Pair, Term
 
@@ -54,7 +54,7 @@ def with_products(relation: Layouts, total: Tensor, products: Sequence[Product])
         is_usual = rows.ndim == total.ndim == 2 and is_plain(total, rows, weight)
         is_usual = is_usual and total.dtype == rows.dtype and total.shape[1] == len(weight)
         if is_usual and not (torch.is_autocast_enabled(rows.device.type) or in_forward_mode()):
-            total.addmm_(rows, weight.T)
+            add_linear_(total, rows, weight)
         else:
             total = total + linear(rows, weight)
     return total

@@ -121,7 +121,7 @@ std::array<Pointer, kStepRows> starts_of(T* matrix, int64_t stride, Range rows) 
   return starts;
 }
 
-/// `addend_stride` is 0 if all rows share one addend.
+/// `addend_stride` is 0 if all rows share one addend. The addend may be `out` itself.
 template <class T>
 void multiply_rows(const Context& context, const Shape& shape, const std::vector<Term<T>>& terms,
                    const T* addend, int64_t addend_stride, T* out) {
@@ -132,7 +132,7 @@ void multiply_rows(const Context& context, const Shape& shape, const std::vector
     for (int64_t first = range.begin; first < range.end; first += kStepRows) {
       const Range rows{first, std::min(first + kStepRows, range.end)};
       const Range later{first + (2 * kStepRows), first + (3 * kStepRows)};
-      for (int64_t row = first; row < rows.end && addend != nullptr; ++row) {
+      for (int64_t row = first; row < rows.end && addend != nullptr && addend != out; ++row) {
         std::copy_n(addend + (row * addend_stride), shape.out, out + (row * shape.out));
       }
       fetch_rows(addend, addend_stride, later);

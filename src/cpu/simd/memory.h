@@ -66,11 +66,11 @@ EDGEWISE_INLINE Real<T> load_one(const T* from) {
 template <class T, int kCount>
 using Piece = typename VectorOf<std::conditional_t<sizeof(T) == 2, std::uint16_t, T>, kCount>::Type;
 
-/// The elements kFirst to kFirst + kCount of a `piece` followed by zeros.
+/// The elements kFirst to kFirst + kCount of a `piece` followed by the `next`.
 template <class T, int kFirst, int kCount, class Whole>
-EDGEWISE_INLINE Piece<T, kCount> part_of(Whole piece) {
+EDGEWISE_INLINE Piece<T, kCount> part_of(Whole piece, Whole next = Whole{}) {
   return [&]<int... kLane>(std::integer_sequence<int, kLane...>) EDGEWISE_LAMBDA {
-    return __builtin_shufflevector(piece, Whole{}, (kFirst + kLane)...);
+    return __builtin_shufflevector(piece, next, (kFirst + kLane)...);
   }(std::make_integer_sequence<int, kCount>{});
 }
 
@@ -120,18 +120,29 @@ EDGEWISE_INLINE Vec<T> load_few(const T* from, std::int64_t count) {
   return widen<T>(load_piece<T, kLanes<T>>(from, count));
 }
 
+/// The first `count` of kCount elements, where `count` is less, followed by zeros.
+template <class T, int kCount>
+EDGEWISE_INLINE Piece<T, kCount> load_part(const T* from, std::int64_t count) {
+  constexpr int kHalf = kCount / 2;
+  Piece<T, kCount> piece{};
+  if constexpr (kHalf == 1) {
+    auto first = piece[0];
+    __builtin_memcpy(&first, static_cast<const void*>(from), sizeof(T));
+    piece[0] = first;
+  } else {
+    const std::int64_t whole = count & kHalf;
+    Piece<T, kHalf> rest{};
+    if (count > whole) rest = load_part<T, kHalf>(from + whole, count - whole);
+    piece = whole == 0 ? part_of<T, 0, kCount>(rest)
+                       : part_of<T, 0, kCount>(load_piece<T, kHalf>(from, kHalf), rest);
+  }
+  return piece;
+}
+
 /// The reverse of store_first, for memory that cannot be read past its end. Other lanes are 0.
 template <class T>
 EDGEWISE_INLINE Vec<T> load_first(const T* from, std::int64_t count) {
-  if (count >= kLanes<T> || (count > 1 && (count & (count - 1)) == 0)) return load_few(from, count);
-  Stored<T> stored{};
-  for (std::int64_t i = 0; i < count; ++i) {
-    auto element = stored[0];
-    __builtin_memcpy(&element, static_cast<const void*>(from + i), sizeof(T));
-    stored = lane_numbers<decltype(element), T>() == static_cast<decltype(element)>(i) ? element
-                                                                                       : stored;
-  }
-  return widen<T>(stored);
+  return count >= kLanes<T> ? load(from) : widen<T>(load_part<T, kLanes<T>>(from, count));
 }
 
 }  // namespace

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.layouts import Layouts
-from edgewise._kernels.linear import apply_linear
+from edgewise._kernels.linear import apply_linear, linear
+from edgewise._kernels.torch_private import is_onnx_exporting
 from edgewise.nn._precision import widened
 from edgewise.nn._shapes import unflattened
 from edgewise.nn._stock import is_stock
@@ -99,3 +100,18 @@ class MultiHead(NeedsInEdges):
         if res_fc is not None:
             out = out + self._by_head(res_fc, dst)
         return activate(activation, out)
+
+
+def head_scores(z: Tensor, *vectors: Tensor) -> list[Tensor]:
+    """Each head of z (rows, *, heads x size) times that head of each vector, as (rows, -1, 1).
+
+    One product with a block-diagonal matrix reads z once, and makes no temporary of its size.
+    """
+    heads = vectors[0].shape[1]
+    if is_onnx_exporting():  # The older exporter lacks diag_embed.
+        ids = torch.arange(heads, device=z.device)
+        blocks = (ids[:, None, None] == ids[:, None]).to(z.dtype) * torch.cat(vectors).unsqueeze(1)
+    else:
+        blocks = torch.diag_embed(torch.cat(vectors).mT, dim1=1, dim2=2)
+    products = linear(z, blocks.reshape(len(vectors) * heads, -1))
+    return [part.flatten(1).unsqueeze(2) for part in products.split(heads, -1)]

@@ -4,7 +4,8 @@ Networks", 2023."""
 from torch import Tensor, nn
 
 from edgewise.graph.dglgraph import DGLGraph
-from edgewise.nn.conv._heads import MultiHead
+from edgewise.nn._shapes import unflattened
+from edgewise.nn.conv._heads import MultiHead, head_scores
 from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._shared import (
     Activation,
@@ -109,10 +110,8 @@ class EdgeGATConv(MultiHead):
         edges = Messages(self, relation)
         z, z_dst = self._ends(self._maps(), src, dst, isinstance(feat, tuple))
         y = self._by_head(self.fc_edge, edge_feat)
-        left, right, own = (
-            (x * vector).sum(-1, keepdim=True)
-            for x, vector in ((z, self.attn_l), (z_dst, self.attn_r), (y, self.attn_edge))
-        )
+        left, right = self._scores(z, self.attn_l), self._scores(z_dst, self.attn_r)
+        own = self._scores(y, self.attn_edge)
         scores = edges.combine(edges.combine(left, "u", "add", right, "v"), "e", "add", own, "e")
         a = self._weights(relation, self.leaky_relu(scores))
         out = (edges.wide_sum(z, "u", a) + edges.wide_sum(y, "e", a)).to(z.dtype)
@@ -120,3 +119,8 @@ class EdgeGATConv(MultiHead):
             out = out + self.bias.view(self._num_heads, self._out_feats)
         out = self._finish(self._checked(relation, out), dst, self.res_fc, self.activation)
         return (out, a.to(z.dtype)) if get_attention else out
+
+    def _scores(self, x: Tensor, vector: Tensor) -> Tensor:
+        """`(x * vector).sum(-1, keepdim=True)`, without that product in memory."""
+        joined = x.reshape(*x.shape[:-2], self._num_heads * self._out_feats)
+        return unflattened(head_scores(joined, vector)[0], 1, x.shape[1:-1])

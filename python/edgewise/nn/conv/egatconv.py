@@ -8,6 +8,7 @@ from edgewise._kernels.linear import apply_linear
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._precision import widened
 from edgewise.nn._shapes import unflattened
+from edgewise.nn.conv._heads import head_scores
 from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._shared import (
     Features,
@@ -114,13 +115,15 @@ class EGATConv(NeedsInEdges):
         check_rows(self, relation, dst, "v", size_taken(self.fc_nj))
         check_rows(self, relation, efeats, "e", size_taken(self.fc_fij))
         edges, heads = Messages(self, relation), self._num_heads
-        own = self.fc_nj(dst) if self.bias is None else self.fc_nj(dst) + self.bias
-        f = apply_linear(self.fc_fij, efeats, edges.combine(self.fc_ni(src), "u", "add", own, "v"))
-        f = unflattened(nn.functional.leaky_relu(f), -1, (heads, self._out_edge_feats))
-        a = edge_softmax(relation, widened((f * self.attn).sum(-1, keepdim=True)))
+        left, right = apply_linear(self.fc_ni, src), apply_linear(self.fc_nj, dst, self.bias)
+        f = apply_linear(self.fc_fij, efeats, edges.combine(left, "u", "add", right, "v"))
+        f = nn.functional.leaky_relu(f)
+        (scores,) = head_scores(f, self.attn)
+        f = unflattened(f, -1, (heads, self._out_edge_feats))
+        a = edge_softmax(relation, widened(scores))
         if edge_weight is not None:
             check_rows(self, relation, edge_weight, "e")
             a = edges.combine(a, "e", "mul", widened(edge_weight), "e")
-        z = unflattened(self.fc_node_src(src), -1, (heads, self._out_node_feats))
+        z = unflattened(apply_linear(self.fc_node_src, src), -1, (heads, self._out_node_feats))
         out = self._checked(relation, edges.wide_sum(z, "u", a).to(z.dtype))
         return (out, f, a.to(z.dtype)) if get_attention else (out, f)

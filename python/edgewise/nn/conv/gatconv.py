@@ -3,13 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from edgewise._kernels.linear import apply_linear, linear
-from edgewise._kernels.torch_private import is_onnx_exporting
+from edgewise._kernels.linear import apply_linear
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._precision import widened
 from edgewise.nn._shapes import unflattened
 from edgewise.nn._stock import stock
-from edgewise.nn.conv._heads import MultiHead
+from edgewise.nn.conv._heads import MultiHead, head_scores
 from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._shared import (
     Activation,
@@ -118,11 +117,11 @@ class GATConv(MultiHead):
         maps = self._maps()
         z = apply_linear(maps[0], src)
         if len(maps) == 1 and not isinstance(feat, tuple):
-            key, query = _scores(z, self.attn_l, self.attn_r)
+            key, query = head_scores(z, self.attn_l, self.attn_r)
             query = query[: relation.num_dst]
         else:
-            (key,) = _scores(z, self.attn_l)
-            (query,) = _scores(apply_linear(maps[-1], dst), self.attn_r)
+            (key,) = head_scores(z, self.attn_l)
+            (query,) = head_scores(apply_linear(maps[-1], dst), self.attn_r)
 
         # Dimensions between the first and the last act as more heads.
         shape = (*src.shape[1:-1], self._num_heads)
@@ -161,18 +160,3 @@ class GATConv(MultiHead):
         return (
             (out, unflattened(weights, 1, shape)) if get_attention and weights is not None else out
         )
-
-
-def _scores(z: Tensor, *vectors: Tensor) -> list[Tensor]:
-    """Each head of z (nodes, *, heads x size) times that head of each vector, as (nodes, -1, 1).
-
-    One product with a block-diagonal matrix reads z once, and makes no temporary of its size.
-    """
-    heads = vectors[0].shape[1]
-    if is_onnx_exporting():  # The older exporter lacks diag_embed.
-        ids = torch.arange(heads, device=z.device)
-        blocks = (ids[:, None, None] == ids[:, None]).to(z.dtype) * torch.cat(vectors).unsqueeze(1)
-    else:
-        blocks = torch.diag_embed(torch.cat(vectors).mT, dim1=1, dim2=2)
-    products = linear(z, blocks.reshape(len(vectors) * heads, -1))
-    return [part.flatten(1).unsqueeze(2) for part in products.split(heads, -1)]

@@ -3,6 +3,7 @@ al., "Benchmarking Graph Neural Networks", 2020."""
 
 from torch import Tensor, nn
 
+from edgewise._kernels.linear import apply_linear
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._precision import widened
 from edgewise.nn.conv._edge_networks import EdgeNetworks
@@ -86,10 +87,12 @@ class GatedGCNConv(nn.Module):
         for x, target, module in ((src, "u", self.B), (dst, "v", self.A), (edge_feat, "e", self.C)):
             check_rows(self, relation, x, target, size_taken(module))
         edges = EdgeNetworks(self, relation)
-        y = edges.sum_of_ends(self.D(src), self.E(dst), self.C, edge_feat)
+        ends = apply_linear(self.D, src), apply_linear(self.E, dst)
+        y = edges.sum_of_ends(*ends, self.C, edge_feat)
         gate = widened(y.sigmoid())
-        mean = edges.wide_sum(self.B(src), "u", gate) / (edges.reduce("sum", gate, "e") + 1e-6)
-        h = self.A(dst) + mean.to(y.dtype)
+        total = edges.wide_sum(apply_linear(self.B, src), "u", gate)
+        mean = total / (edges.reduce("sum", gate, "e") + 1e-6)
+        h = apply_linear(self.A, dst) + mean.to(y.dtype)
         return self._finish(h, self.bn_node, dst), self._finish(y, self.bn_edge, edge_feat)
 
     def _finish(self, x: Tensor, norm: nn.Module, before: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from torch import Tensor
 
+from edgewise._kernels.rectified_sum import rectified_sum
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import EdgeBatch
 from edgewise.nn._stock import is_stock_method, stock
@@ -62,8 +63,10 @@ class GINEConv(Isomorphism):
         """
         relation, src, dst = layer_inputs(self, graph, node_feat)
         edges = Messages(self, relation)
-        if is_stock_method(self, "message"):
-            messages = edges.combine(src, "u", "add", edge_feat, "e").relu()
-        else:
+        if not is_stock_method(self, "message"):
             messages = send(self.message, graph, {"hn": src}, {}, {"he": edge_feat})["m"]
+        elif (total := rectified_sum(relation, src, edge_feat)) is not None:
+            return self._update(relation, dst, total)
+        else:
+            messages = edges.combine(src, "u", "add", edge_feat, "e").relu()
         return self._update(relation, dst, edges.reduce("sum", messages, "e"))
