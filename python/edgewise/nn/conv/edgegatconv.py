@@ -123,4 +123,5 @@ class EdgeGATConv(MultiHead):
     def _scores(self, x: Tensor, vector: Tensor) -> Tensor:
         """`(x * vector).sum(-1, keepdim=True)`, without that product in memory."""
         joined = x.reshape(*x.shape[:-2], self._num_heads * self._out_feats)
-        return unflattened(head_scores(joined, vector)[0], 1, x.shape[1:-1])
+        (scores,) = head_scores(joined, vector)
+        return scores if x.ndim == 3 else unflattened(scores, 1, x.shape[1:-1])
