@@ -6,6 +6,7 @@ import torch
 
 import dgl
 import edgewise
+from edgewise._kernels import linear
 from edgewise.fusion import switch
 
 NODES, EDGES = 9, 40
@@ -89,6 +90,8 @@ def lower_thresholds(monkeypatch, has_tiles):
         monkeypatch.setattr(switch, "TILE_ELEMENTS", 24 // torch.get_num_threads())
         monkeypatch.setattr(switch, "LEAST_TILED_ELEMENTS_ON_GPU", 150)
         monkeypatch.setattr(switch, "TILE_ELEMENTS_ON_GPU", 24)
+        monkeypatch.setattr(linear, "_LEAST_ROWS", 0)
+        monkeypatch.setattr(linear, "_LEAST_ELEMENTS", 0)
     monkeypatch.setattr(switch, "LEAST_ELEMENTS", 0)
     monkeypatch.setattr(switch, "LEAST_FOLLOWED_ELEMENTS", 1)
     monkeypatch.setattr(switch, "FEW_DEGREES", 0)

@@ -11,6 +11,7 @@ from edgewise._kernels.huge_pages import huge_empty, is_worth_huge_pages
 from edgewise._kernels.recorded import call_op
 from edgewise._kernels.sizes import is_certain
 from edgewise._kernels.torch_private import (
+    gradients_in_use,
     in_forward_mode,
     is_exporting,
     is_plain,
@@ -39,8 +40,8 @@ def linear(x: Tensor, weight: Tensor, addend: Tensor | None = None) -> Tensor:
 
 
 def add_linear_(total: Tensor, x: Tensor, weight: Tensor) -> None:
-    """`total += x @ weight.T`, for plain matrices of one type and outside autocast."""
-    is_dense = x.is_contiguous() and total.is_contiguous()
+    """`total += x @ weight.T`, for matrices of one type and outside autocast."""
+    is_dense = is_plain(total, x, weight) and x.is_contiguous() and total.is_contiguous()
     if is_dense and _is_worth_a_call(x, weight.shape[0]) and _fits(x, weight, total):
         _AddedLinear.apply(total, x, weight)
     else:
@@ -133,6 +134,11 @@ def sum_of_products(terms: Sequence[Term], addend: Tensor | None) -> Tensor:
     return out
 
 
+def needed_term(x: Any, weight: Any, wants_x: bool, wants_weight: bool) -> Term:
+    """What `product_gradients` takes for the gradients that are wanted of `x @ weight.T`."""
+    return Term(x if wants_weight else None, weight if wants_x else None)
+
+
 def product_gradients(
     grad: Tensor, terms: Sequence[Term], wants_bias: bool
 ) -> tuple[list[Term], Tensor | None]:
@@ -180,8 +186,8 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         (grad,) = grads
-        wants_addend = ctx.needs_input_grad[2]
-        term = Term(*ctx.saved_tensors)
+        wants_x, wants_weight, wants_addend = [*gradients_in_use(ctx), False][:3]
+        term = needed_term(*ctx.saved_tensors, wants_x, wants_weight)
         (found,), bias_grad = product_gradients(grad, [term], wants_addend and ctx.has_bias)
         return (*found, grad if wants_addend and not ctx.has_bias else bias_grad)
 
@@ -197,5 +203,6 @@ class _AddedLinear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        (found,), _ = product_gradients(grads[0], [Term(*ctx.saved_tensors)], False)
+        term = needed_term(*ctx.saved_tensors, *gradients_in_use(ctx)[1:])
+        (found,), _ = product_gradients(grads[0], [term], False)
         return (grads[0], *found)

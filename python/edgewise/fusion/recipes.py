@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from edgewise._kernels import linear as products
 from edgewise._kernels import torch_private as private
 from edgewise.fusion import routes
 
@@ -42,10 +42,10 @@ def take(tensor: Tensor) -> Recipe | None:
 def linear(rows: Tensor, recipe: Recipe | None, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`F.linear` of a matrix. With its `recipe`, backward computes `rows` again."""
     if recipe is None or not (torch.is_grad_enabled() and private.is_plain(weight, bias)):
-        return F.linear(rows, weight, bias)
+        return products.linear(rows, weight, bias)
     is_usual = weight.ndim == 2 and weight.layout == torch.strided and weight.requires_grad
     if not is_usual or torch.is_autocast_enabled(rows.device.type) or private.in_forward_mode():
-        return F.linear(rows, weight, bias)
+        return products.linear(rows, weight, bias)
     return _Linear.apply(rows, weight, bias, recipe.make, routes.hollow(rows), *recipe.sources)
 
 
@@ -65,7 +65,7 @@ class _Linear(torch.autograd.Function):
         ctx.make, ctx.bias_shape = make, None if bias is None else bias.shape
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(weight, twin, *sources)
-        return F.linear(rows, weight, bias)
+        return products.linear(rows, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
@@ -76,7 +76,8 @@ class _Linear(torch.autograd.Function):
         if needs[0]:
             found[0] = linear(grad, take(grad), weight.T, None)
         if needs[1]:
-            found[1] = grad.T @ routes.alias(lambda: ctx.make(*sources), twin)
+            term = products.Term(routes.alias(lambda: ctx.make(*sources), twin), None)
+            found[1] = products.product_gradients(grad, [term], False)[0][0].weight
         if ctx.bias_shape is not None and needs[2]:
             found[2] = grad.sum_to_size(ctx.bias_shape)
         return tuple(found)

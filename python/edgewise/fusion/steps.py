@@ -16,6 +16,7 @@ from torch import Tensor
 
 from edgewise._kernels import torch_private as private
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.linear import linear, needed_term, product_gradients
 from edgewise.fusion import routes, second_order
 from edgewise.fusion.calls import Call, Slot
 from edgewise.fusion.sweeps import Result, Sweep
@@ -124,34 +125,32 @@ def _run(
     values = dict(zip(inputs, given, strict=True))
     for step in steps:
         call = Slot.filled(step.call, [values[operand] for operand in step.operands])
-        if for_gradients and step is steps[-1] and call.func is F.linear:
-            values[step] = _history_of_linear(call)
+        if call.func is F.linear:
+            values[step] = _linear(call, needs_numbers=not for_gradients or step is not steps[-1])
         else:
             lean = second_order.lean(call) if for_gradients else None
             values[step] = call.run() if lean is None else lean
     return [values[step] for step in wanted]
 
 
-def _history_of_linear(call: Call) -> Tensor:
-    """A tensor with the shape and derivative of a call of `linear`, without its product."""
-    operands = (call.argument(0, "input"), call.argument(1, "weight"), call.argument(2, "bias"))
-    is_usual = operands[0].ndim == operands[1].ndim == 2
-    return _HistoryOfLinear.apply(*operands) if is_usual else call.run()
+def _linear(call: Call, needs_numbers: bool) -> Tensor:
+    """The result of a call of `linear`, or else only a tensor with its shape and derivative."""
+    rows, weight = call.argument(0, "input"), call.argument(1, "weight")
+    bias = call.argument(2, "bias")
+    if not (rows.ndim == weight.ndim == 2 and (bias is None or bias.shape == weight.shape[:1])):
+        return call.run()
+    return (linear if needs_numbers else _HistoryOfLinear.apply)(rows, weight, bias)
 
 
 class _HistoryOfLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        ctx.bias_shape = None if bias is None else bias.shape
         ctx.save_for_backward(rows, weight)
         return rows.new_empty(()).expand(len(rows), len(weight))
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        (rows, weight), (grad,) = ctx.saved_tensors, grads
-        needs = [*private.gradients_in_use(ctx), False]
-        return (
-            grad @ weight if needs[0] else None,
-            grad.T @ rows if needs[1] else None,
-            grad.sum_to_size(ctx.bias_shape) if needs[2] else None,
-        )
+        wants_rows, wants_weight, wants_bias = [*private.gradients_in_use(ctx), False][:3]
+        term = needed_term(*ctx.saved_tensors, wants_rows, wants_weight)
+        (found,), bias_grad = product_gradients(grads[0], [term], wants_bias)
+        return (*found, bias_grad)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.linear import add_linear_, linear
 from edgewise.fusion import switch
 from edgewise.fusion.calls import Call, Slot
 from edgewise.fusion.checkpoints import remembered
@@ -143,8 +144,17 @@ def plus_products(total: Term | Pair, products: Sequence[Product]) -> Tiled:
     recorder = Recorder()
     last = recorder.expression(total)
     for part, weight in products:
-        add = Tensor.addmm_ if isinstance(last, Step) else Tensor.addmm  # No other step reads it.
-        operands = (last, recorder.expression(part), recorder.input("", weight.T.clone()))
+        add = _add_in_place if isinstance(last, Step) else _add_product  # No other step reads it.
+        operands = (last, recorder.expression(part), recorder.input("", weight.clone()))
         last = Step(Call("linear", add, (Slot(0), Slot(1), Slot(2)), {}), operands, total.row_shape)
     assert isinstance(last, Step)
     return Tiled(last, recorder.tensors, total.dtype)
+
+
+def _add_product(total: Tensor, rows: Tensor, weight: Tensor) -> Tensor:
+    return linear(rows, weight, total)
+
+
+def _add_in_place(total: Tensor, rows: Tensor, weight: Tensor) -> Tensor:
+    add_linear_(total, rows, weight)
+    return total
