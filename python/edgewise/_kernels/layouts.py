@@ -27,8 +27,6 @@ from edgewise.errors import DGLError
 _T = TypeVar("_T")
 
 GROUPED_BY = {"u": "csr", "v": "csc"}
-# Sorting fewer edges takes less time than torch takes to count them.
-_FEW_EDGES = 1 << 13
 
 
 class Compressed(NamedTuple):
@@ -291,12 +289,11 @@ class Layouts:
     def _real_power(self, side: str, power: float, dtype: torch.dtype) -> Tensor:
         name, like = GROUPED_BY[side], self._stored[1]
         is_usual = power in (-1, -0.5) and dtype in (torch.float32, torch.float64)
-        is_cheap = name in self.formats or (name in self.allowed and max(self.sizes) < _FEW_EDGES)
-        if not (is_usual and is_cheap and converts_natively(like)):
+        if not (is_usual and name in self.formats and converts_natively(like)):
             return _power(self.real_degrees(side), power, dtype)
         # A minibatch uses these once, and torch's five ops would cost what its kernel does.
         out = like.new_empty(self.count(side), 1, dtype=dtype)
-        rows = (FORMAT_CODES[name], *self.real_format(name), self.num_src, self.num_dst)
+        rows = (FORMAT_CODES[name], *self.formats[name], self.num_src, self.num_dst)
         core.inverse_degrees(context(out), rows, power == -0.5, out)
         return out
 
