@@ -123,4 +123,6 @@ def test_rows_of_every_length(backend, score, heads, size, by_edge):
     with portable_only():
         expected = results(torch.float64)
     close(results(torch.float64), expected, atol=1e-10, rtol=0)
-    close(results(torch.float32), expected, atol=5e-5, rtol=0, check_dtype=False)
+    for got, want in zip(*map(tree_leaves, (results(torch.float32), expected)), strict=True):
+        rounding = 32 * torch.finfo(torch.float32).eps * max(want.abs().max().item(), 1)
+        close(got.double(), want, atol=rounding, rtol=0)

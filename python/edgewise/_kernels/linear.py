@@ -134,8 +134,9 @@ def sum_of_products(terms: Sequence[Term], addend: Tensor | None) -> Tensor:
     return out
 
 
-def needed_term(x: Any, weight: Any, wants_x: bool, wants_weight: bool) -> Term:
-    """What `product_gradients` takes for the gradients that are wanted of `x @ weight.T`."""
+def needed_term(saved: Sequence[Any], wants_x: bool, wants_weight: bool) -> Term:
+    """What `product_gradients` takes for the wanted gradients of the `saved` (x, weight)."""
+    x, weight = saved
     return Term(x if wants_weight else None, weight if wants_x else None)
 
 
@@ -187,7 +188,7 @@ class _Linear(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         (grad,) = grads
         wants_x, wants_weight, wants_addend = [*gradients_in_use(ctx), False][:3]
-        term = needed_term(*ctx.saved_tensors, wants_x, wants_weight)
+        term = needed_term(ctx.saved_tensors, wants_x, wants_weight)
         (found,), bias_grad = product_gradients(grad, [term], wants_addend and ctx.has_bias)
         return (*found, grad if wants_addend and not ctx.has_bias else bias_grad)
 
@@ -203,6 +204,6 @@ class _AddedLinear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        term = needed_term(*ctx.saved_tensors, *gradients_in_use(ctx)[1:])
+        term = needed_term(ctx.saved_tensors, *gradients_in_use(ctx)[1:])
         (found,), _ = product_gradients(grads[0], [term], False)
         return (grads[0], *found)

@@ -151,6 +151,6 @@ class _HistoryOfLinear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         wants_rows, wants_weight, wants_bias = [*private.gradients_in_use(ctx), False][:3]
-        term = needed_term(*ctx.saved_tensors, wants_rows, wants_weight)
+        term = needed_term(ctx.saved_tensors, wants_rows, wants_weight)
         (found,), bias_grad = product_gradients(grads[0], [term], wants_bias)
         return (*found, bias_grad)

@@ -91,7 +91,7 @@ def take(items: Items, places: Tensor) -> Items:
     if isinstance(items, Tensor):
         return items.index_select(0, send(places, items.device))
     if len(items) == 1 and places.shape[0]:
-        return {key: take(ids, places) for key, ids in items.items()}
+        return {key: ids.index_select(0, send(places, ids.device)) for key, ids in items.items()}
     batch, start = {}, 0
     for key, ids in items.items():
         own = places[(places >= start) & (places < start + len(ids))]
