@@ -38,6 +38,15 @@ class Edges:
         return (g.formats(layout) if layout else g).to(device)
 
 
+def assert_near(got, want, dtype):
+    """Within a few roundings, at the size of the terms that may have cancelled."""
+    assert (got.dtype, got.shape) == (dtype, want.shape)
+    scale = max(1.0, want.abs().max().item()) if want.numel() else 1.0
+    steps = 4 if dtype.itemsize == 2 else 256
+    tolerance = steps * torch.finfo(dtype).eps * scale
+    torch.testing.assert_close(got.cpu().double(), want, rtol=0, atol=tolerance)
+
+
 def random_edges(num_src, num_dst, count, seed=0, skew=1):
     generator = torch.Generator().manual_seed(seed)
     count = count if num_src and num_dst else 0

@@ -5,22 +5,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from op_cases import CASES, FLOATS, edge_lists, make_inputs, random_edges
+from op_cases import CASES, FLOATS, assert_near, edge_lists, make_inputs, random_edges
 
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
 
 def as_tuple(result):
     return result if isinstance(result, tuple) else (result,)
-
-
-def assert_near(got, want, dtype):
-    """Within a few roundings, at the size of the terms that may have cancelled."""
-    assert (got.dtype, got.shape) == (dtype, want.shape)
-    scale = max(1.0, want.abs().max().item()) if want.numel() else 1.0
-    steps = 4 if dtype.itemsize == 2 else 256
-    tolerance = steps * torch.finfo(dtype).eps * scale
-    torch.testing.assert_close(got.cpu().double(), want, rtol=0, atol=tolerance)
 
 
 def compare(case, call, edges, g, dtype, seed=0):

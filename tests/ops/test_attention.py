@@ -8,7 +8,7 @@ from torch.utils._pytree import tree_leaves
 import dgl
 from dgl import ops
 from edgewise._kernels.backend import portable_only
-from op_cases import attention_call, make_inputs, random_edges
+from op_cases import assert_near, attention_call, make_inputs, random_edges
 
 every_score = pytest.mark.parametrize("score", ["additive", "gatv2", "dot"])
 
@@ -124,5 +124,4 @@ def test_rows_of_every_length(backend, score, heads, size, by_edge):
         expected = results(torch.float64)
     close(results(torch.float64), expected, atol=1e-10, rtol=0)
     for got, want in zip(*map(tree_leaves, (results(torch.float32), expected)), strict=True):
-        rounding = 32 * torch.finfo(torch.float32).eps * max(want.abs().max().item(), 1)
-        close(got.double(), want, atol=rounding, rtol=0)
+        assert_near(got, want.cpu(), torch.float32)
