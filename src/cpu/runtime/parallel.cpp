@@ -2,10 +2,15 @@
 
 #include <unistd.h>
 
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
 #include <algorithm>
 #include <atomic>
 #include <exception>
 #include <thread>
+#include <vector>
 
 #include "cpu/runtime/interrupts.h"
 #include "cpu/runtime/pool.h"
@@ -28,11 +33,11 @@ constexpr int64_t kMostTaskWork = 1 << 29;
 #ifdef _OPENMP
 const pid_t kLoadingProcess = getpid();
 
-/// Runs `work` on each of `threads` threads, from the pool that torch uses too.
-void run_team(int threads, const std::function<void()>& work) {
+/// Runs work(a thread's number) on each of `threads` threads, from the pool that torch uses too.
+void run_team(int threads, const std::function<void(int)>& work) {
   const auto team = [&] {
 #pragma omp parallel num_threads(threads)
-    work();
+    work(omp_get_thread_num());
   };
   // After a fork, libgomp waits forever for the forking thread's old team. A new thread has none.
   if (getpid() == kLoadingProcess) {
@@ -42,10 +47,19 @@ void run_team(int threads, const std::function<void()>& work) {
   }
 }
 #else
-void run_team(int threads, const std::function<void()>& work) {
-  run_with_helpers(threads - 1, work);
+void run_team(int threads, const std::function<void(int)>& work) {
+  const std::thread::id caller = std::this_thread::get_id();
+  std::atomic<int> helpers;
+  run_with_helpers(threads - 1,
+                   [&] { work(std::this_thread::get_id() == caller ? 0 : ++helpers); });
 }
 #endif
+
+/// The tasks that one thread takes first, on a cache line of their own.
+struct alignas(64) Queue {
+  std::atomic<int64_t> next;
+  int64_t end = 0;
+};
 
 }  // namespace
 
@@ -65,10 +79,22 @@ void parallel_for(int threads, int64_t count, const std::function<void(int64_t)>
   }
   std::exception_ptr error;
   std::atomic<bool> failed;
-  std::atomic<int64_t> next;
-  run_team(threads, [&] {
+  // Each thread starts on the part of the rows that torch's loops give it, and so finds in its own
+  // cache what the op before has written. Then it helps the others.
+  std::vector<Queue> queues(std::min<int64_t>(threads, count));
+  for (int64_t i = 0; i < std::ssize(queues); ++i) {
+    const Range own = even_part(count, i, std::ssize(queues));
+    queues[i].next.store(own.begin, std::memory_order_relaxed);
+    queues[i].end = own.end;
+  }
+  run_team(threads, [&](int thread) {
     try {
-      for (int64_t index = next++; index < count && !failed; index = next++) run_task(index);
+      for (std::size_t turn = 0; turn < queues.size(); ++turn) {
+        Queue& queue = queues[(thread + turn) % queues.size()];
+        while (!failed && queue.next < queue.end) {
+          if (const int64_t index = queue.next++; index < queue.end) run_task(index);
+        }
+      }
     } catch (...) {
       if (!failed.exchange(true)) error = std::current_exception();
     }
