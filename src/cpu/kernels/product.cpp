@@ -3,11 +3,12 @@
 #include "cpu/kernels/edges.h"
 
 // A small matrix product, tile by tile. A tile's sums and one row of its right factor fill the 16
-// registers of AVX2.
+// registers of AVX2, or the 32 of AVX-512.
 namespace edgewise::cpu {
 namespace {
 
 constexpr int kTileRows = 6;
+constexpr int kTileVectors = kVectorBytes == 64 ? 4 : 2;
 
 template <class T, int kVectors>
 EDGEWISE_INLINE void multiply_tile(const Product& product, int64_t row, int64_t column) {
@@ -28,26 +29,42 @@ EDGEWISE_INLINE void multiply_tile(const Product& product, int64_t row, int64_t 
       unrolled<kVectors>([&](int j) EDGEWISE_LAMBDA { sums[i][j] += value * factors[j]; });
     });
   }
+  // Only the last vector can be short.
+  const int64_t last = product.columns - column - ((kVectors - 1) * kLanes<T>);
   unrolled<kTileRows>([&](int i) EDGEWISE_LAMBDA {
     if (row + i >= product.rows) return;
+    if (product.addend != nullptr) {
+      const T* addend = static_cast<const T*>(product.addend[row + i]) + column;
+      unrolled<kVectors>([&](int j) EDGEWISE_LAMBDA {
+        sums[i][j] += load_first(addend + (j * kLanes<T>), j == kVectors - 1 ? last : kLanes<T>);
+      });
+    }
+    T* out = static_cast<T*>(product.out[row + i]) + column;
     unrolled<kVectors>([&](int j) EDGEWISE_LAMBDA {
-      const int64_t first = column + (j * kLanes<T>);
-      T* out = static_cast<T*>(product.out[row + i]) + first;
-      if (product.adds) sums[i][j] += load_first(out, product.columns - first);
-      store_first(out, sums[i][j], product.columns - first);
+      store_first(out + (j * kLanes<T>), sums[i][j], j == kVectors - 1 ? last : kLanes<T>);
     });
   });
+}
+
+/// A tile of kVectors, or of fewer if the columns end sooner.
+template <class T, int kVectors>
+EDGEWISE_INLINE void multiply_up_to(const Product& product, int64_t row, int64_t column) {
+  if constexpr (kVectors > 1) {
+    if (column + ((kVectors - 1) * kLanes<T>) >= product.columns) {
+      multiply_up_to<T, kVectors - 1>(product, row, column);
+      return;
+    }
+  }
+  multiply_tile<T, kVectors>(product, row, column);
 }
 
 /// A copy of `product`, so that the compiler knows that no store changes it.
 template <class T>
 void multiply_tiles(const Product product) {
   for (int64_t row = 0; row < product.rows; row += kTileRows) {
-    int64_t column = 0;
-    for (; column + kLanes<T> < product.columns; column += 2 * kLanes<T>) {
-      multiply_tile<T, 2>(product, row, column);
+    for (int64_t column = 0; column < product.columns; column += kTileVectors * kLanes<T>) {
+      multiply_up_to<T, kTileVectors>(product, row, column);
     }
-    if (column < product.columns) multiply_tile<T, 1>(product, row, column);
   }
 }
 

@@ -18,7 +18,7 @@ struct Product {
   const void* right;  // whole vectors are loaded, so each of its rows is padded to the widest
   std::int64_t stride;
   void* const* out;
-  bool adds;  // to what `out` holds
+  const void* const* addend;  // null, or a row to add to each of `out`, which may be that itself
 };
 
 template <Isa>

@@ -111,11 +111,11 @@ std::vector<Line> transposed(const Term<T>& term, int64_t out) {
   return memory;
 }
 
-/// Where each of some `rows` of a matrix starts.
+/// Where each of some `rows` of a matrix starts, if there is a matrix.
 template <class Pointer, class T>
 std::array<Pointer, kStepRows> starts_of(T* matrix, int64_t stride, Range rows) {
   std::array<Pointer, kStepRows> starts{};
-  for (int64_t row = rows.begin; row < rows.end; ++row) {
+  for (int64_t row = rows.begin; row < rows.end && matrix != nullptr; ++row) {
     starts[row - rows.begin] = matrix + (row * stride);
   }
   return starts;
@@ -132,18 +132,17 @@ void multiply_rows(const Context& context, const Shape& shape, const std::vector
     for (int64_t first = range.begin; first < range.end; first += kStepRows) {
       const Range rows{first, std::min(first + kStepRows, range.end)};
       const Range later{first + (2 * kStepRows), first + (3 * kStepRows)};
-      for (int64_t row = first; row < rows.end && addend != nullptr && addend != out; ++row) {
-        std::copy_n(addend + (row * addend_stride), shape.out, out + (row * shape.out));
-      }
       fetch_rows(addend, addend_stride, later);
       fetch_rows(out, shape.out, later);
       const auto results = starts_of<void*>(out, shape.out, rows);
-      for (std::size_t i = 0; i < terms.size(); ++i) {
+      const auto addends = starts_of<const void*>(addend, addend_stride, rows);
+      const void* const* added = addend == nullptr ? nullptr : addends.data();
+      for (std::size_t i = 0; i < terms.size(); ++i, added = results.data()) {
         const Term<T>& term = terms[i];
         fetch_rows(term.x, term.in, later);
         run_product({shape.dtype, rows.end - first, term.in, shape.out,
                      starts_of<const void*>(term.x, term.in, rows).data(), 1, weights[i].data(),
-                     padded<T>(shape.out), results.data(), addend != nullptr || i > 0});
+                     padded<T>(shape.out), results.data(), added});
       }
     }
   });
@@ -162,10 +161,10 @@ void add_weight_gradient(const Shape& shape, const Term<T>& term, const T* grad,
     fetch_rows(term.x, term.in, later);
     fetch_rows(grad, shape.out, later);
     const Range lines{step * kStepRows, std::min((step + 1) * kStepRows, shape.out)};
+    const auto totals = starts_of<void*>(sums, term.in, lines);
     run_product({shape.dtype, lines.end - lines.begin, count, term.in,
                  starts_of<const void*>(grad + (chunk.begin * shape.out), 1, lines).data(),
-                 shape.out, right, inputs.stride(), starts_of<void*>(sums, term.in, lines).data(),
-                 true});
+                 shape.out, right, inputs.stride(), totals.data(), totals.data()});
   }
 }
 
@@ -180,7 +179,7 @@ void write_input_gradient(const Shape& shape, const Term<T>& term, const T* grad
     fetch_rows(term.x_grad, term.in, later);
     run_product({shape.dtype, rows.end - first, shape.out, term.in,
                  starts_of<const void*>(grad, shape.out, rows).data(), 1, weight,
-                 padded<T>(term.in), starts_of<void*>(term.x_grad, term.in, rows).data(), false});
+                 padded<T>(term.in), starts_of<void*>(term.x_grad, term.in, rows).data(), nullptr});
   }
 }
 
@@ -247,7 +246,7 @@ class Gradients {
       if (bias_grad_ == nullptr) continue;
       const int64_t count = chunk.end - first;
       run_product({shape_.dtype, 1, count, shape_.out, &all, 1,
-                   grads.of(grad_ + (first * shape_.out), count), grads.stride(), &bias, true});
+                   grads.of(grad_ + (first * shape_.out), count), grads.stride(), &bias, &bias});
     }
     return sums;
   }

@@ -76,7 +76,7 @@ void multiply_range(const Typed& typed, const T* a, const T* matrices, bool tran
           results[i] = out + (((rows[i] * typed.blocks) + block) * typed.out);
         }
         run_product({typed.dtype, count, typed.in, typed.out, left.data(), 1,
-                     packed + (block * typed.in * stride), stride, results.data(), false});
+                     packed + (block * typed.in * stride), stride, results.data(), nullptr});
       }
     }
   }
@@ -129,7 +129,7 @@ void add_outer(const Typed& typed, const T* a, const T* b, T* out, OuterTask tas
         results[i] = out + ((line + i) * typed.out);
       }
       run_product({typed.dtype, lines, count, typed.out, left.data(), lines, packed_b, stride,
-                   results.data(), first > own.begin});
+                   results.data(), first > own.begin ? results.data() : nullptr});
     }
   }
 }
