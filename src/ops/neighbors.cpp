@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <forward_list>
 #include <numeric>
 #include <vector>
 
@@ -21,18 +22,34 @@ WeightArray weight_array(const Checker& check, const std::optional<Weights>& wei
           weights->values.bytes / size_of(weights->type)};
 }
 
-/// Few rows have an excluded edge. Marks in the host's memory spare the others a search.
-std::vector<std::uint8_t> mark_excluded_rows(Picker& picker) {
-  constexpr int64_t kMarksPerEdge = 16;
-  const int64_t wanted = std::min(kMarksPerEdge * picker.num_excluded, picker.graph.rows.count);
-  std::vector<std::uint8_t> marks(std::bit_ceil<std::uint64_t>(wanted));
-  picker.marks = marks.data();
-  picker.marks_mask = marks.size() - 1;
-  for (int64_t i = 0; i < picker.num_excluded; ++i) {
-    marks[mark_of(picker, picker.excluded[2 * i])] = 1;
+/// The memory of a picker's ExcludedIndex. Both tables are mostly empty.
+class ExcludedTables {
+ public:
+  explicit ExcludedTables(Picker& picker)
+      : runs_(slots_for(kRunsPerEdge * picker.num_excluded, picker.graph.rows.count)),
+        bits_(slots_for(picker.num_excluded, (picker.graph.rows.edges / 64) + 1)) {
+    const ExcludedIndex index{runs_.data(), runs_.size() - 1, bits_.data(),
+                              (64 * bits_.size()) - 1};
+    for (int64_t i = 0; i < picker.num_excluded; ++i) {
+      const int64_t edge = picker.excluded[(2 * i) + 1];
+      bits_[(static_cast<std::uint64_t>(edge) & index.edge_mask) / 64] |= bit_of(edge);
+      ExcludedRun& run = runs_[static_cast<std::uint64_t>(picker.excluded[2 * i]) & index.row_mask];
+      const auto place = static_cast<std::uint32_t>(i);
+      run = {run.end == 0 ? place : run.begin, place + 1};
+    }
+    picker.index = index;
   }
-  return marks;
-}
+
+ private:
+  static constexpr int64_t kRunsPerEdge = 8;
+
+  static std::size_t slots_for(int64_t wanted, int64_t most) {
+    return std::bit_ceil<std::uint64_t>(std::min(wanted, most));
+  }
+
+  std::vector<ExcludedRun> runs_;
+  std::vector<std::uint64_t> bits_;
+};
 
 /// Turns the counts of each request, which follow a free slot, into offsets. Returns their sums.
 std::vector<int64_t> add_up(const Checker& check, std::span<const PickRequest> requests,
@@ -144,9 +161,10 @@ Picks pick_neighbors(const Context& context, const char* caller,
   picks.offsets = new_ids(check, allocate, DType::kInt64, slots);
   auto* const offsets = static_cast<int64_t*>(picks.offsets.data);
   int64_t* next = offsets;
-  std::vector<std::vector<std::uint8_t>> marks;
+  std::forward_list<ExcludedTables> tables;
   for (CountProblem& problem : problems) {
-    if (problem.picker.num_excluded > 0) marks.push_back(mark_excluded_rows(problem.picker));
+    const int64_t excluded = problem.picker.num_excluded;
+    if (excluded > 0 && excluded <= INT32_MAX) tables.emplace_front(problem.picker);
     problem.counts = next + 1;
     next += problem.num_seeds + 1;
     run(check, problem);

@@ -41,6 +41,11 @@ EDGEWISE_HOST_DEVICE inline bool uses_ranks(const Picker& picker) {
   return picker.weights.given || picker.num_excluded > 0;
 }
 
+/// One of 64 bits, by a number modulo 64.
+EDGEWISE_HOST_DEVICE inline std::uint64_t bit_of(int64_t number) {
+  return std::uint64_t{1} << (static_cast<std::uint64_t>(number) % 64);
+}
+
 // Floyd's method looks through its picks so far, at about this many for the cost of one draw.
 inline constexpr int64_t kComparisonsPerDraw = 8;
 
@@ -57,9 +62,6 @@ EDGEWISE_HOST_DEVICE inline void pick_distinct(Random& random, int64_t begin, in
     return;
   }
   // Floyd's method: one draw per pick. A bit for each place modulo 64 spares most comparisons.
-  const auto bit_of = [](int64_t place) {
-    return std::uint64_t{1} << (static_cast<std::uint64_t>(place) % 64);
-  };
   std::uint64_t taken = 0;
   for (int64_t done = 0; done < count; ++done) {
     const int64_t last = degree - count + done;
@@ -82,9 +84,20 @@ EDGEWISE_HOST_DEVICE inline double next_above(Random& random, double above, int6
   return above * (left == 1 ? variate : std::pow(variate, 1 / static_cast<double>(left)));
 }
 
-/// The place of a row among the picker's marks.
-EDGEWISE_HOST_DEVICE inline std::uint64_t mark_of(const Picker& picker, int64_t row) {
-  return static_cast<std::uint64_t>(row) & picker.marks_mask;
+/// Where the excluded edges of a row stand among the picker's pairs.
+EDGEWISE_HOST_DEVICE inline void find_excluded(const Picker& picker, int64_t row, int64_t& begin,
+                                               int64_t& end) {
+  const int64_t* pairs = picker.excluded;
+  begin = 0;
+  end = picker.num_excluded;
+  if (const ExcludedIndex& index = picker.index; index.runs != nullptr) {
+    const ExcludedRun run = index.runs[static_cast<std::uint64_t>(row) & index.row_mask];
+    begin = run.begin;
+    end = run.end;
+  }
+  if (begin == end || (pairs[2 * begin] == row && pairs[2 * (end - 1)] == row)) return;
+  begin = first_not(begin, end, [=](int64_t i) { return pairs[2 * i] < row; });
+  end = first_not(begin, end, [=](int64_t i) { return pairs[2 * i] == row; });
 }
 
 /// The edges of one node. A node that cannot be sampled has none, and a fault.
@@ -119,12 +132,7 @@ class Row {
     }
     begin_ = first;
     end_ = last;
-    if (picker.marks != nullptr && picker.marks[mark_of(picker, node)] == 0) return;
-    const int64_t* pairs = picker.excluded;
-    first_excluded_ =
-        first_not(0, picker.num_excluded, [=](int64_t i) { return pairs[2 * i] < node; });
-    last_excluded_ = first_not(first_excluded_, picker.num_excluded,
-                               [=](int64_t i) { return pairs[2 * i] == node; });
+    find_excluded(picker, node, first_excluded_, last_excluded_);
   }
 
   [[nodiscard]] EDGEWISE_HOST_DEVICE int64_t begin() const { return begin_; }
@@ -271,6 +279,10 @@ class Row {
   [[nodiscard]] EDGEWISE_HOST_DEVICE bool is_excluded(int64_t position) const {
     if (first_excluded_ == last_excluded_) return false;
     const int64_t edge = id_at(picker_->graph.edge_ids, position);
+    if (const ExcludedIndex& index = picker_->index; index.bits != nullptr) {
+      const std::uint64_t place = static_cast<std::uint64_t>(edge) & index.edge_mask;
+      if ((index.bits[place / 64] & bit_of(edge)) == 0) return false;
+    }
     const int64_t* edges = picker_->excluded + 1;
     if (num_excluded() <= kMostCompared) {
       bool found = false;
@@ -334,12 +346,16 @@ class Row {
   /// Uniform picks, each drawn again while it is excluded or a repeat. So a few excluded edges do
   /// not make a hub cost its degree. It fails only on edge ids that were overwritten.
   EDGEWISE_HOST_DEVICE bool redraw(Random& random, int64_t count, int64_t* out) const {
+    std::uint64_t taken = 0;  // as in `pick_distinct`
     for (int64_t done = 0, tries = 0; done < count; ++tries) {
       if (tries == kMostRedraws) return false;
       const int64_t position = begin_ + random.below(end_ - begin_);
       bool is_refused = is_excluded(position);
-      for (int64_t i = 0; i < done && !replaces(); ++i) is_refused |= out[i] == position;
+      if ((taken & bit_of(position)) != 0 && !replaces()) {
+        for (int64_t i = 0; i < done; ++i) is_refused |= out[i] == position;
+      }
       if (is_refused) continue;
+      taken |= bit_of(position);
       out[done++] = position;
       tries = -1;
     }

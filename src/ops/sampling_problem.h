@@ -16,6 +16,22 @@ struct WeightArray {
   int64_t size;
 };
 
+/// Some of the pairs of excluded edges, by their places.
+struct ExcludedRun {
+  std::uint32_t begin;
+  std::uint32_t end;
+};
+
+/// What spares the CPU most searches among the excluded edges. Its arrays may be null.
+struct ExcludedIndex {
+  /// By a row's id & `row_mask`: the run that holds the pairs of all such rows.
+  const ExcludedRun* runs;
+  std::uint64_t row_mask;
+  /// By an edge's id & `edge_mask`: a bit that is set if such an edge is excluded.
+  const std::uint64_t* bits;
+  std::uint64_t edge_mask;
+};
+
 /// The rows of an adjacency, and how to pick from them. See PickRule.
 struct Picker {
   Neighbours graph;
@@ -26,9 +42,7 @@ struct Picker {
   Ids tag_offsets;
   const int64_t* excluded;
   int64_t num_excluded;
-  /// Null, or a byte for each row modulo `marks_mask` + 1, which is 0 if no such row is excluded.
-  const std::uint8_t* marks = nullptr;
-  std::uint64_t marks_mask = 0;
+  ExcludedIndex index = {};
 };
 
 /// What stands in place of the count of a row that cannot be sampled.

@@ -22,7 +22,7 @@ class PlainRows {
   PlainRows(const Picker& picker, Ids seeds)
       : picker_(picker), seeds_(static_cast<const Id*>(seeds.data)) {}
 
-  /// The positions of the edges of a seed before `end`. False if the row is not a plain one.
+  /// The positions of the edges of a seed before `end`. False if the row is at fault.
   bool find(int64_t seed, int64_t end, Range& edges) const {
     const Rows& rows = picker_.graph.rows;
     const auto* offsets = static_cast<const Id*>(rows.offsets.data);
@@ -35,9 +35,15 @@ class PlainRows {
     }
     const int64_t node = seeds_[seed];
     if (!in_range(node, rows.count)) return false;
-    if (picker_.marks != nullptr && picker_.marks[mark_of(picker_, node)] != 0) return false;
     edges = {offsets[node], offsets[node + 1]};
     return edges.begin >= 0 && edges.begin <= edges.end && edges.end <= rows.edges;
+  }
+
+  /// How many of a seed's edges are excluded.
+  [[nodiscard]] int64_t excluded(int64_t seed) const {
+    Range pairs{};
+    find_excluded(picker_, seeds_[seed], pairs.begin, pairs.end);
+    return pairs.end - pairs.begin;
   }
 
  private:
@@ -52,9 +58,11 @@ void count_as(const CountProblem& problem, Range seeds) {
   int64_t* const counts = problem.counts;
   for (int64_t seed = seeds.begin; seed < seeds.end; ++seed) {
     Range edges{};
-    counts[seed] = rows.find(seed, seeds.end, edges)
-                       ? std::min(fanout, edges.end - edges.begin)
-                       : Row(problem.picker, id_at(problem.seeds, seed)).count();
+    if (!rows.find(seed, seeds.end, edges)) [[unlikely]] {
+      counts[seed] = Row(problem.picker, id_at(problem.seeds, seed)).count();
+    } else {
+      counts[seed] = std::clamp<int64_t>(edges.end - edges.begin - rows.excluded(seed), 0, fanout);
+    }
   }
 }
 
@@ -81,7 +89,7 @@ void pick_as(const PickProblem& problem, Range seeds) {
     const int64_t slot = slots[seed];
     const int64_t count = slots[seed + 1] - slot;
     Range edges{};
-    if (!rows.find(seed, seeds.end, edges) || slot + fanout > end ||
+    if (!rows.find(seed, seeds.end, edges) || rows.excluded(seed) > 0 || slot + fanout > end ||
         count != std::min(fanout, edges.end - edges.begin)) [[unlikely]] {
       std::array<int64_t, kMostFanout> ranks;  // NOLINT(*-member-init)
       Row(problem.picker, id_at(problem.seeds, seed))
@@ -106,8 +114,7 @@ void pick_as(const PickProblem& problem, Range seeds) {
 
 bool is_small_uniform(const Picker& picker, Ids seeds) {
   return picker.choice == Choice::kDistinct && !picker.weights.given && picker.fanout > 0 &&
-         picker.fanout <= kMostFanout && (picker.num_excluded == 0 || picker.marks != nullptr) &&
-         seeds.wide == picker.graph.nodes.wide;
+         picker.fanout <= kMostFanout && seeds.wide == picker.graph.nodes.wide;
 }
 
 void count_uniformly(const CountProblem& problem, Range seeds) {
