@@ -27,6 +27,14 @@ struct SpmmOptions {
 void spmm(const Context& context, const Adjacency& adjacency, const Message& message, Reduce reduce,
           const View& out, const SpmmOptions& options = {});
 
+/// The sum that `spmm` makes on the sources, to the last bit, but from COO or CSC. So the backward
+/// pass through a small graph that is used once needs no sort. The lhs belongs to the destinations,
+/// and the rhs, if any, is one factor for each destination or edge.
+/// Returns false if `spmm` must do the work: on a GPU, in 16 bits, for edges that are not in id
+/// order, and for hubs, large sizes, and rows that are not three or more whole vectors.
+bool spmm_unsorted(const Context& context, const Adjacency& adjacency, const Message& message,
+                   const View& out, const std::optional<View>& scale = {});
+
 /// The adjoint of max and min: zeroes `out`, then adds `values[r, c]` to
 /// `out[winners[r, c], columns[c]]` wherever the winner is not -1.
 /// `columns` is int64 and defaults to the identity. `out` has the accumulator type of `values`.

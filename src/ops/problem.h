@@ -73,6 +73,23 @@ struct SpmmProblem {
   bool wide_winners;
 };
 
+/// A sum of rows, each times a factor, along edges in the order of their ids. Without offsets in
+/// `rows`, the sender of an edge is in `senders`.
+struct PushProblem {
+  DType dtype;
+  Rows rows;
+  Ids senders;
+  Ids receivers;
+  const void* values;
+  int64_t num_senders;
+  int64_t width;
+  const void* factors;  // may be null
+  bool has_edge_factors;
+  const void* scale;  // may be null
+  void* out;
+  int64_t num_receivers;
+};
+
 struct ScatterProblem {
   DType dtype;
   const void* values;

@@ -38,7 +38,6 @@ class _Aggregate(Op):
         onto: str,
     ) -> Tensor:
         out = self.allocate(layouts, features, onto)
-        adjacency = gathering(layouts, GROUPED_BY[onto], features, weight is not None)
         far = _OTHER_END[onto]
         factor, target = weight, "e"
         if far_power == -1 and out.dtype == torch.float16:
@@ -53,6 +52,12 @@ class _Aggregate(Op):
         message = native_message(features, factor, "copy" if factor is None else "mul", far, target)
         reducer = REDUCERS["mean" if near_power == -1 else "sum"]
         scale = None if near_power in (0, -1) else layouts.degree_power(onto, near_power, out.dtype)
+        if onto == "u" and near_power != -1 and addend is None and _may_skip_sort(layouts):
+            layouts.skipped_sort = True
+            unsorted = layouts.native(layouts.origin)
+            if core.spmm_unsorted(context(out), unsorted, message, (out, scale)):
+                return out
+        adjacency = gathering(layouts, GROUPED_BY[onto], features, weight is not None)
         core.spmm(
             context(out), adjacency, message, reducer, out, (scale, dense(addend), None, None)
         )
@@ -111,6 +116,11 @@ class _Aggregate(Op):
 
 
 aggregate = _Aggregate()
+
+
+def _may_skip_sort(layouts: Layouts) -> bool:
+    """Whether this is the first sum onto the sources. A sampled block sees no other."""
+    return not (layouts.skipped_sort or "csr" in layouts.formats or layouts.device.type != "cpu")
 
 
 def scale_by_degree(layouts: Layouts, features: Tensor, side: str, power: float) -> Tensor:

@@ -74,6 +74,8 @@ class Layouts:
     in_id_order: frozenset[str] = frozenset()
     # What keeps host memory pinned for as long as this lives.
     pins: tuple[object, ...] = ()
+    # Whether a sum onto the sources has tried to do without CSR. The next one makes it.
+    skipped_sort = False
     # The result of `as_inputs`, once it has been asked for.
     _inputs: tuple[Tensor, Tensor] | None = None
     # The inputs whose lengths stand for `sizes`.

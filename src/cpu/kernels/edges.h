@@ -12,6 +12,9 @@ constexpr int64_t kCacheLine = 64;
 /// A long sum adds up parts of this many terms. Added one by one, the millions of messages of a hub
 /// would lose their last digits to a total that has grown large.
 constexpr int64_t kTermsInPart = 4096;
+/// SpMM sums so many vectors of a row at once. In a narrower tile it sums alternate edges apart.
+constexpr int kMostTileVectors = 8;
+constexpr int kMostAlternatingVectors = 2;
 
 /// Asks for `count` elements, which must be at least one.
 template <class T>

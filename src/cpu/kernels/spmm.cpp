@@ -12,8 +12,6 @@ enum List : std::uint8_t { kLhs, kRhs };
 /// may span several. kGeneral chooses at run time.
 enum class Form : std::uint8_t { kCopy, kScale, kHeads, kGeneral };
 
-constexpr int kMostTileVectors = 8;
-
 /// kExtreme is the maximum or minimum alone, and kSelect also finds the edges that won.
 enum class Fold : std::uint8_t { kSum, kExtreme, kSelect };
 
@@ -133,7 +131,7 @@ EDGEWISE_INLINE void store_tile(T* out, const Vec<T>* values, int64_t size) {
 template <class T, Form kForm, int kVectors>
 EDGEWISE_INLINE void add_part(const Task& task, const Tile& tile, int64_t row, Range edges,
                               Vec<T>* sums) {
-  constexpr bool kAlternates = kVectors <= 2;
+  constexpr bool kAlternates = kVectors <= kMostAlternatingVectors;
   Vec<T> others[kVectors];
   unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { sums[k] = others[k] = Vec<T>{}; });
   const auto add = [&](int k, Vec<T> value) EDGEWISE_LAMBDA {

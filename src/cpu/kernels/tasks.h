@@ -34,6 +34,11 @@ void spmm_rows(const SpmmProblem& problem, const Operands& operands, const Sourc
 template <Isa>
 void spmv_rows(const SpmmProblem& problem, const Operands& operands, Range rows);
 
+/// `counts` is a 0 for each row of the output. Returns false where the sums would not be those of
+/// `spmm_rows` to the last bit.
+template <Isa>
+bool push_rows(const PushProblem& problem, std::int32_t* counts, Fault fault);
+
 /// For COO, `rows` is a range of positions.
 template <Isa>
 void sddmm_rows(const SddmmProblem& problem, const Operands& operands, const Source& out,
