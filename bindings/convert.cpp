@@ -79,9 +79,10 @@ void bind_convert(nb::module_& module) {
                unlocked(copy_rows, context_of(context), adjacency_of(compressed), view_of(rows),
                         view_of(out[0]), view_of(out[1]), view_of(out[2]));
              });
-  module.def("inverse_degrees", [](nb::handle context, nb::handle compressed, bool roots,
-                                   nb::handle out) {
-    unlocked(inverse_degrees, context_of(context), adjacency_of(compressed), roots, view_of(out));
+  module.def("inverse_degrees", [](nb::handle context, nb::handle adjacency, bool of_sources,
+                                   bool roots, nb::handle out) {
+    unlocked(inverse_degrees, context_of(context), adjacency_of(adjacency), of_sources, roots,
+             view_of(out));
   });
   module.def("order_by_community", [](nb::handle context, nb::handle adjacency, nb::handle order) {
     return unlocked(order_by_community, context_of(context), adjacency_of(adjacency),

@@ -27,10 +27,10 @@ std::int64_t measure_rows(const Context& context, const Adjacency& compressed, c
 void copy_rows(const Context& context, const Adjacency& compressed, const View& rows,
                const View& offsets, const View& nodes, const std::optional<View>& edge_ids);
 
-/// Writes one over the length of each row of a CSR or CSC adjacency, or over its square root if
-/// `roots`, to a column of float32 or float64. An empty row counts as one edge long. CPU only.
-void inverse_degrees(const Context& context, const Adjacency& compressed, bool roots,
-                     const View& out);
+/// Writes one over the degree of each source or destination, or over its square root if `roots`,
+/// to a column of float32 or float64. A node without edges counts as having one. CPU only.
+void inverse_degrees(const Context& context, const Adjacency& adjacency, bool of_sources,
+                     bool roots, const View& out);
 
 /// Writes the disjoint union of COO `parts` to the views of `coo`.
 void concatenate(const Context& context, std::span<const Adjacency> parts, const Adjacency& coo);

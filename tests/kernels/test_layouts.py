@@ -154,8 +154,11 @@ def test_an_unknown_instruction_set_is_refused():
 @pytest.mark.parametrize("power", [-1.0, -0.5])
 def test_powers_of_degrees_have_the_same_bits_from_any_format(idtype, dtype, power):
     ends = torch.arange(60).repeat_interleave(torch.arange(60)).to(idtype)
-    listed, grouped = (Layouts("coo", ends, ends.flip(0), None, 61, 62) for _ in range(2))
-    grouped.csr(), grouped.csc()
-    for side in "uv":
-        found = grouped.degree_power(side, power, dtype)
-        assert found.equal(listed.degree_power(side, power, dtype))
+    listed = Layouts("coo", ends, ends.flip(0), None, 61, 62)
+    by_rows = Layouts("csr", *Layouts(*listed.flatten()).csr(), 61, 62)
+    by_columns = Layouts("csc", *Layouts(*listed.flatten()).csc(), 61, 62)
+    for side, count in (("u", 61), ("v", 62)):
+        degrees = torch.bincount(ends, minlength=count).clamp(min=1)
+        expected = degrees.to(dtype).pow(power)[:, None]
+        for layouts in (listed, by_rows, by_columns):
+            assert layouts.degree_power(side, power, dtype).equal(expected)

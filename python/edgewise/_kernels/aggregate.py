@@ -51,13 +51,13 @@ class _Aggregate(Op):
                 factor = sddmm.native(layouts, weight, factor, "mul", "e", far)
         message = native_message(features, factor, "copy" if factor is None else "mul", far, target)
         reducer = REDUCERS["mean" if near_power == -1 else "sum"]
-        scale = None if near_power in (0, -1) else layouts.degree_power(onto, near_power, out.dtype)
         if onto == "u" and near_power != -1 and addend is None and _may_skip_sort(layouts):
             layouts.skipped_sort = True
-            unsorted = layouts.native(layouts.origin)
-            if core.spmm_unsorted(context(out), unsorted, message, (out, scale)):
+            outputs = out, _scale(layouts, onto, near_power, out.dtype)
+            if core.spmm_unsorted(context(out), layouts.native(layouts.origin), message, outputs):
                 return out
         adjacency = gathering(layouts, GROUPED_BY[onto], features, weight is not None)
+        scale = _scale(layouts, onto, near_power, out.dtype)
         core.spmm(
             context(out), adjacency, message, reducer, out, (scale, dense(addend), None, None)
         )
@@ -121,6 +121,11 @@ aggregate = _Aggregate()
 def _may_skip_sort(layouts: Layouts) -> bool:
     """Whether this is the first sum onto the sources. A sampled block sees no other."""
     return not (layouts.skipped_sort or "csr" in layouts.formats or layouts.device.type != "cpu")
+
+
+def _scale(layouts: Layouts, side: str, power: float, dtype: torch.dtype) -> Tensor | None:
+    """What the kernel multiplies each sum by. A mean needs nothing, since it counts as it goes."""
+    return None if power in (0, -1) else layouts.degree_power(side, power, dtype)
 
 
 def scale_by_degree(layouts: Layouts, features: Tensor, side: str, power: float) -> Tensor:

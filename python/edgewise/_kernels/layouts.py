@@ -291,12 +291,12 @@ class Layouts:
     def _real_power(self, side: str, power: float, dtype: torch.dtype) -> Tensor:
         name, like = GROUPED_BY[side], self._stored[1]
         is_usual = power in (-1, -0.5) and dtype in (torch.float32, torch.float64)
-        if not (is_usual and name in self.formats and converts_natively(like)):
+        if not (is_usual and converts_natively(like)) or name in self.compact:
             return _power(self.real_degrees(side), power, dtype)
-        # A minibatch uses these once, and torch's five ops would cost what its kernel does.
+        # A minibatch uses these once, and torch's ops would cost more than its kernel does.
         out = like.new_empty(self.count(side), 1, dtype=dtype)
-        rows = (FORMAT_CODES[name], *self.formats[name], self.num_src, self.num_dst)
-        core.inverse_degrees(context(out), rows, power == -0.5, out)
+        edges = self.native(name if name in self.formats else self.origin)
+        core.inverse_degrees(context(out), edges, side == "u", power == -0.5, out)
         return out
 
     def count_edges(self, side: str) -> Tensor:
