@@ -94,6 +94,9 @@ def in_onnxruntime(model, proto):
     return run
 
 
+OLDER_EXPORTER = {"dynamo": False} if torch.__version__ >= (2, 5) else {}
+
+
 def old_onnx(model, args):
     file, tensors = io.BytesIO(), _tensors(model, args)
     torch.onnx.export(
@@ -103,7 +106,7 @@ def old_onnx(model, args):
         input_names=list(tensors),
         dynamic_axes={name: [0] for name, each in tensors.items() if each.ndim},
         opset_version=18,
-        **({"dynamo": False} if torch.__version__ >= (2, 5) else {}),
+        **OLDER_EXPORTER,
     )
     return in_onnxruntime(model, onnx.load_from_string(file.getvalue()))
 

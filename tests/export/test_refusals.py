@@ -1,5 +1,7 @@
 """What a program cannot hold is refused by name, and never traced as the example's answer."""
 
+import io
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -7,7 +9,7 @@ from torch.testing import assert_close
 import dgl
 import dgl.function as fn
 import export_routes as routes
-from compilers import jit_trace
+from compilers import jit_script, jit_trace, require_torchscript
 from export_routes import Call
 from exported_programs import batches, graph
 
@@ -81,6 +83,38 @@ def test_the_tracer_of_torchscript_names_the_way_to_pass_a_graph():
         with pytest.raises(dgl.DGLError, match=r"^torch\.jit\.trace .*OnTensors"):
             jit_trace(function, args)
     assert_close(jit_trace(lambda x: x * repr(g).count("Graph"), x)(x), x)
+
+
+def test_the_older_onnx_exporter_names_the_way_to_pass_a_graph():
+    require_torchscript()
+    g, x = graph(5, 9), torch.randn(5, 4)
+    for model, args, kind in [
+        (dgl.nn.SAGEConv(4, 2, "mean"), (g, x), "DGLGraph"),
+        (Call(lambda blocks, x: x), ([dgl.to_block(g)], x), "DGLBlock"),
+        (Call(lambda a, x: a @ x), (g.adj(), x), "SparseMatrix"),
+        (Call(lambda x: dgl.knn_graph(x, 2)), (x,), "DGLGraph"),
+    ]:
+        with pytest.raises(dgl.DGLError, match=f"no {kind}. Export dgl.export.OnTensors"):
+            torch.onnx.export(model, args, io.BytesIO(), **routes.OLDER_EXPORTER)
+    with pytest.raises(RuntimeError, match="unsupported type: object"):
+        torch.onnx.export(
+            Call(lambda other, x: x), (object(), x), io.BytesIO(), **routes.OLDER_EXPORTER
+        )
+
+
+@pytest.mark.parametrize(
+    "layer", [dgl.nn.GraphConv(4, 2), dgl.nn.GATConv(4, 2, 2), dgl.nn.SumPooling()]
+)
+def test_the_script_compiler_names_the_way_round(layer):
+    require_torchscript()
+    with pytest.raises(dgl.DGLError, match=r"^torch\.jit\.script .*DGLGraph.*torch\.export"):
+        jit_script(torch.nn.Sequential(layer))
+
+
+def test_a_module_that_only_holds_a_graph_can_be_scripted():
+    module, x = torch.nn.Linear(4, 2), torch.randn(5, 4)
+    module.graph = graph(5, 9)
+    assert_close(jit_script(module)(x), module(x))
 
 
 def test_onnx_asks_for_the_eigenvalue():

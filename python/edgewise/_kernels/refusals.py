@@ -12,6 +12,7 @@ from types import FrameType
 from typing import NoReturn
 
 from edgewise._kernels.torch_private import (
+    ON_TENSORS,
     is_called_by_jit_trace,
     is_dynamo_tracing,
     is_traced_otherwise,
@@ -91,8 +92,7 @@ def explain_to_jit_trace(value: object) -> None:
     if not is_dynamo_tracing() and is_called_by_jit_trace(_own_frames()[-1]):
         raise DGLError(
             f"torch.jit.trace takes and returns only tensors, and no {type(value).__name__}. "
-            "Trace dgl.export.OnTensors(model, *args) on the values of "
-            "dgl.export.named_tensors(model, *args), or use torch.export.export."
+            f"Trace {ON_TENSORS}, or use torch.export.export."
         )
 
 

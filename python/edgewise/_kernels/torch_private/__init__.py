@@ -70,6 +70,7 @@ from edgewise._kernels.torch_private.subclasses import (
     tensor_without_memory,
     without_overrides,
 )
+from edgewise._kernels.torch_private.torchscript import ON_TENSORS
 from edgewise._kernels.torch_private.tracers import (
     any_size,
     argument_types,

@@ -7,6 +7,7 @@ from typing import Any
 from torch.fx._pytree import register_pytree_flatten_spec
 from torch.utils import _pytree as pytree
 
+from edgewise._kernels.torch_private.torchscript import refuse_in_torchscript
 from edgewise.errors import DGLError
 
 
@@ -31,6 +32,7 @@ def register_container(
             raise DGLError(f"This program was traced with {expected.context}, but got {context}.")
         return parts
 
+    refuse_in_torchscript(kind)
     register_pytree_flatten_spec(kind, flatten_as)
     pytree.register_pytree_node(
         kind,
