@@ -78,6 +78,20 @@ struct BinWalk {
   }
 };
 
+/// Bins that follow each other along the last axis, in one image of the cell.
+struct BinRun {
+  Bin first;
+  int64_t count;
+  /// The key of point 0 in that image, and how far the image lies from the cell.
+  int64_t image;
+  Vector offset;
+
+  [[nodiscard]] EDGEWISE_HOST_DEVICE bool holds(const Bin& bin) const {
+    return bin.at[0] == first.at[0] && bin.at[1] == first.at[1] &&
+           static_cast<std::uint64_t>(bin.at[2] - first.at[2]) < static_cast<std::uint64_t>(count);
+  }
+};
+
 /// A product that is not fused with the sum after it, so that all devices round alike.
 template <class Real>
 EDGEWISE_HOST_DEVICE Real unfused_product(Real a, Real b) {
@@ -154,6 +168,17 @@ struct CellList {
   template <class Visit>
   EDGEWISE_HOST_DEVICE void for_candidates(const SetOfPoints& set, const Vector& low,
                                            const Vector& high, const Visit& visit) const {
+    for_runs(set, low, high, [&](const BinRun& run) {
+      for_members(set, run, [&](const Member& member) {
+        visit((member.id << set.bins->id_bit) + run.image, member.position.plus(1, run.offset));
+      });
+    });
+  }
+
+  /// Calls `visit` for each run of the bins in which `for_candidates` looks.
+  template <class Visit>
+  EDGEWISE_HOST_DEVICE void for_runs(const SetOfPoints& set, const Vector& low, const Vector& high,
+                                     const Visit& visit) const {
     const Bins& own = *set.bins;
     const Vector* basis = own.lattice.basis;
     const BinWalk first_y(set, low, high, 1);
@@ -168,9 +193,7 @@ struct CellList {
           const Vector offset = column.plus(static_cast<double>(z.image), basis[2]);
           const int64_t image =
               own.home_key + (direction() * (steps + (z.image * own.key_steps[2])));
-          for_members(set, {{x.bin, y.bin, z.bin}}, z.run(), [&](const Member& member) {
-            visit((member.id << own.id_bit) + image, member.position.plus(1, offset));
-          });
+          visit(BinRun{{{x.bin, y.bin, z.bin}}, z.run(), image, offset});
         }
       }
     }
@@ -240,22 +263,17 @@ struct CellList {
     return static_cast<T*>(out.shifts) + (pair * problem.size);
   }
 
-  /// Calls `visit` for the points in `count` bins along the last axis, from `first` on.
+  /// Calls `visit` for the points in a `run`.
   template <class Visit>
-  EDGEWISE_HOST_DEVICE void for_members(const SetOfPoints& set, const Bin& first, int64_t count,
+  EDGEWISE_HOST_DEVICE void for_members(const SetOfPoints& set, const BinRun& run,
                                         const Visit& visit) const {
     const int64_t* starts = slot_starts + set.first_slot;
-    int64_t slot = set.slot_of(first);
-    for (int64_t left = count; left > 0; slot = 0) {  // The slots may wrap around once.
+    int64_t slot = set.slot_of(run.first);
+    for (int64_t left = run.count; left > 0; slot = 0) {  // The slots may wrap around once.
       const int64_t last = slot + left <= set.slot_mask ? slot + left : set.slot_mask + 1;
       const Member* end = members + starts[last];
       for (const Member* member = members + starts[slot]; member < end; ++member) {
-        const int64_t* bin = member->bin.at;
-        // Other bins share these slots.
-        if (bin[0] == first.at[0] && bin[1] == first.at[1] &&
-            static_cast<std::uint64_t>(bin[2] - first.at[2]) < static_cast<std::uint64_t>(count)) {
-          visit(*member);
-        }
+        if (run.holds(member->bin)) visit(*member);  // Other bins share these slots.
       }
       left -= last - slot;
     }

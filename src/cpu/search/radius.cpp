@@ -15,6 +15,8 @@ namespace {
 
 // The points that one task searches around.
 constexpr int64_t kChunk = 256;
+// With fewer points in a cell, sorting its images costs more than sorting their neighbours.
+constexpr int64_t kLeastInOrder = 4;
 // What placing a point and preparing a cell cost, in elements.
 constexpr int64_t kPointCost = 200;
 constexpr int64_t kCellCost = 2000;
@@ -108,10 +110,32 @@ class Searcher {
       }
     }
     candidates_.reset(points[0].position, set.bins->inner, set.bins->outer);
-    list_.for_candidates(set, low, high, [&](int64_t key, const Vector& position) {
-      candidates_.add(key, position);
-    });
+    const std::span all(list_.members + set.first, set.count);
+    if (set.count >= kLeastInOrder && all.front().bin == all.back().bin) {
+      gather_in_order(set, all, low, high);
+    } else {
+      list_.for_candidates(set, low, high, [&](int64_t key, const Vector& position) {
+        candidates_.add(key, position);
+      });
+    }
     if (found_.size() < candidates_.size()) found_.resize(2 * candidates_.size());
+  }
+
+  /// For a set that is `all` in one bin, as a small crystal is. Its candidates are taken in the
+  /// order of their keys, so that the neighbours of a point need no sort.
+  void gather_in_order(const SetOfPoints& set, std::span<const Member> all, const Vector& low,
+                       const Vector& high) {
+    images_.clear();
+    list_.for_runs(set, low, high, [&](const BinRun& run) {
+      if (run.holds(all.front().bin)) images_.push_back(run);
+    });
+    std::ranges::sort(images_, {}, &BinRun::image);
+    for (const Member& member : all) {
+      const int64_t key = member.id << set.bins->id_bit;
+      for (const BinRun& run : images_) {
+        candidates_.add(key + run.image, member.position.plus(1, run.offset));
+      }
+    }
   }
 
   std::span<const int64_t> neighbours(const Bins& bins, const Member& point) {
@@ -140,6 +164,7 @@ class Searcher {
   const CellList<T>& list_;
   int64_t* counts_;
   Candidates candidates_;
+  std::vector<BinRun> images_;
   std::vector<int64_t> found_;
   std::vector<std::pair<T, int64_t>> measured_;
 };

@@ -13,6 +13,10 @@ namespace edgewise::cpu {
 /// Writes distinct `keys` that are not negative to `out`, in ascending order.
 inline void sort_keys(std::span<const std::int64_t> keys, std::int64_t* out) {
   constexpr std::size_t kMostCounted = 400;
+  if (std::ranges::is_sorted(keys)) {
+    std::ranges::copy(keys, out);
+    return;
+  }
   std::int64_t all_bits = 0;
   for (const std::int64_t key : keys) all_bits |= key;  // NOLINT(bugprone-signed-bitwise)
   if (keys.size() > kMostCounted || all_bits > std::numeric_limits<std::int32_t>::max()) {
