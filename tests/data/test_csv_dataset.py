@@ -258,6 +258,19 @@ def test_entries_may_be_merged_from_others(load):
     assert load("n: &n {file_name: nodes.csv}\n" + meta)[0].num_nodes() == 2
 
 
+def test_names_that_differ_only_in_their_spaces_are_other_nodes(load):
+    nodes = "node_id,x\nApple,1\nApple ,2\n Apple,3\n"
+    g = load(nodes=nodes, edges="src_id,dst_id\nApple , Apple\nApple,Apple \n")[0]
+    assert g.ndata["x"].tolist() == [3, 1, 2]
+    assert pairs(g) == [[2, 0], [1, 2]]
+
+
+@pytest.mark.parametrize("ids", ["a\nb \na\n", "1\n2\n 1\n"])
+def test_spaces_excuse_no_other_repeated_id(load, ids):
+    with pytest.raises(DGLError, match=r"row 4: .* unique"):
+        load(nodes=f"node_id\n{ids}")
+
+
 def test_two_single_spaces_are_an_empty_cell(load):
     [g] = load(META + 'separator: " "', nodes="node_id x y\n0  2\n1 3 4\n", edges="src_id dst_id\n")
     assert (g.ndata["x"].isnan().tolist(), g.ndata["y"].tolist()) == ([True, False], [2, 4])

@@ -1,6 +1,7 @@
 """One file of a CSV data set: its ids, and its features as a parser makes them."""
 
 import contextlib
+import dataclasses
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -26,9 +27,11 @@ class File:
     `ids` are the columns for `id_fields`. `graph_column` is None if the file has none.
     """
 
-    def __init__(self, folder: Path, meta: Meta, entry: Graphs, id_fields: Sequence[str]) -> None:
-        self._meta = meta
-        table, self._is_as_named = _open(folder / entry.file_name, meta, id_fields)
+    def __init__(
+        self, folder: Path, meta: Meta, entry: Graphs, id_fields: Sequence[str], keeps_spaces: bool
+    ) -> None:
+        self._meta, self.keeps_spaces = meta, keeps_spaces
+        table, self._is_as_named = _open(folder / entry.file_name, meta, id_fields, keeps_spaces)
         self._table = table
         self.ids = [
             field if field in table.columns else table.require(field) for field in id_fields
@@ -129,14 +132,17 @@ def _are_large_integers_with_gaps(values: Tensor) -> bool:
     return known.equal(known.round()) and not known.equal(known.float().double())
 
 
-def _open(path: Path, meta: Meta, id_fields: Sequence[str]) -> tuple[Table, bool]:
+def _open(
+    path: Path, meta: Meta, id_fields: Sequence[str], keeps_spaces: bool
+) -> tuple[Table, bool]:
     """The table, and whether it has the separator that meta.yaml names.
 
     A spreadsheet may have saved the file with another.
     """
     needed = len(set(id_fields))
-    as_named = Dialect(meta.separator, meta.decimal, meta.encoding, _SETTING, usual_decimal=".")
+    found = Dialect(None, meta.decimal, meta.encoding, _SETTING, keeps_spaces=keeps_spaces)
+    as_named = dataclasses.replace(found, separator=meta.separator, usual_decimal=".")
     if (table := Table(path, as_named, id_fields, needed)).recognised:
         return table, True
-    table = Table(path, Dialect(None, meta.decimal, meta.encoding, _SETTING), id_fields, needed)
+    table = Table(path, found, id_fields, needed)
     return table, table.separator == meta.separator

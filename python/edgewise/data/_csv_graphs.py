@@ -1,6 +1,7 @@
 """Joins the files of a CSV data set into graphs."""
 
 import contextlib
+import functools
 from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,12 +30,30 @@ def read_graphs(
     graph_parser: Parser | None = None,
 ) -> tuple[list[DGLGraph], dict[str, Tensor]]:
     """The graphs, and their own features with a row for each."""
+    parsers = node_parser, edge_parser, graph_parser
+    try:
+        return _read_graphs(folder, meta, *parsers, keeps_spaces=False)
+    except _RepeatedNameError:  # "Apple" and "Apple " may be two nodes, as they are to DGL.
+        return _read_graphs(folder, meta, *parsers, keeps_spaces=True)
+
+
+class _RepeatedNameError(DGLError):
+    """Two nodes have one id, which is no number, once the spaces around it are dropped."""
+
+
+def _read_graphs(
+    folder: Path,
+    meta: Meta,
+    node_parser: NodeParsers | None,
+    edge_parser: EdgeParsers | None,
+    graph_parser: Parser | None,
+    keeps_spaces: bool,
+) -> tuple[list[DGLGraph], dict[str, Tensor]]:
+    open_file = functools.partial(File, folder, meta, keeps_spaces=keeps_spaces)
     node_parsers = _by_type(node_parser, [e.ntype for e in meta.node_data], "ndata_parser")
     edge_parsers = _by_type(edge_parser, [e.etype for e in meta.edge_data], "edata_parser")
-    node_files = {e.ntype: File(folder, meta, e, [e.node_id_field]) for e in meta.node_data}
-    edge_files = {
-        e.etype: File(folder, meta, e, [e.src_id_field, e.dst_id_field]) for e in meta.edge_data
-    }
+    node_files = {e.ntype: open_file(e, [e.node_id_field]) for e in meta.node_data}
+    edge_files = {e.etype: open_file(e, [e.src_id_field, e.dst_id_field]) for e in meta.edge_data}
     has_graphs = bool(meta.graph_data) or all(
         file.graph_column for file in (*node_files.values(), *edge_files.values())
     )
@@ -42,7 +61,7 @@ def read_graphs(
         file.read(node_parsers[ntype], has_graphs)
     data, items = {}, None
     if entry := meta.graph_data:
-        listed = File(folder, meta, entry, [entry.graph_id_field])
+        listed = open_file(entry, [entry.graph_id_field])
         listed.read(graph_parser, has_graphs)
         listed.refuse_footer()
         rows, [column] = listed.rows, listed.ids
@@ -126,7 +145,7 @@ class _Ids:
         elif sort and numbers is not None:
             self.order = numbers.argsort(kind="stable")
             numbers = numbers[self.order]
-        self._typed = typed[self.order]
+        self._typed, self.are_numbers = typed[self.order], numbers is not None
         self._numbers = numbers if numbers is not None and numbers.is_unique else None
 
     def __len__(self) -> int:
@@ -167,7 +186,10 @@ class _Nodes:
         self._last, self.last_has_edges = places[-1] if len(places) else -1, False
         keys = graph * len(self.ids) + places
         if (repeated := pd.Index(keys).duplicated()).any():
-            raise rows.error(repeated, column, "is the id of a node above. Ids must be unique.")
+            error = rows.error(repeated, column, "is the id of a node above. Ids must be unique.")
+            if self.ids.are_numbers or file.keeps_spaces:
+                raise error
+            raise _RepeatedNameError(error)
         order = np.argsort(keys)
         sizes = np.bincount(graph, minlength=len(graph_ids))
         self._keys, self._starts = pd.Index(keys[order]), sizes.cumsum() - sizes

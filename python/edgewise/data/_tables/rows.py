@@ -118,7 +118,8 @@ class RowReader:
 
         joined = {column: np.concatenate(parts) for column, parts in codes.items()}
         typed = numbering.texts()
-        stripped = np.array([name.strip() for name in typed], dtype=object)
+        keeps_spaces = self.file.dialect.keeps_spaces
+        stripped = np.array(typed if keeps_spaces else [*map(str.strip, typed)], dtype=object)
         if stripped.tolist() != typed:
             merged, stripped = pd.factorize(stripped)
             joined = {column: merged[each] for column, each in joined.items()}

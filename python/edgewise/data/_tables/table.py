@@ -65,7 +65,8 @@ class Table:
         if sheet.text.converted is None:
             self._refuse_other_formats(text)
         self.separator = sheet.text.dialect.mark or layout.sniff_separator(text, names, needed)
-        self._is_padded = self._dialect.separator != " " or not _has_single_spaces(text)
+        is_exact = self._dialect.separator == " " and _has_single_spaces(text)
+        self._is_padded = not (is_exact or self._dialect.keeps_spaces)
         rows = layout.first_rows(text, self.separator, self._is_padded)
         if not any(map(any, [*rows, sheet.header or []])):
             raise DGLError(f"{self.source} has no header: it is empty, or not a table.")

@@ -23,6 +23,7 @@ class Dialect:
     encoding: str | None = None
     setting: str = "--{} {}"  # how the user says such a thing, for messages
     usual_decimal: str | None = None  # settles only what `decimal` and a column leave open
+    keeps_spaces: bool = False  # whether those around an id are a part of it
 
     @property
     def mark(self) -> str | None:
