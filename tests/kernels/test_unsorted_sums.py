@@ -68,3 +68,32 @@ def test_an_id_that_was_overwritten_is_refused(end):
     g.edges()[end][5] = 10**9
     with pytest.raises(dgl.DGLError, match="out of range"):
         out.sum().backward()
+
+
+@pytest.mark.parametrize("width", [1, 33, 48, 64])
+@pytest.mark.parametrize("layout", ["coo", "csc"])
+@pytest.mark.parametrize(
+    "op",
+    [
+        lambda g, x, w, y: ops.copy_u_sum(g, x),
+        lambda g, x, w, y: ops.copy_u_mean(g, x),
+        lambda g, x, w, y: ops.u_mul_e_sum(g, x, w),
+        lambda g, x, w, y: ops.u_mul_e_mean(g, x, w),
+        lambda g, x, w, y: ops.u_div_e_sum(g, x, w),
+        lambda g, x, w, y: ops.u_dot_v(g, x, y),
+        lambda g, x, w, y: ops.u_mul_v(g, x, y),
+    ],
+)
+def test_the_ops_give_the_same_gradient_twice_too(backend, op, layout, width):
+    x, y = torch.randn(2, NODES, width, device=backend).unbind()
+    weight = torch.rand(700, 1, device=backend) + 1
+    first, second = gradients(graph_in(layout).to(backend), op, x, w=weight, y=y)
+    assert first.equal(second)
+
+
+def test_a_message_function_needs_no_sort_either():
+    g, x = graph_in("csc"), torch.randn(NODES, 64, requires_grad=True)
+    g.ndata["x"] = x
+    g.update_all(dgl.function.copy_u("x", "m"), dgl.function.mean("m", "mean"))
+    g.ndata["mean"].sum().backward()
+    assert "csr" not in g.formats()["created"]

@@ -11,6 +11,7 @@ from edgewise._kernels.layouts import GROUPED_BY, Layouts
 from edgewise._kernels.locality import gathering
 from edgewise._kernels.messages import native_message, sddmm, spmm
 from edgewise._kernels.op import Op, Saved
+from edgewise._kernels.unsorted import may_skip_sort, sum_unsorted
 
 _OTHER_END = {"u": "v", "v": "u"}
 
@@ -51,11 +52,14 @@ class _Aggregate(Op):
                 factor = sddmm.native(layouts, weight, factor, "mul", "e", far)
         message = native_message(features, factor, "copy" if factor is None else "mul", far, target)
         reducer = REDUCERS["mean" if near_power == -1 else "sum"]
-        if onto == "u" and near_power != -1 and addend is None and _may_skip_sort(layouts):
-            layouts.skipped_sort = True
-            outputs = out, _scale(layouts, onto, near_power, out.dtype)
-            if core.spmm_unsorted(context(out), layouts.native(layouts.origin), message, outputs):
-                return out
+        if (
+            onto == "u"
+            and near_power != -1
+            and addend is None
+            and may_skip_sort(layouts)
+            and sum_unsorted(layouts, message, out, _scale(layouts, onto, near_power, out.dtype))
+        ):
+            return out
         adjacency = gathering(layouts, GROUPED_BY[onto], features, weight is not None)
         scale = _scale(layouts, onto, near_power, out.dtype)
         core.spmm(
@@ -116,11 +120,6 @@ class _Aggregate(Op):
 
 
 aggregate = _Aggregate()
-
-
-def _may_skip_sort(layouts: Layouts) -> bool:
-    """Whether this is the first sum onto the sources. A sampled block sees no other."""
-    return not (layouts.skipped_sort or "csr" in layouts.formats or layouts.device.type != "cpu")
 
 
 def _scale(layouts: Layouts, side: str, power: float, dtype: torch.dtype) -> Tensor | None:
