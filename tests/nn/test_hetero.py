@@ -72,6 +72,24 @@ def test_a_result_may_be_changed_in_place():
     assert conv.mods["follows"].weight.grad is not None
 
 
+@pytest.mark.parametrize("sizes", [(4, 3), (4, 9)])
+@pytest.mark.parametrize(
+    "make",
+    [
+        nn.GraphConv,
+        lambda *sizes: nn.GraphConv(*sizes, bias=False),
+        lambda *sizes: nn.SAGEConv(*sizes, "mean"),
+        lambda *sizes: nn.SAGEConv(*sizes, "pool"),
+        lambda *sizes: nn.GATConv(*sizes, 2, bias=False),
+    ],
+)
+def test_a_change_in_place_gives_the_gradients_of_a_copy(make, sizes):
+    conv, x = nn.HeteroGraphConv({"follows": make(*sizes)}), features()["user"].requires_grad_()
+    leaves = [x, *conv.parameters()]
+    changed = torch.autograd.grad(conv(G, {"user": x})["user"].relu_().sum(), leaves)
+    close(changed, torch.autograd.grad(conv(G, {"user": x})["user"].relu().sum(), leaves))
+
+
 def test_mistakes_are_named():
     with pytest.raises(dgl.DGLError, match="aggregate must be one of"):
         convolution("median")

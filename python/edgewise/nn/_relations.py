@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.graph.dglgraph import DGLGraph
-from edgewise.nn._grouped import Group, Member, as_member, group_key
+from edgewise.nn._grouped import Attention, Group, Member, as_member, group_key
 from edgewise.structure.topology import Topology, topology_of
 
 # With more elements in its messages, a relation keeps the kernels busy on its own.
@@ -26,10 +27,16 @@ class Call(NamedTuple):
     kwargs: Mapping[str, object]
 
 
-def run_layers(
-    g: DGLGraph, calls: dict[int, Call], may_add: bool
-) -> dict[int, tuple[list[Tensor], int]]:
-    """For each node type that is reached, the layers' results and the number of those layers.
+class Parts(NamedTuple):
+    """What the layers give to one node type."""
+
+    tensors: list[Tensor]
+    layers: int
+    are_ours: bool  # whether nothing else has the tensors, so that a caller may change them
+
+
+def run_layers(g: DGLGraph, calls: dict[int, Call], may_add: bool) -> dict[int, Parts]:
+    """The layers' results for each node type that is reached.
 
     Args:
         g: The graph.
@@ -62,7 +69,20 @@ def run_layers(
             relation = g[schema.canonical_etypes[i]]
             out = call.layer(relation, (call.src, call.dst), *call.args, **call.kwargs)
             parts[schema.ends[i][1]].append(out)
-    return {i: (parts[i], len(ids)) for i, ids in schema.by_destination(list(calls)).items()}
+    results, grouped = {}, added | unfinished.keys()
+    for node_type, ids in schema.by_destination(list(calls)).items():
+        are_sums = len(parts[node_type]) < len(ids)
+        is_new = (
+            may_add and len(ids) == 1 and ids[0] not in grouped and _keeps_no_result(calls[ids[0]])
+        )
+        results[node_type] = Parts(parts[node_type], len(ids), are_sums or is_new)
+    return results
+
+
+def _keeps_no_result(call: Call) -> bool:
+    """Whether the layer returns a new tensor, which its backward pass does not read."""
+    member = None if call.args or is_tracing() else as_member(call.layer, call.kwargs)
+    return member is not None and not member.finish and not isinstance(member.kind, Attention)
 
 
 def _groups(topology: Topology, calls: dict[int, Call], may_add: bool) -> list[dict[int, Member]]:

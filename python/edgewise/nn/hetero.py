@@ -107,8 +107,8 @@ class HeteroGraphConv(nn.Module):
         parts = run_layers(g, calls, may_add=join in (_sum_reduce_func, _mean_reduce_func))
         results = {}
         for ntype, type_id in topology.schema.dst_ids.items():
-            tensors, layers = parts.get(type_id, ([], 0))
-            if len(tensors) < layers:  # Some are sums already, and ours to give away.
+            tensors, layers, are_ours = parts.get(type_id, ([], 0, False))
+            if are_ours:
                 total = tensors[0] if len(tensors) == 1 else _sum(tensors, ntype)
                 results[ntype] = total if join is _sum_reduce_func else total / layers
             elif tensors:
