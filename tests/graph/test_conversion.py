@@ -57,6 +57,14 @@ def test_networkx_round_trip(random_graph, assert_same_graph):
     assert_same_graph(dgl.from_networkx(converted, ["x"], ["w"], "id", g.idtype), g)
 
 
+@pytest.mark.parametrize("name", ["w", "key", "self", "u_for_edge"])
+def test_an_edge_attribute_may_have_any_name(name):
+    g = dgl.graph(([0, 0], [1, 1]))
+    g.edata[name] = torch.tensor([5, 7])
+    edges = g.to_networkx(edge_attrs=[name]).edges(keys=True, data=True)
+    assert list(edges) == [(0, 1, 0, {"id": 0, name: 5}), (0, 1, 1, {"id": 1, name: 7})]
+
+
 def test_networkx_nodes_are_sorted_and_undirected_edges_doubled():
     source = nx.Graph([("c", "a", {"w": 1.5}), ("a", "b", {"w": 2.5})])
     nx.set_node_attributes(source, {"a": [1, 2], "b": [3, 4], "c": [5, 6]}, "x")

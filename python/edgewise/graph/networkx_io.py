@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import networkx
 
 _Names = Sequence[str] | None
+# networkx's `add_edge` would not take these for the names of attributes.
+_ADD_EDGE = ("self", "u_for_edge", "v_for_edge", "key")
 
 
 def from_networkx(
@@ -166,7 +168,12 @@ def to_networkx(
     src, dst = flat.edges()
     converted = networkx.MultiDiGraph()
     converted.add_nodes_from(enumerate(nodes))
-    converted.add_edges_from(zip(src.tolist(), dst.tolist(), edges, strict=True))
+    triples = zip(src.tolist(), dst.tolist(), edges, strict=True)
+    if all(type(name) is str and name not in _ADD_EDGE for name in set().union(*edges)):
+        for u, v, record in triples:  # add_edges_from would look each edge up again.
+            converted.add_edge(u, v, **record)
+    else:
+        converted.add_edges_from(triples)
     return converted
 
 
