@@ -9,6 +9,15 @@ void bind_id_arrays(nb::module_& module) {
                                 nb::handle rows) {
     unlocked(lay_out_runs, context_of(context), view_of(lengths), view_of(offsets), view_of(rows));
   });
+  module.def(
+      "repeat_ids", [](nb::handle context, nb::handle values, nb::handle offsets, nb::handle out) {
+        unlocked(repeat_ids, context_of(context), view_of(values), view_of(offsets), view_of(out));
+      });
+  module.def("count_in_runs",
+             [](nb::handle context, nb::handle lengths, nb::handle rows, nb::handle counts) {
+               return unlocked(count_in_runs, context_of(context), view_of(lengths), view_of(rows),
+                               view_of(counts));
+             });
   module.def("has_empty_row", [](nb::handle context, nb::handle offsets) {
     return unlocked(has_empty_row, context_of(context), view_of(offsets));
   });

@@ -14,6 +14,14 @@ namespace edgewise {
 void lay_out_runs(const Context& context, const View& lengths, const View& offsets,
                   const View& rows);
 
+/// Writes each of the ids in `values` to the places of `out` from its offset up to the next.
+void repeat_ids(const Context& context, const View& values, const View& offsets, const View& out);
+
+/// Writes to `counts` how many of `rows` lie in each of the runs of these `lengths`. Returns false
+/// unless the rows come run by run.
+bool count_in_runs(const Context& context, const View& lengths, const View& rows,
+                   const View& counts);
+
 /// Whether two neighbours among the `offsets` of CSR or CSC are equal.
 bool has_empty_row(const Context& context, const View& offsets);
 

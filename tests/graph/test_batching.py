@@ -137,3 +137,19 @@ def test_features_of_any_kind_are_joined(last):
     joined = dgl.batch(graphs).ndata["x"]
     assert torch.equal(joined, torch.cat(features))
     assert joined.requires_grad == last.requires_grad
+
+
+@pytest.mark.parametrize("rows", [[], [0], [8], [2, 0, 1, 8, 3], [0, 1, 4, 4, 5]])
+def test_the_sizes_of_a_part_count_its_rows_in_each_graph(random_graph, rows):
+    batch = dgl.batch([random_graph(4, edges) for edges in (0, 3, 0, 0, 6, 0)])
+    part = batch.edge_subgraph(rows, relabel_nodes=False)
+    first = sum(row < 3 for row in rows)
+    assert part.batch_num_edges().tolist() == [0, first, 0, 0, len(rows) - first, 0]
+    weights = batch.edata["w"]
+    assert torch.allclose(dgl.sum_edges(part, "w")[1], weights[[r for r in rows if r < 3]].sum(0))
+
+
+@pytest.mark.parametrize("rows", [[3, 0], [0, 8, 2]])
+def test_a_part_whose_rows_mix_the_graphs_is_one_graph(random_graph, rows):
+    batch = dgl.batch([random_graph(4, 3), random_graph(4, 6)])
+    assert batch.edge_subgraph(rows, relabel_nodes=False).batch_num_edges().tolist() == [len(rows)]

@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 import torch
+from torch.testing import assert_close
 
 import dgl
 
@@ -72,3 +74,32 @@ def test_matrices():
     assert g.in_edges(1, "eid").tolist() == [0, 1, 2]
     assert g.inc("in").to_dense().tolist() == [[0, 0, 0, 1], [1, 1, 1, 0], [0, 0, 0, 0]]
     assert g.inc("both").to_dense().equal((g.inc("in") - g.inc("out")).to_dense())
+
+
+@pytest.mark.parametrize("spell", [int, np.int32, np.int64, torch.tensor])
+@pytest.mark.parametrize("stored", ["coo", "csr", "csc"])
+def test_one_node_gets_the_answers_of_a_list_of_it(random_graph, stored, spell):
+    made = random_graph(12, 30)
+    in_order = dgl.graph(made.edges(order="srcdst"), num_nodes=12)
+    for g in (made, in_order):
+        g = g.formats(stored).formats(["coo", "csr", "csc"])
+        for node in range(12):
+            for query in (g.in_edges, g.out_edges):
+                assert_close(query(spell(node), "all"), query([node], "all"))
+            assert_close(g.successors(spell(node)), g.out_edges([node])[1])
+            assert_close(g.predecessors(spell(node)), g.in_edges([node])[0])
+            assert g.in_degrees(spell(node)) == len(g.predecessors([node]))
+
+
+def test_the_answers_for_one_node_are_copies(diamond):
+    before = lists(diamond.out_edges(1, "all"))
+    for answer in (*diamond.out_edges(1, "all"), diamond.successors(1)):
+        answer.zero_()
+    assert lists(diamond.out_edges(1, "all")) == before
+
+
+@pytest.mark.parametrize("bad", [-1, 4, 2**70, True, 1.5, torch.tensor(-1), torch.tensor(True)])
+def test_one_bad_node_is_refused(diamond, bad):
+    for query in (diamond.successors, diamond.in_edges, diamond.out_degrees):
+        with pytest.raises(dgl.DGLError):
+            query(bad)

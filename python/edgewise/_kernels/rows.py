@@ -14,3 +14,10 @@ def copy_rows(layouts: Layouts, name: str, rows: Tensor) -> tuple[Tensor, Tensor
     out = indptr, rows.new_empty(count), rows.new_empty(count)
     core.copy_rows(*call, out)
     return out
+
+
+def repeat_ids(ids: Tensor, indptr: Tensor, count: int) -> Tensor:
+    """Each of the plain `ids` once for each edge of its row, which makes `count` in all."""
+    out = ids.new_empty(count)
+    core.repeat_ids(context(out), ids.contiguous(), indptr, out)
+    return out

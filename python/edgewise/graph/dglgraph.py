@@ -790,7 +790,7 @@ class DGLGraph:
         Returns:
             A vector of node ids, in which parallel edges give repeats.
         """
-        return queries.incident(self._graph, v, "v", etype, "predecessors")[0]
+        return queries.neighbours(self._graph, v, "v", etype, "predecessors")
 
     def successors(self, v: Ids, etype: Etype | None = None) -> Tensor:
         """The destination of each edge that leaves a node.
@@ -802,7 +802,7 @@ class DGLGraph:
         Returns:
             A vector of node ids, in which parallel edges give repeats.
         """
-        return queries.incident(self._graph, v, "u", etype, "successors")[1]
+        return queries.neighbours(self._graph, v, "u", etype, "successors")
 
     @overload
     def in_degrees(self, v: IdArray | All = ALL, etype: Etype | None = None) -> Tensor: ...

@@ -189,12 +189,15 @@ class _Draft:
     def keep_edges(self, type_id: int, kept: Tensor, src: Tensor, dst: Tensor) -> None:
         self.edge_frames[type_id] = self.edge_frames[type_id].take(kept)
         self._set_edges(type_id, src, dst)
-        if (old := self.edge_members.get(type_id)) is not None:
+        if (old := self.edge_members.get(type_id)) is None:
+            return
+        members, order = old.take_in_order(kept), None
+        if members is None:
             owners = gather_rows(old.owners(), kept)
             members, order = Membership.grouped_by(owners, old.counts.shape[0])
-            self.edge_members[type_id] = members
-            if order is not None:
-                self.reorder_edges(type_id, members, order)
+        self.edge_members[type_id] = members
+        if order is not None:
+            self.reorder_edges(type_id, members, order)
 
     def extend_batch(self, type_id: int, src: Tensor, dst: Tensor) -> None:
         """Give appended edges to the graphs of their ends. One between two ends the batch."""

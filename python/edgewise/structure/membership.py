@@ -102,6 +102,8 @@ class Membership:
 
     def grouping(self, ids: Tensor) -> Tensor | None:
         """The stable order that groups the rows `ids` by graph, or None if they already are."""
+        if self.take_in_order(ids) is not None:
+            return None
         owners = gather_rows(self.owners(), ids)
         return None if _ascend(owners) else _grouping(owners, self.counts.shape[0])
 
@@ -112,7 +114,20 @@ class Membership:
 
     def take(self, ids: Tensor) -> Membership:
         """The membership of the given rows."""
+        if (taken := self.take_in_order(ids)) is not None:
+            return taken
         return self.from_owners(gather_rows(self.owners(), ids), self.counts.shape[0])
+
+    def take_in_order(self, ids: Tensor) -> Membership | None:
+        """`take` in one native pass, or None unless the `ids` come graph by graph on the CPU."""
+        if self.scattered is not None or not (
+            is_plain(self.counts, ids) and converts_natively(ids)
+        ):
+            return None
+        counts = torch.empty_like(self.counts)
+        if core.count_in_runs(context(ids), self.counts.contiguous(), ids.contiguous(), counts):
+            return Membership(counts, ids.shape[0])
+        return None
 
     def extended(self, owners: Tensor) -> Membership:
         """The membership with more rows, which belong to `owners`."""

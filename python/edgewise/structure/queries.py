@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from numbers import Integral
 
+import numpy as np
+import torch
 from torch import Tensor
 
+from edgewise._kernels.layouts import GROUPED_BY
 from edgewise._kernels.refusals import forbid_tracing
 from edgewise.base import All, is_all
 from edgewise.errors import DGLError
 from edgewise.structure import pairs
-from edgewise.structure.ids import Ids, id_bound, pair_up
+from edgewise.structure.ids import ID_LIMITS, Ids, id_bound, pair_up
 from edgewise.structure.relation import Relation
 from edgewise.structure.schema import Etype
 from edgewise.structure.topology import Topology
@@ -74,6 +77,8 @@ def degrees(
     counts = relation.degrees(end)
     if is_all(nodes):
         return counts.clone()
+    if isinstance(nodes, Integral) and (node := _one_node(relation, nodes, end)) is not None:
+        return int(counts[node])
     chosen = counts.index_select(0, topology.ids(nodes, counts.shape[0], end, caller))
     if not isinstance(nodes, Integral):
         return chosen
@@ -86,7 +91,45 @@ def incident(topology: Topology, nodes: Ids, end: str, etype: Etype | None, call
     """The edges of the type `etype` whose `end`, "u" or "v", is among `nodes`, node by node."""
     relation = topology.relation(etype)
     relation.require(_SERVED_BY[end], caller)
-    return relation.incident(topology.ids(nodes, relation.count(end), end, caller), end)
+    if (node := _one_node(relation, nodes, end)) is None:
+        return relation.incident(topology.ids(nodes, relation.count(end), end, caller), end)
+    stored, places = relation.span(GROUPED_BY[end], node)
+    far = stored.indices[places].clone()
+    if stored.edge_ids is None:
+        ids = torch.arange(places.start, places.stop, dtype=far.dtype, device=far.device)
+    else:
+        ids = stored.edge_ids[places].clone()
+    own = torch.full_like(far, node)
+    return (own, far, ids) if end == "u" else (far, own, ids)
+
+
+def neighbours(
+    topology: Topology, nodes: Ids, end: str, etype: Etype | None, caller: str
+) -> Tensor:
+    """The other ends of the `incident` edges."""
+    relation = topology.relation(etype)
+    relation.require(_SERVED_BY[end], caller)
+    if (node := _one_node(relation, nodes, end)) is None:
+        ids = topology.ids(nodes, relation.count(end), end, caller)
+        return relation.rows(GROUPED_BY[end], ids)[1]
+    stored, places = relation.span(GROUPED_BY[end], node)
+    return stored.indices[places].clone()
+
+
+def _one_node(relation: Relation, nodes: Ids | All, end: str) -> int | None:
+    """The id, if `nodes` is a single valid one and its edges can be read on the spot.
+
+    Programs walk graphs node by node, and making a tensor of each would cost the most.
+    """
+    if not (relation.is_plain(nodes) and relation.device.type == "cpu"):
+        return None
+    if isinstance(nodes, Tensor):
+        if not (nodes.dim() == 0 and nodes.dtype in ID_LIMITS and nodes.is_cpu):
+            return None
+    elif not (type(nodes) is int or isinstance(nodes, np.signedinteger)):
+        return None
+    node = int(nodes)
+    return node if 0 <= node < relation.count(end) else None
 
 
 def select_nodes(topology: Topology, nodes: Ids | All, type_id: int, caller: str) -> Tensor | None:

@@ -14,7 +14,7 @@ from edgewise._kernels.facts import note_bound
 from edgewise._kernels.find_edges import find_induced_edges
 from edgewise._kernels.layouts import GROUPED_BY, Compressed, Layouts
 from edgewise._kernels.refusals import forbid_tracing
-from edgewise._kernels.rows import copy_rows
+from edgewise._kernels.rows import copy_rows, repeat_ids
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.sampling.relabel import locate
 from edgewise._kernels.structure_ops import with_cache
@@ -175,7 +175,9 @@ class Relation(Layouts):
     def rows(self, name: str, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """(indptr, far ends, edge ids) of the rows `nodes` of the format "csr" or "csc"."""
         if converts_natively(nodes) and self.is_plain(nodes):
-            return copy_rows(self, name, nodes.to(self.idtype))
+            return copy_rows(
+                self, name, nodes if nodes.dtype == self.idtype else nodes.to(self.idtype)
+            )
         forbid_tracing()
         indptr, indices, edge_ids = getattr(self, name)()
         starts = indptr.index_select(0, nodes)
@@ -186,11 +188,16 @@ class Relation(Layouts):
         ids = positions.to(self.idtype) if edge_ids is None else edge_ids.index_select(0, positions)
         return offsets, indices.index_select(0, positions), ids
 
+    def span(self, name: str, node: int) -> tuple[Compressed, slice]:
+        """The format "csr" or "csc", and the places of one node's edges in it."""
+        stored = self.real_format(name)
+        return stored, slice(*stored.indptr[node : node + 2].tolist())
+
     def incident(self, nodes: Tensor, end: str) -> tuple[Tensor, Tensor, Tensor]:
         """(src, dst, ids) of the edges whose end "u" or "v" is in `nodes`, node by node."""
         indptr, others, ids = self.rows(GROUPED_BY[end], nodes)
-        if nodes.shape[0] == 1:
-            own = nodes.repeat(ids.shape[0])
+        if converts_natively(nodes) and self.is_plain(nodes):
+            own = repeat_ids(nodes, indptr, ids.shape[0])
         else:
             own = nodes.repeat_interleave(indptr.diff(), output_size=ids.shape[0])
         return (own, others, ids) if end == "u" else (others, own, ids)

@@ -36,7 +36,6 @@ from edgewise.transforms.extraction import (
     renumbered,
 )
 from edgewise.transforms.repeats import firsts_by_type
-from edgewise.transforms.small_graphs import is_small, small_edges_at
 
 WithSeeds = tuple[DGLGraph, Tensor | dict[str, Tensor]]
 """A subgraph, and the new ids of the nodes that it grew from."""
@@ -421,12 +420,12 @@ def edges_at(relation: Relation, nodes: Tensor, end: str, caller: str) -> Edges:
     if not nodes.shape[0]:
         return Edges(nodes, nodes, nodes)
     name = "csr" if end == "u" else "csc"
-    if is_small(relation, name, nodes):
-        return small_edges_at(relation, name, nodes)
     if name not in relation.allowed and "coo" in relation.allowed:
         found = locate(nodes, relation.coo()[end == "v"], relation.count(end))
         ids = (found >= 0).nonzero().squeeze(1).to(nodes.dtype)
         return Edges(*relation.endpoints(ids), ids)
+    if nodes.is_cpu:
+        return Edges(*relation.incident(nodes, end))
     picks = pick(relation, name, nodes, Rule(), caller)
     own = picks.per_edge(nodes)
     ends = (own, picks.nodes) if end == "u" else (picks.nodes, own)
@@ -434,8 +433,8 @@ def edges_at(relation: Relation, nodes: Tensor, end: str, caller: str) -> Edges:
 
 
 def _far_ends(relation: Relation, name: str, nodes: Tensor, caller: str) -> Tensor:
-    if is_small(relation, name, nodes):
-        return small_edges_at(relation, name, nodes)[name == "csr"]
+    if nodes.is_cpu:
+        return relation.rows(name, nodes)[1]
     return pick(relation, name, nodes, Rule(), caller).nodes
 
 

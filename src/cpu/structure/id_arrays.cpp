@@ -40,6 +40,50 @@ void lay_out_runs(const Context& context, const View& lengths, const View& offse
   });
 }
 
+void repeat_ids(const Context& context, const View& values, const View& offsets, const View& out) {
+  const Checker check{"repeat_ids", context};
+  check.require_cpu();
+  const int64_t runs = values.rows();
+  const Ids given = check.ids("the values", values, runs);
+  const Ids starts = check.ids("the offsets", offsets, runs + 1);
+  const IdsOut repeats = output(check, "the output", out, out.rows());
+  check.require(id_at(starts, 0) == 0 && id_at(starts, runs) == out.rows(),
+                "the offsets must run from 0 to the length of the output.");
+  cpu::for_ranges(context, runs, 1 + (out.rows() / std::max<int64_t>(runs, 1)),
+                  [&](cpu::Range range) {
+                    for (int64_t run = range.begin; run < range.end; ++run) {
+                      const int64_t begin = id_at(starts, run);
+                      const int64_t end = id_at(starts, run + 1);
+                      check.require(begin >= 0 && begin <= end && end <= out.rows(),
+                                    "the offsets must ascend.");
+                      const int64_t value = id_at(given, run);
+                      for (int64_t place = begin; place < end; ++place)
+                        set_id(repeats, place, value);
+                    }
+                  });
+}
+
+bool count_in_runs(const Context& context, const View& lengths, const View& rows,
+                   const View& counts) {
+  const Checker check{"count_in_runs", context};
+  check.require_cpu();
+  const int64_t count = rows.rows();
+  const Ids sizes = check.ids("the lengths", lengths, lengths.rows());
+  const Ids chosen = check.ids("the rows", rows, count);
+  const IdsOut found = output(check, "the counts", counts, lengths.rows());
+  int64_t next = 0;
+  for (int64_t run = 0, begin = 0; run < lengths.rows(); ++run) {
+    const int64_t size = id_at(sizes, run);
+    if (size < 0 || size > INT64_MAX - begin) return false;
+    const int64_t first = next;
+    const int64_t end = begin + size;
+    while (next < count && id_at(chosen, next) >= begin && id_at(chosen, next) < end) ++next;
+    set_id(found, run, next - first);
+    begin = end;
+  }
+  return next == count;
+}
+
 bool has_empty_row(const Context& context, const View& offsets) {
   const Checker check{"has_empty_row", context};
   check.require_cpu();
