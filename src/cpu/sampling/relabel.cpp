@@ -26,12 +26,12 @@ class DenseTable {
   std::vector<std::uint32_t> labels_;
 };
 
-/// Open addressing, at most two thirds full.
+/// Open addressing, at most a third full, so that few searches take a second step.
 template <class Word>
 class HashTable {
  public:
   explicit HashTable(int64_t capacity)
-      : slots_(std::bit_ceil<std::uint64_t>(capacity + (capacity / 2) + 2)),
+      : slots_(std::bit_ceil<std::uint64_t>((3 * capacity) + 2)),
         shift_(std::countl_zero(slots_.size() - 1)) {}
 
   Word& claim(int64_t id) {
@@ -56,7 +56,8 @@ class HashTable {
 
   [[nodiscard]] std::uint64_t place(int64_t id) const {
     std::uint64_t at = home(id);
-    while (slots_[at].label != 0 && slots_[at].id != static_cast<Word>(id)) {
+    // One branch for "taken, and by another id": whether a slot is free cannot be predicted.
+    while (std::min<Word>(slots_[at].label, slots_[at].id ^ static_cast<Word>(id)) != 0) {
       at = (at + 1) & (slots_.size() - 1);
     }
     return at;
@@ -71,7 +72,8 @@ class HashTable {
 }
 
 template <class Table>
-int64_t checked_id(const Table& table, Ids ids, int64_t index, int64_t end, int64_t bound) {
+[[gnu::always_inline]] inline int64_t checked_id(const Table& table, Ids ids, int64_t index,
+                                                 int64_t end, int64_t bound) {
   if (index + kLookahead < end) table.fetch(id_at(ids, index + kLookahead));
   const int64_t id = id_at(ids, index);
   if (!in_range(id, bound)) refuse(id, bound);
