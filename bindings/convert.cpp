@@ -73,11 +73,11 @@ void bind_convert(nb::module_& module) {
                return unlocked(measure_rows, context_of(context), adjacency_of(compressed),
                                view_of(rows), view_of(offsets));
              });
-  // The outputs are (offsets, far ends, edge ids).
+  // The outputs are (offsets, far ends, edge ids or None).
   module.def("copy_rows",
              [](nb::handle context, nb::handle compressed, nb::handle rows, nb::handle out) {
                unlocked(copy_rows, context_of(context), adjacency_of(compressed), view_of(rows),
-                        view_of(out[0]), view_of(out[1]), view_of(out[2]));
+                        view_of(out[0]), view_of(out[1]), optional_view(out[2]));
              });
   module.def("inverse_degrees", [](nb::handle context, nb::handle adjacency, bool of_sources,
                                    bool roots, nb::handle out) {

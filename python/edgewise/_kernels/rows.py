@@ -1,17 +1,21 @@
 """Copies some rows of a CSR or CSC on the CPU."""
 
+from typing import Any
+
 from torch import Tensor
 
 from edgewise._kernels.backend import context, core
 from edgewise._kernels.layouts import Layouts
 
 
-def copy_rows(layouts: Layouts, name: str, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """(indptr, far ends, edge ids) of these rows of the format `name`. They may repeat."""
+def copy_rows(
+    layouts: Layouts, name: str, rows: Tensor, with_ids: bool = True
+) -> tuple[Tensor, Tensor, Any]:
+    """(indptr, far ends, edge ids or None) of these rows of the format `name`. They may repeat."""
     call = context(rows), layouts.native(name), rows.contiguous()
     indptr = rows.new_empty(rows.shape[0] + 1)
     count = core.measure_rows(*call, indptr)
-    out = indptr, rows.new_empty(count), rows.new_empty(count)
+    out = indptr, rows.new_empty(count), rows.new_empty(count) if with_ids else None
     core.copy_rows(*call, out)
     return out
 

@@ -111,7 +111,7 @@ def neighbours(
     relation.require(_SERVED_BY[end], caller)
     if (node := _one_node(relation, nodes, end)) is None:
         ids = topology.ids(nodes, relation.count(end), end, caller)
-        return relation.rows(GROUPED_BY[end], ids)[1]
+        return relation.far_ends(GROUPED_BY[end], ids)
     stored, places = relation.span(GROUPED_BY[end], node)
     return stored.indices[places].clone()
 

@@ -188,6 +188,12 @@ class Relation(Layouts):
         ids = positions.to(self.idtype) if edge_ids is None else edge_ids.index_select(0, positions)
         return offsets, indices.index_select(0, positions), ids
 
+    def far_ends(self, name: str, nodes: Tensor) -> Tensor:
+        """That part of `rows`, for `nodes` of this id type."""
+        if converts_natively(nodes) and self.is_plain(nodes):
+            return copy_rows(self, name, nodes, with_ids=False)[1]
+        return self.rows(name, nodes)[1]
+
     def span(self, name: str, node: int) -> tuple[Compressed, slice]:
         """The format "csr" or "csc", and the places of one node's edges in it."""
         stored = self.real_format(name)

@@ -434,7 +434,7 @@ def edges_at(relation: Relation, nodes: Tensor, end: str, caller: str) -> Edges:
 
 def _far_ends(relation: Relation, name: str, nodes: Tensor, caller: str) -> Tensor:
     if nodes.is_cpu:
-        return relation.rows(name, nodes)[1]
+        return relation.far_ends(name, nodes)
     return pick(relation, name, nodes, Rule(), caller).nodes
 
 

@@ -1,7 +1,5 @@
 // Copies of chosen rows, as in edgewise/convert.h.
 #include <algorithm>
-#include <array>
-#include <cstring>
 #include <numeric>
 
 #include "cpu/runtime/call.h"
@@ -16,20 +14,6 @@ namespace edgewise {
 namespace {
 
 constexpr int64_t kRowsAhead = 24;
-constexpr int64_t kShortRow = 16;
-
-/// Copies `count` ids. Both arrays have `room` for so many, which later copies overwrite.
-template <class From, class To>
-void copy_run(const From* from, int64_t count, int64_t room, To* to) {
-  if (count <= kShortRow && room >= kShortRow) {
-    // A loop of one length for all short rows is predicted.
-    std::array<From, kShortRow> run;  // NOLINT(*-member-init)
-    std::memcpy(run.data(), from, sizeof run);
-    for (int64_t i = 0; i < kShortRow; ++i) to[i] = static_cast<To>(run[i]);
-  } else {
-    std::copy_n(from, count, to);
-  }
-}
 
 /// The checked arguments that both passes have.
 struct Selection {
@@ -71,7 +55,6 @@ bool copy_range(const Selection& selection, cpu::Range range, To* out_nodes, To*
   const auto* const places = static_cast<const To*>(selection.to.offsets.data);
   const Rows from = selection.from.rows;
   const int64_t room = selection.to.edges;
-  const int64_t own_end = std::clamp<int64_t>(places[range.end], 0, room);
   for (int64_t index = range.begin; index < range.end; ++index) {
     cpu::prefetch(starts, rows[std::min(index + (2 * kRowsAhead), range.end - 1)], sizeof(From));
     const int64_t later = rows[std::min(index + kRowsAhead, range.end - 1)];
@@ -86,13 +69,12 @@ bool copy_range(const Selection& selection, cpu::Range range, To* out_nodes, To*
     const bool fits = begin >= 0 && begin <= end && end <= from.edges && place >= 0 &&
                       end - begin <= room - place && place + (end - begin) == places[index + 1];
     if (!fits) return false;
-    const int64_t spare = std::min(from.edges - begin, own_end - place);
-    copy_run(nodes + begin, end - begin, spare, out_nodes + place);
+    std::copy(nodes + begin, nodes + end, out_nodes + place);
     if (out_ids == nullptr) continue;
     if (ids == nullptr) {
       std::iota(out_ids + place, out_ids + place + (end - begin), static_cast<To>(begin));
     } else {
-      copy_run(ids + begin, end - begin, spare, out_ids + place);
+      std::copy(ids + begin, ids + end, out_ids + place);
     }
   }
   return true;
