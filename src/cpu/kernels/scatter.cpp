@@ -7,9 +7,28 @@ namespace {
 constexpr int64_t kWinnersAhead = 8;
 constexpr int64_t kTargetsAhead = 2;
 
+/// With one number in each row, the prefetches would cost more than the sums.
+template <class T, class Id>
+bool scatter_numbers(const ScatterProblem problem) {
+  const auto* winners = static_cast<const Id*>(problem.winners.data);
+  auto* out = static_cast<Real<T>*>(problem.out);
+  for (int64_t row = 0; row < problem.rows; ++row) {
+    if (in_range(winners[row], problem.out_rows)) {
+      out[winners[row]] += load_one(static_cast<const T*>(problem.values) + row);
+    } else if (winners[row] != -1) {
+      return false;
+    }
+  }
+  return true;
+}
+
 /// The problem is a copy, so that the compiler knows that no store changes it.
 template <class T, class Id>
 bool scatter(const ScatterProblem problem, Range columns) {
+  const bool is_plain = problem.order.data == nullptr && problem.columns.data == nullptr;
+  if (is_plain && problem.width == 1 && problem.out_width == 1 && columns.begin < columns.end) {
+    return scatter_numbers<T, Id>(problem);
+  }
   const auto* values = static_cast<const T*>(problem.values);
   const auto* winners = static_cast<const Id*>(problem.winners.data);
   auto* out = static_cast<Real<T>*>(problem.out);

@@ -21,6 +21,7 @@ struct Task {
   const Source& addend;
   Window<2>& window;
   Share share;
+  bool skips_empty_rows;  // whose outputs are written already
 };
 
 struct Tile {
@@ -175,6 +176,15 @@ struct RowTile {
   int64_t at;  // its first element in the output
 };
 
+/// The first row from `row` on that has to be computed, or `end`.
+EDGEWISE_INLINE int64_t next_row(const Task& task, int64_t row, int64_t end) {
+  if (!task.skips_empty_rows) return row;
+  const Ids offsets = task.problem.rows.offsets;
+  const int64_t start = id_at(offsets, row);
+  while (row < end && id_at(offsets, row + 1) == start) ++row;
+  return row;
+}
+
 /// Also prefetches the output of a row that comes soon.
 template <class T>
 EDGEWISE_INLINE RowTile begin_row(const Task& task, const Tile& tile, int64_t row) {
@@ -189,7 +199,7 @@ EDGEWISE_INLINE RowTile begin_row(const Task& task, const Tile& tile, int64_t ro
 template <class T, Form kForm, int kVectors>
 __attribute__((noinline)) void sum_tile(const Task& task, const Tile& tile, Range rows) {
   const SpmmProblem& problem = task.problem;
-  for (int64_t row = rows.begin; row < rows.end; ++row) {
+  for (int64_t row = rows.begin; (row = next_row(task, row, rows.end)) < rows.end; ++row) {
     const RowTile own = begin_row<T>(task, tile, row);
     Vec<T> sums[kVectors];
     add_row<T, kForm, kVectors>(task, tile, row, own.edges, sums);
@@ -216,7 +226,7 @@ template <class T, Form kForm, int kVectors>
 __attribute__((noinline)) void extreme_tile(const Task& task, const Tile& tile, Range rows) {
   const SpmmProblem& problem = task.problem;
   const Real<T> sign = problem.reduce == Reduce::kMin ? -1 : 1;
-  for (int64_t row = rows.begin; row < rows.end; ++row) {
+  for (int64_t row = rows.begin; (row = next_row(task, row, rows.end)) < rows.end; ++row) {
     const RowTile own = begin_row<T>(task, tile, row);
     Vec<T> best[kVectors];
     // The processor's maximum drops a NaN. A sum of squares is NaN only if it has met one, and
@@ -272,7 +282,7 @@ __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, R
   const Input lhs = problem.messages.lhs;
   const bool ranks_are_ids = problem.lhs_winners != nullptr && problem.rhs_winners == nullptr &&
                              !lhs.at_row && problem.wide_winners == (sizeof(Rank) == 8);
-  for (int64_t row = rows.begin; row < rows.end; ++row) {
+  for (int64_t row = rows.begin; (row = next_row(task, row, rows.end)) < rows.end; ++row) {
     const RowTile own = begin_row<T>(task, tile, row);
     const auto rank_at = [&](int64_t position) EDGEWISE_LAMBDA {
       const int64_t known = smaller(position, own.edges.end - 1);
@@ -407,13 +417,37 @@ bool has_short_heads(const Broadcast& broadcast, const GroupStart* starts) {
   return true;
 }
 
+/// If most of the `rows` are empty, as in a frontier or a rare relation, writes all as if they
+/// were.
+bool clear_if_mostly_empty(const SpmmProblem& problem, Range rows, Share share) {
+  const Ids offsets = problem.rows.offsets;
+  const auto edges =
+      static_cast<std::uint64_t>(id_at(offsets, rows.end)) - id_at(offsets, rows.begin);
+  const int64_t count = rows.end - rows.begin;
+  if (edges >= static_cast<std::uint64_t>(count / 2) || share.count > 1 ||
+      problem.addend != nullptr || problem.rows.nodes.data != nullptr) {
+    return false;
+  }
+  const int64_t width = problem.messages.broadcast.groups * problem.messages.broadcast.inner;
+  const auto fill = [&](void* matrix, int byte, int64_t element) {
+    if (matrix == nullptr) return;
+    __builtin_memset(static_cast<char*>(matrix) + (rows.begin * width * element), byte,
+                     count * width * element);
+  };
+  with_float_type(problem.messages.dtype, [&]<class T>(T) { fill(problem.out, 0, sizeof(T)); });
+  fill(problem.lhs_winners, -1, problem.wide_winners ? 8 : 4);
+  fill(problem.rhs_winners, -1, problem.wide_winners ? 8 : 4);
+  return true;
+}
+
 }  // namespace
 
 template <>
 void spmm_rows<kIsa>(const SpmmProblem& problem, const Operands& operands, const Source& addend,
                      Range rows, Share share) {
   Window<2> window(problem.rows, operands.lhs, operands.rhs);
-  const Task task{problem, operands, addend, window, share};
+  const Task task{problem, operands, addend,
+                  window,  share,    clear_if_mostly_empty(problem, rows, share)};
   const Messages& messages = problem.messages;
   const bool copies = messages.combine == Combine::kCopy;
   const bool scales = messages.combine == Combine::kMul &&
