@@ -19,11 +19,14 @@ void bind_messages(nb::module_& module) {
              SpmmOptions{optional_view(options[0]), optional_view(options[1]),
                          optional_view(options[2]), optional_view(options[3])});
   });
-  // `out` is (the sums, their scale or None).
-  module.def("spmm_unsorted", [](handle context, handle adjacency, handle message, handle out) {
-    return unlocked(spmm_unsorted, context_of(context), adjacency_of(adjacency),
-                    message_of(message), view_of(out[0]), optional_view(out[1]));
-  });
+  // `how` is (the reducer, the end to sum onto), and `out` is (the sums, a scale, an addend).
+  module.def("spmm_unsorted",
+             [](handle context, handle adjacency, handle message, handle how, handle out) {
+               return unlocked(spmm_unsorted, context_of(context), adjacency_of(adjacency),
+                               message_of(message), enum_of(how[0], Reduce::kMin),
+                               enum_of(how[1], Target::kDst), view_of(out[0]),
+                               SpmmOptions{optional_view(out[1]), optional_view(out[2]), {}, {}});
+             });
   // `tensors` is (values, winners, columns or None, order or None).
   module.def("scatter_winners", [](handle context, handle tensors, handle out) {
     unlocked(scatter_winners, context_of(context), view_of(tensors[0]), view_of(tensors[1]),

@@ -27,13 +27,13 @@ struct SpmmOptions {
 void spmm(const Context& context, const Adjacency& adjacency, const Message& message, Reduce reduce,
           const View& out, const SpmmOptions& options = {});
 
-/// The sum that `spmm` makes on the sources, to the last bit, but from COO or CSC. So the backward
-/// pass through a small graph that is used once needs no sort. The lhs belongs to the destinations,
-/// and the rhs, if any, is one factor for each destination or edge.
-/// Returns false if `spmm` must do the work: on a GPU, in 16 bits, for edges that are not in id
-/// order, and for hubs, large sizes, and rows that are not three or more whole vectors.
+/// The sum or mean that `spmm` makes onto the sources or destinations, to the last bit, but from
+/// COO or from the rows of the other end. So a small graph that is used once needs no sort. Returns
+/// false if `spmm` must do the work: on a GPU, in 16 bits, for edges that are not in id order, for
+/// hubs, large sizes and rows that are not whole vectors, and for other messages than a row of the
+/// far end or the edge, times at most a number or row of those.
 bool spmm_unsorted(const Context& context, const Adjacency& adjacency, const Message& message,
-                   const View& out, const std::optional<View>& scale = {});
+                   Reduce reduce, Target onto, const View& out, const SpmmOptions& options = {});
 
 /// The adjoint of max and min: zeroes `out`, then adds `values[r, c]` to
 /// `out[winners[r, c], columns[c]]` wherever the winner is not -1.

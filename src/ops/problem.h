@@ -73,21 +73,26 @@ struct SpmmProblem {
   bool wide_winners;
 };
 
-/// A sum of rows, each times a factor, along edges in the order of their ids. Without offsets in
-/// `rows`, the sender of an edge is in `senders`.
+/// A sum or mean of rows, each times a factor, along edges in the order of their ids. Without
+/// offsets in `rows`, the sender of an edge is in `senders`.
 struct PushProblem {
   DType dtype;
   Rows rows;
   Ids senders;
   Ids receivers;
-  const void* values;
   int64_t num_senders;
+  int64_t num_receivers;
   int64_t width;
+  const void* values;
+  bool has_edge_values;
   const void* factors;  // may be null
   bool has_edge_factors;
-  const void* scale;  // may be null
+  bool has_wide_factors;  // a row of them, and not one number
+  bool averages;
+  const void* scale;   // may be null
+  const void* addend;  // may be null
+  int64_t addend_stride;
   void* out;
-  int64_t num_receivers;
 };
 
 struct ScatterProblem {

@@ -1,4 +1,4 @@
-"""The first sum onto the sources does without CSR. It must give the bits of the later ones."""
+"""A batch's sums, and any graph's first onto the sources, need no sort. They give the same bits."""
 
 import pytest
 import torch
@@ -97,3 +97,58 @@ def test_a_message_function_needs_no_sort_either():
     g.update_all(dgl.function.copy_u("x", "m"), dgl.function.mean("m", "mean"))
     g.ndata["mean"].sum().backward()
     assert "csr" not in g.formats()["created"]
+
+
+def batch_and_twin(idtype):
+    """A batch, which does without sorts, and the same graph with all its formats."""
+    batch = dgl.batch([dgl.rand_graph(nodes, 2 * nodes - 2, idtype) for nodes in (9, 1, 30, 4)])
+    twin = dgl.graph(batch.edges(), num_nodes=batch.num_nodes())
+    twin.create_formats_()
+    return batch, twin
+
+
+@pytest.mark.parametrize("shape", [(4,), (8,), (16,), (32,), (48,), (80,), (160,), (4, 16), (33,)])
+@pytest.mark.parametrize(
+    ("dtype", "idtype"), [(torch.float32, torch.int64), (torch.float64, torch.int32)]
+)
+@pytest.mark.parametrize(
+    "op",
+    [
+        lambda g, x, e, w: ops.copy_u_sum(g, x),
+        lambda g, x, e, w: ops.copy_e_mean(g, e),
+        lambda g, x, e, w: ops.u_mul_e_sum(g, x, e),
+        lambda g, x, e, w: ops.u_mul_e_mean(g, x, w),
+        lambda g, x, e, w: ops.u_add_e_sum(g, x, e),
+        lambda g, x, e, w: ops.u_mul_v(g, x, x + 1),
+        lambda g, x, e, w: ops.u_sub_v(g, x, 2 * x),
+        lambda g, x, e, w: dgl.nn.GINConv().to(x)(g, x.flatten(1)),
+        lambda g, x, e, w: dgl.nn.GINConv(None, "mean", 0.5).to(x)(g, x.flatten(1)),
+        lambda g, x, e, w: biased(x)(g, x.flatten(1), edge_weight=w.flatten()),
+    ],
+)
+def test_a_batch_gives_the_bits_of_a_sorted_graph(backend, op, dtype, idtype, shape):
+    batch, twin = (g.to(backend) for g in batch_and_twin(idtype))
+    sizes = (44, *shape), (80, *shape), (80, *[1] * len(shape))
+    inputs = [torch.randn(size, dtype=dtype, device=backend, requires_grad=True) for size in sizes]
+    found = []
+    for g in (batch, twin):
+        out = op(g, *inputs)
+        found.append((out, torch.autograd.grad(out, inputs, out.detach(), allow_unused=True)))
+    close(*found, rtol=0, atol=0)
+
+
+def biased(x):
+    layer = dgl.nn.GraphConv(1, x[0].numel(), weight=False, allow_zero_in_degree=True).to(x)
+    torch.nn.init.constant_(layer.bias, 0.3)
+    return layer
+
+
+def test_a_batch_is_sorted_only_if_it_is_used_for_long():
+    batch, x = batch_and_twin(torch.int64)[0], torch.randn(44, 64, requires_grad=True)
+    with dgl.trace() as trace:
+        ops.copy_u_mean(batch, ops.copy_u_sum(batch, x)).sum().backward()
+    assert [record.format for record in trace.records] == ["coo"] * 4
+    assert batch.formats()["created"] == ["coo"]
+    for _ in range(200):
+        ops.copy_u_sum(batch, x)
+    assert "csc" in batch.formats()["created"]

@@ -11,7 +11,7 @@ from edgewise._kernels.layouts import GROUPED_BY, Layouts
 from edgewise._kernels.locality import gathering
 from edgewise._kernels.messages import native_message, sddmm, spmm
 from edgewise._kernels.op import Op, Saved
-from edgewise._kernels.unsorted import may_skip_sort, sum_unsorted
+from edgewise._kernels.unsorted import skips_sort, sum_unsorted
 
 _OTHER_END = {"u": "v", "v": "u"}
 
@@ -52,19 +52,14 @@ class _Aggregate(Op):
                 factor = sddmm.native(layouts, weight, factor, "mul", "e", far)
         message = native_message(features, factor, "copy" if factor is None else "mul", far, target)
         reducer = REDUCERS["mean" if near_power == -1 else "sum"]
-        if (
-            onto == "u"
-            and near_power != -1
-            and addend is None
-            and may_skip_sort(layouts)
-            and sum_unsorted(layouts, message, out, _scale(layouts, onto, near_power, out.dtype))
-        ):
-            return out
+        addend = dense(addend)
+        if skips_sort(layouts, onto, out):
+            outputs = out, _scale(layouts, onto, near_power, out.dtype), addend
+            if sum_unsorted(layouts, message, reducer, onto, outputs):
+                return out
         adjacency = gathering(layouts, GROUPED_BY[onto], features, weight is not None)
         scale = _scale(layouts, onto, near_power, out.dtype)
-        core.spmm(
-            context(out), adjacency, message, reducer, out, (scale, dense(addend), None, None)
-        )
+        core.spmm(context(out), adjacency, message, reducer, out, (scale, addend, None, None))
         return out
 
     def composite(

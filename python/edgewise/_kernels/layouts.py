@@ -76,6 +76,8 @@ class Layouts:
     pins: tuple[object, ...] = ()
     # Whether a sum onto the sources has tried to do without CSR. The next one makes it.
     skipped_sort = False
+    # How many more numbers other sums may add up before they sort the edges. See unsorted.py.
+    unsorted_terms = 0
     # The result of `as_inputs`, once it has been asked for.
     _inputs: tuple[Tensor, Tensor] | None = None
     # The inputs whose lengths stand for `sizes`.
@@ -278,6 +280,12 @@ class Layouts:
         native = (FORMAT_CODES[name], arrays[0], arrays[1], edge_ids, self.num_src, self.num_dst)
         return (*native, None, self.longest_rows[name]) if name in self.longest_rows else native
 
+    def stored_natively(self, name: str) -> tuple[Any, ...]:
+        """`native` for a format that exists on the CPU. A trace does not list it as read."""
+        arrays = self.formats[name]
+        edge_ids = None if name == "coo" else arrays[2]
+        return FORMAT_CODES[name], arrays[0], arrays[1], edge_ids, self.num_src, self.num_dst
+
     def real_degrees(self, side: str) -> Tensor:
         return self.real_plan(f"degrees of {side}", lambda: self.count_edges(side))
 
@@ -295,7 +303,7 @@ class Layouts:
             return _power(self.real_degrees(side), power, dtype)
         # A minibatch uses these once, and torch's ops would cost more than its kernel does.
         out = like.new_empty(self.count(side), 1, dtype=dtype)
-        edges = self.native(name if name in self.formats else self.origin)
+        edges = self.stored_natively(name if name in self.formats else self.origin)
         core.inverse_degrees(context(out), edges, side == "u", power == -0.5, out)
         return out
 

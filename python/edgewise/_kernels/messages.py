@@ -19,7 +19,7 @@ from edgewise._kernels.locality import gathering
 from edgewise._kernels.op import Op, Saved, batch_as_features
 from edgewise._kernels.portable import messages as portable
 from edgewise._kernels.short_runs import channels_last
-from edgewise._kernels.unsorted import may_skip_sort, sum_unsorted
+from edgewise._kernels.unsorted import skips_sort, sum_unsorted
 
 NO_OPTIONS = (None, None, None, None)
 
@@ -147,13 +147,16 @@ class _Spmm(MessageOp):
                 out.transpose(1, 2).unflatten(2, lhs.shape[2:])
             )
         out = lhs.new_empty(layouts.count(onto), *message_shape(lhs, rhs))
-        if onto == "u" and reduce == "sum" and may_skip_sort(layouts):
-            scaled = _as_scaled_rows(lhs, rhs, combine, lhs_target, rhs_target)
-            if scaled is not None and sum_unsorted(layouts, scaled, out):
-                return out
+        message, reducer = (
+            native_message(lhs, rhs, combine, lhs_target, rhs_target),
+            REDUCERS[reduce],
+        )
+        if skips_sort(layouts, onto, out) and sum_unsorted(
+            layouts, message, reducer, onto, (out, None, None)
+        ):
+            return out
         adjacency = native_adjacency(layouts, GROUPED_BY[onto], lhs, rhs, lhs_target, rhs_target)
-        message = native_message(lhs, rhs, combine, lhs_target, rhs_target)
-        core.spmm(context(out), adjacency, message, REDUCERS[reduce], out, NO_OPTIONS)
+        core.spmm(context(out), adjacency, message, reducer, out, NO_OPTIONS)
         return out
 
     def portable(self, layouts: Layouts, *args: Any) -> Tensor:
@@ -213,18 +216,6 @@ class _Sddmm(MessageOp):
 
 spmm = _Spmm()
 sddmm = _Sddmm()
-
-
-def _as_scaled_rows(
-    lhs: Tensor, rhs: Tensor | None, combine: str, lhs_target: str, rhs_target: str
-) -> tuple[Any, ...] | None:
-    """The native message, if it is the destination's row, times at most one number."""
-    if rhs is not None and combine == "mul" and lhs_target == "e":
-        lhs, rhs, lhs_target, rhs_target = rhs, lhs, rhs_target, lhs_target
-    is_scaled = rhs is None or (combine == "mul" and rhs_target != "u" and rhs.shape[1:] == (1,))
-    if lhs_target == "v" and lhs.ndim == 2 and is_scaled:
-        return native_message(lhs, rhs, combine, lhs_target, rhs_target)
-    return None
 
 
 def _reduced_rows(layouts: Layouts, given: Arguments) -> Tensor:

@@ -10,6 +10,7 @@ from edgewise._kernels.concatenate import concatenate_compressed, concatenate_ed
 from edgewise._kernels.refusals import forbid_tracing
 from edgewise._kernels.sizes import as_tensor
 from edgewise._kernels.torch_private import is_plain, is_tracing
+from edgewise._kernels.unsorted import UNSORTED_TERMS_OF_A_BATCH
 from edgewise.base import ALL, All, is_all
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
@@ -163,7 +164,9 @@ def _join_edges(relations: list[Relation], num_src: int, num_dst: int) -> Relati
         if name in relations[0].formats and name in allowed and _are_worth_joining(relations, name)
     }
     if not formats:
-        return Relation.from_edges(*concatenate_edges(relations), num_src, num_dst, allowed)
+        joined = Relation.from_edges(*concatenate_edges(relations), num_src, num_dst, allowed)
+        joined.unsorted_terms = UNSORTED_TERMS_OF_A_BATCH
+        return joined
     coo = {"coo": concatenate_edges(relations)} if "coo" in allowed else {}
     return Relation.from_formats(coo | formats, num_src, num_dst, allowed)
 

@@ -14,6 +14,7 @@ constexpr int64_t kCacheLine = 64;
 constexpr int64_t kTermsInPart = 4096;
 /// SpMM sums so many vectors of a row at once. In a narrower tile it sums alternate edges apart.
 constexpr int kMostTileVectors = 8;
+constexpr int kMostGeneralVectors = 4;  // where the second operand is a row too
 constexpr int kMostAlternatingVectors = 2;
 
 /// Asks for `count` elements, which must be at least one.

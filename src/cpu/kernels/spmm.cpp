@@ -372,7 +372,8 @@ template <class T, Form kForm, Fold kFold>
 void run_tiles(const Task& task, Range rows) {
   // An extreme has two accumulators for each vector, and only AVX-512 has 32 registers.
   constexpr bool kHasRoom = kFold == Fold::kSum || (kFold == Fold::kExtreme && kVectorBytes == 64);
-  constexpr int kMostVectors = kHasRoom && kForm != Form::kGeneral ? kMostTileVectors : 4;
+  constexpr int kMostVectors =
+      kHasRoom && kForm != Form::kGeneral ? kMostTileVectors : kMostGeneralVectors;
   constexpr int64_t kMostColumns = kMostVectors * kLanes<T>;
   const Broadcast& broadcast = task.problem.messages.broadcast;
   const GroupStart* starts = task.operands.starts;

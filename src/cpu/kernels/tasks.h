@@ -35,9 +35,10 @@ template <Isa>
 void spmv_rows(const SpmmProblem& problem, const Operands& operands, Range rows);
 
 /// `counts` is a 0 for each row of the output. Returns false where the sums would not be those of
-/// `spmm_rows` to the last bit.
+/// `spmm_rows` to the last bit. `spare` has room for kMostSpareBytes of each row.
 template <Isa>
-bool push_rows(const PushProblem& problem, std::int32_t* counts, Fault fault);
+bool push_rows(const PushProblem& problem, std::int32_t* counts, void* spare, Fault fault);
+inline constexpr int64_t kMostSpareBytes = 2 * kMaxVectorBytes;
 
 /// For COO, `rows` is a range of positions.
 template <Isa>
