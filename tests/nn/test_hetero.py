@@ -84,10 +84,12 @@ def test_a_result_may_be_changed_in_place():
     ],
 )
 def test_a_change_in_place_gives_the_gradients_of_a_copy(make, sizes):
-    conv, x = nn.HeteroGraphConv({"follows": make(*sizes)}), features()["user"].requires_grad_()
+    g = dgl.heterograph({FOLLOWS: tuple(torch.randint(50_000, (2, 60_000)))}, {"user": 50_000})
+    conv = nn.HeteroGraphConv({"follows": make(*sizes)})
+    x = torch.randn(50_000, 4, requires_grad=True)
     leaves = [x, *conv.parameters()]
-    changed = torch.autograd.grad(conv(G, {"user": x})["user"].relu_().sum(), leaves)
-    close(changed, torch.autograd.grad(conv(G, {"user": x})["user"].relu().sum(), leaves))
+    changed = torch.autograd.grad(conv(g, {"user": x})["user"].relu_().sum(), leaves)
+    close(changed, torch.autograd.grad(conv(g, {"user": x})["user"].relu().sum(), leaves))
 
 
 def test_mistakes_are_named():

@@ -15,6 +15,8 @@ from edgewise.structure.topology import Topology, topology_of
 _MOST_ELEMENTS = 1 << 22
 # A group has costs of its own, which fewer relations do not repay.
 _LEAST_MEMBERS = 3
+# Copying fewer elements costs less than finding out whether that is needed.
+_LEAST_SPARED = 1 << 17
 
 
 class Call(NamedTuple):
@@ -71,17 +73,18 @@ def run_layers(g: DGLGraph, calls: dict[int, Call], may_add: bool) -> dict[int, 
             parts[schema.ends[i][1]].append(out)
     results, grouped = {}, added | unfinished.keys()
     for node_type, ids in schema.by_destination(list(calls)).items():
-        are_sums = len(parts[node_type]) < len(ids)
-        is_new = (
-            may_add and len(ids) == 1 and ids[0] not in grouped and _keeps_no_result(calls[ids[0]])
-        )
-        results[node_type] = Parts(parts[node_type], len(ids), are_sums or is_new)
+        tensors = parts[node_type]
+        is_lone = may_add and len(ids) == 1 and ids[0] not in grouped
+        are_ours = len(tensors) < len(ids) or (is_lone and _spares_copy(calls[ids[0]], tensors[0]))
+        results[node_type] = Parts(tensors, len(ids), are_ours)
     return results
 
 
-def _keeps_no_result(call: Call) -> bool:
-    """Whether the layer returns a new tensor, which its backward pass does not read."""
-    member = None if call.args or is_tracing() else as_member(call.layer, call.kwargs)
+def _spares_copy(call: Call, result: object) -> bool:
+    """Whether the layer's large `result` is a new tensor, which its backward pass does not read."""
+    if call.args or is_tracing() or not isinstance(result, Tensor):
+        return False
+    member = None if result.numel() < _LEAST_SPARED else as_member(call.layer, call.kwargs)
     return member is not None and not member.finish and not isinstance(member.kind, Attention)
 
 
