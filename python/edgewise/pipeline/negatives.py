@@ -8,6 +8,7 @@ from torch import Tensor
 from edgewise import random
 from edgewise._kernels.backend import context, core
 from edgewise._kernels.facts import note_bound
+from edgewise._kernels.unsorted import UNSORTED_TERMS_OF_A_BATCH
 from edgewise._kernels.uploads import send
 from edgewise.base import EID, NID
 from edgewise.features.frame import Frame
@@ -51,6 +52,9 @@ def pair_graphs(
     if negatives is not None:
         ends.append(checked_pairs(whole, negatives, caller))
     nodes, topologies = compacted(whole, [(whole.schema, each) for each in ends])
+    for topology in topologies:
+        for relation in topology.relations:
+            relation.unsorted_terms = UNSORTED_TERMS_OF_A_BATCH
 
     ids = [edges[i].clone() if i in edges else none for i in relations]
     node_frames = rows_by_type(source.node_frames, nodes, NID)
