@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+import dgl
 import export_routes as routes
 from compilers import TRACES_SCOPES
 from exported_programs import CASES
@@ -20,6 +21,22 @@ KINDS = ["mailbox_attention", "readouts", "from_chosen_edges", "sparse_product"]
 )
 def test_other_sizes_are_served(route, name):
     routes.check(route, *CASES[name]())
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda g: dgl.topk_nodes(g, "x", 3, sortby=0),
+        lambda g: g.adj().coalesce() @ g.ndata["x"],
+    ],
+)
+def test_every_torch_exports_a_ranking_and_a_merge(call):
+    def batch(*sizes):
+        g = dgl.batch([dgl.rand_graph(size, 2 * size + 1) for size in sizes])
+        g.ndata["x"] = torch.randn(g.num_nodes(), 4)
+        return (g,)
+
+    routes.check(routes.exported, routes.Call(call), batch(5, 7), batch(9, 3, 6))
 
 
 @pytest.mark.skipif(not routes.HAS_NEW_ONNX, reason="this torch has only the older exporter")

@@ -8,6 +8,7 @@ from torch import Tensor
 from edgewise._kernels.backend import FORMAT_CODES, context, converts_natively, core
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.plain import stable_order
+from edgewise._kernels.torch_private import assume, is_exporting, is_jit_tracing
 
 
 class Coalesced(NamedTuple):
@@ -43,5 +44,7 @@ def _coalesce_by_sorting(src: Tensor, dst: Tensor) -> Coalesced:
     src, dst, none = src[order], dst[order], src.new_full((1,), -1)
     is_first = (src != torch.cat([none, src])[:-1]) | (dst != torch.cat([none, dst])[:-1])
     firsts = is_first.nonzero().squeeze(1)
+    if is_exporting() and not is_jit_tracing():
+        assume(firsts.shape[0] < 2**62)  # Torch 2.4 will not slice what may be longer.
     starts = torch.cat([firsts, firsts.new_zeros(1) + src.shape[0]])
     return Coalesced(src[firsts], dst[firsts], starts.to(src.dtype), order.to(src.dtype))

@@ -96,8 +96,9 @@ def _topk(
     if is_onnx_exporting():  # It has no stable sort, but its TopK is stable.
         ids = padded.topk(k, 2, largest=descending).indices.transpose(1, 2)
     else:
-        ids = padded.argsort(dim=2, descending=descending, stable=True).narrow(2, 0, k)
-        ids = ids.transpose(1, 2)
+        order = padded.argsort(dim=2, descending=descending, stable=True)
+        # Torch 2.4 cannot export a view whose strides depend on the sizes of the graphs.
+        ids = order.index_select(2, torch.arange(k, device=order.device)).transpose(1, 2)
 
     # Row 0 stands for the padding.
     chosen = (ids + padding.starts[:, None, None] + 1) * (

@@ -123,8 +123,8 @@ struct LeakySum {
   }
 };
 
-/// For each edge and head, sums term(a vector of the far row, its place). Every pass calls this
-/// one copy, so a score has the same bits wherever it is recomputed.
+/// For each edge and head, sums term(a vector of the far row, its place). It is not inlined, so
+/// that every pass rounds a score alike.
 template <class T, int kVectors, class Term>
 __attribute__((noinline)) void sum_terms(const Stretch<T> stretch, const FarRows<T> far,
                                          const Run<T, kVectors>& shape, const Term term,
