@@ -6,8 +6,9 @@ from scipy.stats import chisquare
 
 import dgl
 from edgewise._kernels.backend import context, core, portable_only
+from edgewise._kernels.rows import repeat_ids
 from edgewise.sampling.arguments import excluded_by_row
-from edgewise.structure.membership import runs_relation
+from edgewise.structure.membership import Membership, runs_relation
 from edgewise.structure.topology import topology_of
 
 both_id_types = pytest.mark.parametrize("idtype", [torch.int32, torch.int64], ids=str)
@@ -47,3 +48,28 @@ def test_draws_are_uniform_whatever_the_threads(idtype):
     assert len(counts) == 100 and chisquare(counts).pvalue > 0.001
     with pytest.raises(dgl.DGLError, match="no ids to draw from"):
         core.draw_ids(context(one), 5, 0, one)
+
+
+@both_id_types
+@pytest.mark.parametrize("lengths", [[], [0], [3, 0, 0, 2], [70_000, 1, 90_000]])
+def test_repeated_ids(idtype, lengths):
+    counts = torch.tensor(lengths, dtype=idtype)
+    ids, indptr = torch.randint_like(counts, 99), torch.tensor([0, *lengths]).cumsum(0)
+    assert repeat_ids(ids, indptr, sum(lengths)).equal(ids.repeat_interleave(counts))
+
+
+@pytest.mark.parametrize("indptr", [[1, 2, 5], [0, 2, 4], [0, 6, 5], [0, -1, 5], [0, 5]])
+def test_offsets_that_do_not_fit_the_repeats_are_refused(indptr):
+    with pytest.raises(dgl.DGLError, match="offsets"):
+        repeat_ids(torch.arange(2), torch.tensor(indptr), 5)
+
+
+@both_id_types
+def test_rows_are_counted_by_graph(idtype):
+    members = Membership(torch.tensor([0, 4, 1, 0, 7, 0], dtype=idtype), 12)
+    for count in range(40):
+        ids = torch.randint(12, (count % 5,), dtype=idtype)
+        with portable_only():
+            expected = members.take(ids)
+        found = members.take_in_order(ids)
+        assert found is None if expected.is_interleaved else found.counts.equal(expected.counts)
