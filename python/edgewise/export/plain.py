@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from edgewise._kernels.recorded import PLAIN_FORMS
-from edgewise._kernels.torch_private import pytree, set_example_inputs
+from edgewise._kernels.torch_private import keeping_fake_tensors, pytree, set_example_inputs
 from edgewise.errors import DGLError
 from edgewise.export.inputs import graph_tensors
 from edgewise.graph.dglgraph import DGLGraph
@@ -51,7 +51,8 @@ def to_plain(program: ExportedProgram) -> ExportedProgram:
         raise DGLError(
             f"to_plain: expected the result of torch.export.export, not a {type(program).__name__}."
         )
-    plain = program.run_decompositions(decompositions())
+    with keeping_fake_tensors():
+        plain = program.run_decompositions(decompositions())
     for i, entry in enumerate(plain.module_call_graph):
         if (signature := copy.copy(entry.signature)) is not None:
             signature.in_spec = _structure_with_dicts(signature.in_spec)

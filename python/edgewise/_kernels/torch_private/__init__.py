@@ -78,6 +78,7 @@ from edgewise._kernels.torch_private.tracers import (
     assume_size,
     example_being_traced,
     is_called_by_jit_trace,
+    keeping_fake_tensors,
     knowing_operand_order,
     leave_compiler,
     quieten_jit_tracer,

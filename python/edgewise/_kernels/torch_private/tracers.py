@@ -2,12 +2,13 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import operator
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -128,3 +129,16 @@ def script_function(source: str) -> Callable[..., Any]:
 def set_example_inputs(program: Any, example: Any) -> None:
     """Replaces the (arguments, keywords) that an exported program keeps and saves."""
     program._example_inputs = example
+
+
+@contextlib.contextmanager
+def keeping_fake_tensors() -> Iterator[None]:
+    """On torch 2.4, Python's collector may empty a fake tensor that a tracer still holds."""
+    is_paused = torch.__version__ < "2.5" and gc.isenabled()
+    if is_paused:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if is_paused:
+            gc.enable()
