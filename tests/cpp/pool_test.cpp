@@ -11,7 +11,9 @@
 
 #ifdef __SANITIZE_THREAD__
 // By default the race detector ends a forked child that starts a thread.
-extern "C" const char* __tsan_default_options() { return "die_after_fork=0"; }
+extern "C" [[gnu::visibility("default")]] const char* __tsan_default_options() {
+  return "die_after_fork=0";
+}
 #endif
 
 namespace edgewise::cpu {
