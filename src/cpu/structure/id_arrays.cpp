@@ -122,7 +122,8 @@ int64_t pair_with_rows(const Context& context, const View& row_of_edge, const Vi
     pairs[i] = {id_at(rows, edge), edge};
   }
   std::ranges::sort(pairs);
-  return std::ranges::unique(pairs).begin() - pairs.begin();
+  // NOLINTNEXTLINE(modernize-use-ranges): clang 14 cannot compile the subrange that it returns
+  return std::unique(pairs.begin(), pairs.end()) - pairs.begin();
 }
 
 }  // namespace edgewise
