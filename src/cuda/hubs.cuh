@@ -24,6 +24,7 @@ class WeightedHub : public Row {
  public:
   __device__ WeightedHub(const Picker& picker, int64_t node) : Row(picker, node) {}
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): templates take either class
   [[nodiscard]] __device__ Survey survey() const {
     const Survey own = survey_part(lane_index(), kWarp);
     if (any_in_warp(own.eligible < 0)) return {kBadWeight, 0};
@@ -31,6 +32,7 @@ class WeightedHub : public Row {
     return checked({eligible, sum_over_warp(own.total_weight)});
   }
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   __device__ int64_t draw(Random& random, Survey found, int64_t count, int64_t* out) const {
     if (found.eligible <= 0) return 0;
     // The warp holds the 32 edges from `first` on. Each thread knows the weights up to its own.

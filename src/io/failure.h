@@ -13,9 +13,11 @@ namespace edgewise::io {
 
 /// Words or a number in a message.
 struct Phrase {
+  // NOLINTBEGIN(misc-explicit-constructor): a message is a braced list of these
   Phrase(const char* words) : text(words) {}
   Phrase(std::string_view words) : text(words) {}
   Phrase(std::int64_t value) : number(value), is_number(true) {}
+  // NOLINTEND(misc-explicit-constructor)
 
   std::string_view text;
   std::int64_t number = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <numbers>
 
 #include "ops/ids.h"
 #include "ops/lattice.h"
@@ -106,7 +107,7 @@ struct Bins {
 
   /// A set with `few` points is not cut along the axes that do not repeat.
   [[nodiscard]] EDGEWISE_HOST_DEVICE Placed place(const Vector& point, bool few) const {
-    constexpr double kLastBin = int64_t{1} << 48;  // It also holds all that lies beyond it.
+    constexpr double kLastBin = 0x1p48;  // It also holds all that lies beyond it.
     Placed placed{point, {}, {}};
     for (int axis = 0; axis < kAxes; ++axis) {
       const double along = point.dot(lattice.dual[axis]);
@@ -124,6 +125,13 @@ struct Bins {
     }
     return placed;
   }
+
+  // NOLINTBEGIN(bugprone-signed-bitwise): keys are signed only so that steps may be negative
+  /// The least key of the point `id`.
+  [[nodiscard]] EDGEWISE_HOST_DEVICE int64_t key_of(int64_t id) const { return id << id_bit; }
+
+  /// The point that a key names.
+  [[nodiscard]] EDGEWISE_HOST_DEVICE int64_t id_of(int64_t key) const { return key >> id_bit; }
 
   /// The image that a key names, in the user's vectors.
   [[nodiscard]] EDGEWISE_HOST_DEVICE Vector image_of(int64_t key) const {
@@ -155,9 +163,9 @@ struct Bins {
 
   EDGEWISE_HOST_DEVICE void set_reach(const RadiusProblem& problem) {
     double slack = 1e-5 * problem.radius;
-    for (int axis = 0; axis < kAxes; ++axis) slack += 1e-8 * lattice.given[axis].length();
+    for (const Vector& side : lattice.given) slack += 1e-8 * side.length();
     // Other norms than the Euclidean: 0 counts coordinates, and those above 2 have corners.
-    const double corner = problem.p > 2 ? sqrt(3.0) : 1;
+    const double corner = problem.p > 2 ? std::numbers::sqrt3 : 1;
     outer = problem.p == 0 ? HUGE_VAL : (problem.radius + slack) * corner;
     const bool is_plain = problem.p == 2 && problem.size <= kAxes && problem.max_neighbors == 0;
     inner = is_plain && slack < problem.radius ? problem.radius - slack : 0;
@@ -183,6 +191,7 @@ struct Bins {
     }
     return true;
   }
+  // NOLINTEND(bugprone-signed-bitwise)
 };
 
 }  // namespace edgewise

@@ -170,7 +170,7 @@ struct CellList {
                                            const Vector& high, const Visit& visit) const {
     for_runs(set, low, high, [&](const BinRun& run) {
       for_members(set, run, [&](const Member& member) {
-        visit((member.id << set.bins->id_bit) + run.image, member.position.plus(1, run.offset));
+        visit(set.bins->key_of(member.id) + run.image, member.position.plus(1, run.offset));
       });
     });
   }
@@ -201,7 +201,7 @@ struct CellList {
 
   /// The key that a point must not take for a neighbour's: its own, unless loops are wanted.
   [[nodiscard]] EDGEWISE_HOST_DEVICE int64_t unwanted_key(const Bins& own, int64_t id) const {
-    return problem.self_loop ? -1 : (id << own.id_bit) + own.home_key;
+    return problem.self_loop ? -1 : own.key_of(id) + own.home_key;
   }
 
   /// The length that decides. It comes from the user's numbers, and is the same in both directions.
@@ -302,7 +302,7 @@ struct CellList {
   }
 
   [[nodiscard]] EDGEWISE_HOST_DEVICE Pair pair_of(const Bins& own, int64_t id, int64_t key) const {
-    const int64_t other = key >> own.id_bit;
+    const int64_t other = own.id_of(key);
     Pair pair = direction() > 0 ? Pair{id, other, {}} : Pair{other, id, {}};
     if (problem.cells == nullptr) return pair;
     pair.shift = own.image_of(key).plus(1, wraps[pair.source]).plus(-1, wraps[pair.destination]);

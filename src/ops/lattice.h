@@ -125,6 +125,7 @@ struct Lattice {
     const double alone_a = round(basis[axis].dot(a) / a.dot(a));
     const double alone_b = round(basis[axis].dot(b) / b.dot(b));
     const double choices[][2] = {{of_a, of_b}, {alone_a, 0}, {0, alone_b}};
+    // NOLINTNEXTLINE(readability-use-anyofallof): device code has no standard algorithms
     for (const auto& choice : choices) {
       const Vector shorter = basis[axis].plus(-choice[0], a).plus(-choice[1], b);
       if (shorter.length() < 0.99 * basis[axis].length()) {

@@ -38,7 +38,7 @@ struct Unsorted : testing::TestWithParam<Isa> {
     return values;
   }
 
-  void expect_sorted_bits(const Message& message, Reduce reduce, const SpmmOptions& options) {
+  void expect_sorted_bits(const Message& message, Reduce reduce, const SpmmOptions& options) const {
     const std::int64_t width = message.lhs.values.width();
     Floats got(kNodes * width);
     Floats want(got.size());

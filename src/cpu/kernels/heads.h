@@ -33,7 +33,7 @@ struct Run {
 
   /// A vector whose lanes add up to the sum of term(first element of a vector) over the run.
   template <class Term>
-  EDGEWISE_INLINE Vec<T> partial_sum(const Term& term) const {
+  [[nodiscard]] EDGEWISE_INLINE Vec<T> partial_sum(const Term& term) const {
     const int64_t end = (vectors() - 1) * kLanes<T>;
     Vec<T> sum = keep<T>(last, term(end));
     if constexpr (kVectors > 0) {
@@ -53,7 +53,7 @@ struct Run {
 
   /// Lane i receives the sum of term(i, first element of a vector) over run i, for i < count.
   template <class Term>
-  EDGEWISE_INLINE Vec<T> sums(int64_t count, const Term& term) const {
+  [[nodiscard]] EDGEWISE_INLINE Vec<T> sums(int64_t count, const Term& term) const {
     Vec<T> partial[kLanes<T>];
     int64_t i = 0;
     do {

@@ -5,7 +5,7 @@
 namespace edgewise::cpu {
 namespace {
 
-static_assert(kMostAlternatingVectors * kVectorBytes <= kMostSpareBytes);
+static_assert(int64_t{kMostAlternatingVectors} * kVectorBytes <= kMostSpareBytes);
 
 /// The sums so far. In the columns of a narrow last tile, `spmm_rows` adds alternate edges apart.
 /// There every second term of a row goes to `odd`.

@@ -425,8 +425,9 @@ bool clear_if_mostly_empty(const SpmmProblem& problem, Range rows, Share share) 
   const auto edges =
       static_cast<std::uint64_t>(id_at(offsets, rows.end)) - id_at(offsets, rows.begin);
   const int64_t count = rows.end - rows.begin;
-  if (edges >= static_cast<std::uint64_t>(count / 2) || share.count > 1 ||
-      problem.addend != nullptr || problem.rows.nodes.data != nullptr) {
+  const auto half = static_cast<std::uint64_t>(count / 2);
+  if (edges >= half || share.count > 1 || problem.addend != nullptr ||
+      problem.rows.nodes.data != nullptr) {
     return false;
   }
   const int64_t width = problem.messages.broadcast.groups * problem.messages.broadcast.inner;

@@ -131,7 +131,7 @@ class Searcher {
     });
     std::ranges::sort(images_, {}, &BinRun::image);
     for (const Member& member : all) {
-      const int64_t key = member.id << set.bins->id_bit;
+      const int64_t key = set.bins->key_of(member.id);
       for (const BinRun& run : images_) {
         candidates_.add(key + run.image, member.position.plus(1, run.offset));
       }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numbers>
+
 #include "cpu/simd/vector.h"
 
 namespace edgewise::cpu {
@@ -12,7 +14,9 @@ template <class T>
 constexpr Real<T> kInfinity = __builtin_huge_val();
 
 constexpr double reciprocal_factorial(int n) {
-  return n == 0 ? 1 : reciprocal_factorial(n - 1) / n;
+  double result = 1;
+  for (int k = 1; k <= n; ++k) result /= k;
+  return result;
 }
 
 /// The terms kFirst to kLast of the series for exp, divided by x^kFirst.
@@ -36,9 +40,10 @@ EDGEWISE_INLINE Vec<T> exp_nonpositive(Vec<T> x) {
   // Adding this rounds to an integer n, and leaves the biased exponent of 2^n in the low bits.
   constexpr R kRounder = kDouble ? 0x1.8p52 + 1023 : 0x1.8p23 + 127;
   // ln 2 in two parts, the first short enough that n times it is exact.
-  constexpr R kLn2High = kDouble ? 0x1.62e42feep-1 : 0x1.62e4p-1;
+  constexpr R kLn2High =
+      kDouble ? 0x1.62e42feep-1 : 0x1.62e4p-1;  // NOLINT(modernize-use-std-numbers)
   constexpr R kLn2Low = kDouble ? 0x1.a39ef35793c76p-33 : 0x1.7f7d1cp-20;
-  constexpr R kLog2E = 0x1.71547652b82fep0;
+  constexpr R kLog2E = std::numbers::log2e;
   constexpr R kLeast = kDouble ? -708 : -87;
 
   const Vec<T> shifted = (x * kLog2E) + kRounder;
@@ -68,7 +73,7 @@ EDGEWISE_INLINE Vector rounded(Vector product) {
 template <class T, int kDistance>
 EDGEWISE_INLINE Vec<T> swap_lanes(Vec<T> values) {
   return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
-    return __builtin_shufflevector(values, values, (kLane ^ kDistance)...);
+    return __builtin_shufflevector(values, values, (unsigned{kLane} ^ unsigned{kDistance})...);
   }(std::make_integer_sequence<int, kLanes<T>>{});
 }
 
@@ -76,7 +81,8 @@ EDGEWISE_INLINE Vec<T> swap_lanes(Vec<T> values) {
 template <class T, int kBit>
 EDGEWISE_INLINE Vec<T> interleave(Vec<T> clear, Vec<T> set) {
   return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
-    return __builtin_shufflevector(clear, set, (kLane & kBit ? kLane + kLanes<T> : kLane)...);
+    return __builtin_shufflevector(clear, set,
+                                   (kLane / kBit % 2 == 1 ? kLane + kLanes<T> : kLane)...);
   }(std::make_integer_sequence<int, kLanes<T>>{});
 }
 

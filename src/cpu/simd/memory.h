@@ -64,6 +64,7 @@ EDGEWISE_INLINE Real<T> load_one(const T* from) {
 
 /// kCount elements as they are stored.
 template <class T, int kCount>
+// NOLINTNEXTLINE(readability-redundant-typename): clang 14 needs it
 using Piece = typename VectorOf<std::conditional_t<sizeof(T) == 2, std::uint16_t, T>, kCount>::Type;
 
 /// The elements kFirst to kFirst + kCount of a `piece` followed by the `next`.
@@ -130,7 +131,7 @@ EDGEWISE_INLINE Piece<T, kCount> load_part(const T* from, std::int64_t count) {
     __builtin_memcpy(&first, static_cast<const void*>(from), sizeof(T));
     piece[0] = first;
   } else {
-    const std::int64_t whole = count & kHalf;
+    const std::int64_t whole = count & kHalf;  // NOLINT(bugprone-signed-bitwise)
     Piece<T, kHalf> rest{};
     if (count > whole) rest = load_part<T, kHalf>(from + whole, count - whole);
     piece = whole == 0 ? part_of<T, 0, kCount>(rest)

@@ -54,6 +54,7 @@ template <class T>
 constexpr int kLanes = kVectorBytes / sizeof(Real<T>);
 /// One Element for each lane of Vec<T>.
 template <class Element, class T>
+// NOLINTNEXTLINE(readability-redundant-typename): clang 14 needs it
 using LanesOf = typename VectorOf<Element, kLanes<T>>::Type;
 template <class T>
 using Vec = LanesOf<Real<T>, T>;
