@@ -6,6 +6,7 @@
 #include "cpu/sampling/sampling.h"
 #include "cuda/backend.h"
 #include "cuda/sampling.h"
+#include "edgewise/spmm.h"
 #include "ops/typed_problem.h"
 
 namespace edgewise::cpu {
@@ -34,3 +35,10 @@ void run(const Context& /*context*/, const TypedProductProblem& problem) { run_o
 void run(const Context& /*context*/, const TypedOuterProblem& problem) { run_on_shim(problem); }
 
 }  // namespace edgewise::cpu
+
+// A GPU sorts for every sum, so this leaves all of them to the kernels.
+bool edgewise::spmm_unsorted(const Context& /*context*/, const Adjacency& /*adjacency*/,
+                             const Message& /*message*/, Reduce /*reduce*/, Target /*onto*/,
+                             const View& /*out*/, const SpmmOptions& /*options*/) {
+  return false;
+}
