@@ -21,11 +21,14 @@ std::vector<Line> make_sums(const AttentionInputs& in) {
                        (4 * in.heads * kMaxVectorBytes));
 }
 
-AttentionSources input_sources(Call& call, const AttentionInputs& in) {
+AttentionSources input_sources(const Context& context, Call& call, const AttentionInputs& in) {
   AttentionSources sources{};
   sources.query = call.source(in.query, in.csc.rows.count, key_width(in), in.dtype);
-  sources.key = call.source(in.key, in.num_src, key_width(in), in.dtype, in.csc.nodes);
-  sources.value = call.source(in.value, in.num_src, value_width(in), in.dtype, in.csc.nodes);
+  sources.key = call.gathered(context, {in.key, in.num_src, key_width(in), false, in.csc.nodes},
+                              in.dtype, in.csc.rows.edges);
+  sources.value =
+      call.gathered(context, {in.value, in.num_src, value_width(in), false, in.csc.nodes}, in.dtype,
+                    in.csc.rows.edges);
   sources.vector = call.source(in.vector, 1, key_width(in), in.dtype);
   return sources;
 }
@@ -39,7 +42,7 @@ void run(const Context& context, const AttentionProblem& problem) {
   advise_huge_pages(problem.stats, in.csc.rows.count * 2 * head_bytes);
   advise_huge_pages(problem.weights, in.csc.rows.edges * head_bytes);
   Call call("attention");
-  AttentionSources sources = input_sources(call, in);
+  AttentionSources sources = input_sources(context, call, in);
   sources.bias = call.source(problem.bias, 1, value_width(in), in.dtype);
   const auto kernel = with_isa([](auto isa) { return &attention_rows<isa.value>; });
   for_row_ranges(context, in.csc.rows, edge_cost(in), [&](Range rows) {
@@ -72,11 +75,12 @@ void run(const Context& context, const AttentionBackwardProblem& problem) {
   };
 
   Call call("attention_backward");
-  AttentionSources sources = input_sources(call, in);
+  AttentionSources sources = input_sources(context, call, in);
   const Ids destinations = problem.csr.nodes;
   sources.query = call.source(in.query, num_dst, key_width(in), in.dtype, destinations);
   sources.grad_out =
-      call.source(problem.grad_out, num_dst, value_width(in), in.dtype, destinations);
+      call.gathered(context, {problem.grad_out, num_dst, value_width(in), false, destinations},
+                    in.dtype, in.csc.rows.edges);
   sources.grad_weights = call.source(problem.grad_weights, in.csc.rows.edges, in.heads, real);
   const bool is_additive = in.score == Score::kAdditive && !in.key_is_value &&
                            problem.grad_weights == nullptr && problem.grad_edge_weight == nullptr;

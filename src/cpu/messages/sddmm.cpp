@@ -18,8 +18,9 @@ void run(const Context& context, const SddmmProblem& problem) {
   }
   Call call("sddmm");
   const auto starts = group_starts(messages.broadcast);
-  const Operands operands{call.source(messages.lhs, messages.dtype),
-                          call.source(messages.rhs, messages.dtype), starts.data()};
+  const Operands operands{call.gathered(context, messages.lhs, messages.dtype, edges),
+                          call.gathered(context, messages.rhs, messages.dtype, edges),
+                          starts.data()};
   const Source out = call.output(problem.out, edges, width, messages.dtype, problem.edge_ids);
   const auto kernel = with_isa([](auto isa) { return &sddmm_rows<isa.value>; });
   for_row_ranges(context, problem.rows, messages.broadcast.groups * messages.broadcast.inner,

@@ -40,8 +40,9 @@ void reduce_rows(const Context& context, const SpmmProblem& problem, Call& call)
   }
 
   const auto starts = group_starts(messages.broadcast);
-  const Operands operands{call.source(messages.lhs, messages.dtype),
-                          call.source(messages.rhs, messages.dtype), starts.data()};
+  const Operands operands{call.gathered(context, messages.lhs, messages.dtype, problem.rows.edges),
+                          call.gathered(context, messages.rhs, messages.dtype, problem.rows.edges),
+                          starts.data()};
   const Source addend =
       call.source(problem.addend, problem.addend_stride != 0 ? rows : 1, width, messages.dtype);
   with_isa([&](auto isa) {

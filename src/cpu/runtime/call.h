@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <forward_list>
+#include <memory>
 #include <vector>
 
 #include "cpu/kernels/tasks.h"
+#include "edgewise/context.h"
 
 namespace edgewise::cpu {
 
@@ -27,6 +29,9 @@ class Call {
   Source source(const void* data, int64_t rows, int64_t width, DType dtype, Ids ids = {}) {
     return source({data, rows, data == nullptr && rows > 0 ? 0 : width, false, ids}, dtype);
   }
+  /// A source that `edges` edges read by id. Loads that straddle two cache lines are slow, so rows
+  /// that are read often but do not start on a line are read from a copy where they do.
+  Source gathered(const Context& context, const Input& input, DType dtype, int64_t edges);
   /// A source whose rows are written. It has no padding, and a bad id leads to a row of waste.
   Source output(void* data, int64_t rows, int64_t width, DType dtype, Ids ids);
   Fault fault() { return {&faulted_}; }
@@ -34,9 +39,16 @@ class Call {
   void finish() const;
 
  private:
+  /// The rows of `input`, each padded to whole lines, and a row of zeros and a line after them.
+  struct AlignedCopy {
+    Input input;
+    std::unique_ptr<Line[]> lines;
+  };
+
   const char* op_;
   int faulted_ = 0;
   std::forward_list<std::vector<Line>> tails_;
+  std::forward_list<AlignedCopy> copies_;
 };
 
 /// Where each group of a broadcast starts in the operands' rows.
