@@ -63,7 +63,7 @@ Source Call::source(const Input& input, DType dtype) {
 Source Call::gathered(const Context& context, const Input& input, DType dtype, int64_t edges) {
   const int64_t row_bytes = input.width * size_of(dtype);
   if (!pays_to_align(input, row_bytes, edges)) return source(input, dtype);
-  auto copy = std::find_if(copies_.begin(), copies_.end(), [&](const AlignedCopy& made) {
+  auto copy = std::ranges::find_if(copies_, [&](const AlignedCopy& made) {
     return made.input.data == input.data && made.input.rows == input.rows &&
            made.input.width == input.width;
   });
