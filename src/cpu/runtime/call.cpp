@@ -15,8 +15,6 @@ constexpr int64_t kLeastReadsPerRow = 64;
 // Larger matrices wait for memory wherever their rows start, and their copies would show.
 constexpr int64_t kMostCopiedBytes = 64 << 20;
 
-int64_t lines_for(int64_t bytes) { return (bytes + kMaxVectorBytes - 1) / kMaxVectorBytes; }
-
 bool pays_to_align(const Input& input, int64_t row_bytes, int64_t edges) {
   if (input.at_row || input.ids.data == nullptr || input.rows == 0 || row_bytes == 0) return false;
   const int64_t padded = lines_for(row_bytes) * kMaxVectorBytes;

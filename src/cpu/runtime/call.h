@@ -14,9 +14,11 @@ struct alignas(kMaxVectorBytes) Line {
   std::byte bytes[kMaxVectorBytes];
 };
 
+inline int64_t lines_for(int64_t bytes) { return (bytes + kMaxVectorBytes - 1) / kMaxVectorBytes; }
+
 /// Zeroed memory that any vector may be stored to.
 inline std::vector<Line> aligned_bytes(int64_t bytes) {
-  return std::vector<Line>((bytes + kMaxVectorBytes - 1) / kMaxVectorBytes);
+  return std::vector<Line>(lines_for(bytes));
 }
 
 /// What the leaf loops of one call share: their sources, and the flag for bad ids.
