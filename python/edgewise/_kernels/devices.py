@@ -12,6 +12,8 @@ from edgewise.errors import DGLError, DGLWarning
 Device = torch.device | str | int
 """A device as users name it."""
 
+CPU = torch.device("cpu")
+
 _SEE_DOCTOR = "Run `edgewise doctor` for the fix."
 
 _native: dict[torch.device, bool] = {}
@@ -31,7 +33,7 @@ def require_device(device: Device, caller: str) -> torch.device:
             "`edgewise doctor` lists the GPUs of this machine."
         ) from None
     if parsed.type == "cpu":
-        return torch.device("cpu")
+        return CPU
     try:
         return torch.empty(0, device=parsed).device
     except (RuntimeError, AssertionError, ImportError) as error:  # each back end has its own

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.backend import FORMAT_CODES, core
+from edgewise._kernels.devices import CPU
 from edgewise.errors import DGLError
 
 _T = TypeVar("_T")
@@ -32,7 +33,6 @@ _ELEMENT_NAMES = (
 )  # fmt: skip
 _DTYPES = [getattr(torch, name, None) for name in _ELEMENT_NAMES]
 _ELEMENTS = {dtype: number for number, dtype in enumerate(_DTYPES)}
-_CPU = torch.device("cpu")
 
 
 def read_graphs(
@@ -81,7 +81,7 @@ def _read(reader: Callable[..., _T], path: FileName, *arguments: object) -> _T:
 def _allocate(element: int, shape: list[int]) -> Tensor:
     if (dtype := _DTYPES[element]) is None:
         raise DGLError(f"The file holds {_ELEMENT_NAMES[element]}, which needs a newer torch.")
-    return torch.empty(shape, dtype=dtype, device=_CPU)
+    return torch.empty(shape, dtype=dtype, device=CPU)
 
 
 def _describe(value: object, name: object) -> tuple[int, int, tuple[int, ...], Tensor]:

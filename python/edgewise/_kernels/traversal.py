@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.backend import context, core
+from edgewise._kernels.devices import CPU
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.sampling.memory import native_rows, rows_for, within_reach
-
-_CPU = torch.device("cpu")
 
 
 class Frontiers(NamedTuple):
@@ -41,7 +40,7 @@ def depth_first(
 
 def hop_distances(graph: Layouts, sources: Tensor, barriers: Tensor | None = None) -> Tensor:
     """The fewest edges from each source to every node, avoiding that source's barrier, or -1."""
-    out = torch.empty(sources.shape[0], graph.num_src, dtype=torch.int64, device=_CPU)
+    out = torch.empty(sources.shape[0], graph.num_src, dtype=torch.int64, device=CPU)
     ends = sources.cpu(), None if barriers is None else barriers.cpu()
     core.hop_distances(*_on_cpu(graph, False), ends, out)
     return out.to(graph.device)
@@ -49,15 +48,15 @@ def hop_distances(graph: Layouts, sources: Tensor, barriers: Tensor | None = Non
 
 def match_neighbors(graph: Layouts, weights: Tensor | None, key: int) -> Tensor:
     """The lower id of each node's pair in a random greedy matching."""
-    out = torch.empty(graph.num_src, dtype=graph.idtype, device=_CPU)
-    weights = None if weights is None else within_reach(weights, _CPU).double()
+    out = torch.empty(graph.num_src, dtype=graph.idtype, device=CPU)
+    weights = None if weights is None else within_reach(weights, CPU).double()
     core.match_neighbors(*_on_cpu(graph, False), (weights, key), out)
     return out.to(graph.device)
 
 
 def _on_cpu(graph: Layouts, reverse: bool) -> tuple[Any, Any]:
     name = "csc" if reverse else "csr"
-    rows = rows_for(graph, name, _CPU)
+    rows = rows_for(graph, name, CPU)
     return context(rows.indptr), native_rows(graph, name, rows)
 
 

@@ -11,6 +11,7 @@ from typing import cast
 import torch
 from torch import Tensor
 
+from edgewise._kernels.devices import CPU
 from edgewise.base import NID
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
@@ -24,7 +25,6 @@ from edgewise.structure.schema import HOMOGENEOUS, Etype, Fanout, NodesByType, S
 from edgewise.structure.topology import Topology
 from edgewise.transforms.repeats import without_repeats
 
-_CPU = torch.device("cpu")
 _UNKNOWN = 2**63 - 1  # a count that refuses no id
 
 
@@ -41,7 +41,7 @@ class Outline(Topology):
         self.schema = schema
         self.node_counts, self._edge_counts = node_counts, edge_counts
         self.node_members, self.edge_members = {}, {}
-        self.idtype, self.device = torch.int64, _CPU
+        self.idtype, self.device = torch.int64, CPU
 
     @property
     def edge_counts(self) -> list[int]:
@@ -60,7 +60,7 @@ class StorageSource(Source):
 
     prefers_stores = True
 
-    def __init__(self, storage: object, device: torch.device = _CPU, pin: bool = False) -> None:
+    def __init__(self, storage: object, device: torch.device = CPU, pin: bool = False) -> None:
         self._graph, self._device, self._pin = cast(DGLGraph, storage), device, pin
         outline = _outline(self._graph)
         node_frames, edge_frames = (
@@ -124,7 +124,7 @@ def _outline(g: DGLGraph) -> Outline:
     )
     outline = Outline(schema, node_counts, edge_counts)
     outline.idtype = getattr(g, "idtype", torch.int64)
-    outline.device = torch.device(getattr(g, "device", _CPU))
+    outline.device = torch.device(getattr(g, "device", CPU))
     return outline
 
 

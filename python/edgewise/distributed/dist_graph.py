@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 import torch
 from torch import Tensor
 
-from edgewise._kernels.devices import Device
+from edgewise._kernels.devices import CPU, Device
 from edgewise.base import ALL, All, is_all
 from edgewise.dataloading.graph_storage import Outline
 from edgewise.distributed import graph_services, routing
@@ -34,7 +34,6 @@ from edgewise.structure.topology import Topology
 from edgewise.transforms import compact_graphs
 from edgewise.transforms.extraction import by_type
 
-_CPU = torch.device("cpu")
 _NOT_WHOLE = (
     "This needs the whole graph in one process. A DistGraph offers sample_neighbors, "
     "find_edges, edge_subgraph and degrees, and NeighborSampler in its own loaders."
@@ -267,7 +266,7 @@ class DistGraph:
     @property
     def device(self) -> torch.device:
         """Always the CPU."""
-        return _CPU
+        return CPU
 
     def is_pinned(self) -> bool:
         """Always False."""

@@ -5,13 +5,11 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from edgewise._kernels.devices import Device
+from edgewise._kernels.devices import CPU, Device
 from edgewise.distributed.dist_tensor import DistTensor, Initializer
 from edgewise.distributed.graph_partition_book import PartitionPolicy
 from edgewise.distributed.id_map import checked_ids
 from edgewise.structure.ids import Ids
-
-_CPU = torch.device("cpu")
 
 
 class DistEmbedding:
@@ -50,7 +48,7 @@ class DistEmbedding:
         self.part_policy = self.weight.part_policy
         self.trace: list[tuple[Tensor, Tensor]] = []  # (ids, rows) of look-ups since the last step
 
-    def __call__(self, idx: Ids, device: Device = _CPU) -> Tensor:
+    def __call__(self, idx: Ids, device: Device = CPU) -> Tensor:
         """The rows of the nodes `idx`, on `device`."""
         idx = torch.as_tensor(idx)
         ids = checked_ids(idx.flatten(), self.num_embeddings, f"DistEmbedding {self.name!r}")

@@ -7,6 +7,7 @@ import torch
 
 from edgewise._deprecation import old_keyword
 from edgewise._kernels.concatenate import concatenate_compressed, concatenate_edges
+from edgewise._kernels.devices import CPU
 from edgewise._kernels.refusals import forbid_tracing
 from edgewise._kernels.sizes import as_tensor
 from edgewise._kernels.torch_private import is_plain, is_tracing
@@ -23,7 +24,6 @@ from edgewise.structure.topology import Members, Topology
 
 _Names = Collection[str] | All | None
 
-_CPU = torch.device("cpu")
 _NUMPY_TYPES = {torch.int32: np.int32, torch.int64: np.int64}
 # With fewer edges in a graph, sorting them again costs less than fetching its CSR or CSC does.
 _LEAST_JOINED_EDGES = 4096
@@ -152,7 +152,7 @@ def _join_rows(
             sizes = as_tensor(counts, idtype, device)
         else:
             sizes = torch.from_numpy(np.fromiter(counts, _NUMPY_TYPES[idtype], len(counts)))
-        members[i] = Membership(sizes if device == _CPU else sizes.to(device), total)
+        members[i] = Membership(sizes if device == CPU else sizes.to(device), total)
     return joined, members
 
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from edgewise._deprecation import old_keyword, removed
-from edgewise._kernels.devices import Device
+from edgewise._kernels.devices import CPU, Device
 from edgewise.base import ALL, All
 from edgewise.features.frame import Frame, Initializer, Scheme
 from edgewise.graph import (
@@ -62,7 +62,6 @@ if TYPE_CHECKING:
 
 _Features = Sequence[Mapping[str, Tensor] | None] | None
 _Pair = tuple[Tensor, Tensor]
-_CPU = torch.device("cpu")
 # Asks the constructor for a bare object. The compiler of torch 2.4 cannot trace object.__new__.
 _UNFILLED: Any = ...
 
@@ -1641,7 +1640,7 @@ class DGLGraph:
     def adj(
         self,
         transpose: bool = False,
-        ctx: Device = _CPU,
+        ctx: Device = CPU,
         scipy_fmt: str | None = None,
         etype: Etype | None = None,
     ) -> Tensor | spmatrix: ...
@@ -1669,7 +1668,7 @@ class DGLGraph:
     def adjacency_matrix(
         self,
         transpose: bool = False,
-        ctx: Device = _CPU,
+        ctx: Device = CPU,
         scipy_fmt: str | None = None,
         etype: Etype | None = None,
     ) -> Tensor | spmatrix: ...
@@ -1689,7 +1688,7 @@ class DGLGraph:
     def adj_external(
         self,
         transpose: bool = False,
-        ctx: Device = _CPU,
+        ctx: Device = CPU,
         scipy_fmt: str | None = None,
         etype: Etype | None = None,
     ) -> Tensor | spmatrix:
@@ -1708,7 +1707,7 @@ class DGLGraph:
             return matrices.torch_adjacency(self._graph.relation(etype), transpose, ctx)
         return matrices.scipy_adjacency(self._graph.relation(etype), transpose, scipy_fmt)
 
-    def inc(self, typestr: str, ctx: Device = _CPU, etype: Etype | None = None) -> Tensor:
+    def inc(self, typestr: str, ctx: Device = CPU, etype: Etype | None = None) -> Tensor:
         """The incidence matrix, as a torch sparse tensor of nodes by edges.
 
         Args:
@@ -1811,7 +1810,7 @@ class DGLGraph:
 
     def cpu(self) -> Self:
         """The graph on the CPU."""
-        return self.to(_CPU)
+        return self.to(CPU)
 
     def pin_memory_(self) -> Self:
         """Pin the structure and features where they are, so that a GPU can read them.

@@ -3,18 +3,16 @@
 import torch
 from torch import Tensor
 
-from edgewise._kernels.devices import Device
+from edgewise._kernels.devices import CPU, Device
 from edgewise.errors import DGLError
 from edgewise.graph.constructors import graph, heterograph
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.random import choice
 from edgewise.structure.ids import as_count
 
-_CPU = torch.device("cpu")
-
 
 def rand_graph(
-    num_nodes: int, num_edges: int, idtype: torch.dtype = torch.int64, device: Device = _CPU
+    num_nodes: int, num_edges: int, idtype: torch.dtype = torch.int64, device: Device = CPU
 ) -> DGLGraph:
     """A graph whose edges are distinct pairs of nodes, drawn uniformly. Self-loops may occur.
 
@@ -42,7 +40,7 @@ def rand_bipartite(
     num_dst_nodes: int,
     num_edges: int,
     idtype: torch.dtype = torch.int64,
-    device: Device = _CPU,
+    device: Device = CPU,
 ) -> DGLGraph:
     """Like `rand_graph`, with edges from nodes of one type to nodes of another.
 

@@ -7,13 +7,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from edgewise._kernels.devices import Device, require_device
+from edgewise._kernels.devices import CPU, Device, require_device
 from edgewise.cuda import nccl, replicas
 from edgewise.cuda.partition import NDArrayPartition
 from edgewise.errors import DGLError
 from edgewise.structure.ids import as_count, check_range
-
-_CPU = torch.device("cpu")
 
 
 class NodeEmbedding:
@@ -56,7 +54,7 @@ class NodeEmbedding:
         self.weight = torch.zeros(
             (self._count_own_rows(), self.embedding_dim),
             dtype=torch.float32,
-            device=_CPU if device is None else require_device(device, "NodeEmbedding"),
+            device=CPU if device is None else require_device(device, "NodeEmbedding"),
         )
         initial = None if init_func is None else init_func(self.weight)
         if initial is not None and initial is not self.weight:
@@ -65,7 +63,7 @@ class NodeEmbedding:
         if partition is None:
             replicas.copy_from_first(self.weight)
 
-    def __call__(self, node_ids: Tensor, device: Device = _CPU) -> Tensor:
+    def __call__(self, node_ids: Tensor, device: Device = CPU) -> Tensor:
         """The rows of these nodes, on `device`.
 
         Args:
@@ -121,7 +119,7 @@ class NodeEmbedding:
             A new tensor on the CPU, with a row for each node.
         """
         if self.partition is None:
-            return own.to(_CPU, copy=True)
+            return own.to(CPU, copy=True)
         ids = replicas.gather_all(self.partition.get_local_indices(self.rank, own.device))
         rows = replicas.gather_all(own).cpu()
         return torch.empty_like(rows).index_copy_(0, ids.cpu(), rows)

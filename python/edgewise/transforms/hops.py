@@ -11,6 +11,7 @@ from torch import Tensor
 
 from edgewise._kernels.backend import converts_natively
 from edgewise._kernels.consecutive import consecutive_edges
+from edgewise._kernels.devices import CPU
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
@@ -29,7 +30,6 @@ from edgewise.transforms.sparse_matrices import scipy_matrix
 if TYPE_CHECKING:
     from scipy.sparse import spmatrix
 
-_CPU = torch.device("cpu")
 # Walks are counted one step at a time up to this length, and after it by squaring the matrix.
 _MOST_STEPS = 64
 
@@ -73,7 +73,7 @@ def khop_adj(g: DGLGraph, k: int) -> Tensor:
     tensor([0., 0., 1., 1.])
     """
     relation = square_relation(g, "khop_adj")
-    check_room(relation.num_src**2, 4, "entries", _CPU, "khop_adj")
+    check_room(relation.num_src**2, 4, "entries", CPU, "khop_adj")
     walks = _power(scipy_matrix(relation, np.float64), k, "khop_adj")
     walks.data = walks.data.astype(np.float32)  # astype of the matrix would sort it
     return torch.from_numpy(walks.toarray()).to(g.device)
@@ -175,7 +175,7 @@ def _check_walks(count: float, relation: Relation) -> None:
     check_fits(
         int(count) if math.isfinite(count) else 2**64, relation.idtype, "edges", "khop_graph"
     )
-    check_room(count, 2 * relation.idtype.itemsize, "edges", _CPU, "khop_graph")
+    check_room(count, 2 * relation.idtype.itemsize, "edges", CPU, "khop_graph")
 
 
 def _power(matrix: "spmatrix", k: int, caller: str) -> "spmatrix":
@@ -189,7 +189,7 @@ def _power(matrix: "spmatrix", k: int, caller: str) -> "spmatrix":
 def _product(left: "spmatrix", right: "spmatrix", caller: str) -> "spmatrix":
     left, right = left.tocsr(), right.tocsr()
     width, item_bytes = right.shape[1], 8 + right.dtype.itemsize
-    if left.shape[0] * width * item_bytes > total_memory(_CPU):
+    if left.shape[0] * width * item_bytes > total_memory(CPU):
         factors = Rows(left.indptr, left.indices), Rows(right.indptr, right.indices)
-        check_product_room(*factors, width, item_bytes, _CPU, caller)
+        check_product_room(*factors, width, item_bytes, CPU, caller)
     return left @ right
