@@ -39,6 +39,11 @@ def centred(points: Tensor) -> Tensor:
 def squared_distances(x: Tensor) -> Tensor:
     """(sets, n, n) from (sets, n, size), by a matrix product. Integers give int64."""
     wide = centred(x) if x.is_floating_point() else x.long()
+    if not (x.is_floating_point() or x.is_cpu):  # A GPU has no matrix product of integers.
+        total = wide.new_zeros(*x.shape[:-1], x.shape[-2])
+        for axis in wide.unbind(-1):
+            total += (axis.unsqueeze(-1) - axis.unsqueeze(-2)).square_()
+        return total
     with _without_autocast(x):
         distances = _squared_distances(wide, wide, wide.square().sum(-1).unsqueeze(-2))
     return distances.clamp(min=0).to(x.dtype) if x.is_floating_point() else distances
