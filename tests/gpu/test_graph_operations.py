@@ -87,6 +87,9 @@ OPERATIONS = {
     "softmax": lambda g: dgl.softmax_nodes(pair(g), "x"),
     "broadcast": lambda g: dgl.broadcast_edges(pair(g), g.ndata["x"][:2]),
     "topk": lambda g: dgl.topk_nodes(pair(g), "x", 3),
+    "integer products": lambda g: dgl.ops.segment_mm(
+        g.edges()[0].view(10, 6), g.edges()[1].view(2, 6, 5), [3, 7]
+    ),
     "integer distances": lambda g: dgl.pairwise_squared_distance(g.edges()[0].view(2, 10, 3)),
 }
 

@@ -100,6 +100,10 @@ class _TypedMm(RowProduct):
     def portable(self, layouts: Layouts, a: Tensor, b: Tensor) -> Tensor:
         out = self.allocate(layouts, a, b)
         size = b.shape[1] * b.shape[2]
+        if not (a.is_floating_point() or a.is_cpu):  # A GPU has no matrix product of integers.
+            for chunk, types in _chunks(layouts, size):
+                out[chunk] = (a[chunk, :, None] * b.index_select(0, types)).sum(1)
+            return out
         if _copying_is_cheaper(layouts, size):
             for chunk, types in _chunks(layouts, size):
                 torch.bmm(a[chunk, None], b.index_select(0, types), out=out[chunk, None])
