@@ -25,12 +25,12 @@ EDGEWISE_INLINE void prefetch(const T* first, int64_t count) {
 }
 
 /// The same without a loop.
-template <int64_t kCount, class T>
+template <int64_t kCount, Cache kCache, class T>
 EDGEWISE_INLINE void prefetch(const T* first) {
   constexpr int64_t kStep = kCacheLine / sizeof(T);
   unrolled<(kCount + kStep - 2) / kStep>(
-      [&](int k) EDGEWISE_LAMBDA { prefetch_line(first + (k * kStep)); });
-  prefetch_line(first + kCount - 1);
+      [&](int k) EDGEWISE_LAMBDA { prefetch_line<kCache>(first + (k * kStep)); });
+  prefetch_line<kCache>(first + kCount - 1);
 }
 
 /// How many edges ahead to prefetch, to keep about as many bytes in flight as a core can.

@@ -21,6 +21,7 @@ struct Task {
   const Source& addend;
   Window<2>& window;
   Share share;
+  Cache cache;
   bool skips_empty_rows;  // whose outputs are written already
 };
 
@@ -60,6 +61,8 @@ EDGEWISE_INLINE void visit(const Task& task, const Tile& tile, int64_t row, Rang
   Window<2>& window = task.window;
   const Messages& messages = task.problem.messages;
   const Combine how = messages.combine;
+  // The rows of a second operand are mostly the edges', which come from memory.
+  const Cache cache = kForm == Form::kGeneral ? Cache::kSecond : task.cache;
   const bool lhs_scalar = kForm == Form::kGeneral && messages.broadcast.lhs_scalar;
   const bool rhs_scalar = kForm == Form::kScale || messages.broadcast.rhs_scalar;
   const int64_t lhs_column = tile.start.lhs + (lhs_scalar ? 0 : tile.first);
@@ -68,8 +71,10 @@ EDGEWISE_INLINE void visit(const Task& task, const Tile& tile, int64_t row, Rang
     const T* later = window.at<T>(list, slot + kAhead, column);
     if (scalar) {
       prefetch(later, 1);
+    } else if (cache == Cache::kFirst) {
+      prefetch<kSize, Cache::kFirst>(later);
     } else {
-      prefetch<kSize>(later);
+      prefetch<kSize, Cache::kSecond>(later);
     }
     return window.at<T>(list, slot, column);
   };
@@ -446,10 +451,10 @@ bool clear_if_mostly_empty(const SpmmProblem& problem, Range rows, Share share) 
 
 template <>
 void spmm_rows<kIsa>(const SpmmProblem& problem, const Operands& operands, const Source& addend,
-                     Range rows, Share share) {
+                     Range rows, Share share, Cache cache) {
   Window<2> window(problem.rows, operands.lhs, operands.rhs);
-  const Task task{problem, operands, addend,
-                  window,  share,    clear_if_mostly_empty(problem, rows, share)};
+  const bool skips_empty_rows = clear_if_mostly_empty(problem, rows, share);
+  const Task task{problem, operands, addend, window, share, cache, skips_empty_rows};
   const Messages& messages = problem.messages;
   const bool copies = messages.combine == Combine::kCopy;
   const bool scales = messages.combine == Combine::kMul &&

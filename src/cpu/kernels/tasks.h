@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/messages/window.h"
+#include "cpu/runtime/prefetch.h"
 #include "edgewise/system.h"
 #include "ops/problem.h"
 
@@ -26,9 +27,10 @@ struct Share {
   int count;
 };
 
+/// The rows of the lhs are prefetched into `cache`.
 template <Isa>
 void spmm_rows(const SpmmProblem& problem, const Operands& operands, const Source& addend,
-               Range rows, Share share);
+               Range rows, Share share, Cache cache);
 
 /// The same for copies or products of single numbers, without winners or `at_row`.
 template <Isa>

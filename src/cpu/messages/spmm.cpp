@@ -30,6 +30,23 @@ bool is_spmv(const SpmmProblem& problem) {
          !messages.rhs.at_row;
 }
 
+/// On Intel's processors, rows that are already in an outer cache are best fetched all the way to
+/// the first level. They mostly are if they are few, or are read community by community.
+Cache cache_for([[maybe_unused]] const Rows& rows, [[maybe_unused]] const Source& lhs) {
+#ifdef __x86_64__
+  constexpr int64_t kMostCachedBytes = 32 << 20;
+  constexpr int64_t kLeastRowBytes = 256;  // Narrower rows gain nothing.
+  const bool is_read_again = rows.edges >= 2 * lhs.input.rows;
+  const bool stays_cached =
+      rows.nodes.data != nullptr || lhs.input.rows * lhs.row_bytes <= kMostCachedBytes;
+  if (lhs.row_bytes >= kLeastRowBytes && is_read_again && stays_cached &&
+      __builtin_cpu_is("intel")) {
+    return Cache::kFirst;
+  }
+#endif
+  return Cache::kSecond;
+}
+
 void reduce_rows(const Context& context, const SpmmProblem& problem, Call& call) {
   const Messages& messages = problem.messages;
   const int64_t rows = problem.rows.count;
@@ -45,9 +62,10 @@ void reduce_rows(const Context& context, const SpmmProblem& problem, Call& call)
                           starts.data()};
   const Source addend =
       call.source(problem.addend, problem.addend_stride != 0 ? rows : 1, width, messages.dtype);
+  const Cache cache = cache_for(problem.rows, operands.lhs);
   with_isa([&](auto isa) {
     const auto reduce = [&](Range range, Share share) {
-      spmm_rows<isa.value>(problem, operands, addend, range, share);
+      spmm_rows<isa.value>(problem, operands, addend, range, share, cache);
     };
     if (is_spmv(problem)) {
       for_row_ranges(context, problem.rows, width,

@@ -7,10 +7,13 @@
 // These have internal linkage, because the per-ISA files include this too.
 namespace edgewise::cpu {
 
-/// Asks for the cache line at `address`, in the second-level cache. That can wait for about twice
-/// as many lines at once as the first level can, and this number is what limits a gather.
+/// The level of cache that a line is fetched into. The second can wait for about twice as many
+/// lines at once as the first can, and this number is what limits a gather from memory.
+enum class Cache : std::uint8_t { kFirst, kSecond };
+
+template <Cache kCache = Cache::kSecond>
 __attribute__((always_inline)) static inline void prefetch_line(const void* address) {
-  __builtin_prefetch(address, 0, 2);
+  __builtin_prefetch(address, 0, kCache == Cache::kFirst ? 3 : 2);
 }
 
 __attribute__((always_inline)) static inline void prefetch(const void* array, int64_t index,
