@@ -3,8 +3,6 @@
 namespace edgewise::cuda {
 namespace {
 
-constexpr int kBatch = 4;
-
 /// One column of the output before it is divided by the softmax's denominator.
 template <class A>
 struct Unnormalised {
@@ -49,6 +47,7 @@ struct Attend {
   using T = V::Type;
   using A = Wide<T>;
   static constexpr int N = V::kPerLane;
+  static constexpr int kBatch = V::kIsWide ? 2 : 4;
   static constexpr int kRegisters = V::kRegisters;
 
   Pieces pieces;
@@ -75,9 +74,13 @@ struct Attend {
       if (output.problem.weights != nullptr && head.leads)
         keep_scores(piece, offset, edges, head, scores);
 
+      A largest = -INFINITY;
 #pragma unroll
-      for (int k = 0; k < kBatch; ++k) scores[k] = piece.has(offset, k) ? scores[k] : -INFINITY;
-      const A shrink = softmax.raise(fmax(fmax(scores[0], scores[1]), fmax(scores[2], scores[3])));
+      for (int k = 0; k < kBatch; ++k) {
+        scores[k] = piece.has(offset, k) ? scores[k] : -INFINITY;
+        largest = fmax(largest, scores[k]);
+      }
+      const A shrink = softmax.raise(largest);
 #pragma unroll
       for (int i = 0; i < N; ++i) sums[i] *= shrink;
 #pragma unroll

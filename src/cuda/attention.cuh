@@ -8,53 +8,72 @@
 // What the passes of attention share: the layout of heads, the scores, and the edges' factors.
 namespace edgewise::cuda {
 
+/// The columns of a lane in a head of a multiple of this size. All lanes of a head repeat its
+/// softmax, so fewer and wider ones have less to do.
+inline constexpr int kWideLane = 8;
+
 /// The compile-time shape of an attention kernel.
-template <class T, bool kPackedColumns, bool kAdditiveScore>
+template <class T, bool kPackedColumns, bool kAdditiveScore, int kColumns = kShortVector<T>>
 struct Variant {
   using Type = T;
   static constexpr bool kPacked = kPackedColumns;
   static constexpr bool kAdditive = kAdditiveScore;
-  static constexpr int kPerLane = kShortVector<T>;
+  static constexpr bool kIsWide = kColumns == kWideLane;
+  static constexpr int kPerLane = kColumns;
   static constexpr int kKeyPerLane = kAdditive ? 1 : kPerLane;
   static constexpr bool kKeyPacked = kPacked && !kAdditive;
-  static constexpr int kRegisters = kAdditive && kPacked && sizeof(T) < 8 ? 80 : 128;
+  static constexpr int kRegisters = kAdditive && kPacked && sizeof(T) < 8 && !kIsWide ? 80 : 128;
 };
 
-/// It depends on sizes alone, never on alignment, so that every pass adds up a score in the same
-/// order. A score that came out one bit above the stored largest could overflow its exponential.
-template <class T>
+/// Whether the heads consist of whole lanes of `per_lane` columns.
+inline bool fills_lanes(const AttentionInputs& in, int per_lane) {
+  return in.value_size % per_lane == 0 &&
+         (in.score == Score::kAdditive || in.key_size % per_lane == 0);
+}
+
+template <class V>
 Layout layout_of(const Launcher& launcher, const AttentionInputs& in) {
-  constexpr int kPerLane = kShortVector<T>;
-  const int64_t size = std::max(in.key_size, in.value_size);
-  const int width = launcher.narrow_width(in.heads * size);
-  const bool whole = in.value_size % kPerLane == 0 &&
-                     (in.score == Score::kAdditive || in.key_size % kPerLane == 0);
-  return {static_cast<int>(in.heads), width / static_cast<int>(in.heads), kPerLane, whole};
+  const int width = launcher.narrow_width(in.heads * std::max(in.key_size, in.value_size));
+  const auto heads = static_cast<int>(in.heads);
+  return {heads, width / heads, V::kPerLane, fills_lanes(in, V::kPerLane)};
 }
 
 /// Calls `function` with the Variant and Layout for these inputs. `like_keys` and `like_values`
 /// are the other arrays that the kernels read or write in the shape of a key or a value.
+///
+/// Where a score is a sum, the layout depends on sizes alone, never on alignment, so that every
+/// pass adds it up in the same order. A score that came out one bit above the stored largest could
+/// overflow its exponential.
 template <class Function>
 void with_variant(const Launcher& launcher, const AttentionInputs& in,
                   std::initializer_list<const void*> like_keys,
                   std::initializer_list<const void*> like_values, const Function& function) {
   launcher.check_ids(in.csc.nodes, std::max(in.num_src, in.csc.rows.count));
   launcher.check_ids(in.csc.edge_ids, in.csc.rows.edges);
+  const bool is_additive = in.score == Score::kAdditive;
+  const auto call = [&](auto variant) {
+    function(variant, layout_of<decltype(variant)>(launcher, in));
+  };
+  const auto packs = [&](int per_lane, std::size_t bytes) {
+    const bool keys_pack = is_additive || (are_aligned(bytes, {in.query, in.key, in.vector}) &&
+                                           are_aligned(bytes, like_keys));
+    return fills_lanes(in, per_lane) && keys_pack && are_aligned(bytes, {in.value}) &&
+           are_aligned(bytes, like_values);
+  };
   with_float_type(in.dtype, [&](auto type) {
     using T = decltype(type);
-    constexpr std::size_t kBytes = sizeof(T) * kShortVector<T>;
-    const Layout layout = layout_of<T>(launcher, in);
-    const bool values_pack =
-        layout.adjacent && are_aligned(kBytes, {in.value}) && are_aligned(kBytes, like_values);
-    if (in.score == Score::kAdditive) {
-      if (values_pack) return function(Variant<T, true, true>{}, layout);
-      return function(Variant<T, false, true>{}, layout);
+    if constexpr (sizeof(T) < 8) {
+      const bool is_packed = packs(kWideLane, alignof(Pack<T, kWideLane>));
+      if (is_packed && is_additive) return call(Variant<T, true, true, kWideLane>{});
+      if (is_packed) return call(Variant<T, true, false, kWideLane>{});
+      if (!is_additive && fills_lanes(in, kWideLane))
+        return call(Variant<T, false, false, kWideLane>{});
     }
-    if (values_pack && are_aligned(kBytes, {in.query, in.key, in.vector}) &&
-        are_aligned(kBytes, like_keys)) {
-      return function(Variant<T, true, false>{}, layout);
-    }
-    function(Variant<T, false, false>{}, layout);
+    const bool is_packed = packs(kShortVector<T>, alignof(Pack<T, kShortVector<T>>));
+    if (is_packed && is_additive) return call(Variant<T, true, true>{});
+    if (is_packed) return call(Variant<T, true, false>{});
+    if (is_additive) return call(Variant<T, false, true>{});
+    call(Variant<T, false, false>{});
   });
 }
 

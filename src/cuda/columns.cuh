@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "cuda/addresses.cuh"
 
@@ -18,10 +19,24 @@ inline constexpr int kShortVector = std::min(kVector<T>, 4);
 
 /// Elements as they lie in memory. Widening them only on use keeps loads in flight.
 template <class T, int N>
-struct alignas(sizeof(T) * N) Pack {
+struct alignas(sizeof(T) * std::min(N, kVector<T>)) Pack {
   T items[N];
 
   __device__ Wide<T> operator[](int index) const { return widen(items[index]); }
+
+  /// Results are the first to leave the cache, which so keeps the rows that are still being read.
+  __device__ void stream_to(T* address) const {
+    if constexpr (N % kVector<T> == 0) {
+#pragma unroll
+      for (int i = 0; i < N; i += kVector<T>) {
+        int4 vector;
+        memcpy(&vector, items + i, sizeof(vector));
+        __stcs(reinterpret_cast<int4*>(address + i), vector);
+      }
+    } else {
+      *reinterpret_cast<Pack*>(address) = *this;
+    }
+  }
 };
 
 /// The N columns of one lane: `first`, `first + step`, ..., as far as they are below `end`.
@@ -73,7 +88,7 @@ struct Columns {
       pack.items[i] = narrow<T>(values[i]);
       if (!kPacked && has(i)) row[(*this)[i]] = pack.items[i];
     }
-    if (kPacked && has(0)) *reinterpret_cast<Pack<T, N>*>(row + first) = pack;
+    if (kPacked && has(0)) pack.stream_to(row + first);
   }
 };
 

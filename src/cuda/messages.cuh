@@ -66,7 +66,9 @@ class MessageReader {
   static constexpr int kRegisters = kPacked && kForm != Form::kPair && sizeof(T) == 4 ? 64 : 80;
   using Values = Array<Array<Wide<T>, kPerLane>, kBatch>;
 
-  static Layout layout(int width) { return {1, width, kPerLane, kPacked}; }
+  static Layout layout(int width, int most_lanes = kWarp) {
+    return {1, width, kPerLane, kPacked, most_lanes};
+  }
 
   /// The slot must have an edge, and the lane a column.
   __device__ MessageReader(const Messages& messages, const Piece& piece,

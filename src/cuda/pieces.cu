@@ -11,7 +11,7 @@ constexpr int kWarpBits = 5;
 constexpr int kMinTeamBits = 2;
 /// The edges that a slot gets from a row of average length. With fewer, slots idle on short rows;
 /// with more, the teams of a warp wait longer for the one with the longest row.
-constexpr int kSlotDepth = 8;
+constexpr int kSlotDepth = 16;
 /// The edges that a slot gets from COO, where all pieces are alike.
 constexpr int kCooDepth = 16;
 /// Places within a piece are counted in an int, with room to look ahead.

@@ -24,11 +24,14 @@ inline constexpr int kChunkWarps = 16384;
 inline constexpr int kMinChunkWarps = 256;
 /// The chunks that one thread merges, at least, before a second round is worth its launch.
 inline constexpr int kMinRadix = 32;
+/// With fewer edges, a kernel is done before the host has launched the next.
+inline constexpr int kManyEdges = 1 << 20;
 #else
 inline constexpr int kChunkDepth = 1;
 inline constexpr int kChunkWarps = 12;
 inline constexpr int kMinChunkWarps = 5;
 inline constexpr int kMinRadix = 2;
+inline constexpr int kManyEdges = 200;
 #endif
 
 /// A piece of a hub, or with no `edges` a chunk that falls in a short row.

@@ -1,8 +1,15 @@
 #include "cuda/messages.cuh"
 #include "cuda/reduce.cuh"
+#include "cuda/sampling.h"
 
 namespace edgewise::cuda {
 namespace {
+
+constexpr int kLineBytes = 128;
+/// The lanes that read one cache line.
+constexpr int kLineLanes = kLineBytes / 16;
+/// Lines only stay in the cache for a row that is read again.
+constexpr int kLeastReadsOfRow = 4;
 
 /// Sum and mean.
 template <class T>
@@ -151,21 +158,48 @@ struct Spmm {
   }
 };
 
+/// Whether a tile should be one cache line of each row. The cache then holds more of the rows, at
+/// the price of reading the ids, and any factor, once for each line.
+bool goes_line_by_line(const SpmmProblem& problem) {
+  const Messages& messages = problem.messages;
+  const Broadcast& broadcast = messages.broadcast;
+  const int64_t row_bytes = broadcast.groups * broadcast.inner * size_of(messages.dtype);
+  const bool has_one_factor = messages.combine == Combine::kMul && messages.rhs.width == 1;
+  return (messages.combine == Combine::kCopy || has_one_factor) && row_bytes > kLineBytes &&
+         row_bytes % kLineBytes == 0 && problem.rows.edges >= kManyEdges &&
+         problem.rows.edges >= kLeastReadsOfRow * messages.lhs.rows;
+}
+
+/// Replaces the factors by a copy in the order of the edges, so that only one read is scattered.
+void put_factors_in_order(const Context& context, const Launcher& launcher, SpmmProblem& problem) {
+  Input& factors = problem.messages.rhs;
+  if (factors.data == nullptr || factors.at_row || factors.ids.data == nullptr) return;
+  const int64_t edges = problem.rows.edges;
+  const auto bytes = static_cast<int64_t>(size_of(problem.messages.dtype));
+  void* copy = launcher.allocate<char>(edges * bytes);
+  run(context, GatherProblem{factors.data, factors.rows, bytes, factors.ids, edges, copy});
+  factors = {copy, edges, 1, false, {}};
+}
+
 template <class Reader, class Output>
-void reduce_rows(const Launcher& launcher, const Output& output) {
+void reduce_rows(const Launcher& launcher, const Output& output, int most_lanes) {
   const SpmmProblem& problem = output.problem;
-  const Layout layout = Reader::layout(
-      launcher.narrow_width(problem.messages.broadcast.groups * problem.messages.broadcast.inner));
+  const Broadcast& broadcast = problem.messages.broadcast;
+  const Layout layout =
+      Reader::layout(launcher.narrow_width(broadcast.groups * broadcast.inner), most_lanes);
   const Pieces pieces = cut_rows_for<Output>(launcher, problem.rows, layout);
   launcher.launch(pieces.grid(), Spmm<Reader, Output>{pieces, layout, output});
   merge_hubs(launcher, pieces, layout, output);
 }
 
 template <class T>
-void sum_rows(const Launcher& launcher, const SpmmProblem& problem) {
+void sum_rows(const Context& context, const Launcher& launcher, SpmmProblem problem) {
   const bool packs = can_pack<T>(problem.messages, {problem.out, problem.addend});
+  const bool by_lines = packs && goes_line_by_line(problem);
+  if (by_lines) put_factors_in_order(context, launcher, problem);
   with_reader<T>(problem.messages, packs, [&](auto reader) {
-    reduce_rows<typename decltype(reader)::type>(launcher, SumOutput<T>{problem});
+    reduce_rows<typename decltype(reader)::type>(launcher, SumOutput<T>{problem},
+                                                 by_lines ? kLineLanes : kWarp);
   });
 }
 
@@ -173,9 +207,10 @@ template <class T>
 void select_in_rows(const Launcher& launcher, const SpmmProblem& problem) {
   const BestOutput<T> output{problem};
   if (problem.messages.combine == Combine::kCopy && can_pack<T>(problem.messages, {problem.out})) {
-    reduce_rows<MessageReader<T, Form::kCopy, true>>(launcher, output);
+    reduce_rows<MessageReader<T, Form::kCopy, true>>(
+        launcher, output, goes_line_by_line(problem) ? kLineLanes : kWarp);
   } else {
-    reduce_rows<MessageReader<T, Form::kPair, false>>(launcher, output);
+    reduce_rows<MessageReader<T, Form::kPair, false>>(launcher, output, kWarp);
   }
 }
 
@@ -188,7 +223,7 @@ void run(const Context& context, const SpmmProblem& problem) {
     if (problem.reduce == Reduce::kMax || problem.reduce == Reduce::kMin) {
       select_in_rows<decltype(type)>(launcher, problem);
     } else {
-      sum_rows<decltype(type)>(launcher, problem);
+      sum_rows<decltype(type)>(context, launcher, problem);
     }
   });
 }

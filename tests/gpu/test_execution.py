@@ -9,6 +9,7 @@ import dgl
 from edgewise import nn, ops
 from edgewise._kernels import narrow_ids, plan
 from edgewise.structure.topology import topology_of
+from op_cases import random_edges
 
 
 def attend(g, x, score):
@@ -102,6 +103,24 @@ def test_a_graph_on_another_gpu_leaves_the_current_one_alone(gpu, hub_graph, op)
     x = features(hub_graph, "cuda:1")
     assert_as_on_cpu(both_passes(op, hub_graph.to("cuda:1"), x), op, hub_graph, x)
     assert torch.cuda.current_device() == gpu.index
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("name", ["mean", "max", "weighted", "normalised"])
+def test_a_large_graph_goes_line_by_line_to_the_same_results(real_gpu, name, dtype):
+    edges = random_edges(20_000, 20_000, 1 << 20, skew=2)
+    g = dgl.graph((edges.src, edges.dst), num_nodes=20_000)
+    x, weights = torch.randn(20_000, 96, dtype=dtype), torch.rand(1 << 20, dtype=dtype)
+    op = {
+        "mean": ops.copy_u_mean,
+        "max": ops.copy_u_max,
+        "weighted": lambda g, x: ops.u_mul_e_mean(g, x, weights.to(x)),
+        "normalised": nn.GraphConv(96, 96, weight=False, bias=False, allow_zero_in_degree=True),
+    }[name]
+    got = both_passes(op, g.to(real_gpu), x.to(real_gpu))
+    for found, want in zip(got, both_passes(op, g, x.double()), strict=True):
+        bound = 1000 * torch.finfo(dtype).eps * want.abs().max().item()  # A hub adds 20,000.
+        torch.testing.assert_close(found.cpu().double(), want, rtol=0, atol=bound)
 
 
 def test_offsets_reach_past_32_bits(gpu, real_gpu):

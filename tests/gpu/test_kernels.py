@@ -102,6 +102,18 @@ def test_attention_with_heads_wider_or_more_than_a_warp(
 
 
 @pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize("shape", [(3, 8, 8), (1, 264, 16), (2, 8, 272), (33, 16, 8)], ids=str)
+@pytest.mark.parametrize("place", [torch.clone, misaligned])
+def test_attention_with_heads_of_whole_wide_lanes(backend, score, shape, place):
+    g = graph_with([0, 70, 3, 1, 130], backend)
+    op, *inputs = attention_on(g, score, *shape, torch.float32, dropout=0.2)
+    with portable_only():
+        expected = results_and_gradients(op, [each.double() for each in inputs])
+    for got, want in zip(results_and_gradients(op, inputs, place), expected, strict=True):
+        torch.testing.assert_close(got.double(), want, rtol=0, atol=1e-4 * want.abs().max().item())
+
+
+@pytest.mark.parametrize("score", SCORES)
 def test_attention_drops_the_same_weights_in_every_pass(backend, score):
     assert_matches_portable(
         *attention_on(graph_with(DEGREES, backend), score, 3, 4, 2, dropout=0.4)

@@ -27,6 +27,10 @@ struct dim3 {
   dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) noexcept : x(x), y(y), z(z) {}
 };
 
+struct alignas(16) int4 {
+  int x, y, z, w;
+};
+
 extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 enum cudaMemcpyKind : int { cudaMemcpyDeviceToHost = 2 };
@@ -157,6 +161,11 @@ T atomicCAS(T* address, T expected, T value) {
 template <class T>
 T __ldg(const T* address) {
   return *address;
+}
+
+template <class T>
+void __stcs(T* address, T value) {
+  *address = value;
 }
 
 template <class T>
