@@ -36,11 +36,11 @@ void bind_messages(nb::module_& module) {
     unlocked(sddmm, context_of(context), adjacency_of(adjacency), message_of(message),
              view_of(out));
   });
-  module.def("suits_typed_product",
-             [](handle rows, std::int64_t in, std::int64_t out, std::int64_t blocks_per_type) {
-               const View view = view_of(rows);
-               return suits_typed_product(view.device, view.dtype, in, out, blocks_per_type);
-             });
+  module.def("suits_typed_product", [](handle rows, std::int64_t in, std::int64_t out,
+                                       std::int64_t rows_per_type, std::int64_t blocks) {
+    const View view = view_of(rows);
+    return suits_typed_product(view.device, view.dtype, in, out, rows_per_type, blocks);
+  });
   module.def("typed_product", [](handle context, handle types, handle a, handle matrices,
                                  bool transposed, handle out) {
     unlocked(typed_product, context_of(context), adjacency_of(types), view_of(a), view_of(matrices),

@@ -11,9 +11,9 @@
 namespace edgewise {
 
 /// Whether these ops suit blocks of `in` by `out` elements, or one call of a BLAS for each type is
-/// faster. On a GPU that depends on `blocks_per_type`: rows times blocks over the number of types.
+/// faster. On a GPU that depends on the `rows_per_type`, on average, and on the `blocks` of a row.
 bool suits_typed_product(Device device, DType dtype, std::int64_t in, std::int64_t out,
-                         std::int64_t blocks_per_type = 0);
+                         std::int64_t rows_per_type = 0, std::int64_t blocks = 1);
 
 /// `out[i, k] = a[i, k] @ matrices[type of i, k]`, or with `transposed` times its transpose.
 ///

@@ -13,6 +13,8 @@ constexpr int64_t kMostSideOnCpu = 128;
 constexpr int64_t kMostProductsForType = std::uint64_t{1} << 26U;
 // A GPU computes this many columns at once, however few there are.
 constexpr int64_t kLeastSideOnGpu = 32;
+// For the gradient of a batch of small blocks, a BLAS has one multiprocessor add up all the rows.
+constexpr int64_t kMostSideOfSmallBlock = 64;
 
 bool is_wide_float(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat64; }
 
@@ -26,12 +28,13 @@ TypedRows typed_rows(const Checker& check, const Adjacency& types, const View& a
 
 }  // namespace
 
-bool suits_typed_product(Device device, DType dtype, int64_t in, int64_t out,
-                         int64_t blocks_per_type) {
+bool suits_typed_product(Device device, DType dtype, int64_t in, int64_t out, int64_t rows_per_type,
+                         int64_t blocks) {
   if (std::min(in, out) <= 0) return false;
   if (!device.is_cuda()) return is_wide_float(dtype) && std::max(in, out) <= kMostSideOnCpu;
+  if (blocks > 1 && std::max(in, out) <= kMostSideOfSmallBlock) return true;
   const int64_t products = std::max(in, kLeastSideOnGpu) * std::max(out, kLeastSideOnGpu);
-  return std::max<int64_t>(blocks_per_type, 1) <= kMostProductsForType / products;
+  return std::max<int64_t>(rows_per_type * blocks, 1) <= kMostProductsForType / products;
 }
 
 void typed_product(const Context& context, const Adjacency& types, const View& a,

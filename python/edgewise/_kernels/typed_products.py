@@ -45,8 +45,9 @@ def _takes_one_call(layouts: Layouts, rows: Tensor, in_size: int, out_size: int)
     """Whether the native kernel multiplies these `rows` by blocks of that size."""
     if is_capturing(rows.device) and STARTS_ON_HOST not in layouts.plans:
         return True  # Going type by type would have to wait.
-    blocks = layouts.num_edges * (rows.shape[1] if rows.ndim == 3 else 1)
-    return core.suits_typed_product(rows, in_size, out_size, blocks // max(layouts.num_dst, 1))
+    rows_per_type = layouts.num_edges // max(layouts.num_dst, 1)
+    blocks = rows.shape[1] if rows.ndim == 3 else 1
+    return core.suits_typed_product(rows, in_size, out_size, rows_per_type, blocks)
 
 
 class _Bilinear(Op):
