@@ -1,7 +1,6 @@
 #include "edgewise/convert.h"
 
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
 #include "arguments.h"
@@ -15,10 +14,12 @@ namespace {
 
 /// Copies the pieces end to end into `whole`. Returns false if one of them does not fit it, or is
 /// not a tensor that can be viewed; the caller then leaves the work, or the error, to torch.
-bool concatenate_rows(const nb::list& pieces, nb::handle whole) try {
+bool concatenate_rows(nb::handle context, const nb::list& pieces, nb::handle whole) try {
   const View out = view_of(whole);
   const std::int64_t row_bytes = out.width() * size_of(out.dtype);
   std::int64_t done = 0;
+  std::vector<Buffer> buffers;
+  buffers.reserve(pieces.size());
   for (const nb::handle tensor : pieces) {
     const View piece = view_of(tensor);
     const bool fits = piece.data != nullptr && piece.dtype == out.dtype &&
@@ -26,11 +27,12 @@ bool concatenate_rows(const nb::list& pieces, nb::handle whole) try {
                       piece.rows() <= out.rows() - done &&
                       std::equal(piece.shape.begin() + 1, piece.shape.end(), out.shape.begin() + 1);
     if (!fits || out.device.is_cuda() || row_bytes == 0) return false;
-    std::memcpy(static_cast<char*>(out.data) + (done * row_bytes), piece.data,
-                piece.rows() * row_bytes);
+    buffers.push_back({piece.data, piece.rows() * row_bytes, piece.device});
     done += piece.rows();
   }
-  return done == out.rows();
+  if (done != out.rows()) return false;
+  unlocked(join_pieces, context_of(context), buffers, Buffer{out.data, done * row_bytes, {}});
+  return true;
 } catch (const Error&) {
   return false;
 } catch (const nb::python_error& error) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "edgewise/buffer.h"
 #include "edgewise/context.h"
 
@@ -15,5 +17,8 @@ struct Runs {
 /// as many runs, and rows of `row_bytes`. It runs on the CPU alone.
 void interleave_runs(const Context& context, const Runs& a, const Runs& b, std::int64_t row_bytes,
                      const Buffer& out);
+
+/// Writes the `pieces` end to end to `out`, which they must fill. It runs on the CPU alone.
+void join_pieces(const Context& context, std::span<const Buffer> pieces, const Buffer& out);
 
 }  // namespace edgewise

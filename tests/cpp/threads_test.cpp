@@ -373,6 +373,20 @@ TEST_F(Skewed, InterleavesRuns) {
   EXPECT_EQ(merged.back(), dst.back());
 }
 
+TEST_F(Skewed, JoinsPieces) {
+  std::vector<Buffer> pieces;
+  for (std::int64_t start = 0, count = 0; start < kEdges; start += count++) {
+    pieces.push_back({&src[start], std::min<std::int64_t>(count, kEdges - start) * 8, {}});
+  }
+  const Longs joined = threaded([&](const Context& context) {
+    Longs out(kEdges);
+    join_pieces(context, pieces, {out.data(), std::ssize(out) * 8, {}});
+    return out;
+  });
+  EXPECT_EQ(joined, src);
+  EXPECT_THROW(join_pieces({}, pieces, {dst.data(), 8, {}}), Error);
+}
+
 TEST_F(Skewed, MultipliesSparseMatrices) {
   Floats ones(kEdges, 1);
   const auto [paths, onward] = threaded([&](const Context& context) {

@@ -95,7 +95,7 @@ def concatenate_rows(values: list[Tensor], rows: int) -> Tensor | None:
     ):
         return None
     out = like.new_empty(rows, *like.shape[1:])
-    return out if core.concatenate_rows(values, out) else None
+    return out if core.concatenate_rows(context(out), values, out) else None
 
 
 def interleave_runs(a: Tensor, a_lengths: Tensor, b: Tensor, b_lengths: Tensor) -> Tensor:

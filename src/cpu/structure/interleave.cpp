@@ -52,4 +52,25 @@ void interleave_runs(const Context& context, const Runs& a, const Runs& b, int64
   });
 }
 
+void join_pieces(const Context& context, std::span<const Buffer> pieces, const Buffer& out) {
+  const Checker check{"join_pieces", context};
+  check.require_cpu();
+  const int64_t count = std::ssize(pieces);
+  std::vector<int64_t> starts(count + 1);
+  for (int64_t i = 0; i < count; ++i) {
+    check.require(!pieces[i].device.is_cuda() && pieces[i].bytes >= 0,
+                  "each piece must be on the CPU, and have a size.");
+    starts[i + 1] = starts[i] + pieces[i].bytes;
+  }
+  check.require(!out.device.is_cuda() && out.bytes == starts[count],
+                "the output must be on the CPU, and have the size of all pieces.");
+  advise_huge_pages(out.data, out.bytes);
+  cpu::for_ranges(context, count, out.bytes / (4 * (count + 1)), [&](cpu::Range range) {
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      std::copy_n(static_cast<const std::byte*>(pieces[i].data), pieces[i].bytes,
+                  static_cast<std::byte*>(out.data) + starts[i]);
+    }
+  });
+}
+
 }  // namespace edgewise
