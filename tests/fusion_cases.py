@@ -90,6 +90,7 @@ def lower_thresholds(monkeypatch, has_tiles):
         monkeypatch.setattr(switch, "TILE_ELEMENTS", 24 // torch.get_num_threads())
         monkeypatch.setattr(switch, "LEAST_TILED_ELEMENTS_ON_GPU", 150)
         monkeypatch.setattr(switch, "TILE_ELEMENTS_ON_GPU", 24)
+        monkeypatch.setattr(switch, "STORED_SHARE_OF_GPU", 0)
         monkeypatch.setattr(linear, "_LEAST_ROWS", 0)
         monkeypatch.setattr(linear, "_LEAST_ELEMENTS", 0)
     monkeypatch.setattr(switch, "LEAST_ELEMENTS", 0)

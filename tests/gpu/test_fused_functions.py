@@ -5,6 +5,8 @@ import torch
 from torch import nn
 
 import dgl.function as fn
+from edgewise._kernels.sampling import gather
+from edgewise.fusion import switch
 from fusion_cases import (
     EDGES,
     NODES,
@@ -40,6 +42,22 @@ def test_they_give_the_same_as_unfused(gpu, has_tiles, monkeypatch):
     assert "mean of u_mul_v onto the nodes" in trace
     assert ("tiles(add, linear, silu, linear)" in trace) == has_tiles
     assert ("tiles(linear, sin)" in trace) == has_tiles
+
+
+@pytest.mark.parametrize("is_full", [False, True])
+def test_tiles_start_when_memory_runs_short(gpu, is_full, monkeypatch):
+    lower_thresholds(monkeypatch, has_tiles=True)
+    monkeypatch.setattr(switch, "STORED_SHARE_OF_GPU", 0.5)
+    half = torch.cuda.get_device_properties(gpu).total_memory // 2
+    monkeypatch.setattr(torch.cuda, "memory_allocated", lambda device: half if is_full else 0)
+    trace = repr(assert_same_unfused(lambda: step(small_graph(device=gpu), gpu)))
+    assert ("tiles(" in trace) == is_full
+
+
+def test_tiles_gather_many_rows_natively(gpu, monkeypatch):
+    lower_thresholds(monkeypatch, has_tiles=True)
+    monkeypatch.setattr(gather, "_MANY_ROWS_ON_GPU", 1)
+    assert "tiles(" in repr(assert_same_unfused(lambda: step(small_graph(device=gpu), gpu)))
 
 
 def test_tiles_do_not_wait(gpu, stand_in, monkeypatch):

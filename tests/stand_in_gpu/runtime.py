@@ -1,6 +1,7 @@
 """`torch.cuda`, as far as Edgewise and its tests use it."""
 
 import contextlib
+from types import SimpleNamespace
 
 import torch
 
@@ -66,6 +67,8 @@ def install():
         "_sleep": None,
         "is_bf16_supported": True,
         "get_device_capability": (9, 0),
+        "get_device_properties": SimpleNamespace(total_memory=16 << 30),
+        "memory_allocated": 0,
         "cudart": Runtime,
     }
     for name, answer in answers.items():

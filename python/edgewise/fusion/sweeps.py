@@ -16,6 +16,7 @@ from torch import Tensor
 from edgewise._kernels import torch_private as private
 from edgewise._kernels.huge_pages import advise_huge_pages
 from edgewise._kernels.layouts import Layouts
+from edgewise._kernels.sampling.gather import gather_rows
 from edgewise.fusion import checkpoints, switch
 
 Body = Callable[[Sequence[Tensor]], Sequence[Tensor | None]]
@@ -119,7 +120,7 @@ class Sweep:
     def _read(self, inputs: Sequence[Tensor], edges: slice) -> list[Tensor]:
         """Each input's share of these edges, as a new tensor object."""
         return [
-            rows.index_select(0, self._ids(side)[edges])
+            gather_rows(rows, self._ids(side)[edges])
             if side in ("u", "v")
             else rows[edges if side else ...]
             for side, rows in zip(self.sides, inputs, strict=True)

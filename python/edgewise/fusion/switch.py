@@ -35,6 +35,10 @@ LEAST_TILED_TWICE_ELEMENTS = 1 << 25
 # On a GPU tiles save only memory, and each must outlast the launch of its kernels.
 LEAST_TILED_ELEMENTS_ON_GPU = 1 << 27
 TILE_ELEMENTS_ON_GPU = 1 << 24
+# They take longer there, so a network on the edges is stored while this share of the memory will do.
+STORED_SHARE_OF_GPU = 0.5
+# What one such network keeps for backward, and its gradients, for each number of one tensor.
+STORED_BYTES_FOR_ELEMENT = 32
 
 # The name and row shape of calls in tiles whose gradient was to be differentiated again.
 differentiated_twice: set[tuple[object, ...]] = set()

@@ -39,9 +39,18 @@ def may_tile(relation: Layouts, name: str, row_shape: Sequence[int], dtype: torc
 
 def is_large(relation: Layouts, row_shape: Sequence[int]) -> bool:
     """Whether a tensor with such a row for each edge is better not stored."""
-    is_cpu = relation.device.type == "cpu"
-    least = switch.LEAST_TILED_ELEMENTS if is_cpu else switch.LEAST_TILED_ELEMENTS_ON_GPU
-    return relation.num_edges * math.prod(row_shape) >= least
+    device, elements = relation.device, relation.num_edges * math.prod(row_shape)
+    if device.type == "cpu":
+        return elements >= switch.LEAST_TILED_ELEMENTS
+    if elements < switch.LEAST_TILED_ELEMENTS_ON_GPU:
+        return False
+    return not remembered(("has room", elements), lambda: _has_room(device, elements))
+
+
+def _has_room(gpu: torch.device, elements: int) -> bool:
+    """Only this program's own tensors count, so that each of its runs decides alike."""
+    needed = torch.cuda.memory_allocated(gpu) + elements * switch.STORED_BYTES_FOR_ELEMENT
+    return needed <= torch.cuda.get_device_properties(gpu).total_memory * switch.STORED_SHARE_OF_GPU
 
 
 def tiled(site: Site) -> Tiled | None:

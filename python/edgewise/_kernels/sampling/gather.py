@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from edgewise._kernels.backend import FLOATS, context, converts_natively, core
+from edgewise._kernels.backend import FLOATS, context, core, has_kernels_for
 from edgewise._kernels.devices import has_native_kernels
 from edgewise._kernels.op import wants_derivative
 from edgewise._kernels.pinning import is_read_in_place
@@ -11,6 +11,7 @@ from edgewise._kernels.torch_private import is_plain, is_tracing
 
 _MANY_ROWS = 1 << 13
 _MANY_NUMBERS = 1 << 20
+_MANY_ROWS_ON_GPU = 1 << 16
 _NUMBERS = FLOATS | {torch.int32, torch.int64}
 
 
@@ -21,7 +22,7 @@ def gather_rows(source: Tensor, ids: Tensor) -> Tensor:
     The caller keeps such a tensor alive and unchanged until the stream has got that far.
     """
     if source.device == ids.device:
-        if _is_large_on_host(source, ids):
+        if _is_large(source, ids):
             return gather_natively(source, ids)
         return source.index_select(0, ids)
     tracked = source.requires_grad and torch.is_grad_enabled()
@@ -38,16 +39,21 @@ def gather_rows(source: Tensor, ids: Tensor) -> Tensor:
     return source.index_select(0, ids.to(source.device)).to(ids.device)
 
 
-def _is_large_on_host(source: Tensor, ids: Tensor) -> bool:
-    """Torch gathers without fetching ahead, into small pages, and single numbers on one thread."""
+def _is_large(source: Tensor, ids: Tensor) -> bool:
+    """On the CPU, torch gathers without fetching ahead, into small pages, and single numbers on one
+    thread. On a GPU it starts a block of threads for each row, however short."""
     if is_tracing():
         return False
     count = ids.shape[0]
+    if source.is_cpu:
+        is_many = count >= _MANY_ROWS or count * source.numel() > _MANY_NUMBERS * source.shape[0]
+    else:
+        is_many = count >= _MANY_ROWS_ON_GPU
     return (
-        (count >= _MANY_ROWS or count * source.numel() > _MANY_NUMBERS * source.shape[0])
+        is_many
         and is_plain(source, ids)
         and source.dtype in _NUMBERS
-        and converts_natively(source)
+        and has_kernels_for(source)
         and source.layout == torch.strided
         and source.is_contiguous()
         and not (source.is_neg() or wants_derivative(source))
