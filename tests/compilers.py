@@ -4,7 +4,7 @@ import pytest
 import torch
 
 # Older ones break the graph at `local_var`, and the oldest at `local_scope` too.
-TRACES_SCOPES = torch.__version__ >= (2, 8)
+TRACES_SCOPES = torch.__version__ >= (2, 12)
 # Torch 2.16 has neither `jit.trace` nor `jit.script`, and PyG 2.8 does not import without them.
 HAS_TORCHSCRIPT = hasattr(torch.jit, "trace")
 

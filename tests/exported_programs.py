@@ -74,7 +74,7 @@ def summary(g):
     """What a changed graph has, in a form that shows the order of its edges and its batch."""
     g = g.local_var()
     g.ndata["y"] = spread(g, g.ndata["x"])
-    return *g.edges(), dgl.mean_nodes(g, "y"), g.batch_num_edges(), *g.edata.values()
+    return *g.edges(), dgl.mean_nodes(g, "y"), g.batch_num_edges(), list(g.edata.values())
 
 
 # Messages
@@ -178,7 +178,7 @@ def from_edges(src, dst, x):
 
 @case(edge_lists)
 def with_implied_size(src, dst, x):
-    loops = torch.arange(x.shape[0])
+    loops = torch.arange(x.shape[0], device=x.device)
     return spread(dgl.graph((torch.cat([src, loops]), torch.cat([dst, loops]))), x)
 
 
@@ -278,7 +278,7 @@ def sparse_argument(a, x):
 
 @case(graphs)
 def sparse_normalisation(g):
-    looped = g.adj() + dglsp.identity((g.num_nodes(), g.num_nodes()))
+    looped = g.adj() + dglsp.identity((g.num_nodes(), g.num_nodes()), device=g.device)
     scale = dglsp.diag(looped.sum(1)) ** -0.5
     return scale @ looped @ scale @ g.ndata["x"], looped.to_dense()
 

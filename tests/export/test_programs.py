@@ -9,7 +9,7 @@ from compilers import TRACES_SCOPES
 from exported_programs import CASES
 
 # Older versions cannot reason about sizes that depend on values.
-needs_new_torch = pytest.mark.skipif(not TRACES_SCOPES, reason="needs torch 2.8")
+needs_new_torch = pytest.mark.skipif(torch.__version__ < (2, 8), reason="needs torch 2.8")
 # The slow routes take a case of each kind.
 KINDS = ["mailbox_attention", "readouts", "from_chosen_edges", "sparse_product"]
 
@@ -45,7 +45,7 @@ def test_by_the_newer_onnx_exporter(name):
     routes.check(routes.new_onnx, *CASES[name]())
 
 
-@needs_new_torch
+@pytest.mark.skipif(not TRACES_SCOPES, reason="needs torch 2.12")
 @pytest.mark.parametrize(
     "name",
     [
@@ -65,6 +65,6 @@ def test_compiled_without_a_break(name):
 @pytest.mark.parametrize("name", ["relations", "sampled_blocks"])
 @pytest.mark.parametrize("route", [routes.strictly_exported, routes.fx_traced, routes.plain])
 def test_typed_graphs_and_blocks(route, name):
-    if route is routes.strictly_exported and torch.__version__ < (2, 10):
-        pytest.skip("strict export looks inside a graph from torch 2.10")
+    if route is routes.strictly_exported and not TRACES_SCOPES:
+        pytest.skip("strict export follows a copy of a graph from torch 2.12")
     routes.check(route, *CASES[name]())

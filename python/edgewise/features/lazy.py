@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeGuard
 
 import torch
@@ -12,6 +12,7 @@ from edgewise._kernels.devices import is_capturing
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.torch_private import is_plain, is_transformed
 from edgewise.features.frame import Frame, LazyFeature, Scheme
+from edgewise.features.mappings import FeatureMapping
 
 _Convert = Callable[[Tensor], Tensor]
 
@@ -106,15 +107,17 @@ def _deferred_rows(columns: Mapping[str, Column], ids: Column) -> dict[str, Colu
     if not columns:
         return {}
     own = _own_copy(ids)
-    composed: dict[int, Column] = {}  # The columns of a frame mostly share their ids.
+    # The columns of a frame mostly share their ids. Torch's compiler may give those no `id`.
+    composed: list[tuple[Column, Column]] = []
     rows: dict[str, Column] = {}
     for name, column in columns.items():
         places = own
         while _is_unread(column):
             if column.ids is not None and places is own:
-                if id(column.ids) not in composed:
-                    composed[id(column.ids)] = _composed(column.ids, own)
-                places = composed[id(column.ids)]
+                known = [result for earlier, result in composed if earlier is column.ids]
+                places = known[0] if known else _composed(column.ids, own)
+                if not known:
+                    composed.append((column.ids, places))
             elif column.ids is not None:
                 places = _rows(column.ids, value_of(places))
             column = column.source
@@ -129,7 +132,7 @@ def _deferred_move(column: Column, convert: _Convert) -> Deferred:
     return Deferred(column, None, convert)
 
 
-class LazyColumns(MutableMapping[str, Tensor]):
+class LazyColumns(FeatureMapping[str, Tensor]):
     """Tensors by name, of which some may not have been gathered yet."""
 
     def __init__(self, entries: dict[str, Column]) -> None:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from edgewise._kernels.torch_private import is_dynamo_tracing
+
 _Kind = TypeVar("_Kind")
 _NAMESPACES = (torch, Tensor, torch.nn.functional, torch.special, torch.linalg)
 
@@ -33,7 +35,13 @@ class Call(NamedTuple):
     def operands(self, kind: type[_Kind]) -> list[_Kind]:
         """The arguments of this kind, including those in lists and tuples, each once."""
         found = _find((*self.args, *self.kwargs.values()), kind)
-        return list({id(operand): operand for operand in found}.values())
+        if not is_dynamo_tracing():
+            return list({id(operand): operand for operand in found}.values())
+        distinct: list[_Kind] = []  # Up to torch 2.12 the compiler gives a result no `id`.
+        for operand in found:
+            if not [each for each in distinct if each is operand]:
+                distinct.append(operand)
+        return distinct
 
     def replaced(self, kind: type[_Kind], change: Callable[[_Kind], object]) -> Call:
         """The call with `change(operand)` in the place of each of its `operands(kind)`."""

@@ -118,7 +118,7 @@ class AllDegrees(TorchFunctionMode):
 
     def _reshaped(self, call: Call) -> object:
         """Its sizes must leave the nodes and the degree to each bucket."""
-        degree, (mail, *sizes) = self.segments.degree, call.args
+        degree, mail, sizes = self.segments.degree, call.args[0], list(call.args[1:])
         if call.name == "expand_as":
             call, sizes = call._replace(name="expand", func=Tensor.expand), list(sizes[0].shape)
         elif len(sizes) == 1 and isinstance(sizes[0], (list, tuple)):
