@@ -4,6 +4,7 @@ A call runs a step or an epoch. Where both compute the same, it returns what the
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import graphs
@@ -49,6 +50,32 @@ def epoch(layers: torch.nn.Module, batches: Iterable[Any], predict: Callable[[An
 
 def stack(make: Callable[[], torch.nn.Module], depth: int, device: torch.device) -> Any:
     return torch.nn.ModuleList(make() for _ in range(depth)).to(device)
+
+
+def whole_graph(g: DGLGraph, shrink: int) -> Iterator[Contest]:
+    """A step of two GCN or SAGE layers on `g`, and on a graph of the size of Cora."""
+    small = edgewise.add_self_loop(edgewise.rand_graph(2708, 10556)).to(g.device)
+    kinds = {
+        "gcn": (nn.GraphConv, partial(pyg.GCNConv, cached=True)),
+        "sage": (partial(nn.SAGEConv, aggregator_type="mean"), pyg.SAGEConv),
+    }
+
+    def step(kind: Any, x: Tensor, apply: Callable[[Any, Tensor], Tensor]) -> Any:
+        layers = stack(lambda: kind(WIDTH, WIDTH), 2, g.device)
+        return epoch(layers, [x], lambda h: apply(layers[1], apply(layers[0], h).relu()))
+
+    def contests(graph: DGLGraph, suffix: str) -> Iterator[Contest]:
+        x = torch.randn(graph.num_nodes(), WIDTH, device=g.device)
+        edges = torch.stack(graph.edges())
+        for name, (ours, theirs) in kinds.items():
+            yield Contest(
+                name + suffix,
+                step(ours, x, lambda layer, h: layer(graph, h)),
+                step(theirs, x, lambda layer, h: layer(h, edges)),
+            )
+
+    yield from contests(g, "")
+    yield from contests(small, "-2708-nodes")
 
 
 def sampled_sage(g: DGLGraph, shrink: int) -> Iterator[Contest]:
@@ -185,6 +212,7 @@ def user_functions(g: DGLGraph, shrink: int) -> Iterator[Contest]:
 
 # name: (its contests, the least speed-up over the peer if there is a target)
 WORKLOADS = {
+    "whole-graph": (whole_graph, None),
     "sampled-sage": (sampled_sage, 2.0),
     "molecules": (molecules, 2.0),
     "relational": (relational, None),

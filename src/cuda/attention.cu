@@ -3,6 +3,8 @@
 namespace edgewise::cuda {
 namespace {
 
+constexpr int kBatch = 4;
+
 /// One column of the output before it is divided by the softmax's denominator.
 template <class A>
 struct Unnormalised {
@@ -47,7 +49,6 @@ struct Attend {
   using T = V::Type;
   using A = Wide<T>;
   static constexpr int N = V::kPerLane;
-  static constexpr int kBatch = V::kIsWide ? 2 : 4;
   static constexpr int kRegisters = V::kRegisters;
 
   Pieces pieces;

@@ -23,7 +23,7 @@ struct Recomputed {
   using T = V::Type;
   using A = Wide<T>;
   static constexpr int N = V::kPerLane;
-  static constexpr int kBatch = V::kAdditive && !kOfSource && !V::kIsWide ? 4 : 2;
+  static constexpr int kBatch = V::kAdditive && (V::kIsWide || !kOfSource) ? 4 : 2;
 
   Scorer<V, kBatch> scorer;
 

@@ -8,7 +8,8 @@ namespace {
 constexpr int kLineBytes = 128;
 /// The lanes that read one cache line.
 constexpr int kLineLanes = kLineBytes / 16;
-/// Lines only stay in the cache for a row that is read again.
+/// Narrow tiles pay for rows of so many lines, each of which is read so often.
+constexpr int kLeastLinesOfRow = 4;
 constexpr int kLeastReadsOfRow = 4;
 
 /// Sum and mean.
@@ -158,31 +159,35 @@ struct Spmm {
   }
 };
 
-/// Whether a tile should be one cache line of each row. The cache then holds more of the rows, at
-/// the price of reading the ids, and any factor, once for each line.
-bool goes_line_by_line(const SpmmProblem& problem) {
+/// The most lanes for a tile of a sum. If that is only a cache line of each row, the cache holds
+/// more of the rows. The price is reading the ids, and any factor, once for each tile.
+int lanes_of_sum(const SpmmProblem& problem) {
   const Messages& messages = problem.messages;
   const Broadcast& broadcast = messages.broadcast;
   const int64_t row_bytes = broadcast.groups * broadcast.inner * size_of(messages.dtype);
-  const bool has_one_factor = messages.combine == Combine::kMul && messages.rhs.width == 1;
-  return (messages.combine == Combine::kCopy || has_one_factor) && row_bytes > kLineBytes &&
-         row_bytes % kLineBytes == 0 && problem.rows.edges >= kManyEdges &&
-         problem.rows.edges >= kLeastReadsOfRow * messages.lhs.rows;
+  const int64_t edges = problem.rows.edges;
+  if (row_bytes % kLineBytes != 0 || row_bytes / kLineBytes < kLeastLinesOfRow ||
+      edges < kManyEdges || edges < kLeastReadsOfRow * messages.lhs.rows) {
+    return kWarp;
+  }
+  if (messages.combine == Combine::kCopy) return kLineLanes;
+  return messages.combine == Combine::kMul && messages.rhs.width == 1 ? 2 * kLineLanes : kWarp;
 }
 
-/// Replaces the factors by a copy in the order of the edges, so that only one read is scattered.
+/// Replaces the edges' own factors by a copy in their order, so that one read alone is scattered.
+/// The nodes' factors are few enough for the cache.
 void put_factors_in_order(const Context& context, const Launcher& launcher, SpmmProblem& problem) {
   Input& factors = problem.messages.rhs;
-  if (factors.data == nullptr || factors.at_row || factors.ids.data == nullptr) return;
   const int64_t edges = problem.rows.edges;
-  const auto bytes = static_cast<int64_t>(size_of(problem.messages.dtype));
+  if (factors.rows < edges || factors.at_row || factors.ids.data == nullptr) return;
+  const int64_t bytes = size_of(problem.messages.dtype);
   void* copy = launcher.allocate<char>(edges * bytes);
   run(context, GatherProblem{factors.data, factors.rows, bytes, factors.ids, edges, copy});
   factors = {copy, edges, 1, false, {}};
 }
 
 template <class Reader, class Output>
-void reduce_rows(const Launcher& launcher, const Output& output, int most_lanes) {
+void reduce_rows(const Launcher& launcher, const Output& output, int most_lanes = kWarp) {
   const SpmmProblem& problem = output.problem;
   const Broadcast& broadcast = problem.messages.broadcast;
   const Layout layout =
@@ -195,11 +200,11 @@ void reduce_rows(const Launcher& launcher, const Output& output, int most_lanes)
 template <class T>
 void sum_rows(const Context& context, const Launcher& launcher, SpmmProblem problem) {
   const bool packs = can_pack<T>(problem.messages, {problem.out, problem.addend});
-  const bool by_lines = packs && goes_line_by_line(problem);
-  if (by_lines) put_factors_in_order(context, launcher, problem);
+  const int lanes = packs ? lanes_of_sum(problem) : kWarp;
+  if (lanes < kWarp && problem.messages.combine == Combine::kMul)
+    put_factors_in_order(context, launcher, problem);
   with_reader<T>(problem.messages, packs, [&](auto reader) {
-    reduce_rows<typename decltype(reader)::type>(launcher, SumOutput<T>{problem},
-                                                 by_lines ? kLineLanes : kWarp);
+    reduce_rows<typename decltype(reader)::type>(launcher, SumOutput<T>{problem}, lanes);
   });
 }
 
@@ -207,10 +212,9 @@ template <class T>
 void select_in_rows(const Launcher& launcher, const SpmmProblem& problem) {
   const BestOutput<T> output{problem};
   if (problem.messages.combine == Combine::kCopy && can_pack<T>(problem.messages, {problem.out})) {
-    reduce_rows<MessageReader<T, Form::kCopy, true>>(
-        launcher, output, goes_line_by_line(problem) ? kLineLanes : kWarp);
+    reduce_rows<MessageReader<T, Form::kCopy, true>>(launcher, output);
   } else {
-    reduce_rows<MessageReader<T, Form::kPair, false>>(launcher, output, kWarp);
+    reduce_rows<MessageReader<T, Form::kPair, false>>(launcher, output);
   }
 }
 

@@ -10,7 +10,7 @@ namespace {
 // Up to this size, a block and a chunk of rows stay in a core's own caches.
 constexpr int64_t kMostSideOnCpu = 128;
 // About what a GPU gets done while its host makes one call of a BLAS.
-constexpr int64_t kMostProductsForType = std::uint64_t{1} << 26U;
+constexpr int64_t kMostProductsForType = std::uint64_t{1} << 27U;
 // A GPU computes this many columns at once, however few there are.
 constexpr int64_t kLeastSideOnGpu = 32;
 // For the gradient of a batch of small blocks, a BLAS has one multiprocessor add up all the rows.

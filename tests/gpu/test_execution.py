@@ -106,16 +106,15 @@ def test_a_graph_on_another_gpu_leaves_the_current_one_alone(gpu, hub_graph, op)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-@pytest.mark.parametrize("name", ["mean", "max", "weighted", "normalised"])
-def test_a_large_graph_goes_line_by_line_to_the_same_results(real_gpu, name, dtype):
+@pytest.mark.parametrize("name", ["mean", "weighted", "normalised"])
+def test_a_large_graph_is_summed_right_in_narrow_tiles(real_gpu, name, dtype):
     edges = random_edges(20_000, 20_000, 1 << 20, skew=2)
     g = dgl.graph((edges.src, edges.dst), num_nodes=20_000)
-    x, weights = torch.randn(20_000, 96, dtype=dtype), torch.rand(1 << 20, dtype=dtype)
+    x, weights = torch.randn(20_000, 160, dtype=dtype), torch.rand(1 << 20, dtype=dtype)
     op = {
         "mean": ops.copy_u_mean,
-        "max": ops.copy_u_max,
         "weighted": lambda g, x: ops.u_mul_e_mean(g, x, weights.to(x)),
-        "normalised": nn.GraphConv(96, 96, weight=False, bias=False, allow_zero_in_degree=True),
+        "normalised": nn.GraphConv(160, 160, weight=False, bias=False, allow_zero_in_degree=True),
     }[name]
     got = both_passes(op, g.to(real_gpu), x.to(real_gpu))
     for found, want in zip(got, both_passes(op, g, x.double()), strict=True):

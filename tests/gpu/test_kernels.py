@@ -71,7 +71,7 @@ def attention_on(g, score, heads, key_size, value_size, dtype=torch.float64, **o
     return op, *inputs.values()
 
 
-@pytest.mark.parametrize("width", [1, 7, 32, 47, 100, 602])
+@pytest.mark.parametrize("width", [1, 7, 32, 47, 80, 100, 602])
 @pytest.mark.parametrize("name", ["copy_u_mean", "copy_e_max", "u_mul_e_sum", "u_dot_v", "u_sub_v"])
 def test_messages_at_every_width(backend, name, width):
     g = graph_with(DEGREES if width < 602 else DEGREES[:5], backend)

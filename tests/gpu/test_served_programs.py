@@ -44,3 +44,13 @@ def test_other_sizes_are_served(real_gpu, route, name):
 @pytest.mark.parametrize("name", ["mailbox_attention", "sampled_blocks", "sparse_product"])
 def test_inductor_compiles_without_a_break(real_gpu, name):
     check(by_inductor, name, real_gpu)
+
+
+@pytest.mark.parametrize("name", ["mailbox_attention", "readouts"])
+def test_aotinductor_serves_other_sizes(real_gpu, name, tmp_path):
+    def packaged(model, args):
+        program, path = routes.program_of(model, args), str(tmp_path / "model.pt2")
+        torch._inductor.aoti_compile_and_package(program, package_path=path)
+        return torch._inductor.aoti_load_package(path)
+
+    check(packaged, name, real_gpu)

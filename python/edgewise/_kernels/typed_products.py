@@ -13,6 +13,7 @@ from edgewise._kernels.devices import is_capturing
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.op import Op, Saved
 from edgewise._kernels.portable.messages import CHUNK_ELEMENTS
+from edgewise._kernels.sampling.gather import gather_rows
 
 # A Python step costs about as much as copying this many elements.
 _ELEMENTS_PER_STEP = 1 << 13
@@ -34,6 +35,7 @@ def _chunks(layouts: Layouts, matrix_size: int) -> Iterator[tuple[slice, Tensor]
 
 def rows_by_type(layouts: Layouts) -> Iterator[tuple[int, slice | Tensor]]:
     indptr, _, order = layouts.real_format("csc")
+    order = None if layouts.num_dst == 1 else order
     if not indptr.is_cpu:
         indptr = layouts.real_plan(STARTS_ON_HOST, indptr.cpu)
     for kind, (start, stop) in enumerate(itertools.pairwise(indptr.tolist())):
@@ -113,7 +115,7 @@ class _TypedMm(RowProduct):
             if isinstance(rows, slice):
                 torch.mm(a[rows], b[kind], out=out[rows])
             else:
-                out.index_copy_(0, rows, (a.index_select(0, rows) @ b[kind]).to(out.dtype))
+                out.index_copy_(0, rows, (gather_rows(a, rows) @ b[kind]).to(out.dtype))
         return out
 
     def vjp(self, ctx: Saved, grad: Tensor) -> Sequence[Tensor | None]:
@@ -141,7 +143,7 @@ class _TypedOuter(OuterProduct):
                 sums.index_add_(0, types, a[chunk, :, None].to(sums.dtype) * b[chunk, None])
             return sums.to(out.dtype)
         for kind, rows in rows_by_type(layouts):
-            x, y = (t[rows] if isinstance(rows, slice) else t.index_select(0, rows) for t in (a, b))
+            x, y = (t[rows] if isinstance(rows, slice) else gather_rows(t, rows) for t in (a, b))
             torch.mm(x.T, y, out=out[kind])
         return out
 
