@@ -10,6 +10,8 @@ from edgewise._kernels.layouts import Layouts
 
 # Fewer edges gain nothing from another form of their rows.
 LEAST_PLANNED_EDGES = 1 << 12
+# On a GPU, reading one more cache line for an edge costs less than writing out of order.
+_GPU_LINE_BYTES = 128
 LEAST_SORTED_BYTES: int = core.LEAST_SORTED_BYTES
 LEAST_REORDERED_BYTES: int = core.LEAST_REORDERED_BYTES
 USES_BEFORE_REORDERING: int = core.USES_BEFORE_REORDERING
@@ -20,6 +22,8 @@ def sddmm_format(
 ) -> str:
     """The format in which to compute `lhs combine rhs` on each edge."""
     if combine == "dot" and lhs.nbytes >= LEAST_SORTED_BYTES:
+        if lhs.is_cuda and lhs.nbytes <= _GPU_LINE_BYTES * lhs.shape[0]:
+            return layouts.origin
         message = COMBINES[combine], TARGETS[lhs_target], TARGETS[rhs_target]
         code = core.sorted_format(_facts(layouts), _size(lhs), *message)
         if code is not None:

@@ -13,6 +13,7 @@ from edgewise.structure.topology import Topology, topology_of
 
 # With more elements in its messages, a relation keeps the kernels busy on its own.
 _MOST_ELEMENTS = 1 << 22
+_MOST_ELEMENTS_ON_GPU = 1 << 26
 # A group has costs of its own, which fewer relations do not repay.
 _LEAST_MEMBERS = 3
 # Copying fewer elements costs less than finding out whether that is needed.
@@ -96,6 +97,7 @@ def _groups(topology: Topology, calls: dict[int, Call], may_add: bool) -> list[d
     ):
         return []
     groups: dict[object, dict[int, Member]] = {}
+    most = _MOST_ELEMENTS if topology.device.type == "cpu" else _MOST_ELEMENTS_ON_GPU
     for i, call in calls.items():
         relation = topology.relations[i]
         member = None if call.args else as_member(call.layer, call.kwargs)
@@ -110,6 +112,6 @@ def _groups(topology: Topology, calls: dict[int, Call], may_add: bool) -> list[d
         # A sum over a set skips the nodes without edges, so a sparse relation gains at any size.
         adds = may_add and not member.finish
         is_sparse = adds and relation.num_edges < relation.num_dst
-        if is_sparse or relation.num_edges * call.src.shape[1] <= _MOST_ELEMENTS:
+        if is_sparse or relation.num_edges * call.src.shape[1] <= most:
             groups.setdefault((key, adds), {})[i] = member
     return [members for members in groups.values() if len(members) >= _LEAST_MEMBERS]
