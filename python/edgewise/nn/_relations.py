@@ -13,7 +13,7 @@ from edgewise.structure.topology import Topology, topology_of
 
 # With more elements in its messages, a relation keeps the kernels busy on its own.
 _MOST_ELEMENTS = 1 << 22
-_MOST_ELEMENTS_ON_GPU = 1 << 26
+_MOST_ELEMENTS_ON_GPU = 1 << 28
 # A group has costs of its own, which fewer relations do not repay.
 _LEAST_MEMBERS = 3
 # Copying fewer elements costs less than finding out whether that is needed.
