@@ -35,7 +35,7 @@ LEAST_TILED_TWICE_ELEMENTS = 1 << 25
 # On a GPU tiles save only memory, and each must outlast the launch of its kernels.
 LEAST_TILED_ELEMENTS_ON_GPU = 1 << 27
 TILE_ELEMENTS_ON_GPU = 1 << 24
-# They take longer there, so a network on the edges is stored while this share of the memory will do.
+# They take longer there, so a network on the edges is stored while it fits in this share of memory.
 STORED_SHARE_OF_GPU = 0.5
 # What one such network keeps for backward, and its gradients, for each number of one tensor.
 STORED_BYTES_FOR_ELEMENT = 32
