@@ -5,6 +5,7 @@
 
 #include "edgewise/error.h"
 #include "edgewise/op_schemas.h"
+#include "edgewise/typed_product.h"
 
 namespace edgewise::plan {
 namespace {
@@ -17,6 +18,16 @@ std::optional<Format> format_for_dot(FormatSet made, FormatSet allowed, FeatureS
                                      Target rhs = Target::kDst) {
   return sorted_format({kNodes, kNodes, 8 * kNodes, made, allowed}, size, Combine::kDot,
                        Target::kSrc, rhs);
+}
+
+TEST(Plan, LeavesOnlyLargeMatricesOfFrequentTypesToTheBlasOfAGpu) {
+  const auto is_ours = [](std::int64_t side, std::int64_t rows_per_type, std::int64_t blocks) {
+    return suits_typed_product(Device{0}, DType::kFloat32, side, side, rows_per_type, blocks);
+  };
+  EXPECT_TRUE(is_ours(128, 1000, 1));
+  EXPECT_FALSE(is_ours(128, 1 << 20, 1));
+  EXPECT_FALSE(is_ours(128, 1 << 20, 4));
+  EXPECT_TRUE(is_ours(16, 1 << 20, 8));
 }
 
 TEST(Plan, SortsEdgesOnlyForDotProductsOfLargeNodeFeatures) {

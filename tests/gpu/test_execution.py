@@ -122,6 +122,15 @@ def test_a_large_graph_is_summed_right_in_narrow_tiles(real_gpu, name, dtype):
         torch.testing.assert_close(found.cpu().double(), want, rtol=0, atol=bound)
 
 
+@pytest.mark.parametrize(("width", "sorts"), [(16, False), (32, True)])
+def test_dot_products_of_one_cache_line_need_no_sort(gpu, width, sorts):
+    g, x = dgl.rand_graph(40_000, 5000), torch.randn(40_000, width, dtype=torch.float64)
+    there, (src, dst) = g.to(gpu), g.edges()
+    got = ops.u_dot_v(there, x.to(gpu), x.to(gpu))
+    torch.testing.assert_close(got.cpu(), (x[src] * x[dst]).sum(1, keepdim=True))
+    assert (there.formats()["created"] != ["coo"]) == sorts
+
+
 def test_offsets_reach_past_32_bits(gpu, real_gpu):
     nodes, width = 2**21 + 1, 1024
     g = dgl.graph(([nodes - 1], [nodes - 1]), idtype=torch.int32, device=gpu)
