@@ -18,6 +18,7 @@
 #include "edgewise/convert.h"
 #include "edgewise/edge_lists.h"
 #include "edgewise/edge_softmax.h"
+#include "edgewise/error.h"
 #include "edgewise/find_edges.h"
 #include "edgewise/gather.h"
 #include "edgewise/graph_file.h"

@@ -26,7 +26,9 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 def is_context(value):
-    return type(value) is tuple and len(value) in (2, 5) and type(value[0]) is int
+    if not (type(value) is tuple and value and type(value[0]) is int):
+        return False
+    return len(value) == 2 or (len(value) == 5 and callable(value[-1]))
 
 
 def check_memory(name, context, args):
