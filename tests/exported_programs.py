@@ -74,7 +74,7 @@ def summary(g):
     """What a changed graph has, in a form that shows the order of its edges and its batch."""
     g = g.local_var()
     g.ndata["y"] = spread(g, g.ndata["x"])
-    return *g.edges(), dgl.mean_nodes(g, "y"), g.batch_num_edges(), list(g.edata.values())
+    return *g.edges(), dgl.mean_nodes(g, "y"), g.batch_num_edges(), *g.edata.values()
 
 
 # Messages

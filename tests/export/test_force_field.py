@@ -73,7 +73,7 @@ def test_branches_are_named_and_checked():
         return lengths.square().sum()
 
     model, line = Forces(energy), torch.arange(30.0).unsqueeze(1) / 3
-    if torch.__version__.startswith("2.8."):  # which would take the example's branch unchecked
+    if torch.__version__ < (2, 12):  # which would take the example's branch unchecked
         with pytest.raises(dgl.DGLError, match=r"(?s)cannot check.*lengths < 0.01"):
             dgl.export.force_field(model, line[:5])
         return

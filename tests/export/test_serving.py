@@ -139,6 +139,15 @@ def test_a_program_can_return_a_graph():
     assert_close(*map(dgl.export.graph_tensors, (got, model(g))))
 
 
+def test_the_compiler_is_not_taken_for_an_exporter():
+    """An exported `add_edges` adds no nodes, but a compiled one must."""
+
+    def degrees(g):
+        return dgl.add_edges(g, torch.tensor([0]), torch.tensor([3])).in_degrees()
+
+    assert torch.compile(degrees, backend="eager")(dgl.graph(([0], [1]))).tolist() == [0, 1, 0, 1]
+
+
 def test_compiled_training_with_a_mailbox_gives_eager_gradients():
     """The isolated nodes would compute 0 / 0, and the equal messages share a gradient."""
     linear, g = torch.nn.Linear(4, 4), dgl.graph(([0, 0, 1, 2], [1, 1, 2, 2]), num_nodes=5)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, ValuesView
 from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
+from edgewise._kernels.torch_private import is_dynamo_tracing
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame, check_feature
 from edgewise.features.mappings import FeatureMapping
@@ -29,6 +30,12 @@ class FeatureView(FeatureMapping[str, Tensor]):
         def __delitem__(self, name: str) -> None: ...
         def __iter__(self) -> Iterator[str]: ...
         def __len__(self) -> int: ...
+
+    def values(self) -> ValuesView[Tensor]:
+        """The features, as a dict's `values` gives them."""
+        if is_dynamo_tracing():  # Up to torch 2.12 it fails to unpack any other view with `*`.
+            return {name: self[name] for name in self}.values()
+        return super().values()
 
 
 class DataView(FeatureView):

@@ -24,7 +24,7 @@ _jit_tracing = private("_C._is_tracing", torch.jit.is_tracing)
 _has_storage = private("_C._has_storage", lambda _: False)
 _is_zero_tensor = private("Tensor._is_zerotensor", lambda _: True)
 has_function_mode: Callable[[], bool] = private("_C._is_torch_function_mode_enabled", lambda: True)
-_SAYS_IF_EXPORTING = has("compiler.is_exporting")
+_SAYS_IF_EXPORTING = has("compiler._is_exporting_flag")
 _IS_2_4 = torch.__version__.startswith("2.4.")
 NO_TENSORS = frozenset({str, type(None), int, float, bool})  # `isinstance` is slow to say so
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
@@ -73,7 +73,8 @@ def is_traced_otherwise() -> bool:
 def is_exporting() -> bool:
     """Whether the tracer at work cannot go back to Python for a step, as `torch.compile` can."""
     if is_dynamo_tracing():
-        return _SAYS_IF_EXPORTING and torch.compiler.is_exporting()
+        # Up to torch 2.11 the compiler answers every `torch.compiler.is_exporting()` with yes.
+        return _SAYS_IF_EXPORTING and torch.compiler._is_exporting_flag
     return is_traced_otherwise()
 
 

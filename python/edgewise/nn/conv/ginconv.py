@@ -41,7 +41,7 @@ class Isomorphism(nn.Module):
                 f"{type(self).__name__}: messages of shape {tuple(neighbours.shape[1:])} cannot "
                 f"be added to the destinations' features of shape {tuple(own.shape[1:])}."
             )
-        out = torch.addcmul(neighbours, own, 1 + self.eps)
+        out = torch.addcmul(neighbours, own, 1.0 + self.eps)
         return out if self.apply_func is None else self.apply_func(out)
 
 
@@ -95,7 +95,7 @@ class GINConv(Isomorphism):
         relation, src, dst = layer_inputs(self, graph, feat)
         eps, reducer = self.eps, self._aggregator_type
         if edge_weight is None and reducer != "max" and _are_alike(relation, src, dst, eps):
-            own = dst if _is_constant_zero(eps) else dst * (1 + eps)
+            own = dst if _is_constant_zero(eps) else dst * (1.0 + eps)
             out = aggregate(relation, src, None, own, -1.0 if reducer == "mean" else 0.0, 0.0, "v")
             out = out if (apply_func := self.apply_func) is None else apply_func(out)
         else:
