@@ -3,8 +3,10 @@
 import pytest
 import torch
 
-# Older ones break the graph at `local_var`, and the oldest at `local_scope` too.
-TRACES_SCOPES = torch.__version__ >= (2, 12)
+# Older ones may break the graph at `local_scope`.
+TRACES_SCOPES = torch.__version__ >= (2, 8)
+# Older ones break it where a graph is copied, as in `local_var`.
+TRACES_COPIES = torch.__version__ >= (2, 12)
 # Torch 2.16 has neither `jit.trace` nor `jit.script`, and PyG 2.8 does not import without them.
 HAS_TORCHSCRIPT = hasattr(torch.jit, "trace")
 

@@ -5,7 +5,7 @@ import torch
 
 import dgl
 import export_routes as routes
-from compilers import TRACES_SCOPES
+from compilers import TRACES_COPIES
 from exported_programs import CASES
 
 # Older versions cannot reason about sizes that depend on values.
@@ -45,19 +45,20 @@ def test_by_the_newer_onnx_exporter(name):
     routes.check(routes.new_onnx, *CASES[name]())
 
 
-@pytest.mark.skipif(not TRACES_SCOPES, reason="needs torch 2.12")
 @pytest.mark.parametrize(
-    "name",
+    ("name", "oldest_torch"),
     [
-        "mailbox_attention",
-        "self_loops",
-        "reverse_edges_in_batch",
-        "batched",
-        "from_points",
-        "sparse_product",
+        ("mailbox_attention", "2.11"),
+        ("self_loops", "2.12"),
+        ("reverse_edges_in_batch", "2.12"),
+        ("batched", "2.12"),
+        ("from_points", "2.10"),
+        ("sparse_product", "2.9"),
     ],
 )
-def test_compiled_without_a_break(name):
+def test_compiled_without_a_break(name, oldest_torch):
+    if torch.__version__ < oldest_torch:
+        pytest.skip(f"needs torch {oldest_torch}")
     routes.check(routes.compiled, *CASES[name]()[:3])
 
 
@@ -65,6 +66,8 @@ def test_compiled_without_a_break(name):
 @pytest.mark.parametrize("name", ["relations", "sampled_blocks"])
 @pytest.mark.parametrize("route", [routes.strictly_exported, routes.fx_traced, routes.plain])
 def test_typed_graphs_and_blocks(route, name):
-    if route is routes.strictly_exported and not TRACES_SCOPES:
+    if route is routes.strictly_exported and torch.__version__ < (2, 10):
+        pytest.skip("strict export looks inside a graph from torch 2.10")
+    if route is routes.strictly_exported and name == "relations" and not TRACES_COPIES:
         pytest.skip("strict export follows a copy of a graph from torch 2.12")
     routes.check(route, *CASES[name]())

@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 import dgl
 import dgl.function as fn
-from compilers import TRACES_SCOPES
+from compilers import TRACES_COPIES
 from transform_cases import with_scattered_edges
 
 
@@ -72,7 +72,7 @@ def as_heterograph(g):
 )
 def test_one_compilation_serves_graphs_of_every_size(random_graph, model, prepare):
     counter = CompileCounterWithBackend("aot_eager")
-    compiled = torch.compile(model, backend=counter, fullgraph=TRACES_SCOPES, dynamic=True)
+    compiled = torch.compile(model, backend=counter, fullgraph=TRACES_COPIES, dynamic=True)
     for count, size in ((4, 7), (5, 11), (6, 9)):
         g = prepare([random_graph(size, 2 * size + 3) for _ in range(count)])
         rows = g.num_nodes(g.ntypes[0])
@@ -81,7 +81,7 @@ def test_one_compilation_serves_graphs_of_every_size(random_graph, model, prepar
         assert_close(got, want)
         assert_close(*[torch.autograd.grad(y.square().sum(), x) for y in (got, want)])
         assert list(g.ndata) == names
-    assert counter.frame_count == 1 or not TRACES_SCOPES
+    assert counter.frame_count == 1 or not TRACES_COPIES
 
 
 def test_features_set_in_compiled_code_reach_the_graph(diamond):
