@@ -199,3 +199,14 @@ def test_a_program_checks_the_edges_that_it_is_given():
     x, src, dst = inputs(5, 9)
     with pytest.raises(dgl.DGLError, match="ids must be less than 5"):
         served(x, src + 1, dst)
+
+
+@pytest.mark.parametrize("idtype", [torch.int32, torch.int64])
+def test_winners_have_the_type_of_the_ids_whatever_aotinductor_names(idtype):
+    """Before torch 2.12 it passes int64 for int32, and float16 for int64."""
+    ends, x = torch.tensor([[0, 1], [0, 0]], dtype=idtype), torch.tensor([[1.0], [2.0]])
+    named = torch.int64 if idtype == torch.int32 else torch.float16
+    _, winners, _ = torch.ops.edgewise.spmm_extreme(
+        "coo", *ends, None, 2, 2, x, None, "copy", "u", "e", "max", "v", named
+    )
+    assert_close(winners, torch.tensor([[1], [-1]], dtype=idtype))

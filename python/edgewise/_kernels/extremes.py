@@ -43,6 +43,11 @@ class _SpmmExtreme(MessageOp):
         given, outputs = Arguments(*args), self.allocate(layouts, *args)
         return portable.spmm_extreme(layouts, given.message, given.reduce, given.onto, outputs)
 
+    def run_in_program(self, structure: Sequence[Any], *args: Any) -> Any:
+        # A program's winners have the type of its ids. AOTInductor before torch 2.12 names another.
+        winner_type = None if args[-1] is None else structure[1].dtype
+        return super().run_in_program(structure, *args[:-1], winner_type)
+
     def vjp(self, ctx: Saved, grad: Tensor, *_: None) -> Sequence[Tensor | None]:
         combine = ctx.options[0]
         lhs, rhs, *winners = ctx.saved_tensors

@@ -94,11 +94,10 @@ class _Segments(Segments):
     def __init__(self, relation: Relation) -> None:
         self.relation = relation
         self.degrees = relation.degrees("v")
-        dst = relation.coo()[1].long()
         nodes = torch.arange(relation.num_dst, device=relation.device)
-        self.receivers = torch.where(
-            self.degrees > 0, nodes, torch.cat([dst, dst.new_zeros(1)])[:1]
-        )
+        # Not the first edge's end: Triton reads a fixed position even of a tensor without rows.
+        busiest = torch.nn.functional.pad(self.degrees, (0, 1)).argmax(0)
+        self.receivers = torch.where(self.degrees > 0, nodes, busiest)
         self.degree = _Degree([self.own(self.degrees).clamp(min=1).double()])
 
     def own(self, rows: Tensor) -> Tensor:

@@ -117,9 +117,10 @@ Tensors spmm_extreme_op(OpArguments& in) {
   const Terms terms = in.terms();
   const Reduce reduce = in.choice({"max", "min"}) == 0 ? Reduce::kMax : Reduce::kMin;
   const Target onto = in.side();
-  const c10::IValue& type = in.next();
-  return extreme_messages(in.relation, terms, reduce, onto,
-                          type.isNone() ? std::nullopt : std::optional(type.toScalarType()));
+  // A program's winners have the type of its ids. AOTInductor before torch 2.12 names another.
+  std::optional<at::ScalarType> winner_type;
+  if (!in.next().isNone()) winner_type = in.relation->stored().first.scalar_type();
+  return extreme_messages(in.relation, terms, reduce, onto, winner_type);
 }
 
 Tensors scatter_winners_op(OpArguments& in) {
