@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from edgewise import _keys
+from edgewise._kernels.devices import tensor_of
 from edgewise.errors import DGLError
 from edgewise.structure.ids import as_count
 
@@ -158,7 +159,7 @@ def choice(
     >>> dgl.random.choice(5, 5, replace=False).sort().values
     tensor([0, 1, 2, 3, 4])
     """
-    source = torch.as_tensor(a) if not isinstance(a, int) and np.ndim(a) else None
+    source = tensor_of(a) if not isinstance(a, int) and np.ndim(a) else None
     population = as_count(a, "a", "choice") if source is None else len(source)
     sizes = [size] if isinstance(size, int) else np.ravel(size).tolist()
     shape = [as_count(n, "size", "choice") for n in sizes]

@@ -5,7 +5,7 @@ its real GPU branches. CUDA's rules are enforced on every torch op and every cal
 and `events` counts waits, copies and kernels. It changes torch for the whole process.
 
 It does not model streams, the allocator, the replay of captured work, a second GPU, torch.compile,
-autocast, a default device or workers.
+autocast, `with torch.device("cuda")` or workers.
 """
 
 import threading

@@ -1,10 +1,12 @@
 """Makes torch's factories and the methods of tensors believe in the device."""
 
 import functools
+import threading
 
 import torch
 from torch import Tensor
-from torch.utils._device import _device_constructors
+from torch.overrides import _get_current_function_mode_stack
+from torch.utils._device import DeviceContext, _device_constructors
 from torch.utils._python_dispatch import _disable_current_modes
 
 from stand_in_gpu.memory import (
@@ -61,12 +63,27 @@ def to(self, *args, **kwargs):
     return BASE.to(self, dtype or self.dtype, copy=copy)
 
 
+_default = threading.local()
+
+
+def set_default_device(device):
+    _default.device = device
+
+
+def default_device():
+    """None within `with torch.device(...)`, which torch itself then applies."""
+    is_named = any(isinstance(mode, DeviceContext) for mode in _get_current_function_mode_stack())
+    return None if is_named else getattr(_default, "device", None)
+
+
 def factory(function, follows_input):
     name = function.__name__
 
     @functools.wraps(function)
     def make(*args, **kwargs):
         device, pin = kwargs.get("device"), kwargs.pop("pin_memory", False)
+        if device is None and not follows_input:
+            device = default_device()
         if device is not None and tag_for(device) is None:
             return function(*args, **kwargs)
         if device is not None:
@@ -155,6 +172,7 @@ def install():
     for name in ("empty", "zeros", "ones", "full", "tensor"):
         setattr(Tensor, f"new_{name}", factory(getattr(BASE, f"new_{name}"), True))
     torch.Generator = Generator
+    torch.set_default_device = set_default_device
     members = {
         "device": property(lambda self: GPU if on_gpu(self) else BASE.device.__get__(self)),
         "is_cuda": property(on_gpu),

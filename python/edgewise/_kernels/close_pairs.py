@@ -62,7 +62,7 @@ def _by_tree(points: Tensor, r: float, p: float, loops: bool) -> tuple[Tensor, .
     kept = (lengths <= r).nonzero().squeeze(1)
     low, high, lengths = low[kept], high[kept], lengths[kept]
     count = points.shape[0]
-    own = torch.arange(count if loops else 0)
+    own = torch.arange(count if loops else 0, device=points.device)
     src, dst = torch.cat([low, high, own]), torch.cat([high, low, own])
     edges = coalesce(Layouts("coo", src, dst, None, count, count))
     return edges.src, edges.dst, torch.cat([lengths, lengths, own * 0.0])[edges.order]

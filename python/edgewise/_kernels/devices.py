@@ -1,7 +1,9 @@
 """Whether torch, and our kernels, can use a device; and the reason when they cannot."""
 
+import contextlib
 import os
 import warnings
+from collections.abc import Iterator
 
 import torch
 
@@ -40,6 +42,25 @@ def require_device(device: Device, caller: str) -> torch.device:
         cause = _why_torch_cannot(parsed) if parsed.type == "cuda" else None
         cause = cause or "torch says: " + str(error).partition("\n")[0].partition(". ")[0]
         raise DGLError(f"{caller}: cannot use {parsed}: {cause}. {_SEE_DOCTOR}") from error
+
+
+def default_device() -> torch.device:
+    """Where torch puts new tensors. A graph needs its ids, so the CPU stands in for "meta"."""
+    device = torch.empty(0).device
+    return CPU if device.type == "meta" else device
+
+
+def tensor_of(values: object) -> torch.Tensor:
+    """A tensor as it is, and anything else on the CPU. `torch.as_tensor` would move both."""
+    return values if isinstance(values, torch.Tensor) else torch.as_tensor(values, device=CPU)
+
+
+@contextlib.contextmanager
+def on_host() -> Iterator[None]:
+    """Makes the CPU torch's default device, for work on files, numpy's arrays or in workers."""
+    # Naming a default slows every call of torch, so the usual case names none.
+    with contextlib.nullcontext() if torch.empty(0).is_cpu else CPU:
+        yield
 
 
 def _why_torch_cannot(device: torch.device) -> str | None:

@@ -76,7 +76,7 @@ def nearest_in_sets(
         return _search(points, sizes, queries, query_sizes, widths[0], algorithm)
     # The sets that can give the same number of neighbours are searched together.
     found = torch.full((len(queries), widths[-1]), -1, device=points.device)
-    counts, query_counts = torch.tensor(sizes), torch.tensor(query_sizes)
+    counts, query_counts = (torch.tensor(each, device="cpu") for each in (sizes, query_sizes))
     for width in widths:
         is_own = counts.clamp(max=k) == width
         ids, rows = (

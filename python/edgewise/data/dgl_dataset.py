@@ -1,11 +1,13 @@
 """The base classes of data sets."""
 
+import contextlib
 import hashlib
 import os
 import warnings
 from pathlib import Path
 from typing import Any
 
+from edgewise._kernels.devices import on_host
 from edgewise.data._download import cause_of, fetch
 from edgewise.data._transform import OnCopy, Transform
 from edgewise.data.utils import _default_dir, extract_archive
@@ -66,7 +68,10 @@ class DGLDataset:
         self._force_reload = force_reload
         self._verbose = verbose
         self._transform = transform
-        self._load()
+        # Edgewise's own data sets go through numpy. A user's may count on the default device.
+        is_own = type(self).process.__module__.startswith("edgewise.")
+        with on_host() if is_own else contextlib.nullcontext():
+            self._load()
 
     def download(self) -> None:
         """Fetch the raw files into `raw_path`."""

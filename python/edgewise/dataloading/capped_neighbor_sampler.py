@@ -79,7 +79,7 @@ class CappedNeighborSampler(ShaDowKHopSampler):
         times = np.random.default_rng(random.next_key(per_rank=True)).exponential(size=sum(counts))
         if self.upsample_rare_types:
             times *= np.repeat(np.sqrt(counts), counts)
-        kept = torch.zeros(len(times), dtype=torch.bool)
+        kept = torch.zeros(len(times), dtype=torch.bool, device="cpu")
         kept[torch.from_numpy(np.argpartition(times, self.fixed_k)[: self.fixed_k])] = True
         masks = dict(zip(candidates, kept.split(counts), strict=True))
         return {ntype: ids[masks[ntype].to(ids.device)] for ntype, ids in candidates.items()}

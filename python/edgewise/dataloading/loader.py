@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.utils import data
 
 from edgewise import random
-from edgewise._kernels.devices import Device, require_device
+from edgewise._kernels.devices import Device, on_host, require_device
 from edgewise._keys import derived, of_this_rank
 from edgewise.data.dgl_dataset import DGLDataset
 from edgewise.dataloading import affinity, workers
@@ -168,7 +168,8 @@ class DataLoader(data.DataLoader[Any]):
         # Each set of workers has its own, so that several epochs can run at once.
         runner = self._runner or self._new_runner()
         runner.generator.manual_seed(self._plan_epoch())
-        sampled = workers.start(runner)
+        with on_host():  # Torch draws the workers' seed on the default device.
+            sampled = workers.start(runner)
         attached = getattr(self.dataset, "attached", {})  # Release 0.1 stored another data set.
         batches = self._delivery.run(sampled, self.use_prefetch_thread, attached)
         if self.persistent_workers:
@@ -271,7 +272,9 @@ class DataLoader(data.DataLoader[Any]):
         if self._seeding is None:
             key = random.next_key(follows_torch=True)
         else:
-            key = int(torch.randint(2**62, (), generator=self._seeding, device="cpu"))
+            key = int(
+                torch.randint(2**62, (), generator=self._seeding, device=self._seeding.device)
+            )
         share_key, order_key = self._ddp_keys(key) if self.use_ddp else (0, derived(key, -1))
         sample_key = of_this_rank(key)
         if self.shuffle and not isinstance(self._schedule, Schedule):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import torch
 from torch import Tensor
 
+from edgewise._kernels.devices import on_host
 from edgewise.base import EID, ETYPE, NID, NTYPE
 from edgewise.distributed.dgl_parts import read_dgl_part
 from edgewise.distributed.feature_files import flat_features, with_edited_features
@@ -154,6 +155,7 @@ def load_partition_feats(
     return nodes if load_nodes else None, edges if load_edges else None
 
 
+@on_host()
 def load_partition(
     part_config: FileName, part_id: int, load_feats: bool = True, use_graphbolt: bool = False
 ) -> tuple[PartGraph, Named, Named, RangePartitionBook, str, list[str], list[CanonicalEtype]]:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise._kernels.devices import on_host
 from edgewise.distributed.assignment import Labels, assign
 from edgewise.distributed.feature_files import link_parts, write_copies
 from edgewise.distributed.graph_partition_book import _etype_tuple_to_str
@@ -28,6 +29,7 @@ _CALLER = "partition_graph"
 _CHUNK_EDGES = 1 << 22
 
 
+@on_host()
 def partition_graph(
     g: DGLGraph,
     graph_name: str,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from edgewise._kernels.devices import CPU, Device
+from edgewise._kernels.devices import CPU, Device, tensor_of
 from edgewise.distributed.dist_tensor import DistTensor, Initializer
 from edgewise.distributed.graph_partition_book import PartitionPolicy
 from edgewise.distributed.id_map import checked_ids
@@ -50,7 +50,7 @@ class DistEmbedding:
 
     def __call__(self, idx: Ids, device: Device = CPU) -> Tensor:
         """The rows of the nodes `idx`, on `device`."""
-        idx = torch.as_tensor(idx)
+        idx = tensor_of(idx)
         ids = checked_ids(idx.flatten(), self.num_embeddings, f"DistEmbedding {self.name!r}")
         rows = self.weight[ids].view(*idx.shape, self.embedding_dim).to(device)
         if torch.is_grad_enabled():

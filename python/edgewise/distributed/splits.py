@@ -6,6 +6,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from edgewise._kernels.devices import tensor_of
 from edgewise.distributed.constants import DEFAULT_NTYPE
 from edgewise.distributed.dist_context import current
 from edgewise.distributed.dist_tensor import DistTensor
@@ -94,7 +95,7 @@ def _bounds(
         return mask.part_policy.bounds
     if (book := book or current().book) is None:
         raise DGLError(f"{caller}: give the partition_book, or make the DistGraph first.")
-    bounds, shape = bounds_in(book), tuple(torch.as_tensor(mask).shape)
+    bounds, shape = bounds_in(book), tuple(tensor_of(mask).shape)
     if shape != (int(bounds[-1]),):
         raise DGLError(f"{caller}: the mask must have {bounds[-1]} entries, but has shape {shape}.")
     return bounds
@@ -112,7 +113,7 @@ def _share(
     rank = session.cluster.rank if rank is None else rank
     if not 0 <= rank < session.cluster.size:
         raise DGLError(f"{caller}: rank {rank} does not exist among {session.cluster.size}.")
-    ids = mask.nonzero() if isinstance(mask, DistTensor) else torch.as_tensor(mask).nonzero()[:, 0]
+    ids = mask.nonzero() if isinstance(mask, DistTensor) else tensor_of(mask).nonzero()[:, 0]
     ids, per_part = ids.cpu(), session.ranks_per_part(len(bounds) - 1)
     part, place = divmod(rank, per_part)
     if even:

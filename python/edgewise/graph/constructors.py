@@ -27,7 +27,8 @@ def graph(
             edge_ids)), where empty edge ids mean 0, 1, 2 and so on. Tensors are shared, not copied.
         num_nodes: The number of nodes. By default, one more than the largest id.
         idtype: torch.int32 or torch.int64. By default, that of the given tensors, or else int64.
-        device: Where the graph goes. By default, where the given tensors are, or else the CPU.
+        device: Where the graph goes. By default, where the given tensors are, or else torch's
+            default device.
         row_sorted: A hint that the sources ascend. It is not needed. Default: False.
         col_sorted: A hint that each source's destinations ascend. It is not needed. Default: False.
 
@@ -54,7 +55,8 @@ def heterograph(
             them.
         num_nodes_dict: The number of nodes of each type. By default, one more than its largest id.
         idtype: torch.int32 or torch.int64. By default, that of the given tensors, or else int64.
-        device: Where the graph goes. By default, where the given tensors are, or else the CPU.
+        device: Where the graph goes. By default, where the given tensors are, or else torch's
+            default device.
 
     Returns:
         The graph. Its types are numbered in sorted order.
@@ -102,7 +104,8 @@ def create_block(
             largest id.
         num_dst_nodes: The number of destinations, likewise by default.
         idtype: torch.int32 or torch.int64. By default, that of the given tensors, or else int64.
-        device: Where the graph goes. By default, where the given tensors are, or else the CPU.
+        device: Where the graph goes. By default, where the given tensors are, or else torch's
+            default device.
         node_count_check: A hint. Ids are always checked. Default: True.
 
     Returns:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels import sizes
-from edgewise._kernels.devices import Device, require_device
+from edgewise._kernels.devices import Device, default_device, require_device
 from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
 from edgewise.structure.ids import Ids, as_count, as_ids, check_fits, check_idtype, id_bound
@@ -117,7 +117,7 @@ def _common_device(tensors: list[Tensor], caller: str) -> torch.device:
                 f"{caller}: the ids are on both {tensors[0].device} and {tensor.device}. "
                 "Choose one with device=."
             )
-    return tensors[0].device if tensors else torch.device("cpu")
+    return tensors[0].device if tensors else default_device()
 
 
 def _as_tensors(edges: _Edges, idtype: torch.dtype, device: torch.device, caller: str) -> _Edges:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edgewise._kernels.devices import Device
+from edgewise._kernels.devices import Device, tensor_of
 from edgewise.base import ETYPE, NTYPE
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame, MissingFeatureError
@@ -44,7 +44,7 @@ def from_networkx(
         edge_id_attr_name: The edge attribute that holds the edges' ids. By default they are
             numbered as networkx lists them.
         idtype: torch.int32 or torch.int64. By default, int64.
-        device: Where the graph goes. By default, the CPU.
+        device: Where the graph goes. By default, torch's default device.
 
     Returns:
         A new graph.
@@ -96,7 +96,7 @@ def bipartite_from_networkx(
         edge_id_attr_name: The edge attribute that holds the edges' ids. By default they are
             numbered as networkx lists them.
         idtype: torch.int32 or torch.int64. By default, int64.
-        device: Where the graph goes. By default, the CPU.
+        device: Where the graph goes. By default, torch's default device.
 
     Returns:
         A new graph.
@@ -196,7 +196,7 @@ def _edges(
     records = [record for *_, record in nx_graph.edges(data=True)] if names or id_name else []
     if id_name is not None and records:
         ids, order = _column(records, id_name, caller).reshape(-1).cpu().sort()
-        if len(ids) != len(records) or bool((ids != torch.arange(len(ids))).any()):
+        if len(ids) != len(records) or bool((ids != torch.arange(len(ids), device="cpu")).any()):
             raise DGLError(f"{caller}: {id_name!r} must hold each of 0 to {len(records) - 1} once.")
         ends, records = ends[order.numpy()], [records[i] for i in order.tolist()]
     return (ends[:, 0], ends[:, 1]), records
@@ -213,7 +213,7 @@ def _column(records: list[dict[str, Any]], name: str, caller: str) -> Tensor:
     values = [record[name] for record in records]
     try:
         if values and isinstance(values[0], Tensor):
-            return torch.stack([torch.as_tensor(value) for value in values])
+            return torch.stack([tensor_of(value) for value in values])
         if values and isinstance(values[0], np.ndarray):
             return torch.from_numpy(np.stack(values))
         return torch.tensor(values)

@@ -27,7 +27,7 @@ def from_scipy(
         sp_mat: A square sparse matrix of scipy.
         eweight_name: The edge feature that gets the matrix's values. By default they are dropped.
         idtype: torch.int32 or torch.int64. By default, int64.
-        device: Where the graph goes. By default, the CPU.
+        device: Where the graph goes. By default, torch's default device.
 
     Returns:
         A new graph.
@@ -63,7 +63,7 @@ def bipartite_from_scipy(
         vtype: The node type of the destinations.
         eweight_name: The edge feature that gets the matrix's values. By default they are dropped.
         idtype: torch.int32 or torch.int64. By default, int64.
-        device: Where the graph goes. By default, the CPU.
+        device: Where the graph goes. By default, torch's default device.
 
     Returns:
         A new graph.

@@ -252,5 +252,5 @@ def _cached(
 
 
 def _row_bytes(feature: Feature) -> int:
-    none = feature.read(torch.empty(0, dtype=torch.int64))
+    none = feature.read(torch.empty(0, dtype=torch.int64, device="cpu"))
     return max(none.shape[1:].numel() * none.element_size(), 1)

@@ -147,7 +147,9 @@ class LegacyDataset(Dataset):
 def all_nodes(graph: FusedCSCSamplingGraph) -> Items:
     """Every node of `graph` as a seed."""
     idtype, counts = graph.indices.dtype, keyed(graph.num_nodes).items()
-    return joined({key: ItemSet(torch.tensor(n, dtype=idtype), "seeds") for key, n in counts})
+    return joined(
+        {key: ItemSet(torch.tensor(n, dtype=idtype, device="cpu"), "seeds") for key, n in counts}
+    )
 
 
 def joined(sets: dict[Key, ItemSet]) -> Items:

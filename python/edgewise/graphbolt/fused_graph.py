@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from edgewise import random
-from edgewise._kernels.devices import Device
+from edgewise._kernels.devices import Device, tensor_of
 from edgewise._kernels.sampling.race import Race, as_times
 from edgewise.errors import DGLError
 from edgewise.features.lazy import Column, Deferred
@@ -470,7 +470,7 @@ def _attribute(own: dict[str, Tensor] | None, name: Key, kind: str, caller: str)
 
 
 def _sharing_luck(draw: Draw, random_seed: Tensor | None, progress: float, caller: str) -> Draw:
-    keys = [] if random_seed is None else torch.as_tensor(random_seed).reshape(-1).tolist()
+    keys = [] if random_seed is None else tensor_of(random_seed).reshape(-1).tolist()
     if len(keys) > 2 or not all(isinstance(key, int) for key in keys) or not 0 <= progress <= 1:
         raise DGLError(
             f"{caller}: random_seed must be one or two integers, and seed2_contribution from 0 "

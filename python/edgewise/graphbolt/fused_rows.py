@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from edgewise._kernels.devices import tensor_of
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.sampling.neighbors import Picks, Request, Rule, pick_all
 from edgewise._kernels.sampling.race import Race, as_times, race_neighbors
@@ -59,7 +60,7 @@ class FusedRows:
 
     def fanouts(self, given: Tensor, caller: str) -> list[int]:
         """The checked fan-outs: one for all edge types together, or one for each."""
-        numbers = as_ids(torch.as_tensor(given), torch.int64, None, "fanouts", caller).tolist()
+        numbers = as_ids(tensor_of(given), torch.int64, None, "fanouts", caller).tolist()
         if len(numbers) not in (1, len(self.etypes)) or min(numbers) < -1:
             raise DGLError(
                 f"{caller}: a layer needs one fan-out, or one for each of the {len(self.etypes)} "

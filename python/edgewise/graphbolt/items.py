@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import default_collate
 
+from edgewise._kernels.devices import tensor_of
 from edgewise.errors import DGLError
 from edgewise.graph import DGLGraph, batch
 from edgewise.graphbolt.placement import described
@@ -73,7 +74,7 @@ class ItemSet:
         """The items at `index`: a tuple of the columns, if there are several."""
         places = _as_places(index, len(self))
         if not isinstance(self._items, tuple):
-            like = torch.as_tensor(self._items)
+            like = tensor_of(self._items)
             return places.to(like.device, like.dtype, copy=True)
         taken = tuple(_take(column, places) for column in self._items)
         return taken if len(taken) > 1 else taken[0]
@@ -134,7 +135,7 @@ def _as_column(given: object) -> _Column:
     if isinstance(given, Tensor) and given.dim():
         return given
     if isinstance(given, np.ndarray) and given.dtype.kind in "biuf" and given.ndim:
-        return torch.tensor(given.copy())
+        return torch.from_numpy(given.copy())
     if isinstance(given, (Tensor, Mapping, str)) or not isinstance(given, Iterable):
         raise DGLError(
             f"ItemSet: a column must be a tensor, an array or a list, not {given!r:.60}. "

@@ -13,6 +13,7 @@ import torch
 from torch.utils import data
 
 from edgewise import random
+from edgewise._kernels.devices import on_host
 from edgewise._keys import derived
 from edgewise.dataloading import workers
 from edgewise.dataloading.transport import Parcel
@@ -94,7 +95,8 @@ class DataLoader(data.DataLoader[object]):
             return self._finish(self._tickets.issue(key))
         self._tickets.key = key
         self._workers.generator.manual_seed(derived(key, -2))
-        started = workers.start(self._workers)
+        with on_host():  # Torch draws the workers' seed on the default device.
+            started = workers.start(self._workers)
         batches = self._finish(started)
         return batches if self.persistent_workers else workers.ending(started, batches)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from edgewise._kernels.devices import on_host
 from edgewise.errors import DGLError, DGLWarning
 from edgewise.features.frame import Scheme
 from edgewise.graphbolt.building import fuse
@@ -25,6 +26,7 @@ CACHE = "edgewise_graph.pt"
 _MARK = "a graph that Edgewise made from the edge lists beside it"
 
 
+@on_host()
 def cached_graph(raw: RawGraph, source: Path, narrow: bool, force: bool) -> FusedArrays:
     """The graph `raw` of the metadata file `source`, kept beside it until its files change.
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.utils.data import functional_datapipe
 
 from edgewise import random
+from edgewise._kernels.devices import tensor_of
 from edgewise._keys import derived
 from edgewise.dataloading.neighbor_sampler import as_layers
 from edgewise.errors import DGLError
@@ -131,7 +132,7 @@ def layers_around(
 
 def outwards(fanouts: Fanouts, graph: FusedCSCSamplingGraph, caller: str) -> list[Tensor]:
     """The checked `fanouts` as vectors, with that of the seeds first."""
-    layers = [torch.as_tensor(each).reshape(-1) for each in as_layers(fanouts, caller)]
+    layers = [tensor_of(each).reshape(-1) for each in as_layers(fanouts, caller)]
     if isinstance(graph, FusedCSCSamplingGraph):
         for layer in layers:
             graph.prepare(layer, caller)

@@ -191,7 +191,7 @@ def randint(shape: _Shape, dtype: torch.dtype, ctx: Device, low: int, high: int)
 
 
 def rand_shuffle(arr: Tensor) -> Tensor:
-    return arr[torch.randperm(len(arr))]
+    return arr[torch.randperm(len(arr), device=arr.device)]
 
 
 def get_preferred_sparse_format() -> str:
@@ -393,7 +393,7 @@ def take(data: Tensor, indices: Tensor, dim: int) -> Tensor:
 
 
 def boolean_mask(input: Tensor, mask: Tensor | np.ndarray) -> Tensor:
-    return input[torch.as_tensor(mask).bool()]
+    return input[torch.as_tensor(mask, device=input.device).bool()]
 
 
 def scatter_row(data: Tensor, row_index: Tensor, value: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from edgewise._kernels.devices import tensor_of
 from edgewise.errors import DGLError
 from edgewise.graph import DGLGraph
 from edgewise.structure.ids import IdArray
@@ -13,7 +14,7 @@ def classes_of(graph: DGLGraph, y: IdArray, caller: str) -> Tensor:
     """The labels as a checked int64 vector. The graph must have one type of node and of edge."""
     if not graph.is_homogeneous:
         raise DGLError(f"{caller}: the graph must be homogeneous. Use dgl.to_homogeneous.")
-    labels = torch.as_tensor(y)
+    labels = tensor_of(y)
     column = labels.dim() == 2 and labels.shape[1] == 1
     labels = labels.flatten() if column else labels
     labels = labels.long() if labels.dtype == torch.bool else labels

@@ -114,7 +114,7 @@ def ndcg_at_k(top: Tensor, relevant: Pairs, k: int) -> float:
     0.387
     """
     hits, counts = _hits(top, relevant, k, "ndcg_at_k")
-    gains = 1 / torch.arange(2, k + 2, dtype=hits.dtype).log2()
+    gains = 1 / torch.arange(2, k + 2, dtype=hits.dtype, device=hits.device).log2()
     perfect = gains.cumsum(0)[counts.clamp(max=k) - 1]
     return (hits @ gains / perfect).mean().item()
 
@@ -138,7 +138,7 @@ def map_at_k(top: Tensor, relevant: Pairs, k: int) -> float:
     0.25
     """
     hits, counts = _hits(top, relevant, k, "map_at_k")
-    precisions = hits.cumsum(1) / torch.arange(1, k + 1)
+    precisions = hits.cumsum(1) / torch.arange(1, k + 1, device=hits.device)
     return ((precisions * hits).sum(1) / counts.clamp(max=k)).mean().item()
 
 
@@ -159,6 +159,7 @@ def _hits(top: Tensor, relevant: Pairs, k: int, caller: str) -> tuple[Tensor, Te
     distinct, numbers = torch.cat([items, top.flatten()]).unique(return_inverse=True)
     width = max(len(distinct), 1)
     wanted = (rows * width + numbers[: len(items)]).unique()
-    listed = torch.arange(len(top))[:, None] * width + numbers[len(items) :].view_as(top)
+    queries = torch.arange(len(top), device=top.device)
+    listed = queries[:, None] * width + numbers[len(items) :].view_as(top)
     counts = torch.bincount(wanted // width, minlength=len(top))
     return torch.isin(listed, wanted)[counts > 0].double(), counts[counts > 0]

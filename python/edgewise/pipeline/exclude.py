@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.devices import tensor_of
 from edgewise.errors import DGLError
 from edgewise.structure.schema import EdgesByType, Etype
 from edgewise.structure.topology import Topology
@@ -24,7 +25,7 @@ def with_reverse_ids(
     tables = {topology.schema.etype_id(etype): table for etype, table in given.items()}
     reverses = []
     for type_id, ids in edges.items():
-        table = torch.as_tensor(tables.get(type_id, ()))
+        table = tensor_of(tables.get(type_id, ()))
         may_lack = len(ids) and len(table) < topology.edge_counts[type_id]
         if may_lack and int(ids.max()) >= len(table):
             raise DGLError(

@@ -123,7 +123,7 @@ def _as_tensor(ids: Any) -> Tensor:
         ids = _as_tensor(ids.dataset)[_as_tensor(ids.indices)]
     if not isinstance(ids, Tensor):
         try:
-            ids = torch.tensor(np.array(ids)) if len(ids) else torch.zeros(0, dtype=torch.int64)
+            ids = torch.from_numpy(np.array(ids) if len(ids) else np.zeros(0, np.int64))
         except (TypeError, ValueError):
             raise DGLError(f"DataLoader: indices must be numbers, not {ids!r:.60}.") from None
     if ids.dtype == torch.bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from edgewise._kernels.devices import Device
+from edgewise._kernels.devices import Device, tensor_of
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.sampling.labor import LaborRule, labor
 from edgewise._kernels.sampling.neighbors import Picks
@@ -125,7 +125,7 @@ def _chosen(
 
 
 def _keys(random_seed: Ids | None) -> list[int]:
-    given = [] if random_seed is None else torch.as_tensor(random_seed).reshape(-1).tolist()
+    given = [] if random_seed is None else tensor_of(random_seed).reshape(-1).tolist()
     if len(given) > 2 or not all(isinstance(key, int) for key in given):
         raise DGLError(f"sample_labors: random_seed must be one or two integers: {random_seed!r}.")
     return given or [next_key(per_rank=True)]

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise._kernels.devices import tensor_of
 from edgewise._kernels.facts import facts_about
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.sampling.relabel import locate, relabel
@@ -89,7 +90,7 @@ def _checked(
     for type_id, data in given.items():
         count = frames[type_id].num_rows
         if masks and _is_mask(data):
-            mask = torch.as_tensor(data)
+            mask = tensor_of(data)
             if mask.shape != (count,):
                 raise DGLError(
                     f"{caller}: the mask has shape {tuple(mask.shape)}, but must match ({count},)."

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise._kernels.devices import on_host
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.ops.arguments import check_choice
@@ -22,6 +23,7 @@ _CALLER = "metis_partition_assignment"
 _SLACK = 1.03  # how far METIS's k-way mode lets a part exceed its share
 
 
+@on_host()
 def metis_partition_assignment(
     g: DGLGraph,
     k: int,

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
+from edgewise._kernels.devices import tensor_of
 from edgewise._kernels.facts import facts_about
 from edgewise.features.frame import Frame
 from edgewise.features.lazy import rows_of
@@ -36,7 +37,7 @@ def without_repeats(nodes: NodesByType) -> NodesByType:
     """The `nodes` in their order, each once. They are returned as given if none repeats."""
     if isinstance(nodes, Mapping):
         return {ntype: without_repeats(ids) for ntype, ids in nodes.items()}  # type: ignore[misc]
-    ids = torch.as_tensor(nodes)
+    ids = tensor_of(nodes)
     if ids.dim() != 1 or ids.dtype not in (torch.int32, torch.int64):
         return nodes  # for the sampler to refuse
     if facts_about(ids).get("distinct"):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.backend import context, core
+from edgewise._kernels.devices import tensor_of
 from edgewise._kernels.sampling.labor import LaborRule
 from edgewise._kernels.sampling.memory import kernel_device, within_reach
 from edgewise._kernels.sampling.neighbors import Picks, Request, native_requests, picks_from
@@ -46,7 +47,7 @@ def race_neighbors(request: Request, name: str, race: Race, caller: str) -> Pick
 
 def as_times(times: Tensor, count: int, name: str, caller: str) -> Tensor:
     """Refuse anything but `count` real numbers, and give them as a vector."""
-    times = torch.as_tensor(times)
+    times = tensor_of(times)
     if times.numel() != count or times.is_complex() or times.dtype == torch.bool:
         raise DGLError(
             f"{caller}: {name} must hold {count} times, one number each, but is {times.dtype} "

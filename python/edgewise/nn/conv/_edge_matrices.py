@@ -72,11 +72,13 @@ def _kinds(f: Tensor) -> tuple[Tensor, Tensor] | None:
     """The distinct rows, and which of them each edge has, if they are few: bond types, say."""
     if f.requires_grad or not f.is_cpu or not f.is_floating_point():  # A GPU would have to wait.
         return None
-    keys = (f.double() * torch.arange(2, f.shape[1] + 2, dtype=torch.float64).sqrt().sin()).sum(1)
+    columns = torch.arange(2, f.shape[1] + 2, dtype=torch.float64, device=f.device)
+    keys = (f.double() * columns.sqrt().sin()).sum(1)
     distinct, ids = keys.unique(return_inverse=True)
     if len(distinct) * _LEAST_EDGES_PER_KIND > len(f):
         return None
-    examples = f[ids.new_empty(len(distinct)).scatter_(0, ids, torch.arange(len(f)))]
+    rows = torch.arange(len(f), device=f.device)
+    examples = f[ids.new_empty(len(distinct)).scatter_(0, ids, rows)]
     return (examples, ids) if torch.equal(examples.index_select(0, ids), f) else None
 
 

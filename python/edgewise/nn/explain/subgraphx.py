@@ -171,7 +171,8 @@ class _TreeSearcher(nn.Module, ABC, Generic[_Rows]):
         return count <= self.node_min
 
     def _mask(self, nodes: Ids | Mapping[str, Ids]) -> np.ndarray:
-        graph, inside = self.graph, torch.zeros(self.graph.num_nodes(), dtype=torch.bool)
+        graph = self.graph
+        inside = torch.zeros(graph.num_nodes(), dtype=torch.bool, device="cpu")
         masks, caller = self._by_type(inside), type(self).__name__
         for ntype, given in nodes.items() if isinstance(nodes, Mapping) else [(None, nodes)]:
             ids = as_ids(given, torch.int64, None, "the nodes", caller)

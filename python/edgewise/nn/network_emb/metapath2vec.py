@@ -115,4 +115,4 @@ class MetaPath2Vec(SkipGram):
         """Walks in the rows of the embedding, with -1 after a dead end."""
         walks = random_walk(self.hg, starts, metapath=self.metapath)[0].long().cpu()
         firsts = [next(iter(self.local_to_global_nid[ntype]), 0) for ntype in self.node_metapath]
-        return torch.where(walks < 0, -1, walks + torch.tensor(firsts))
+        return torch.where(walks < 0, -1, walks + walks.new_tensor(firsts))

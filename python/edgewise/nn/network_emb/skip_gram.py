@@ -24,8 +24,8 @@ class SkipGram(nn.Module):
 
 def window_pairs(length: int, window_size: int) -> tuple[Tensor, Tensor]:
     """All ordered pairs of different places in a walk that are at most `window_size` apart."""
-    offsets = torch.arange(-window_size, window_size + 1)
-    others = torch.arange(length)[:, None] + offsets
+    offsets = torch.arange(-window_size, window_size + 1, device="cpu")
+    others = torch.arange(length, device="cpu")[:, None] + offsets
     valid = (offsets != 0) & (others >= 0) & (others < length)
     return others[valid], valid.nonzero()[:, 0]
 
