@@ -15,10 +15,11 @@ plan::FormatSet format_set_of(handle numbers) {
   return formats;
 }
 
-/// From (sources, destinations, edges, the formats that are made, those that are allowed).
+/// From (sources, destinations, edges, the formats that are made, those that are allowed, on a
+/// GPU).
 plan::RelationFacts facts_of(handle tuple) {
   return {nb::cast<int64_t>(tuple[0]), nb::cast<int64_t>(tuple[1]), nb::cast<int64_t>(tuple[2]),
-          format_set_of(tuple[3]), format_set_of(tuple[4])};
+          format_set_of(tuple[3]),     format_set_of(tuple[4]),     nb::cast<bool>(tuple[5])};
 }
 
 /// From (rows, bytes).

@@ -35,6 +35,7 @@ struct RelationFacts {
   std::int64_t num_edges = 0;
   FormatSet made;     ///< the formats that exist now
   FormatSet allowed;  ///< those that the relation may keep
+  bool is_on_gpu = false;
 };
 
 /// The size of a tensor of features.

@@ -7,6 +7,8 @@ namespace {
 
 // Narrower rows are read too quickly to repay the sort within one dot product.
 constexpr std::int64_t kLeastSortedRowBytes = 128;
+// On a GPU, reading one more cache line for an edge costs less than writing out of order.
+constexpr std::int64_t kLeastSortedRowBytesOnGpu = 129;
 // Narrower rows share cache lines with those of other communities.
 constexpr std::int64_t kLeastReorderedRowBytes = 32;
 // With fewer edges per node, too few rows are read twice to make up for writing out of order.
@@ -22,8 +24,10 @@ bool is_large(FeatureSize size, std::int64_t least_bytes, std::int64_t least_row
 
 std::optional<Format> sorted_format(const RelationFacts& relation, FeatureSize lhs, Combine combine,
                                     Target lhs_target, Target rhs_target) {
+  const std::int64_t least_row_bytes =
+      relation.is_on_gpu ? kLeastSortedRowBytesOnGpu : kLeastSortedRowBytes;
   if (combine != Combine::kDot || lhs_target == Target::kEdge || rhs_target == Target::kEdge ||
-      !is_large(lhs, kLeastSortedBytes, kLeastSortedRowBytes)) {
+      !is_large(lhs, kLeastSortedBytes, least_row_bytes)) {
     return std::nullopt;
   }
   for (const FormatSet choices : {relation.made, relation.allowed}) {

@@ -30,6 +30,17 @@ TEST(Plan, LeavesOnlyLargeMatricesOfFrequentTypesToTheBlasOfAGpu) {
   EXPECT_TRUE(is_ours(16, 1 << 20, 8));
 }
 
+TEST(Plan, LeavesDotProductsOfOneCacheLineUnsortedOnAGpu) {
+  const auto is_sorted = [](bool is_on_gpu, std::int64_t row_bytes) {
+    const RelationFacts relation{kNodes, kNodes, 8 * kNodes, kAll, kAll, is_on_gpu};
+    const FeatureSize size{kNodes, row_bytes * kNodes};
+    return sorted_format(relation, size, Combine::kDot, Target::kSrc, Target::kDst).has_value();
+  };
+  EXPECT_TRUE(is_sorted(false, 128));
+  EXPECT_FALSE(is_sorted(true, 128));
+  EXPECT_TRUE(is_sorted(true, 132));
+}
+
 TEST(Plan, SortsEdgesOnlyForDotProductsOfLargeNodeFeatures) {
   EXPECT_EQ(format_for_dot({Format::kCoo}, kAll), Format::kCsc);
   EXPECT_EQ(format_for_dot({Format::kCoo, Format::kCsr}, kAll), Format::kCsr);

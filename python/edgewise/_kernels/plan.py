@@ -10,8 +10,6 @@ from edgewise._kernels.layouts import Layouts
 
 # Fewer edges gain nothing from another form of their rows.
 LEAST_PLANNED_EDGES = 1 << 12
-# On a GPU, reading one more cache line for an edge costs less than writing out of order.
-_GPU_LINE_BYTES = 128
 LEAST_SORTED_BYTES: int = core.LEAST_SORTED_BYTES
 LEAST_REORDERED_BYTES: int = core.LEAST_REORDERED_BYTES
 USES_BEFORE_REORDERING: int = core.USES_BEFORE_REORDERING
@@ -22,8 +20,6 @@ def sddmm_format(
 ) -> str:
     """The format in which to compute `lhs combine rhs` on each edge."""
     if combine == "dot" and lhs.nbytes >= LEAST_SORTED_BYTES:
-        if lhs.is_cuda and lhs.nbytes <= _GPU_LINE_BYTES * lhs.shape[0]:
-            return layouts.origin
         message = COMBINES[combine], TARGETS[lhs_target], TARGETS[rhs_target]
         code = core.sorted_format(_facts(layouts), _size(lhs), *message)
         if code is not None:
@@ -53,9 +49,10 @@ def maps_before_sum(
     return core.maps_before_sum(*layouts.sizes, in_size, out_size, input_learns, weight_learns)
 
 
-def _facts(layouts: Layouts) -> tuple[int, int, int, list[int], list[int]]:
+def _facts(layouts: Layouts) -> tuple[int, int, int, list[int], list[int], bool]:
     made = [FORMAT_CODES[name] for name in layouts.made()]
-    return (*layouts.sizes, made, [FORMAT_CODES[name] for name in layouts.allowed])
+    allowed = [FORMAT_CODES[name] for name in layouts.allowed]
+    return (*layouts.sizes, made, allowed, layouts.device.type == "cuda")
 
 
 def _size(features: Tensor) -> tuple[int, int]:

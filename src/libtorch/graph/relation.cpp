@@ -49,6 +49,7 @@ bool Relation::has(Format format) const {
 
 edgewise::plan::RelationFacts Relation::facts() const {
   edgewise::plan::RelationFacts found{num_src_, num_dst_, count(Target::kEdge), {}, {}};
+  found.is_on_gpu = stored().first.is_cuda();
   for (const Format format : allowed_) found.allowed.add(format);
   const std::scoped_lock lock(mutex_);
   for (const auto& [format, arrays] : formats_) found.made.add(format);
