@@ -95,6 +95,7 @@ def lower_thresholds(monkeypatch, has_tiles):
         monkeypatch.setattr(linear, "_LEAST_ELEMENTS", 0)
     monkeypatch.setattr(switch, "LEAST_ELEMENTS", 0)
     monkeypatch.setattr(switch, "LEAST_FOLLOWED_ELEMENTS", 1)
+    monkeypatch.setattr(switch, "GPU_BYTES_FOR_A_CPU", 1 << 62)
     monkeypatch.setattr(switch, "FEW_DEGREES", 0)
     monkeypatch.setattr(switch, "LEAST_EDGES_PER_NODE", 0)
     monkeypatch.setattr(switch, "LEAST_MAILBOX_EDGES", 0)

@@ -4,7 +4,9 @@ import pytest
 import torch
 from torch import nn
 
+import dgl
 import dgl.function as fn
+import edgewise
 from edgewise._kernels.sampling import gather
 from edgewise.fusion import switch
 from fusion_cases import (
@@ -13,6 +15,7 @@ from fusion_cases import (
     assert_same_unfused,
     drawn,
     lower_thresholds,
+    outcomes,
     small_graph,
     with_derivatives,
 )
@@ -80,3 +83,15 @@ def test_a_write_to_the_ids_reaches_only_later_values(gpu, monkeypatch):
         return dict(g.edata)
 
     assert_same_unfused(program)
+
+
+def test_a_gather_that_pays_to_defer_on_the_cpu_is_too_small_for_a_gpu(gpu):
+    g = dgl.rand_graph(100, 5000)
+    g.ndata["x"] = torch.randn(100, 64)
+
+    def is_fused(graph):
+        with edgewise.trace() as trace:
+            graph.update_all(lambda edges: {"m": edges.src["x"].tanh()}, fn.sum("m", "y"))
+        return "fused" in outcomes(trace)
+
+    assert is_fused(g) and not is_fused(g.to(gpu))

@@ -64,7 +64,10 @@ class Ends(StandIn):
 def ends_of(relation: Layouts) -> tuple[Tensor, Tensor]:
     """`relation.coo()`, marked as such if the caller is a user's module and the graph is large."""
     src, dst = relation.coo()
-    if private.is_dynamo_tracing() or not switch.has_edges(relation, switch.LEAST_EDGES_TO_CATCH):
+    if private.is_dynamo_tracing():
+        return src, dst
+    least = switch.LEAST_EDGES_TO_CATCH * switch.speed_of(relation.device)
+    if not switch.has_edges(relation, least):
         return src, dst
     if not (_is_called_by_a_module() and "coo" in relation.formats and switch.may_fuse(relation)):
         return src, dst

@@ -52,7 +52,8 @@ def follow(tensor: Tensor, kind: type[Followed] = FollowedSum) -> Tensor:
     """The same new tensor, which is followed from now on if it is large and has a history."""
     if type(tensor) is not Tensor or not tensor.requires_grad or private.is_tracing():
         return tensor
-    is_large = tensor.ndim == 2 and tensor.numel() >= switch.LEAST_FOLLOWED_ELEMENTS
+    least = switch.LEAST_FOLLOWED_ELEMENTS * switch.speed_of(tensor.device)
+    is_large = tensor.ndim == 2 and tensor.numel() >= least
     is_usual = is_large and tensor.dtype in _WIDE_FLOATS and (tensor.is_cpu or tensor.is_cuda)
     if is_usual and _is_worth_following():
         tensor.__class__ = kind

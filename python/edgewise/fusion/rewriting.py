@@ -122,7 +122,8 @@ def _note(site: Site, outcome: Expression | Tensor) -> None:
 
 def _is_small(site: Site, expression: Expression) -> bool:
     """Whether deferring further calls on it would cost more than running them."""
-    return site.relation.num_edges * math.prod(expression.row_shape) < switch.LEAST_ELEMENTS
+    least = switch.LEAST_ELEMENTS * switch.speed_of(site.relation.device)
+    return site.relation.num_edges * math.prod(expression.row_shape) < least
 
 
 def _viewed(site: Site, call: Call) -> Tensor | tuple[Tensor, ...] | None:

@@ -11,6 +11,7 @@ from edgewise._kernels.backend import FLOATS
 from edgewise._kernels.layouts import Layouts
 from edgewise.fusion import checkpoints
 from edgewise.fusion.extensions import extension_of_callers
+from edgewise.structure.capacity import total_memory
 
 # Deferring a call costs about as much as a simple op on this many numbers, so it must spare more.
 LEAST_ELEMENTS = 1 << 18
@@ -26,6 +27,9 @@ LEAST_MAILBOX_EDGES = 256
 FEW_DEGREES = 4
 # With fewer edges, few features are wide enough to repay what marked ids cost each call on them.
 LEAST_EDGES_TO_CATCH = 4096
+# A GPU does that work so much sooner, while deferring costs the same. GPUs of all sizes read their
+# memory in about the same time, so one with so many bytes counts as one CPU. See `speed_of`.
+GPU_BYTES_FOR_A_CPU = 1 << 31
 # A smaller tensor fits the last cache, and the allocator recycles its memory.
 LEAST_TILED_ELEMENTS = 1 << 23
 # Of a tile's widest tensor, for each thread.
@@ -91,6 +95,11 @@ def callers_take_deferred() -> bool:
     return extension is None
 
 
+def speed_of(device: torch.device) -> int:
+    """How many times larger than on the CPU a tensor must be for fusion to pay."""
+    return max(total_memory(device) // GPU_BYTES_FOR_A_CPU, 1) if device.type == "cuda" else 1
+
+
 def has_edges(relation: Layouts, least: int) -> bool:
     """Whether there are so many edges. A tracer's symbol for their number is not compared."""
     return type(relation.num_edges) is int and relation.num_edges >= least
@@ -104,7 +113,7 @@ def is_worth_deferring(relation: Layouts, rows: Tensor, side: str) -> bool:
     nodes = relation.num_src if side == "u" else relation.num_dst
     return (
         type(edges) is type(nodes) is type(numbers) is int
-        and (edges - nodes) * numbers >= (LEAST_ELEMENTS * nodes or 1)
+        and (edges - nodes) * numbers >= (LEAST_ELEMENTS * speed_of(relation.device) * nodes or 1)
         and edges >= LEAST_EDGES_PER_NODE * nodes
         and nodes > 1  # A single row would broadcast, and be squeezed away.
         and (edges < MANY_EDGES or rows.nbytes >= LEAST_ROW_BYTES * nodes)

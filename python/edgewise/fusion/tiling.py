@@ -19,6 +19,7 @@ from edgewise.fusion.linear_maps import Product
 from edgewise.fusion.site import Site
 from edgewise.fusion.steps import Input, Node, Step
 from edgewise.fusion.tiles import Tiled
+from edgewise.structure.capacity import total_memory
 
 _WIDE_FLOATS = (torch.float32, torch.float64)
 # A value that passes from layer to layer must be stored some time, or each would repeat all before.
@@ -50,7 +51,7 @@ def is_large(relation: Layouts, row_shape: Sequence[int]) -> bool:
 def _has_room(gpu: torch.device, elements: int) -> bool:
     """Only this program's own tensors count, so that each of its runs decides alike."""
     needed = torch.cuda.memory_allocated(gpu) + elements * switch.STORED_BYTES_FOR_ELEMENT
-    return needed <= torch.cuda.get_device_properties(gpu).total_memory * switch.STORED_SHARE_OF_GPU
+    return needed <= total_memory(gpu) * switch.STORED_SHARE_OF_GPU
 
 
 def tiled(site: Site) -> Tiled | None:
