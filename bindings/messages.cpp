@@ -6,8 +6,18 @@
 #include "edgewise/sddmm.h"
 #include "edgewise/spmm.h"
 #include "edgewise/typed_product.h"
+#include "edgewise/typed_sum.h"
 
 namespace edgewise::bindings {
+namespace {
+
+/// From (the edges by pair, the pairs by type, the pairs' nodes, scales or None).
+TypedPairs pairs_of(nb::handle tuple) {
+  return {adjacency_of(tuple[0]), adjacency_of(tuple[1]), view_of(tuple[2]),
+          optional_view(tuple[3])};
+}
+
+}  // namespace
 
 void bind_messages(nb::module_& module) {
   using nb::handle;
@@ -50,6 +60,16 @@ void bind_messages(nb::module_& module) {
     unlocked(typed_outer, context_of(context), adjacency_of(types), view_of(a), view_of(b),
              view_of(out));
   });
+  module.def("typed_sum", [](handle context, handle pairs, handle values, handle matrices,
+                             bool transposed, handle out) {
+    unlocked(typed_sum, context_of(context), pairs_of(pairs), view_of(values), view_of(matrices),
+             transposed, view_of(out));
+  });
+  module.def("typed_sum_outer",
+             [](handle context, handle pairs, handle values, handle rows, handle out) {
+               unlocked(typed_sum_outer, context_of(context), pairs_of(pairs), view_of(values),
+                        view_of(rows), view_of(out));
+             });
   module.def("suits_linear", suits_linear);
   // `sum` is (terms, addend or None), and each term is (x, weight).
   module.def("linear", [](handle context, handle sum, handle out) {

@@ -31,7 +31,7 @@ class _BlockMm(RowProduct):
         a, b = ctx.saved_tensors
         return (
             None if b is None else block_mm(ctx.layouts, grad, b.mT),
-            None if a is None else _block_outer(ctx.layouts, a, grad),
+            None if a is None else block_outer(ctx.layouts, a, grad),
         )
 
 
@@ -58,4 +58,4 @@ class _BlockOuter(OuterProduct):
 
 
 block_mm = _BlockMm()
-_block_outer = _BlockOuter()
+block_outer = _BlockOuter()

@@ -16,6 +16,7 @@ from edgewise._kernels.torch_private import is_plain
 from edgewise._kernels.typed_products import typed_mm
 from edgewise._kernels.uploads import vector_on
 from edgewise.nn._stock import is_stock, is_stock_linear
+from edgewise.nn._typed_sums import sum_by_destination, typed_sum
 from edgewise.nn.conv._shared import Activation
 from edgewise.nn.conv.gatconv import GATConv
 from edgewise.nn.conv.graphconv import DEGREE_POWERS, GraphConv
@@ -65,7 +66,12 @@ class Convolution(NamedTuple):
             scales = given.edge_weight if scales is None else scales * given.edge_weight
         # Multiply on the side that has less to do: the sources cost a gather as well.
         src, dst = relations.ends["u"], relations.ends["v"]
-        if weight.shape[1] >= 2 * weight.shape[2] and sum(src.sizes) <= sum(dst.sizes):
+        maps_first = weight.shape[1] >= 2 * weight.shape[2] and sum(src.sizes) <= sum(dst.sizes)
+        if rows == "nodes":
+            at_once = sum_by_destination if maps_first else typed_sum
+            if (out := at_once(relations, given.src, scales, weight)) is not None:
+                return out, rows
+        if maps_first:
             sent = _products(relations.pairs("u", "pairs"), given.src, weight)
             edges = relations.edges("pairs", rows)
             return aggregate(edges, sent, "HeteroGraphConv", edge_weight=scales), rows

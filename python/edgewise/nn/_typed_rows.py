@@ -19,6 +19,7 @@ from edgewise.nn._shapes import unflattened
 from edgewise.ops.arguments import common_type
 from edgewise.structure.ids import as_ids, check_range
 from edgewise.structure.relation import Relation
+from edgewise.structure.relation_set import RelationSet
 
 TypeIds = Tensor | np.ndarray | Sequence[int]
 
@@ -101,6 +102,7 @@ class TypedSources(NamedTuple):
     nodes: Layouts  # from each pair to its node
     types: Layouts  # from each pair to its type
     edges: Layouts  # the graph's edges, each starting at its pair
+    relations: RelationSet | None = None  # what all that came from, unless it is traced
 
     def ids(self) -> tuple[Tensor, Tensor]:
         """The type and the node of each pair."""
@@ -113,7 +115,8 @@ def typed_sources(relation: Layouts, etypes: TypeIds, count: int, caller: str) -
     if isinstance(relation, Relation) and relation.is_plain(types):
         relations = relation.by_type(types, count)
         pairs = relations.pairs("u", "pairs")
-        return TypedSources(pairs.nodes, pairs.relations, relations.edges("pairs", "nodes"))
+        edges = relations.edges("pairs", "nodes")
+        return TypedSources(pairs.nodes, pairs.relations, edges, relations)
     # A traced program cannot know how many pairs are distinct.
     src, dst = (ids.long() for ids in relation.coo())
     return TypedSources(

@@ -102,6 +102,10 @@ class RelationSet:
         """The "pairs" or "all pairs", as `rows` says, at the `end` "u" or "v"."""
         return self._kept(self._pairs, (end, rows), lambda: self._find_pairs(self.ends[end], rows))
 
+    def num_pairs(self, end: str) -> int:
+        """How many "pairs" there are at the `end` "u" or "v"."""
+        return self.pairs(end, "pairs").nodes.num_edges
+
     def edges(self, sources: Rows, destinations: Rows) -> Layouts:
         """All the edges as one relation, with its `sources` and `destinations` so numbered."""
 

@@ -23,8 +23,6 @@ constexpr int64_t kLeastWeights = 64;
 // The rows of one tile of the product, and those that a tile of the gradient sums at a time.
 constexpr int64_t kStepRows = 6;
 constexpr int64_t kChunkRows = 48;
-// How many multiply-adds take as long as copying one element.
-constexpr int64_t kProductsPerElement = 8;
 constexpr int64_t kMostParts = 64;
 
 /// The rows of a result, and its gradient's.

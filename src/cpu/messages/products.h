@@ -6,6 +6,9 @@
 // What the drivers of the small matrix product share.
 namespace edgewise::cpu {
 
+// How many multiply-adds take as long as copying one element.
+inline constexpr std::int64_t kProductsPerElement = 8;
+
 inline void run_product(const Product& product) {
   with_isa([](auto isa) { return &multiply<isa.value>; })(product);
 }

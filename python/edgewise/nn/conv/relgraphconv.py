@@ -3,11 +3,13 @@
 import torch
 from torch import Tensor, nn
 
+from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import linear
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import EdgeBatch
 from edgewise.nn._stock import is_stock, is_stock_method, stock
-from edgewise.nn._typed_rows import TypedSources, TypeIds, typed_product, typed_sources
+from edgewise.nn._typed_rows import TypeIds, typed_product, typed_sources
+from edgewise.nn._typed_sums import sum_by_destination
 from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._shared import Activation, activate, check_input_size, layer_inputs
 from edgewise.nn.conv._user_functions import send
@@ -122,8 +124,7 @@ class RelGraphConv(nn.Module):
                 check_range(src, typed.in_size, "feat", "RelGraphConv")
             else:
                 check_input_size(self, src, typed.in_size, most_dims=2)
-            pairs = typed_sources(adjacency, etypes, typed.num_types, "RelGraphConv")
-            out = Messages(self, pairs.edges).reduce("sum", self._sent(pairs, src), "u", norm)
+            out = self._received(adjacency, src, etypes, norm)
         else:
             self.presorted = presorted
             on_edges = {"etype": torch.as_tensor(etypes, device=src.device), "norm": norm}
@@ -138,10 +139,20 @@ class RelGraphConv(nn.Module):
             out = out + loop[own] if holds_ids(own) else linear(own, loop.T, out)
         return self.dropout(activate(self.activation, out))
 
-    def _sent(self, pairs: TypedSources, src: Tensor) -> Tensor:
+    def _received(
+        self, relation: Layouts, src: Tensor, etypes: TypeIds, norm: Tensor | None
+    ) -> Tensor:
+        """The sum of each destination's messages."""
         matrices = self.linear_r._matrices()
+        pairs = typed_sources(relation, etypes, matrices.shape[0], "RelGraphConv")
         if holds_ids(src):
             types, nodes = pairs.ids()
-            return matrices[types, src[nodes]]
-        rows = Messages(self, pairs.nodes).gather(src, "v")
-        return typed_product(pairs.types, rows, matrices, "RelGraphConv")
+            sent = matrices[types, src[nodes]]
+        else:
+            if pairs.relations is not None:
+                out = sum_by_destination(pairs.relations, src, norm, matrices)
+                if out is not None:
+                    return out
+            rows = Messages(self, pairs.nodes).gather(src, "v")
+            sent = typed_product(pairs.types, rows, matrices, "RelGraphConv")
+        return Messages(self, pairs.edges).reduce("sum", sent, "u", norm)
