@@ -13,7 +13,7 @@ constexpr int kMostVectors = 4;
 /// A copy of `problem`, so that the compiler knows that no store changes it.
 template <class T, int kVectors>
 void sum_columns(const ShortRows problem, Range rows, int64_t column, T* out, int64_t stride) {
-  constexpr int64_t kAhead = lookahead(kVectors * kVectorBytes);
+  constexpr int64_t kAhead = lookahead(int64_t{kVectors} * kVectorBytes);
   const Source values = problem.values;
   const auto* scales = static_cast<const T*>(problem.scales);
   Vec<T> sums[kVectors] = {};
