@@ -171,3 +171,19 @@ def test_empty_edge_ids_may_be_on_the_cpu(gpu):
     indptr, indices = torch.tensor([0, 1, 2], device=gpu), torch.tensor([1, 0], device=gpu)
     g = dgl.graph(("csc", (indptr, indices, torch.tensor([], dtype=torch.int64))))
     assert g.device == gpu and g.edges()[0].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("transform", [dgl.DropEdge(0.25), dgl.DropNode(0.25), dgl.NodeShuffle()])
+def test_a_large_graph_is_disturbed_without_the_hosts_draws(gpu, stand_in, transform):
+    count = 100_000
+    loops = torch.arange(count, device=gpu)
+    g = dgl.graph((loops, loops))
+    g.ndata["x"] = loops
+    stand_in.events.clear()
+    changed = transform(g)
+    assert stand_in.events["bytes", "gpu", ""] < 100
+    in_place = (changed.ndata["x"] == changed.nodes()).float().mean()
+    if isinstance(transform, dgl.NodeShuffle):
+        assert in_place < 0.001 and changed.ndata["x"].sort().values.equal(loops)
+    else:
+        assert changed.num_edges() == pytest.approx(0.75 * count, rel=0.02)

@@ -68,12 +68,20 @@ def save_package(
     if path.suffix != ".pt2" or not path.parent.is_dir():
         raise DGLError(f"save_package: '{path}' must be a .pt2 file in a folder that exists.")
     configs = dict(inductor_configs or {})
+    if torch.__version__ < "2.12" and _is_on_gpu(program):
+        # Its grids of two dimensions divide by zero, and so crash, on a graph without edges.
+        configs.setdefault("triton.max_tiles", 1)
     notes = {f"edgewise.{key}": str(value) for key, value in _notes(program)}
     configs["aot_inductor.metadata"] = {**configs.get("aot_inductor.metadata", {}), **notes}
     with tempfile.TemporaryDirectory(dir=path.parent) as folder, any_size():
         whole = str(Path(folder, path.name))
         aoti_compile_and_package(program, package_path=whole, inductor_configs=configs)
         Path(whole).replace(path)
+
+
+def _is_on_gpu(program: ExportedProgram) -> bool:
+    examples = pytree.tree_leaves(program.example_inputs)
+    return any(isinstance(each, Tensor) and each.is_cuda for each in examples)
 
 
 def _notes(program: ExportedProgram) -> Iterator[tuple[str, object]]:

@@ -157,6 +157,8 @@ def _consecutive_edges(old: Layouts, backtracking: bool) -> tuple[Tensor, Tensor
     (src, dst), (indptr, targets, ids) = old.coo(), old.csr()
     starts = indptr.index_select(0, dst)
     first, positions = expand_ranges(starts, indptr[1:].index_select(0, dst) - starts)
+    if is_tracing():  # AOTInductor tries out its GPU kernels on ids that are all 0.
+        positions = positions.clamp(max=old.num_edges - 1)
     second = positions if ids is None else ids.index_select(0, positions)
     # Only a loop follows itself, and that is a case of leading back.
     if not backtracking or is_tracing() or bool((src == dst).any()):

@@ -10,6 +10,9 @@ from exported_programs import CASES
 
 pytestmark = pytest.mark.skipif(torch.__version__ < (2, 11), reason="needs torch 2.11")
 
+# The C++ that calls the kernels takes far longer to optimise than to run.
+QUICK = {"aot_inductor.compile_wrapper_opt_level": "O0"}
+
 
 def moved(args, device):
     def is_movable(value):
@@ -46,11 +49,12 @@ def test_inductor_compiles_without_a_break(real_gpu, name):
     check(by_inductor, name, real_gpu)
 
 
-@pytest.mark.parametrize("name", ["mailbox_attention", "readouts"])
+# C++ has no sparse matrix to pass.
+@pytest.mark.parametrize("name", [name for name in CASES if name != "sparse_argument"])
 def test_aotinductor_serves_other_sizes(real_gpu, name, tmp_path):
     def packaged(model, args):
         program, path = routes.program_of(model, args), str(tmp_path / "model.pt2")
-        torch._inductor.aoti_compile_and_package(program, package_path=path)
+        dgl.export.save_package(program, path, QUICK)
         return torch._inductor.aoti_load_package(path)
 
     check(packaged, name, real_gpu)

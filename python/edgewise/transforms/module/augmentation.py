@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from edgewise._kernels.devices import CPU
 from edgewise._kernels.op import wants_derivative
 from edgewise._kernels.torch_private import is_plain
 from edgewise.errors import DGLError
@@ -21,6 +22,13 @@ from edgewise.transforms.module.features import replace_features
 
 _BITS = {torch.float32: torch.int32, torch.float64: torch.int64}
 _FEW_VALUES = 4096
+# Up to so many draws are the same on every device. More would keep a GPU waiting for the host.
+_MOST_DRAWS_ON_HOST = 1 << 16
+
+
+def _drawer(count: int, device: torch.device) -> torch.device:
+    """The device whose generator makes `count` draws for a graph on `device`."""
+    return device if count > _MOST_DRAWS_ON_HOST else CPU
 
 
 class _Chance(BaseTransform):
@@ -29,12 +37,12 @@ class _Chance(BaseTransform):
             raise DGLError(f"{type(self).__name__}: p must be from 0 to 1, but is {p}.")
         self.p = p
 
-    def _mask(self, count: int) -> Tensor:
-        """Booleans, each set with the probability `p`. The same on every device."""
-        return torch.full((count,), float(self.p), device="cpu").bernoulli().bool()
+    def _mask(self, count: int, device: torch.device) -> Tensor:
+        """Booleans for a graph on `device`, each set with the probability `p`."""
+        return torch.full((count,), float(self.p), device=_drawer(count, device)).bernoulli().bool()
 
-    def _draw(self, count: int) -> Tensor:
-        return self._mask(count).nonzero().squeeze(1)
+    def _draw(self, count: int, device: torch.device) -> Tensor:
+        return self._mask(count, device).nonzero().squeeze(1)
 
 
 class DropNode(_Chance):
@@ -52,7 +60,7 @@ class DropNode(_Chance):
         """A copy with fewer nodes."""
         g = g.clone()
         for ntype in g.ntypes if self.p else ():
-            g.remove_nodes(self._draw(g.num_nodes(ntype)), ntype)
+            g.remove_nodes(self._draw(g.num_nodes(ntype), g.device), ntype)
         return g
 
 
@@ -71,7 +79,7 @@ class DropEdge(_Chance):
         """A copy with fewer edges."""
         g = g.clone()
         for etype in g.canonical_etypes if self.p else ():
-            g.remove_edges(self._draw(g.num_edges(etype)), etype)
+            g.remove_edges(self._draw(g.num_edges(etype), g.device), etype)
         return g
 
 
@@ -110,7 +118,7 @@ class FeatMask(_Chance):
     def _masked(self, value: Tensor) -> Tensor:
         if value.dim() < 2:
             raise DGLError(f"FeatMask: a feature of shape {tuple(value.shape)} has no columns.")
-        kept = ~self._mask(value.shape[1]).to(value.device)
+        kept = ~self._mask(value.shape[1], value.device).to(value.device)
         if value.dim() > 2:
             kept = kept.view(-1, *[1] * (value.dim() - 2))
         is_direct = is_plain(value) and not wants_derivative(value)
@@ -178,7 +186,8 @@ class NodeShuffle(BaseTransform):
         """A copy of `g` with shuffled features."""
         shuffled = []
         for type_id, frame in enumerate(node_frames_of(g)):
-            rows = torch.randperm(frame.num_rows, device="cpu").to(frame.device)
+            drawer = _drawer(frame.num_rows, frame.device)
+            rows = torch.randperm(frame.num_rows, device=drawer).to(frame.device)
             if (members := topology_of(g).node_members.get(type_id)) is not None:
                 rows = members.grouped(rows)
                 if (order := members.order()) is not None:
