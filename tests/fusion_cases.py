@@ -100,3 +100,4 @@ def lower_thresholds(monkeypatch, has_tiles):
     monkeypatch.setattr(switch, "LEAST_EDGES_PER_NODE", 0)
     monkeypatch.setattr(switch, "LEAST_MAILBOX_EDGES", 0)
     monkeypatch.setattr(switch, "LEAST_EDGES_TO_CATCH", 0)
+    monkeypatch.setattr(switch, "LEAST_TYPED_EDGES", 1)

@@ -95,3 +95,38 @@ def test_a_gather_that_pays_to_defer_on_the_cpu_is_too_small_for_a_gpu(gpu):
         return "fused" in outcomes(trace)
 
     assert is_fused(g) and not is_fused(g.to(gpu))
+
+
+def typed_step(g, device):
+    x, weight = drawn(NODES, 4, device=device), drawn(3, 4, 4, device=device)
+
+    def message(edges):
+        whole = edges.src["x"][:, None] @ weight[edges.data["t"]]
+        blocks = weight.index_select(0, edges.data["t"]).view(-1, 2, 4)
+        return {"m": torch.bmm(whole.view(-1, 1, 2), blocks).view(EDGES, -1)}
+
+    g.ndata["x"] = x
+    g.update_all(message, fn.sum("m", "y"))
+    return with_derivatives([g.ndata["y"]], [x, weight])
+
+
+@pytest.fixture
+def typed_graph(gpu, monkeypatch):
+    lower_thresholds(monkeypatch, has_tiles=False)
+    g = small_graph(device=gpu)
+    g.edata["t"] = torch.arange(EDGES, device=gpu) % 3
+    return g
+
+
+def test_weights_by_type_follow_a_write_to_the_types(gpu, typed_graph):
+    for _ in range(2):
+        trace = assert_same_unfused(lambda: typed_step(typed_graph, gpu))
+        assert repr(trace).count("by the matrix of each edge's type") == 2
+        typed_graph.edata["t"][:9] = 0
+
+
+def test_weights_by_type_wait_only_in_the_first_step(gpu, stand_in, typed_graph):
+    typed_step(typed_graph, gpu)
+    stand_in.events.clear()
+    typed_step(typed_graph, gpu)
+    assert not stand_in.waits()

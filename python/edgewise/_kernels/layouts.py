@@ -84,6 +84,8 @@ class Layouts:
     sized_inputs: tuple[Tensor, ...] = ()
     # The same edges in ids that no program can write to, once fusion has needed that.
     private_copy: "Layouts | None" = None
+    # From each edge to its type, by the integer feature that fusion last gathered with.
+    private_types: "Layouts | None" = None
 
     def __init__(
         self,
@@ -197,8 +199,8 @@ class Layouts:
         for name, tensors in self.formats.items():
             yield from (("format", name, tensor) for tensor in tensors if tensor is not None)
         yield from (("plan", name, tensor) for name, tensor in self.plans.items())
-        if self.private_copy is not None:
-            yield from (("plan", "copy for fusion", part[2]) for part in self.private_copy.held())
+        for copy in filter(None, (self.private_copy, self.private_types)):
+            yield from (("plan", "copy for fusion", part[2]) for part in copy.held())
         for name, rows in self.compact.items():
             label = ("plan", f"{name} in node order") if name in self.formats else ("format", name)
             yield from ((*label, tensor) for tensor in rows if tensor is not None)

@@ -43,7 +43,7 @@ class Ends(StandIn):
 
     @staticmethod
     def from_python(call: Call, _types: Sequence[type]) -> object:
-        if (ends := _gathered_by(call)) is not None and _may_defer(call.args[0], ends):
+        if isinstance(ends := row_index(call), Ends) and _may_defer(call.args[0], ends):
             return gather(ends.relation, call.args[0], ends.side)
         if call.func in _ADDS and (result := _summed(call)) is not None:
             return result
@@ -102,8 +102,8 @@ def _is_called_by_a_module() -> bool:
     return checkpoints.current_run() is not None
 
 
-def _gathered_by(call: Call) -> Ends | None:
-    """The ids of `x[ids]`, `x[ids, :]` or `x.index_select(0, ids)`."""
+def row_index(call: Call) -> object:
+    """The `ids` of `x[ids]`, `x[ids, :]` or `x.index_select(0, ids)`, or else None."""
     index = None
     if call.func is Tensor.__getitem__:
         index = call.args[1]
@@ -114,7 +114,7 @@ def _gathered_by(call: Call) -> Ends | None:
             index = index[0] if is_whole else None
     elif call.func in _SELECTS and call.args and "out" not in call.kwargs:
         index = call.argument(2, "index") if call.argument(1, "dim") == 0 else None
-    return index if isinstance(index, Ends) else None
+    return index
 
 
 def _summed(call: Call) -> Tensor | None:

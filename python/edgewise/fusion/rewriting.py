@@ -12,7 +12,7 @@ from torch import Tensor
 from edgewise._kernels import torch_private as private
 from edgewise._kernels import tracing
 from edgewise._kernels.layouts import Layouts
-from edgewise.fusion import routes, rowwise, rules, switch, tiling
+from edgewise.fusion import routes, rowwise, rules, switch, tiling, typed_products
 from edgewise.fusion.calls import Call
 from edgewise.fusion.deferred import (
     Deferred,
@@ -30,6 +30,7 @@ from edgewise.fusion.site import Site
 from edgewise.fusion.stand_in import stored
 from edgewise.fusion.switch import is_in_order
 from edgewise.fusion.tiles import Tiled
+from edgewise.fusion.type_ids import Types
 
 _VIEWS = frozenset(rowwise.VIEWS.split())
 
@@ -38,12 +39,15 @@ def rewritten(call: Call) -> Tensor | tuple[Tensor, ...] | None:
     """The result of a call that is in `rowwise`'s table, or None if it needs stored tensors."""
     if call.name == "contiguous":  # Programs call it before they hand a tensor to an extension.
         return None
+    if (product := typed_products.rewritten(call)) is not None:
+        return product
     deferred = call.operands(Deferred)
-    first = next((each for each in deferred if expression_of(each, each.memory.relation)), None)
-    if first is None:
+    relations = [t.memory.relation for t in deferred if _rows_of(t, t.memory.relation)]
+    if not relations:
         return None
-    relation = first.memory.relation
-    expressions = {id(t): found for t in deferred if (found := expression_of(t, relation))}
+    # What is deferred on the graph's own edges may yet go into their sum.
+    relation = min(relations, key=lambda each: isinstance(each, Types))
+    expressions = {id(t): found for t in deferred if (found := _rows_of(t, relation))}
     if call.name in rowwise.JOINS.split():  # A linear map of the rest may yet move to the nodes.
         expressions = {key: e for key, e in expressions.items() if not isinstance(e, Tiled)}
     if not expressions:
@@ -61,6 +65,11 @@ def rewritten(call: Call) -> Tensor | tuple[Tensor, ...] | None:
         if rules.returns_its_operand(site):
             return call.args[0]
         return _viewed(site, call) if call.name in _VIEWS else _made(site, call)
+
+
+def _rows_of(tensor: Deferred, relation: Layouts) -> Expression | None:
+    found = expression_of(tensor, relation)
+    return None if isinstance(found, typed_products.Blocks) else found
 
 
 def _site(relation: Layouts, call: Call, expressions: Mapping[int, Expression]) -> Site | None:

@@ -42,7 +42,7 @@ def for_any_rows(call: Call, rowed: Rowed) -> Call | None:
     if check is None or not call.args or has_effects(call) or not check(call, rowed):
         return None
     if call.name in ("view", "reshape", "expand"):
-        return call._replace(args=(call.args[0], [-1, *_new_sizes(call)[1:]]))
+        return call._replace(args=(call.args[0], [-1, *new_sizes(call)[1:]]))
     return call
 
 
@@ -135,7 +135,8 @@ def _permute(call: Call, rowed: Rowed) -> bool:
     return _integers(call)[: rowed.lead] == list(range(rowed.lead))
 
 
-def _new_sizes(call: Call) -> list[int]:
+def new_sizes(call: Call) -> list[int]:
+    """The sizes that a call of `view`, `reshape` or `expand` asks for, or none."""
     sizes = _integers(call)
     if call.name != "expand" and sizes.count(-1) == 1 and 0 not in sizes:
         sizes[sizes.index(-1)] = call.args[0].numel() // -math.prod(sizes)
@@ -143,7 +144,7 @@ def _new_sizes(call: Call) -> list[int]:
 
 
 def _reshape(call: Call, rowed: Rowed) -> bool:
-    sizes, shape = _new_sizes(call), list(call.args[0].shape)
+    sizes, shape = new_sizes(call), list(call.args[0].shape)
     is_whole = math.prod(sizes) == math.prod(shape) > 0 and min(sizes, default=0) > 0
     return is_whole and sizes[: rowed.lead] == shape[: rowed.lead]
 

@@ -27,6 +27,8 @@ LEAST_MAILBOX_EDGES = 256
 FEW_DEGREES = 4
 # With fewer edges, few features are wide enough to repay what marked ids cost each call on them.
 LEAST_EDGES_TO_CATCH = 4096
+# With fewer edges, watching their integer features costs more than a matrix for each would.
+LEAST_TYPED_EDGES = 256
 # A GPU does that work so much sooner, while deferring costs the same. GPUs of all sizes read their
 # memory in about the same time, so one with so many bytes counts as one CPU. See `speed_of`.
 GPU_BYTES_FOR_A_CPU = 1 << 31
@@ -107,10 +109,14 @@ def has_edges(relation: Layouts, least: int) -> bool:
 
 def is_worth_deferring(relation: Layouts, rows: Tensor, side: str) -> bool:
     """Whether to defer the gather of `rows`, the features of the end `side`, onto the edges."""
+    return is_worth_gathering_later(relation, rows, relation.count(side))
+
+
+def is_worth_gathering_later(relation: Layouts, rows: Tensor, nodes: int) -> bool:
+    """The same for the `rows` of so many `nodes`, or of so many types of edges."""
     if private.is_dynamo_tracing() or type(rows) not in (Tensor, torch.nn.Parameter):
         return False  # Comparing sizes would tie a compiled program to them.
     edges, numbers = relation.num_edges, rows.numel()
-    nodes = relation.num_src if side == "u" else relation.num_dst
     return (
         type(edges) is type(nodes) is type(numbers) is int
         and (edges - nodes) * numbers >= (LEAST_ELEMENTS * speed_of(relation.device) * nodes or 1)

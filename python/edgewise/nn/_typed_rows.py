@@ -15,6 +15,7 @@ from edgewise._kernels.structure_ops import from_ends
 from edgewise._kernels.torch_private import assert_on_device, is_plain
 from edgewise._kernels.typed_products import typed_mm
 from edgewise.errors import DGLError
+from edgewise.fusion.stand_in import stored
 from edgewise.nn._shapes import unflattened
 from edgewise.ops.arguments import common_type
 from edgewise.structure.ids import as_ids, check_range
@@ -28,6 +29,7 @@ def as_types(
     types: TypeIds, rows: int, count: int, device: torch.device | None, name: str, caller: str
 ) -> Tensor:
     """A user's type ids: one below `count` for each of the rows. Do not change the result."""
+    types = _ordinary(types, caller)
     if _are_on_gpu(types):
         return typed_rows(types, rows, count, device, name, caller).coo()[1]
     return _checked(types, rows, count, device, name, caller)
@@ -40,6 +42,7 @@ def typed_rows(
 
     On a GPU it is made from a copy and remembered, so that the next layer or step need not wait.
     """
+    types = _ordinary(types, caller)
     if not _are_on_gpu(types):
         return rows_to(_checked(types, rows, count, device, name, caller), count)
     facts, key = facts_about(types), ("typed rows", rows, count, device)
@@ -52,6 +55,10 @@ def typed_rows(
         copy = _checked(types, rows, count, device, name, caller).clone()
         facts[key] = made = rows_to(note_bound(copy, count), count)
     return made
+
+
+def _ordinary(types: TypeIds, caller: str) -> TypeIds:
+    return stored(types, caller) if isinstance(types, Tensor) else types
 
 
 def _are_on_gpu(types: TypeIds) -> TypeGuard[Tensor]:
