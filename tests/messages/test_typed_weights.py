@@ -67,12 +67,16 @@ PRODUCTS = {
         "ehoi,ehi->eho", w[d["t"]].view(-1, 3, 6, 2), h.view(-1, 3, 2)
     ),
     "after work on the types": lambda h, w, d: h.tanh()[:, None] @ (2 * w[d["t"]]).softmax(1),
+    "several rows": lambda h, w, d: h.view(-1, 2, 3) @ w[d["t"]][:, :3],
     "twice": lambda h, w, d: (h[:, None] @ w[d["t"]]).relu() @ w[d["t"]],
     "rows of the types": lambda h, w, d: w[:, :1][d["t"]] @ w[d["t"]] + h[:, None],
     "written to": lambda h, w, d: (h[:, None] @ w[d["t"]]).mul_(3),
 }
 OTHERS = {
-    "several rows": lambda h, w, d: h.view(-1, 2, 3) @ w[d["t"]][:, :3],
+    "several columns": lambda h, w, d: w[d["t"]][..., :3] @ h.view(-1, 3, 2),
+    "several rows for a block": lambda h, w, d: (h.view(-1, 3, 1) @ w[d["t"]].view(-1, 1, 18)).view(
+        EDGES, -1
+    ),
     "with itself": lambda h, w, d: (own := w[d["t"]]) @ own + h[:, None],
     "blocks that are stored": lambda h, w, d: (
         w[d["t"]].view(-1, 3, 2).sin().view(EDGES, 6, 6) @ h.T

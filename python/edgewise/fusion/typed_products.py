@@ -80,6 +80,11 @@ def _product(call: Call, matrices: Deferred, term: Term) -> Tensor | None:
     if (dtype := _type_of_product(x, blocks)) is None:
         return None
     types, blocks = matrices.memory.relation, blocks.to(dtype)
+    rows_per_matrix = x.numel() * blocks.shape[-1] // matrices.numel()
+    if rows_per_matrix != 1:
+        if blocks.ndim != 3 or not rows_per_matrix:
+            return None
+        blocks = blocks.unsqueeze(1).expand(-1, rows_per_matrix, -1, -1)
     with torch.autocast(x.device.type, enabled=False):
         if blocks.ndim == 3:
             out = typed_mm(types, x.to(dtype).reshape(types.num_edges, -1), blocks)
@@ -105,7 +110,7 @@ def _read_matmul(call: Call, matrices: Tensor) -> _Reading | None:
         return None
     shape = (*left.shape[:-1], right.shape[-1])
     if right is matrices:
-        return (left, False, shape) if left.shape[-2] == 1 else None
+        return left, False, shape
     return (right, True, shape) if right.shape[-1] == 1 else None
 
 
