@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "arguments.h"
+#include "edgewise/dropout.h"
 #include "edgewise/edge_softmax.h"
 #include "edgewise/linear.h"
 #include "edgewise/sddmm.h"
@@ -69,6 +70,10 @@ void bind_messages(nb::module_& module) {
              [](handle context, handle pairs, handle values, handle rows, handle out) {
                unlocked(typed_sum_outer, context_of(context), pairs_of(pairs), view_of(values),
                         view_of(rows), view_of(out));
+             });
+  module.def("dropout",
+             [](handle context, handle values, double rate, std::uint64_t seed, handle out) {
+               unlocked(dropout, context_of(context), view_of(values), rate, seed, view_of(out));
              });
   module.def("suits_linear", suits_linear);
   // `sum` is (terms, addend or None), and each term is (x, weight).

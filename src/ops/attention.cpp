@@ -1,8 +1,7 @@
 #include "edgewise/attention.h"
 
-#include <algorithm>
-
 #include "ops/backend.h"
+#include "ops/dropout.h"
 
 namespace edgewise {
 namespace {
@@ -14,8 +13,8 @@ void plan_dropout(const Checker& check, const Attention& given, AttentionInputs&
   if (given.dropout == 0) return;
   check.require(given.seed.has_value(), "dropout needs a seed.");
   inputs.seed = static_cast<const int64_t*>(check.matrix("seed", given.seed, DType::kInt64, 1, 1));
-  inputs.drop_threshold = static_cast<std::uint32_t>(std::min(given.dropout * 0x1p32, 0x1p32 - 1));
-  inputs.keep_scale = given.dropout < 1 ? 1 / (1 - given.dropout) : 0;
+  inputs.drop_threshold = drop_threshold(given.dropout);
+  inputs.keep_scale = keep_scale(given.dropout);
 }
 
 AttentionInputs plan(const Checker& check, const Adjacency& csc, const Attention& given) {

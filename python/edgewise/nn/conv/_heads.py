@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import apply_linear, linear
 from edgewise._kernels.torch_private import is_onnx_exporting
+from edgewise.nn._dropout import dropped
 from edgewise.nn._precision import widened
 from edgewise.nn._shapes import unflattened
 from edgewise.nn._stock import is_stock
@@ -92,7 +93,7 @@ class MultiHead(NeedsInEdges):
         weights = edge_softmax(relation, widened(scores))
         if not is_stock(self.attn_drop, nn.Dropout):
             weights = weights.to(scores.dtype)  # It may have parameters of that type.
-        return self.attn_drop(weights)
+        return dropped(self.attn_drop, weights)
 
     def _finish(
         self, out: Tensor, dst: Tensor, res_fc: nn.Module | None, activation: Activation

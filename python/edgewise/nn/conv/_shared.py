@@ -13,6 +13,7 @@ from edgewise._kernels.structure_ops import require_in_edges
 from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.nn._dropout import dropped
 from edgewise.nn.utils import Identity
 from edgewise.ops.arguments import check_features, relation_of
 
@@ -55,11 +56,11 @@ def layer_inputs(
     src = _dense(feat[0] if isinstance(feat, tuple) else feat)
     check_features(relation, src, "u", caller)
     if dropout is not None:
-        src = dropout(src)
+        src = dropped(dropout, src)
     if not isinstance(feat, tuple):
         return relation, src, src[: relation.num_dst] if graph.is_block else src
     dst = _dense(feat[1])
-    return relation, src, dst if dropout is None or dst is None else dropout(dst)
+    return relation, src, dst if dropout is None or dst is None else dropped(dropout, dst)
 
 
 def is_sparse(features: object) -> bool:

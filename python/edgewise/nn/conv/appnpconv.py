@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.nn._dropout import dropped
 from edgewise.nn._stock import is_stock
 from edgewise.nn.conv._diffusion import Diffusion
 
@@ -50,10 +51,12 @@ class APPNPConv(nn.Module):
         weight, restart = (1 - self._alpha) * step.weight, self._alpha * feat
         for _ in range(self._k):
             if is_stock(self.edge_drop, nn.Dropout) and not self.edge_drop.inplace:
-                kept = self.edge_drop(weight)  # Dropout commutes with the factors.
+                kept = dropped(self.edge_drop, weight)  # Dropout commutes with the factors.
             elif edge_weight is None:
-                kept = weight * self.edge_drop(torch.ones_like(weight).unsqueeze(1)).flatten()
+                kept = (
+                    weight * dropped(self.edge_drop, torch.ones_like(weight).unsqueeze(1)).flatten()
+                )
             else:
-                kept = (1 - self._alpha) * self.edge_drop(step.weight.clone())
+                kept = (1 - self._alpha) * dropped(self.edge_drop, step.weight.clone())
             feat = step(feat, restart, kept)
         return feat

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from edgewise.nn._dropout import dropped
 from edgewise.nn.conv._dense import dense_adjacency, wide_product
 from edgewise.nn.conv._shared import Activation, Features, activate, size_taken
 
@@ -63,7 +64,7 @@ class DenseSAGEConv(nn.Module):
         if isinstance(feat, tuple):
             src, dst = map(self.feat_drop, feat)
         else:
-            src = dst = self.feat_drop(feat)
+            src = dst = dropped(self.feat_drop, feat)
         adj = dense_adjacency(self, adj, src, dst, size_taken(self.fc))
         mean = (wide_product(adj, src) + dst) / (adj.sum(-1, keepdim=True) + 1)
         out = activate(self.activation, self.fc(mean.to(src.dtype)))

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from edgewise._kernels.linear import apply_linear
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.nn._dropout import dropped
 from edgewise.nn._precision import widened
 from edgewise.nn.conv._edge_networks import EdgeNetworks
 from edgewise.nn.conv._shared import (
@@ -99,4 +100,4 @@ class GatedGCNConv(nn.Module):
         if self.batch_norm:
             x = norm(x)
         x = activate(self.activation, x)
-        return self.dropout(before + x if self.residual else x)
+        return dropped(self.dropout, before + x if self.residual else x)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from edgewise._kernels.layouts import Layouts
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import EdgeBatch
+from edgewise.nn._dropout import dropped
 from edgewise.nn._shapes import unflattened
 from edgewise.nn._stock import is_stock, is_stock_method, stock
 from edgewise.nn._typed_rows import TypeIds, as_types, typed_product, typed_sources
@@ -139,7 +140,7 @@ class HGTConv(nn.Module):
             sent = send(self.message, g, {"k": key, "v": value}, {"q": query}, {"etype": types})
             weights = edge_softmax(adjacency, sent["a"]).unsqueeze(-1)
             out = Messages(self, adjacency).reduce("sum", sent["m"] * weights, "e")
-        out = self.drop(self.linear_a(out.flatten(1), dst_type, presorted))
+        out = dropped(self.drop, self.linear_a(out.flatten(1), dst_type, presorted))
         own = dst if dst.shape[1] == out.shape[1] else dst @ self.residual_w
         share = self.skip.sigmoid()[dst_type].unsqueeze(1)
         out = torch.addcmul(own, share, out - own)

@@ -9,6 +9,7 @@ from edgewise._kernels.backend import accumulator
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import EdgeBatch, NodeBatch
+from edgewise.nn._dropout import dropped
 from edgewise.nn._precision import widened
 from edgewise.nn._stock import is_stock_method, stock
 from edgewise.nn.conv._aggregators import (
@@ -130,7 +131,7 @@ class PNAConvTower(nn.Module):
         else:
             neighbours = [torch.zeros_like(dst)] * (len(self.aggregators) * len(self.scalers))
         out = self.U(torch.cat([dst, *(part.to(dst.dtype) for part in neighbours)], 1))
-        return self.dropout(self.batchnorm(out * _size_norm(graph, out)))
+        return dropped(self.dropout, self.batchnorm(out * _size_norm(graph, out)))
 
     def _without_mailboxes(
         self, graph: DGLGraph, edges: EdgeNetworks, src: Tensor, dst: Tensor, f: Tensor | None

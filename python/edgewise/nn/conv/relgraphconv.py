@@ -7,6 +7,7 @@ from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import linear
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import EdgeBatch
+from edgewise.nn._dropout import dropped
 from edgewise.nn._stock import is_stock, is_stock_method, stock
 from edgewise.nn._typed_rows import TypeIds, typed_product, typed_sources
 from edgewise.nn._typed_sums import sum_by_destination
@@ -137,7 +138,7 @@ class RelGraphConv(nn.Module):
         if self.self_loop:
             own, loop = dst[: adjacency.num_dst], self.loop_weight
             out = out + loop[own] if holds_ids(own) else linear(own, loop.T, out)
-        return self.dropout(activate(self.activation, out))
+        return dropped(self.dropout, activate(self.activation, out))
 
     def _received(
         self, relation: Layouts, src: Tensor, etypes: TypeIds, norm: Tensor | None

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.torch_private import is_tracing
+from edgewise.nn._dropout import dropped
 from edgewise.nn._precision import widened
 from edgewise.nn._shapes import unflattened
 from edgewise.nn._stock import is_stock
@@ -74,7 +75,8 @@ class MultiHeadAttention(nn.Module):
         scores = query @ key.transpose(-2, -1)
         # A finite filler lets an empty set read its zero padding, where -inf would give NaN.
         scores = scores.masked_fill(~in_mem.occupied[:, None, None], torch.finfo(scores.dtype).min)
-        weights = self.dropa(widened(scores).softmax(-1))  # In a large set, too small for float16.
+        # In a large set, the weights are too small for float16.
+        weights = dropped(self.dropa, widened(scores).softmax(-1))
         read = (weights @ widened(value)).to(value.dtype).transpose(1, 2).flatten(2)
         if is_stock(self.proj_o, nn.Linear):
             mapped = self.proj_o(in_x.unpad(read))

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from edgewise.nn._dropout import dropped
 from edgewise.nn._shapes import unflattened
 from edgewise.nn.gt._shared import head_size, masked_softmax
 from edgewise.ops.arguments import check_choice
@@ -88,5 +89,5 @@ class BiasedMHA(nn.Module):
         all_open = attn_bias is None and attn_mask is None
         weights = (scores.softmax(-1) if all_open else masked_softmax(scores, -1)).to(value.dtype)
         # As in DGL, dropout sees the graphs and the heads in one dimension.
-        read = self.dropout(weights.flatten(0, 1)).reshape(weights.shape) @ value
+        read = dropped(self.dropout, weights.flatten(0, 1)).reshape(weights.shape) @ value
         return self.out_proj(read.transpose(1, 2).flatten(2))

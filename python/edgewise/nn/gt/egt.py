@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from edgewise.nn._dropout import dropped
 from edgewise.nn._shapes import unflattened
 from edgewise.nn.gt._shared import head_size, masked_softmax
 
@@ -93,16 +94,16 @@ class EGTLayer(nn.Module):
             logits, gates = logits + mask.unsqueeze(3), gates + mask.unsqueeze(3)
         gates = gates.sigmoid()
         weights = logits.softmax(2) if mask is None else masked_softmax(logits, 2)
-        weights = self.attn_dropout(weights * gates)
+        weights = dropped(self.attn_dropout, weights * gates)
         scale = gates.sum(2, keepdim=True).log1p().clone()
         scale[:, : self.num_virtual_nodes] = 1
         read = torch.einsum("bijh,bjdh->bidh", weights, value) * scale
 
-        nfeat = nfeat + self.mha_dropout_h(self.node_output(read.flatten(2)))
+        nfeat = nfeat + dropped(self.mha_dropout_h, self.node_output(read.flatten(2)))
         nfeat = nfeat + self.node_ffn(nfeat)
         if not self.edge_update:
             return nfeat
-        efeat = efeat + self.mha_dropout_e(self.edge_output(scores))
+        efeat = efeat + dropped(self.mha_dropout_e, self.edge_output(scores))
         return nfeat, efeat + self.edge_ffn(efeat)
 
 

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from edgewise.nn._dropout import dropped
 from edgewise.nn.gt.biased_mha import BiasedMHA
 
 
@@ -78,7 +79,9 @@ class GraphormerLayer(nn.Module):
             The new features, as (graphs, N, feat_size).
         """
         if self.norm_first:
-            h = nfeat + self.dropout(self.attn(self.attn_layer_norm(nfeat), attn_bias, attn_mask))
+            read = self.attn(self.attn_layer_norm(nfeat), attn_bias, attn_mask)
+            h = nfeat + dropped(self.dropout, read)
             return h + self.ffn(self.ffn_layer_norm(h))
-        h = self.attn_layer_norm(nfeat + self.dropout(self.attn(nfeat, attn_bias, attn_mask)))
+        read = self.attn(nfeat, attn_bias, attn_mask)
+        h = self.attn_layer_norm(nfeat + dropped(self.dropout, read))
         return self.ffn_layer_norm(h + self.ffn(h))
