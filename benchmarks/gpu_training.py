@@ -205,6 +205,8 @@ def user_functions(g: DGLGraph, shrink: int) -> Iterator[Contest]:
         return both_passes(compute, x)
 
     for name, (make, sizes, *_) in programs.ROWS.items():
+        if issubclass(make, programs.RelationMatrices):
+            continue  # Unfused, a matrix for each of these edges would not fit.
         layer = make(width).to(g.device)
         e = torch.randn(g.num_edges(), min(sizes["edge_width"], width), device=g.device)
         yield Contest(name, running(layer, e, True), running(layer, e, False), "unfused")

@@ -107,6 +107,34 @@ class EdgeNetwork(nn.Module):
         return h + self.node(torch.cat([h, g.ndata["total"]], 1)), g.edata["e"]
 
 
+class RelationMatrices(nn.Module):
+    """R-GCN as it is written by hand."""
+
+    def __init__(self, width):
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(TYPES, width, width))
+
+    def transformed(self, edges):
+        return torch.bmm(edges.src["h"].unsqueeze(1), self.weight[edges.data["type"]]).squeeze(1)
+
+    def forward(self, g, h, e):
+        g.ndata["h"], g.edata["type"] = h, g.edges("eid") % TYPES
+        g.update_all(lambda edges: {"m": self.transformed(edges) * e}, fn.mean("m", "h"))
+        return g.ndata["h"], e
+
+
+class RelationBlocks(RelationMatrices):
+    def __init__(self, width):
+        super().__init__(0)
+        self.weight = nn.Parameter(torch.empty(TYPES, width * BLOCK))
+
+    def transformed(self, edges):
+        blocks = self.weight.index_select(0, edges.data["type"]).view(-1, BLOCK, BLOCK)
+        return torch.bmm(edges.src["h"].view(-1, 1, BLOCK), blocks).view(len(edges), -1)
+
+
+TYPES, BLOCK = 200, 5
+FACTS = {"nodes": 10_000, "degree": 2, "skew": 0.5, "width": 64, "edge_width": 1}
 SKEWED = {"nodes": 20_000, "degree": 14, "skew": 0.5, "width": 64, "edge_width": 1}
 MESH = {"nodes": 5_000, "degree": 19, "skew": 0, "width": 128, "edge_width": 128}
 # row: (layer, sizes, least speed-up over DGL, most peak memory relative to DGL)
@@ -116,6 +144,8 @@ ROWS = {
     "filter": (Filter, SKEWED, 12, 0.4),
     "transformer": (Transformer, SKEWED, 5, 0.35),
     "edge_network": (EdgeNetwork, MESH, 2, 0.6),
+    "relation_matrices": (RelationMatrices, FACTS, 20, 0.2),
+    "relation_blocks": (RelationBlocks, FACTS | {"width": 200}, 2, 0.6),
 }
 
 

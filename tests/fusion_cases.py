@@ -7,7 +7,7 @@ import torch
 import dgl
 import edgewise
 from edgewise._kernels import linear
-from edgewise.fusion import switch
+from edgewise.fusion import lookups, switch
 
 NODES, EDGES = 9, 40
 # An older torch does not say whose hooks are active.
@@ -100,4 +100,5 @@ def lower_thresholds(monkeypatch, has_tiles):
     monkeypatch.setattr(switch, "LEAST_EDGES_PER_NODE", 0)
     monkeypatch.setattr(switch, "LEAST_MAILBOX_EDGES", 0)
     monkeypatch.setattr(switch, "LEAST_EDGES_TO_CATCH", 0)
-    monkeypatch.setattr(switch, "LEAST_TYPED_EDGES", 1)
+    monkeypatch.setattr(lookups, "_LEAST_MATRIX_SIZE", 0)
+    monkeypatch.setattr(switch, "LEAST_EDGES_FOR_LOOKUPS", 1)

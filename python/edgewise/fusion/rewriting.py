@@ -26,11 +26,11 @@ from edgewise.fusion.deferred import (
 )
 from edgewise.fusion.expression import Pair, Term
 from edgewise.fusion.followed import follow
+from edgewise.fusion.lookups import Types
 from edgewise.fusion.site import Site
 from edgewise.fusion.stand_in import stored
 from edgewise.fusion.switch import is_in_order
 from edgewise.fusion.tiles import Tiled
-from edgewise.fusion.type_ids import Types
 
 _VIEWS = frozenset(rowwise.VIEWS.split())
 

@@ -1,5 +1,6 @@
 """Whether to fuse: the user's switch, and the conditions under which it is safe and pays."""
 
+import math
 import os
 
 import torch
@@ -28,7 +29,7 @@ FEW_DEGREES = 4
 # With fewer edges, few features are wide enough to repay what marked ids cost each call on them.
 LEAST_EDGES_TO_CATCH = 4096
 # With fewer edges, watching their integer features costs more than a matrix for each would.
-LEAST_TYPED_EDGES = 256
+LEAST_EDGES_FOR_LOOKUPS = 256
 # A GPU does that work so much sooner, while deferring costs the same. GPUs of all sizes read their
 # memory in about the same time, so one with so many bytes counts as one CPU. See `speed_of`.
 GPU_BYTES_FOR_A_CPU = 1 << 31
@@ -113,16 +114,16 @@ def is_worth_deferring(relation: Layouts, rows: Tensor, side: str) -> bool:
 
 
 def is_worth_gathering_later(relation: Layouts, rows: Tensor, nodes: int) -> bool:
-    """The same for the `rows` of so many `nodes`, or of so many types of edges."""
+    """The same for rows like these, one for each of so many `nodes` or types of edges."""
     if private.is_dynamo_tracing() or type(rows) not in (Tensor, torch.nn.Parameter):
         return False  # Comparing sizes would tie a compiled program to them.
-    edges, numbers = relation.num_edges, rows.numel()
+    edges, width = relation.num_edges, math.prod(rows.shape[1:])
     return (
-        type(edges) is type(nodes) is type(numbers) is int
-        and (edges - nodes) * numbers >= (LEAST_ELEMENTS * speed_of(relation.device) * nodes or 1)
+        type(edges) is type(nodes) is type(width) is int
+        and (edges - nodes) * width >= (LEAST_ELEMENTS * speed_of(relation.device) or 1)
         and edges >= LEAST_EDGES_PER_NODE * nodes
         and nodes > 1  # A single row would broadcast, and be squeezed away.
-        and (edges < MANY_EDGES or rows.nbytes >= LEAST_ROW_BYTES * nodes)
+        and (edges < MANY_EDGES or width * rows.itemsize >= LEAST_ROW_BYTES)
         and private.is_plain(rows)
         and rows.dtype in FLOATS
         and rows.layout == torch.strided

@@ -1,6 +1,6 @@
 """Products of each edge's row with the matrix of its type, which is never copied for the edge.
 
-The matrices are a deferred gather from `type_ids`. They may be cut into blocks first, as in
+The matrices are a deferred gather from `lookups`. They may be cut into blocks first, as in
 `torch.bmm(h.view(-1, 1, a), weight[types].view(-1, a, b))`.
 """
 
@@ -20,8 +20,8 @@ from edgewise.fusion import routes, rowwise
 from edgewise.fusion.calls import Call
 from edgewise.fusion.deferred import Deferred, expression_of, join, long_route
 from edgewise.fusion.expression import Term
+from edgewise.fusion.lookups import Types
 from edgewise.fusion.stand_in import stored
-from edgewise.fusion.type_ids import Types
 
 _PRODUCTS = ("bmm", "matmul", "__matmul__", "einsum")
 

@@ -14,7 +14,7 @@ from edgewise.base import ALL, NID
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame, MissingFeatureError, check_feature
 from edgewise.function.builtin import BuiltinFunction, MessageFunction, ReduceFunction
-from edgewise.fusion import lowering, starts, type_ids
+from edgewise.fusion import lookups, lowering, starts
 from edgewise.fusion.deferred import Deferred
 from edgewise.fusion.expression import Term
 from edgewise.messages.bucketing import reduce_by_degree
@@ -111,26 +111,26 @@ class Round:
             return {func.out_field: value}
         count, device = self.relation.num_edges, self.relation.device
         own = self.data["e"]
-        if not type_ids.may_catch(self.relation):
+        if not lookups.may_catch(self.relation):
             return call_udf(func, self.edge_batch(), "message", device, self.caller, count)
         may_start = starts.may_start(self.relation)
         held = own.held() if may_start and isinstance(own, Frame) else ()
         with (
             starts.watching(self.relation, [feature for _, feature in held]),
-            type_ids.Watched(self.relation, own) as watched,
+            lookups.Marks(self.relation) as marks,
         ):
-            return call_udf(func, self.edge_batch(watched), "message", device, self.caller, count)
+            return call_udf(func, self.edge_batch(marks), "message", device, self.caller, count)
 
-    def edge_batch(self, own: MutableMapping[str, Tensor] | None = None) -> EdgeBatch:
-        """The argument of a user-defined edge function. `own` stands for the edges' features."""
+    def edge_batch(self, marks: lookups.Marks | None = None) -> EdgeBatch:
+        """The argument of a user-defined edge function. Its integers join any `marks`."""
         src, dst = self.relation.coo()
         return EdgeBatch(
             self.graph,
             ALL if self.edge_ids is None else self.edge_ids,
             self.topology.schema.canonical_etypes[self.type_id],
-            EndRows(self.data["u"], src, self.relation, "u"),
-            self.data["e"] if own is None else own,
-            EndRows(self.data["v"], dst, self.relation, "v"),
+            EndRows(self.data["u"], src, self.relation, "u", marks),
+            self.data["e"] if marks is None else lookups.Watched(self.data["e"], marks),
+            EndRows(self.data["v"], dst, self.relation, "v", marks),
         )
 
     def run(self, step: Step) -> dict[str, Tensor]:

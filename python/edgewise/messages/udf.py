@@ -13,6 +13,8 @@ from edgewise.features.frame import Frame
 from edgewise.features.mappings import FeatureMapping
 from edgewise.function.builtin import MessageFunction, ReduceFunction
 from edgewise.fusion.deferred import gather
+from edgewise.fusion.expression import Term
+from edgewise.fusion.lookups import Marks
 from edgewise.fusion.stand_in import stored
 from edgewise.fusion.switch import is_worth_deferring
 from edgewise.structure.relation import Relation
@@ -61,11 +63,17 @@ class EndRows(Rows):
     """The features of each edge's source (`side` "u") or destination ("v"), deferred if large."""
 
     def __init__(
-        self, source: Mapping[str, Tensor], ids: Tensor, relation: Relation, side: str
+        self,
+        source: Mapping[str, Tensor],
+        ids: Tensor,
+        relation: Relation,
+        side: str,
+        marks: Marks | None,
     ) -> None:
         Rows.__init__(self, source, ids)
         self._relation = relation
         self._side = side
+        self._marks = marks
 
     def _gather(self, name: str) -> Tensor:
         rows = self._source[name]
@@ -73,7 +81,10 @@ class EndRows(Rows):
             rows = stored(rows, "a gather")
         if is_worth_deferring(self._relation, rows, self._side):
             return gather(self._relation, rows, self._side)
-        return rows.index_select(0, self._ids)
+        gathered = rows.index_select(0, self._ids)
+        if self._marks is not None:
+            self._marks.add(gathered, Term(self._side, rows))
+        return gathered
 
 
 class EdgeBatch:

@@ -1,4 +1,4 @@
-"""Edge functions that index a weight by the edges' types give what they give unfused."""
+"""Edge functions that look up weights by integer features give what they give unfused."""
 
 import contextlib
 import random
@@ -292,3 +292,53 @@ def test_random_functions(seed):
         return []
 
     assert_same_unfused(program)
+
+
+def with_node_ids(message, kind="graph"):
+    g, table = small_graph(kind=kind), drawn(30, 4)
+    for data, count in ((g.srcdata, g.num_src_nodes()), (g.dstdata, g.num_dst_nodes())):
+        data["id"] = torch.arange(count) * 2
+        data["id"][-1] = 99  # The last node has no edges.
+    g.edata["w"] = drawn(EDGES, 1, seed=2)
+    g.update_all(lambda edges: {"m": message(edges, table)}, fn.sum("m", "y"))
+    return with_derivatives([g.dstdata["y"]], [table, g.edata["w"]])
+
+
+@pytest.mark.parametrize("kind", ["graph", "block", "bipartite"])
+@pytest.mark.parametrize(
+    ("message", "fused"),
+    [
+        (lambda e, table: F.embedding(e.src["id"], table) * e.data["w"], "sum of u_mul_e"),
+        (lambda e, table: table[e.src["id"].long()] * table[e.dst["id"]], "sum of u_mul_v"),
+        (lambda e, table: table.index_select(0, e.dst["id"]).tanh(), "sum of v"),
+    ],
+)
+def test_a_look_up_by_the_ids_of_an_end_runs_on_the_nodes(kind, message, fused):
+    assert fused in repr(assert_same_unfused(lambda: with_node_ids(message, kind)))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda e: e.src["id"][:3].zero_(),
+        lambda e: e.src["id"].view(-1).data.zero_(),
+        lambda e: e.src["id"].numpy().fill(4),
+        lambda e: torch.jit.script(_cleared)(e.src["id"]),
+        lambda e: (e.src["id"], e._graph.ndata["id"].data.zero_()),
+    ],
+)
+def test_a_look_up_sees_the_ids_as_they_are_by_then(write):
+    def message(edges, table):
+        write(edges)
+        return table[edges.src["id"]]
+
+    assert_same_unfused(lambda: with_node_ids(message))
+
+
+def _cleared(ids: torch.Tensor) -> torch.Tensor:
+    return ids.zero_()
+
+
+def test_a_bad_id_of_a_node_with_edges_raises_as_ever():
+    with pytest.raises(IndexError, match="out of"):
+        with_node_ids(lambda edges, table: table[:5][edges.src["id"]])
