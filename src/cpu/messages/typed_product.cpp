@@ -11,6 +11,16 @@ namespace {
 
 constexpr int64_t kChunkRows = 96;
 
+/// Asks for `count` of the `rows` of a matrix. The products would wait for each line in its turn.
+template <class T>
+void fetch_rows(const T* matrix, int64_t width, const int64_t* rows, int64_t count) {
+  constexpr int64_t kLine = kMaxVectorBytes / sizeof(T);
+  for (int64_t i = 0; i < count; ++i) {
+    for (int64_t at = 0; at < width; at += kLine)
+      prefetch(matrix, (rows[i] * width) + at, sizeof(T));
+  }
+}
+
 /// The products of the rows at the positions `range`, which may span several types.
 template <class T>
 void multiply_range(const Typed& typed, const T* a, const T* matrices, bool transposed, T* out,
@@ -30,6 +40,8 @@ void multiply_range(const Typed& typed, const T* a, const T* matrices, bool tran
     for (int64_t first = begin; first < end; first += kChunkRows) {
       const int64_t count = std::min(kChunkRows, end - first);
       for (int64_t i = 0; i < count; ++i) rows[i] = typed.row_at(first + i, fault);
+      fetch_rows(a, typed.blocks * typed.in, rows.data(), count);
+      fetch_rows(out, typed.blocks * typed.out, rows.data(), count);
       for (int64_t block = 0; block < typed.blocks; ++block) {
         for (int64_t i = 0; i < count; ++i) {
           left[i] = a + (((rows[i] * typed.blocks) + block) * typed.in);
@@ -64,10 +76,13 @@ std::vector<OuterTask> outer_tasks(const Typed& typed, int threads, Fault fault)
 template <class T>
 void add_outer(const Typed& typed, const T* a, const T* b, T* out, OuterTask task, Fault fault) {
   const Range own = positions(typed.types.rows, task.type, fault);
-  const int64_t stride = typed.padded_out();
+  const int64_t a_width = typed.blocks * typed.in;
+  const int64_t b_width = typed.blocks * typed.out;
+  // The last block's vectors reach past the end of a row.
+  const int64_t stride = b_width - typed.out + typed.padded_out();
   const int64_t lines = task.lines.end - task.lines.begin;
   const int64_t most = std::clamp<int64_t>(own.end - own.begin, 1, kChunkRows);
-  std::vector<Line> memory = aligned_bytes(most * (stride + lines) * size_of(typed.dtype));
+  std::vector<Line> memory = aligned_bytes(most * (stride + a_width) * size_of(typed.dtype));
   T* packed_b = reinterpret_cast<T*>(memory.data());
   T* packed_a = packed_b + (most * stride);
   std::array<int64_t, kChunkRows> rows{};
@@ -77,19 +92,21 @@ void add_outer(const Typed& typed, const T* a, const T* b, T* out, OuterTask tas
   for (int64_t first = own.begin; first < own.end || first == own.begin; first += kChunkRows) {
     const int64_t count = std::min(kChunkRows, own.end - first);
     for (int64_t i = 0; i < count; ++i) rows[i] = typed.row_at(first + i, fault);
+    fetch_rows(a, a_width, rows.data(), count);
+    fetch_rows(b, b_width, rows.data(), count);
+    for (int64_t i = 0; i < count; ++i) {
+      std::copy_n(a + (rows[i] * a_width), a_width, packed_a + (i * a_width));
+      std::copy_n(b + (rows[i] * b_width), b_width, packed_b + (i * stride));
+    }
     for (int64_t block = 0; block < typed.blocks; ++block) {
-      for (int64_t i = 0; i < count; ++i) {
-        const int64_t at = (rows[i] * typed.blocks) + block;
-        std::copy_n(a + (at * typed.in) + task.lines.begin, lines, packed_a + (i * lines));
-        std::copy_n(b + (at * typed.out), typed.out, packed_b + (i * stride));
-      }
       const int64_t line = (((task.type * typed.blocks) + block) * typed.in) + task.lines.begin;
       for (int64_t i = 0; i < lines; ++i) {
-        left[i] = packed_a + i;
+        left[i] = packed_a + (block * typed.in) + task.lines.begin + i;
         results[i] = out + ((line + i) * typed.out);
       }
-      run_product({typed.dtype, lines, count, typed.out, left.data(), lines, packed_b, stride,
-                   results.data(), first > own.begin ? results.data() : nullptr});
+      run_product({typed.dtype, lines, count, typed.out, left.data(), a_width,
+                   packed_b + (block * typed.out), stride, results.data(),
+                   first > own.begin ? results.data() : nullptr});
     }
   }
 }
