@@ -13,6 +13,7 @@ gets notes, all text, from which src/libtorch/io/model_inputs.cpp picks and chec
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import tempfile
@@ -73,10 +74,17 @@ def save_package(
         configs.setdefault("triton.max_tiles", 1)
     notes = {f"edgewise.{key}": str(value) for key, value in _notes(program)}
     configs["aot_inductor.metadata"] = {**configs.get("aot_inductor.metadata", {}), **notes}
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder, any_size():
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder, _sizes_of(program):
         whole = str(Path(folder, path.name))
         aoti_compile_and_package(program, package_path=whole, inductor_configs=configs)
         Path(whole).replace(path)
+
+
+def _sizes_of(program: ExportedProgram) -> contextlib.AbstractContextManager[Any]:
+    """`any_size`, unless an older torch would then fail on slices that export took as known."""
+    free = [bounds for symbol, bounds in program.range_constraints.items() if str(symbol)[0] == "s"]
+    is_usual = all(bounds.lower >= 2 for bounds in free)
+    return contextlib.nullcontext() if is_usual and torch.__version__ < "2.12" else any_size()
 
 
 def _is_on_gpu(program: ExportedProgram) -> bool:

@@ -31,6 +31,8 @@ from edgewise.fusion.stand_in import QUESTIONS, Relabelled
 
 _ID_TYPES = (torch.int32, torch.int64)
 _LEAST_MATRIX_SIZE = 256
+# A look-up by type defers more calls than a gather does, which a GPU repays only at a larger size.
+_MORE_ON_GPU = 4
 _RESPELLINGS = spellings(["long", "int", "to", "squeeze", "flatten", "view", "reshape"])
 _PLAIN_EMBEDDING = {
     "padding_idx": None,
@@ -166,8 +168,7 @@ def _deferred(
     relation: Layouts, call: Call, table: Tensor, keys: Keys, end: Term | None
 ) -> Tensor | None:
     """The result of the look-up `call`, if it pays to defer that."""
-    width = math.prod(table.shape[1:])
-    if table.ndim < 2 or relation.num_edges * width < switch.LEAST_ELEMENTS:
+    if table.ndim < 2 or relation.num_edges * math.prod(table.shape[1:]) < switch.LEAST_ELEMENTS:
         return None
     with private.without_overrides():
         ids = keys.detach()
@@ -187,11 +188,19 @@ def _deferred(
         relation = frozen(relation, end.side)
         of_nodes = own_end(relation, end.rows, end.side).rows
         return defer(relation, Term(end.side, call.replaced(Keys, lambda _: of_nodes).run()))
-    # Rows that are no matrices gain only in backward, where torch adds them up slowly.
-    if table.ndim == 2 and width < _LEAST_MATRIX_SIZE and not wants_derivative(table):
+    if not _pays_by_type(table, relation.num_edges):
         return None
     types = _types_of(relation, ids, count)
     return None if types is None else defer(types, own_end(types, table, "v"))
+
+
+def _pays_by_type(table: Tensor, num_edges: int) -> bool:
+    width = math.prod(table.shape[1:])
+    holds_matrices = table.ndim > 2 or width >= _LEAST_MATRIX_SIZE
+    if table.is_cpu:  # Other rows gain in backward alone, where torch adds them up slowly.
+        return holds_matrices or wants_derivative(table)
+    least = _MORE_ON_GPU * switch.LEAST_ELEMENTS * switch.speed_of(table.device)
+    return holds_matrices and num_edges * width >= least
 
 
 def _is_gather(ids: Tensor, end: Term, relation: Layouts) -> bool:
