@@ -1,6 +1,7 @@
 """Edge functions that look up weights by integer features give what they give unfused."""
 
 import contextlib
+import pickle
 import random
 
 import pytest
@@ -250,6 +251,21 @@ def test_the_copy_of_the_types_is_kept_and_counted():
         step(tutorial, g)
     assert "convert" not in [record.op for record in trace.records]
     assert "copy for fusion" in repr(g.memory_usage())
+    g.ndata.clear()
+    assert "copy for fusion" not in repr(pickle.loads(pickle.dumps(g)).memory_usage())
+
+
+def test_the_edges_features_are_still_a_frame():
+    def function(edges):
+        edges.data["kept"] = edges.data.pop("norm")
+        assert set(edges.data.schemes) == set(edges.data) == {"t", "kept"} and "t" in edges.data
+        return edges.data
+
+    g = typed_graph()
+    g.apply_edges(function)
+    assert {name: type(value) for name, value in g.edata.items()} == dict.fromkeys(
+        ("t", "kept"), torch.Tensor
+    )
 
 
 ON_MATRICES = [

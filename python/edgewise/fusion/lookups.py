@@ -134,6 +134,12 @@ class Watched(FeatureMapping[str, Tensor]):
         self._marks.add(feature)
         return feature
 
+    def __getattr__(self, name: str) -> Any:
+        """Such as a frame's `schemes`."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._features, name)
+
     def __setitem__(self, name: str, value: Tensor) -> None:
         self._features[name] = value
 
