@@ -1,3 +1,4 @@
+#include <cstring>
 #include <vector>
 
 #include "arguments.h"
@@ -71,9 +72,22 @@ void bind_messages(nb::module_& module) {
                unlocked(typed_sum_outer, context_of(context), pairs_of(pairs), view_of(values),
                         view_of(rows), view_of(out));
              });
-  module.def("dropout",
-             [](handle context, handle values, double rate, std::uint64_t seed, handle out) {
-               unlocked(dropout, context_of(context), view_of(values), rate, seed, view_of(out));
+  // `words` holds a twister's, and gets the later ones. The result is how many of those are used.
+  module.def("draw_mask", [](handle words, int used, double chance, handle mask) {
+    const Buffer state = buffer_of(words);
+    Twister twister{{}, used};
+    if (state.device.is_cuda() || state.bytes != sizeof twister.words) {
+      throw nb::value_error("no state of a twister");
+    }
+    std::memcpy(twister.words.data(), state.data, sizeof twister.words);
+    twister = draw_mask(twister, chance, buffer_of(mask));
+    std::memcpy(state.data, twister.words.data(), sizeof twister.words);
+    return twister.used;
+  });
+  module.def("apply_mask",
+             [](handle context, handle values, handle mask, double scale, handle out) {
+               unlocked(apply_mask, context_of(context), view_of(values), buffer_of(mask), scale,
+                        view_of(out));
              });
   module.def("suits_linear", suits_linear);
   // `sum` is (terms, addend or None), and each term is (x, weight).

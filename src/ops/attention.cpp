@@ -1,7 +1,8 @@
 #include "edgewise/attention.h"
 
+#include <algorithm>
+
 #include "ops/backend.h"
-#include "ops/dropout.h"
 
 namespace edgewise {
 namespace {
@@ -13,8 +14,8 @@ void plan_dropout(const Checker& check, const Attention& given, AttentionInputs&
   if (given.dropout == 0) return;
   check.require(given.seed.has_value(), "dropout needs a seed.");
   inputs.seed = static_cast<const int64_t*>(check.matrix("seed", given.seed, DType::kInt64, 1, 1));
-  inputs.drop_threshold = drop_threshold(given.dropout);
-  inputs.keep_scale = keep_scale(given.dropout);
+  inputs.drop_threshold = static_cast<std::uint32_t>(std::min(given.dropout * 0x1p32, 0x1p32 - 1));
+  inputs.keep_scale = given.dropout < 1 ? 1 / (1 - given.dropout) : 0;
 }
 
 AttentionInputs plan(const Checker& check, const Adjacency& csc, const Attention& given) {

@@ -4,16 +4,9 @@
 
 #include "ops/host_device.h"
 
-// Counter-based random bits for dropout. A number is dropped when its bits are below
+// Counter-based random bits for attention dropout. A weight is dropped when its bits are below
 // the threshold. Every pass and back end, the portable one in Python too, gets the same mask.
 namespace edgewise {
-
-static inline std::uint32_t drop_threshold(double rate) {
-  return rate < 1 ? static_cast<std::uint32_t>(rate * 0x1p32) : UINT32_MAX;
-}
-
-/// What the numbers that stay are multiplied by.
-static inline double keep_scale(double rate) { return rate < 1 ? 1 / (1 - rate) : 0; }
 
 /// MurmurHash3's finaliser, on a uint32_t or a vector of them.
 template <class Bits>

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise.errors import DGLError
+from edgewise.fusion.dropouts import before_dropout
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._relations import Call, run_layers
 from edgewise.ops.arguments import check_choice
@@ -113,7 +114,7 @@ class HeteroGraphConv(nn.Module):
                 results[ntype] = total if join is _sum_reduce_func else total / layers
             elif tensors:
                 results[ntype] = self.agg_fn(tensors, ntype)
-        return results
+        return {ntype: before_dropout(out) for ntype, out in results.items()}
 
 
 def _sum(parts: list[Tensor], ntype: str) -> Tensor:

@@ -7,20 +7,23 @@
 
 namespace edgewise::cpu {
 
-/// So many elements share a key of their random bits.
-inline constexpr int64_t kDropoutRun = 256;
+inline constexpr int kTwisterWords = 624;
 
-struct Dropout {
+/// Draws `count` bytes from a twister's `words`, of which `used` are spent. A byte is 1 if its 53
+/// bits are below `threshold`. Returns how many of the words are spent then.
+template <Isa>
+int draw_bytes(std::uint32_t* words, int used, std::uint64_t threshold, std::uint8_t* mask,
+               int64_t count);
+
+struct Masking {
   DType dtype;
   const void* values;
-  int64_t count;
-  std::uint64_t seed;
-  std::uint32_t threshold;  // see ops/dropout.h
-  double keep_scale;
+  const std::uint8_t* mask;
+  double scale;
   void* out;
 };
 
 template <Isa>
-void drop_runs(const Dropout& problem, Range runs);
+void mask_values(const Masking& problem, Range range);
 
 }  // namespace edgewise::cpu

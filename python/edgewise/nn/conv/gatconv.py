@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.linear import apply_linear
+from edgewise.fusion.dropouts import before_dropout
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._precision import widened
 from edgewise.nn._shapes import unflattened
@@ -156,7 +157,7 @@ class GATConv(MultiHead):
         out = self._checked(relation, out)
         if src.ndim > 2:
             out = unflattened(out, 1, shape)
-        out = self._finish(out, dst, self.res_fc, self.activation)
+        out = before_dropout(self._finish(out, dst, self.res_fc, self.activation))
         return (
             (out, unflattened(weights, 1, shape)) if get_attention and weights is not None else out
         )

@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from edgewise.errors import DGLError
+from edgewise.fusion.dropouts import before_dropout
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn.conv._heads import MultiHead
 from edgewise.nn.conv._messages import Messages
@@ -127,4 +128,5 @@ class GATv2Conv(MultiHead):
             weights = self._weights(relation, (hidden * self.attn).sum(-1, keepdim=True))
             out, weights = edges.wide_sum(key, "u", weights).to(key.dtype), weights.to(key.dtype)
         out = self._finish(self._checked(relation, out), dst, self.res_fc, self.activation)
+        out = before_dropout(out)
         return (out, weights) if get_attention and weights is not None else out

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.linear import linear
+from edgewise.fusion.dropouts import before_dropout
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn.conv._diffusion import Diffusion
 from edgewise.nn.conv._shared import Activation, NeedsInEdges, activate, check_rows, optional_bias
@@ -95,7 +96,7 @@ class GCN2Conv(NeedsInEdges):
             out = self._mix(start, self.weight2, self.bias)
             out = self._mix(step(feat, None, weight), self.weight1, out)
         out = self._checked(step.relation, out)
-        return activate(self._activation, out)
+        return before_dropout(activate(self._activation, out))
 
     def _mix(self, h: Tensor, weight: Tensor, addend: Tensor | None) -> Tensor:
         identity = torch.eye(self._in_feats, dtype=weight.dtype, device=weight.device)

@@ -9,6 +9,7 @@ from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.op import wants_derivative
 from edgewise._kernels.torch_private import is_plain
 from edgewise.errors import DGLError
+from edgewise.fusion.dropouts import before_dropout
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._shared import (
@@ -101,7 +102,7 @@ class GINConv(Isomorphism):
         else:
             neighbours = Messages(self, relation).reduce(reducer, src, "u", edge_weight)
             out = self._update(relation, dst, neighbours)
-        return activate(self.activation, out)
+        return before_dropout(activate(self.activation, out))
 
 
 def _are_alike(relation: Layouts, src: Tensor, dst: object, eps: object) -> bool:

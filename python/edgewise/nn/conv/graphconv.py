@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import linear
 from edgewise.errors import DGLError
+from edgewise.fusion.dropouts import before_dropout
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._stock import stock
 from edgewise.nn.conv._shared import (
@@ -137,7 +138,7 @@ class GraphConv(NeedsInEdges):
                 total = self._propagate(relation, h, edge_weight, None)
                 # A traced check adds a zero to what it is given, and the weight is the smallest.
                 out = linear(total, self._checked(relation, weight).T, self.bias)
-        return activate(self._activation, out)
+        return before_dropout(activate(self._activation, out))
 
     def _propagate(
         self, relation: Layouts, h: Tensor, edge_weight: Tensor | None, bias: Tensor | None

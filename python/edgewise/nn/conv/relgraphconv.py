@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import linear
+from edgewise.fusion.dropouts import before_dropout
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import EdgeBatch
 from edgewise.nn._dropout import dropped
@@ -138,7 +139,7 @@ class RelGraphConv(nn.Module):
         if self.self_loop:
             own, loop = dst[: adjacency.num_dst], self.loop_weight
             out = out + loop[own] if holds_ids(own) else linear(own, loop.T, out)
-        return dropped(self.dropout, activate(self.activation, out))
+        return before_dropout(dropped(self.dropout, activate(self.activation, out)))
 
     def _received(
         self, relation: Layouts, src: Tensor, etypes: TypeIds, norm: Tensor | None

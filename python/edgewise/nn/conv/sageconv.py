@@ -9,6 +9,7 @@ from edgewise._kernels.linear import apply_linear
 from edgewise._kernels.mean_layer import mean_layer
 from edgewise._kernels.sizes import is_certain
 from edgewise._kernels.torch_private import is_exporting
+from edgewise.fusion.dropouts import before_dropout
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import NodeBatch
 from edgewise.nn._precision import widened
@@ -129,7 +130,7 @@ class SAGEConv(nn.Module):
         else:
             out = self._join(dst, self._recurrent(graph, src, edge_weight))
         out = activate(self.activation, out)
-        return out if self.norm is None else self.norm(out)
+        return before_dropout(out if self.norm is None else self.norm(out))
 
     def _join(self, dst: Tensor, neighbours: Tensor) -> Tensor:
         return apply_linear(self.fc_neigh, neighbours, apply_linear(self.fc_self, dst))
