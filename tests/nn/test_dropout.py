@@ -151,6 +151,25 @@ def test_a_programs_own_dropout_after_a_layer(g, name, between):
         assert_identical(got, seeded(program, False))
 
 
+@pytest.mark.parametrize(
+    "on_edges",
+    [lambda g, x: dgl.ops.edge_softmax(g, dgl.ops.u_dot_v(g, x, x)), dgl.ops.copy_u],
+    ids=["softmax", "deferred"],
+)
+def test_dropout_on_the_edges(g, on_edges, monkeypatch):
+    monkeypatch.setattr(switch, "LEAST_ELEMENTS", 0)
+
+    def program(is_fused):
+        x = torch.randn(SHAPE, requires_grad=True)
+        out = F.dropout(on_edges(g, x))
+        assert is_ours(out) == is_fused
+        return out, torch.autograd.grad(out.square().sum(), x)
+
+    got = seeded(program, True)
+    with unfused():
+        assert_close(got, seeded(program, False))
+
+
 def summed(g, h):
     with g.local_scope():
         g.ndata["h"] = h

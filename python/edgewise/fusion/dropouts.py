@@ -37,11 +37,16 @@ class BeforeDropout(Relabelled):
                 return call.run()
         for operand in operands:
             BeforeDropout.ordinary(operand, call.name)
-        if call.func is F.dropout and call.kwargs["training"] and not call.kwargs["inplace"]:
-            out = dropout(call.args[0], call.kwargs["p"])
-            return call.run() if out is None else out
+        if (out := faster_dropout(call)) is not None:
+            return out
         result = call.run()
         return before_dropout(result) if call.func in _ON_THE_WAY else result
+
+
+def faster_dropout(call: Call) -> Tensor | None:
+    """The result of the `call`, if it is a dropout that the kernel can serve."""
+    is_copy = call.func is F.dropout and call.kwargs["training"] and not call.kwargs["inplace"]
+    return dropout(call.args[0], call.kwargs["p"]) if is_copy else None
 
 
 def before_dropout(result: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from edgewise._kernels import torch_private as private
 from edgewise.fusion import checkpoints, rowwise
 from edgewise.fusion.calls import Call
 from edgewise.fusion.deferred import Deferred, changing, join, make_ordinary, ordinary_view, store
+from edgewise.fusion.dropouts import faster_dropout
 from edgewise.fusion.ends import Ends
 from edgewise.fusion.followed import Followed, follow
 from edgewise.fusion.in_place import written
@@ -68,6 +69,8 @@ def _on_stored(call: Call, is_known: bool) -> object:
         for operand in operands:
             store(operand, call.name)
         lasting = [operand for operand in operands if not make_ordinary(operand)]
+    if operands and not lasting and (out := faster_dropout(call)) is not None:
+        return out
     if is_known and operands and not lasting and call.name in ("silu", "layer_norm", "linear"):
         follow(operands[0])
         return call.run()

@@ -11,6 +11,7 @@ from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.structure_ops import from_ends
 from edgewise.base import ALL, All, is_all
 from edgewise.errors import DGLError
+from edgewise.fusion.dropouts import before_dropout
 from edgewise.ops.arguments import (
     Graph,
     check_choice,
@@ -64,7 +65,8 @@ def edge_softmax(
     onto = "v" if norm_by == "dst" else "u"
     if isinstance(logits, Mapping):
         return _across_relations(graph, logits, eids, onto)
-    return _normalise(_chosen_edges(relation_of(graph, _CALLER), eids), logits, onto)
+    relation = _chosen_edges(relation_of(graph, _CALLER), eids)
+    return before_dropout(_normalise(relation, logits, onto))
 
 
 def _normalise(relation: Layouts, logits: Tensor, onto: str) -> Tensor:
