@@ -13,7 +13,7 @@ from edgewise._kernels.backend import converts_natively
 from edgewise._kernels.consecutive import consecutive_edges
 from edgewise._kernels.devices import CPU
 from edgewise._kernels.layouts import Layouts
-from edgewise._kernels.torch_private import is_tracing
+from edgewise._kernels.torch_private import is_jit_tracing, is_tracing
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph, assemble
 from edgewise.graph.parts import edge_frames_of, node_frames_of
@@ -157,7 +157,8 @@ def _consecutive_edges(old: Layouts, backtracking: bool) -> tuple[Tensor, Tensor
     (src, dst), (indptr, targets, ids) = old.coo(), old.csr()
     starts = indptr.index_select(0, dst)
     first, positions = expand_ranges(starts, indptr[1:].index_select(0, dst) - starts)
-    if is_tracing():  # AOTInductor tries out its GPU kernels on ids that are all 0.
+    # AOTInductor tries out its GPU kernels on ids that are all 0.
+    if is_tracing() and not is_jit_tracing():
         positions = positions.clamp(max=old.num_edges - 1)
     second = positions if ids is None else ids.index_select(0, positions)
     # Only a loop follows itself, and that is a case of leading back.
