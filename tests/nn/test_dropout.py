@@ -208,3 +208,11 @@ def test_other_uses_of_a_layers_result(g, use):
     got = seeded(program)
     with unfused():
         assert_identical(got, seeded(program))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_layers_result_compares_with_other_subclasses_of_tensor(g, step):
+    layer, x = dgl.nn.GraphConv(8, 8), torch.randn(SHAPE[0], 8)
+    pair = layer(g, x), torch.nn.Parameter(layer(g, x).detach())
+    assert type(pair[0]) is not torch.Tensor
+    assert_close(*pair[::step])

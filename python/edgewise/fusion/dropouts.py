@@ -22,14 +22,21 @@ _OTHERS = "batch_norm layer_norm flatten view reshape mean add add_ __add__ __ra
 _ON_THE_WAY = spellings([*_ACTIVATIONS.split(), *_OTHERS.split()])
 
 
-class BeforeDropout(Relabelled):
+class _AsTensor(type(Tensor)):  # type: ignore[misc]
+    """Keeps `isinstance(other, type(result))` true for any tensor, as `assert_close` needs."""
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor)
+
+
+class BeforeDropout(Relabelled, metaclass=_AsTensor):
     """What a layer gave in training, or a value made from that."""
 
     goes_first = True
 
     @staticmethod
     def from_python(call: Call, _types: Sequence[type]) -> object:
-        operands = call.operands(BeforeDropout)
+        operands = [each for each in call.operands(Relabelled) if type(each) is BeforeDropout]
         # A norm asks for `dim`. Any other question may be ours, whose fast paths need a `Tensor`.
         is_question = call.func is Tensor.dim and not private.has_saved_tensor_hooks()
         if is_question or not operands or private.is_compiler_running():
