@@ -69,7 +69,7 @@ class DGLDataset:
         self._verbose = verbose
         self._transform = transform
         # Edgewise's own data sets go through numpy. A user's may count on the default device.
-        is_own = type(self).process.__module__.startswith("edgewise.")
+        is_own = str(getattr(self.process, "__module__", "")).startswith("edgewise.")
         with on_host() if is_own else contextlib.nullcontext():
             self._load()
 

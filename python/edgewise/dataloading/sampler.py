@@ -202,7 +202,7 @@ def prepare(sampler: GraphSampler | NodeSampler, g: DGLGraph) -> None:
         return
     kind = type(sampler)
     ours = all(
-        getattr(kind, name, Sampler.sample).__module__.startswith("edgewise.")
+        str(getattr(kind, name, Sampler.sample).__module__).startswith("edgewise.")
         for name in ("sample", "sample_blocks")
     )
     if isinstance(sampler, Sampler) and ours:
