@@ -32,11 +32,11 @@ set(replaced "attention|attention_backward|edge_softmax|gather|neighbors|push|sc
 list(FILTER cpu_sources EXCLUDE REGEX "/cpu/(kernels/[a-z_]+|[a-z]+/(${replaced}))\\.cpp$")
 add_library(core STATIC backend.cpp ${core_sources} ${cpu_sources})
 target_link_libraries(core PUBLIC kernels)
-# Dropout, the linear maps and the CPU's radius search keep their leaf loops, under each name.
+# What only the CPU does keeps its leaf loops, under each name.
+file(GLOB leaves CONFIGURE_DEPENDS ${root}/src/cpu/kernels/*.cpp)
+list(FILTER leaves INCLUDE REGEX "/(dropout|product|short_rows|sieve)\\.cpp$")
 foreach(isa Baseline Avx2 Avx512)
-  add_library(leaves_${isa} OBJECT
-    ${root}/src/cpu/kernels/dropout.cpp ${root}/src/cpu/kernels/product.cpp
-    ${root}/src/cpu/kernels/sieve.cpp)
+  add_library(leaves_${isa} OBJECT ${leaves})
   target_compile_definitions(leaves_${isa} PRIVATE EDGEWISE_ISA=k${isa})
   target_link_libraries(leaves_${isa} PRIVATE kernels)
   target_sources(core PRIVATE $<TARGET_OBJECTS:leaves_${isa}>)
