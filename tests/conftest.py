@@ -58,6 +58,14 @@ def backend(request):
         yield torch.device("cuda" if request.param == "cuda" else "cpu")
 
 
+@pytest.fixture(params=core.supported_isas())
+def _every_isa(request):
+    before = core.isa()
+    core.set_isa(request.param)
+    yield
+    core.set_isa(before)
+
+
 @pytest.fixture
 def data_dir():
     """The folder of real data sets."""

@@ -28,14 +28,6 @@ def _at_any_size(monkeypatch):
     monkeypatch.setattr(switch, "LEAST_ELEMENTS_BEFORE_DROPOUT", 1)
 
 
-@pytest.fixture(params=core.supported_isas())
-def _every_isa(request):
-    before = core.isa()
-    core.set_isa(request.param)
-    yield
-    core.set_isa(before)
-
-
 def seeded(function, *args, skipped=0):
     """The result after so many 32-bit draws, and the generator's state then."""
     torch.manual_seed(0)

@@ -20,14 +20,6 @@ def _at_any_size(monkeypatch):
     monkeypatch.setattr(_typed_sums, "_LEAST_PAIRS_PER_LINE", 0)
 
 
-@pytest.fixture(params=core.supported_isas())
-def _every_isa(request):
-    before = core.isa()
-    core.set_isa(request.param)
-    yield
-    core.set_isa(before)
-
-
 def typed_block(sources, destinations, edges, idtype=torch.int64):
     ends = torch.randint(sources, (edges,)), torch.randint(destinations, (edges,))
     block = dgl.create_block(ends, sources, destinations, idtype=idtype)
