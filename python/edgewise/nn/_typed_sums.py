@@ -42,10 +42,19 @@ def typed_sum(
         scales: None, or a column with a number for each edge.
         matrices: (relations, in, out), or (relations, blocks, in, out) if block-diagonal.
     """
-    num_edges, blocks = relations.relation_ids.shape[0], _as_blocks(matrices)
+    blocks = _as_blocks(matrices)
+    if not _are_usual(relations, features, scales, blocks):
+        return None
+    return _in_one_call(relations, features, scales, blocks)
+
+
+def _in_one_call(
+    relations: RelationSet, features: Tensor, scales: Tensor | None, blocks: Tensor
+) -> Tensor | None:
+    """`typed_sum` of operands that are known to be usual."""
+    num_edges = relations.relation_ids.shape[0]
     if not (
-        _are_usual(relations, features, scales, blocks)
-        and _are_many(num_edges, blocks)
+        _are_many(num_edges, blocks)
         and (scales is None or not scales.requires_grad)
         and core.suits_typed_product(features.new_empty(0), *blocks.shape[2:], 0, 1)
     ):
@@ -69,11 +78,10 @@ def sum_by_destination(
     is_large = num_edges * blocks.shape[1] * sum(blocks.shape[2:]) >= _LEAST_ELEMENTS
     if not (is_large and (is_narrowing or _are_many(num_edges, blocks))):
         return None
-    sources, destinations = relations.num_pairs("u"), relations.num_pairs("v")
-    if destinations > _MOST_PAIRS_RATIO * sources:
+    if not _has_few_pairs(relations, "v"):
         return None
-    out = typed_sum(relations, features, scales, blocks)
-    if out is not None or sources <= _MOST_PAIRS_RATIO * destinations:
+    out = _in_one_call(relations, features, scales, blocks)
+    if out is not None or _has_few_pairs(relations, "u"):
         return out
     pairs = relations.pairs("v", "pairs")
     products = block_mm(pairs.relations, _sums(relations, features, scales, blocks), blocks)
@@ -103,6 +111,11 @@ def _are_usual(
 
 def _are_many(pairs: int, blocks: Tensor) -> bool:
     return pairs >= _LEAST_PAIRS_PER_LINE * blocks.shape[0] * blocks.shape[2]
+
+
+def _has_few_pairs(relations: RelationSet, end: str) -> bool:
+    other = "v" if end == "u" else "u"
+    return relations.num_pairs(end) <= _MOST_PAIRS_RATIO * relations.num_pairs(other)
 
 
 def _pairs(relations: RelationSet, end: str, scales: Tensor | None) -> tuple[Any, ...]:
@@ -144,9 +157,7 @@ class _TypedSum(torch.autograd.Function):
         (grad,), of_features, of_blocks = grads, None, None
         is_final = is_plain(grad) and not (torch.is_grad_enabled() or in_forward_mode())
         if ctx.needs_input_grad[1]:
-            if is_final and relations.num_pairs("u") <= _MOST_PAIRS_RATIO * relations.num_pairs(
-                "v"
-            ):
+            if is_final and _has_few_pairs(relations, "u"):
                 of_features = _sum_onto(relations, "u", grad, scales, blocks.mT)
             else:
                 of_features = _gradient_of_features(relations, grad, scales, blocks)
