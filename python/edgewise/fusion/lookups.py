@@ -77,21 +77,10 @@ class Keys(Relabelled):
             Keys.ordinary(operand, call.name)
         return call.run()
 
-    def ordinary(self, cause: str) -> Tensor:
-        for name in ("edgewise_marks", "edgewise_end"):
-            vars(self).pop(name, None)
-        return Relabelled.ordinary(self, cause)
-
 
 def may_catch(relation: Layouts) -> bool:
     """Whether to watch the integer features of these edges."""
-    return (
-        not private.is_dynamo_tracing()
-        and switch.has_edges(relation, switch.LEAST_EDGES_FOR_LOOKUPS)
-        and switch.may_fuse(relation)
-        # A checkpoint may find the feature in another state when it runs again.
-        and not private.has_saved_tensor_hooks()
-    )
+    return switch.may_watch(relation, switch.LEAST_EDGES_FOR_LOOKUPS)
 
 
 class Marks:

@@ -167,7 +167,7 @@ class Relabelled(StandIn):
             return self.data
 
     def ordinary(self, _cause: str) -> Tensor:
-        for name in ("numbers", "edgewise_relation"):
+        for name in ("numbers", "edgewise_relation", "edgewise_marks", "edgewise_end"):
             vars(self).pop(name, None)
         self.__class__ = Tensor  # type: ignore[assignment]
         return self

@@ -54,13 +54,7 @@ def may_start(relation: Layouts) -> bool:
     """Whether a network on these edges might run in tiles."""
     is_cpu = relation.device.type == "cpu"
     least = switch.LEAST_TILED_ELEMENTS if is_cpu else switch.LEAST_TILED_ELEMENTS_ON_GPU
-    return (
-        not private.is_dynamo_tracing()
-        and switch.has_edges(relation, least // _WIDEST)
-        and switch.may_fuse(relation)
-        # A checkpoint may find the feature in another state when it runs again.
-        and not private.has_saved_tensor_hooks()
-    )
+    return switch.may_watch(relation, least // _WIDEST)
 
 
 @contextlib.contextmanager

@@ -110,6 +110,17 @@ def has_edges(relation: Layouts, least: int) -> bool:
     return type(relation.num_edges) is int and relation.num_edges >= least
 
 
+def may_watch(relation: Layouts, least: int) -> bool:
+    """Whether features may change class in an edge function, if `relation` has `least` edges."""
+    return (
+        not private.is_dynamo_tracing()
+        and has_edges(relation, least)
+        and may_fuse(relation)
+        # A checkpoint may find the feature in another state when it runs again.
+        and not private.has_saved_tensor_hooks()
+    )
+
+
 def is_worth_deferring(relation: Layouts, rows: Tensor, side: str) -> bool:
     """Whether to defer the gather of `rows`, the features of the end `side`, onto the edges."""
     return is_worth_gathering_later(relation, rows, relation.count(side))
