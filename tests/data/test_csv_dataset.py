@@ -355,6 +355,16 @@ def test_the_named_separator_is_used(load, setting, separator):
     assert (g.ndata["x"][1], g.ndata["v"].tolist(), pairs(g)) == (2, [[1, 2], [3, 4]], [[1, 1]])
 
 
+@pytest.mark.parametrize("suffix", ["xls", "xlsx", "json", "parquet", "gml"])
+def test_csv_may_have_the_suffix_of_another_format(load, tmp_path, suffix):
+    meta = META.replace("nodes.csv", f"nodes.{suffix}")
+    (tmp_path / f"nodes.{suffix}").write_text("node_id,x\n1,5\n0,7\n")
+    assert load(meta)[0].ndata["x"].tolist() == [7, 5]
+    (tmp_path / f"nodes.{suffix}").write_text("neither,that\nnor,this\n")
+    with pytest.raises(DGLError, match=f"nodes.{suffix}"):
+        load(meta)
+
+
 def test_the_named_decimal_mark_is_used(load):
     rows = "node_id;x\n" + "".join(f"{i};1\n" for i in range(1500))
     meta = META + 'separator: ";"\ndecimal: ","'

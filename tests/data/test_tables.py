@@ -110,13 +110,28 @@ def test_the_decimal_mark_comes_from_the_column_or_the_user(read, text, decimal,
         ('id,x,y\na,1,2\n"b,c",3', "row 3: the file is cut off"),
         ('{"id": 1, "x": 2}\n', "no CSV. If it is a .jsonl file"),
         ("id,x\na,1\nb,2\nTotal,3\n", "row 4: 'Total' .* totals"),
-        ("id,x\n" + "a" * 5000 + ",1\n", "row 2: the id .* longer than 4096"),
+        ('id,x\n"a,1\n' + "b,2\n" * 2000 + 'c",3\n', "row 2: the id .* Is a quote left open"),
     ],
     ids=range(18),
 )
 def test_the_cause_is_named(read, data, words):
     with pytest.raises(DGLError, match=f"t.csv.* {words}"):
         read(data)
+
+
+@pytest.mark.parametrize("length", [4095, 4096, 5000, 200_000])
+@pytest.mark.parametrize("last", ["\n", ""])
+def test_ids_may_be_long(read, small_chunks, length, last):
+    ids = ["NA", "007", "M" * length + "é", "NA", "M" * length + "è"]
+    text = "id,x\n" + "\n\n".join(f"{name},{i}" for i, name in enumerate(ids)) + last
+    found, numbers = read(text)
+    assert found == ids
+    assert numbers["x"].tolist() == [0, 1, 2, 3, 4]
+
+
+def test_an_empty_id_among_long_ones_is_refused(read):
+    with pytest.raises(DGLError, match="row 3: the column 'id' is empty"):
+        read("id,x\n" + "M" * 5000 + ",1\n,2\n")
 
 
 def test_a_cell_that_reads_like_the_header_is_data(read):

@@ -13,6 +13,8 @@ from torch import Tensor
 
 from edgewise.data._csv_meta import Graphs, Meta
 from edgewise.data._tables import Dialect, Table, cells
+from edgewise.data._tables.formats import Sheet
+from edgewise.data._tables.text import Text
 from edgewise.data.csv_dataset_base import DefaultDataParser, Parser
 from edgewise.errors import DGLError, DGLWarning
 
@@ -142,7 +144,16 @@ def _open(
     needed = len(set(id_fields))
     found = Dialect(None, meta.decimal, meta.encoding, _SETTING, keeps_spaces=keeps_spaces)
     as_named = dataclasses.replace(found, separator=meta.separator, usual_decimal=".")
-    if (table := Table(path, as_named, id_fields, needed)).recognised:
+    try:
+        table = Table(path, as_named, id_fields, needed)
+    except DGLError:
+        # DGL reads CSV under any suffix, and many programs save it as .xls.
+        with contextlib.suppress(DGLError):
+            table = Table(Sheet(Text(str(path), as_named)), as_named, id_fields, needed)
+            if table.recognised:
+                return table, True
+        raise
+    if table.recognised:
         return table, True
     table = Table(path, found, id_fields, needed)
     return table, table.separator == meta.separator

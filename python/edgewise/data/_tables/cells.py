@@ -1,8 +1,10 @@
 """Numbers and vectors from columns of text, whose index holds their rows in the file."""
 
 import ast
+import io
 import re
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,16 +14,18 @@ from edgewise.errors import DGLError
 MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "?"})
 """What people write, in any case, in place of a number that they do not have."""
 
+_THOUSANDS = {".": ",", ",": "."}  # by the decimal mark
 _SPACES = " '\u00a0\u202f\u2019"  # and apostrophes: all of these group digits somewhere
-_GROUPING = {".": "," + _SPACES, ",": "." + _SPACES}
+# pandas skips a thousands separator wherever it stands, and would read 1,5 as 15.
 _NUMBER = {
     mark: re.compile(
-        rf"[-+\u2212]?(inf|(?=[{mark}]?\d)([1-9]\d{{0,2}}([{grouping}]\d{{3}})+|\d*)"
+        rf"[-+\u2212]?(inf|(?=[{mark}]?\d)([1-9]\d{{0,2}}([{thousands}{_SPACES}]\d{{3}})+|\d*)"
         rf"([{mark}]\d*)?(e[-+]?\d+)?)",
         re.ASCII | re.IGNORECASE,
     )
-    for mark, grouping in _GROUPING.items()
+    for mark, thousands in _THOUSANDS.items()
 }
+_PLAINLY = str.maketrans("\u2212", "-", _SPACES)
 
 
 def bad_cell(source: str, column: pd.Series, row: int, problem: str) -> DGLError:
@@ -84,9 +88,13 @@ def numbers(
     if len(possible) > 1 and decimal is None and (open_ := cells.str.contains("[.,]")).any():
         problem = f"may have a decimal mark or a thousands separator. {fix}"
         raise bad_cell(source, column, open_.idxmax(), problem)
-    spelling = str.maketrans({mark: ".", "\u2212": "-"} | dict.fromkeys(_GROUPING[mark]))
-    values = pd.to_numeric(cells.str.translate(spelling).astype(object), errors="coerce")
-    return values.reindex(column.index)
+    lines = io.StringIO("\n".join(["values", *cells]).translate(_PLAINLY))
+    options: dict[str, Any] = {"decimal": mark, "thousands": _THOUSANDS[mark]}
+    values = pd.read_csv(lines, sep=";", low_memory=False, **options)["values"]
+    if is_text(values):  # There are no cells, or whole numbers beyond 64 bits.
+        lines.seek(0)
+        values = pd.read_csv(lines, sep=";", dtype=np.float64, **options)["values"]
+    return values.set_axis(cells.index).rename(column.name).reindex(column.index)
 
 
 def dates(source: str, column: pd.Series) -> pd.Series:

@@ -45,6 +45,22 @@ class Numbering:
         return hashes
 
 
+class LongNumbering:
+    """`Numbering` for ids of any length, which come as Python's bytes."""
+
+    def __init__(self) -> None:
+        self._codes = {b"": 0}
+
+    def codes(self, cells: np.ndarray) -> np.ndarray:
+        """The code of each cell."""
+        known = self._codes
+        return np.array([known.setdefault(cell, len(known)) for cell in cells], np.int64)
+
+    def texts(self) -> list[str]:
+        """The id of each code."""
+        return [cell.decode() for cell in self._codes]
+
+
 def positions(known: pd.Index, wanted: pd.Index) -> np.ndarray:
     """Where each id is among the distinct `known`, or -1. Either may spell it another way."""
     found = known.get_indexer(wanted)

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from edgewise.data._tables import cells
-from edgewise.data._tables.numbering import Numbering
+from edgewise.data._tables.numbering import LongNumbering, Numbering
 from edgewise.data._tables.text import Text
 from edgewise.errors import DGLError
 
 _CHUNK_BYTES = 2**25
-_LONGEST_ID = 4096  # bytes
+_LONG_ID = 4096  # bytes. Beyond this, padding all ids to one width would take too much memory.
 
 
 @dataclass
@@ -56,7 +56,7 @@ class RowReader:
     text: set[str]
     na_is_missing: bool
     decimal: str | None  # without one, pandas' fractions cannot be trusted
-    width: int = 8  # more bytes than any id has
+    width: int = 8  # more bytes than any id has, unless there are long ones
     blank: Sequence[int] = ()  # rows to skip
     numbers: pd.Index | None = None  # of the other rows, once some are skipped
 
@@ -66,7 +66,7 @@ class RowReader:
 
     def read(self, longest_id: int) -> Rows:
         """`longest_id` is a first guess, in bytes."""
-        self.width = min(longest_id, _LONGEST_ID) // 8 * 8 + 8
+        self.width = min(longest_id, _LONG_ID) // 8 * 8 + 8
         rows = None
         while rows is None:
             try:
@@ -83,7 +83,7 @@ class RowReader:
 
     def _pass(self) -> Rows | None:
         """None if another pass is needed. The first of the ids is ""."""
-        numbering, width = Numbering(self.width), self.width
+        numbering = LongNumbering() if self._has_long_ids else Numbering(self.width)
         codes: dict[str, list[np.ndarray]] = {column: [] for column in self.ids}
         frames, blank = [], []
         for chunk in self._chunks():
@@ -91,16 +91,8 @@ class RowReader:
                 blank += chunk.index[~occupied].tolist()
                 chunk = chunk[occupied]
             for column in codes:
-                own = np.ascontiguousarray(chunk[column].to_numpy(), f"S{width}")
-                if (cut := own.view(np.uint8)[width - 1 :: width] != 0).any():
-                    if width > _LONGEST_ID:
-                        raise DGLError(
-                            f"{self.source}, row {chunk.index[cut.argmax()]}: the id in the column "
-                            f"{column!r} is longer than {_LONGEST_ID} bytes. Is a quote left open?"
-                        )
-                    self.width = min(4 * width, _LONGEST_ID + 8)
-                    return None
-                if (found := numbering.codes(own)) is None:
+                own = self._whole_ids(chunk[column])
+                if own is None or (found := numbering.codes(own)) is None:
                     return None
                 codes[column].append(found)
             frames.append(chunk[list(self.values)])
@@ -125,6 +117,25 @@ class RowReader:
             joined = {column: merged[each] for column, each in joined.items()}
         return Rows(self.source, pd.Index(stripped, dtype=object), joined, frame)
 
+    @property
+    def _has_long_ids(self) -> bool:
+        return self.width > _LONG_ID
+
+    def _whole_ids(self, column: pd.Series) -> np.ndarray | None:
+        """The ids as bytes. If `width` has cut one short, it grows, and the result is None."""
+        if self._has_long_ids:
+            if (runs_on := column.map(lambda cell: len(cell) > _LONG_ID and b"\n" in cell)).any():
+                raise DGLError(
+                    f"{self.source}, row {runs_on.idxmax()}: the id in the column {column.name!r} "
+                    "runs on over many lines. Is a quote left open?"
+                )
+            return column.to_numpy()
+        ids = np.ascontiguousarray(column.to_numpy(), f"S{self.width}")
+        if ids.view(np.uint8)[self.width - 1 :: self.width].any():
+            self.width *= 4
+            return None
+        return ids
+
     def _is_text(self, column: pd.Series) -> bool:
         """Whether a column must be read as text, though pandas has given it a type."""
         has_fractions = column.dtype.kind == "f" and column.notna().any()
@@ -136,6 +147,8 @@ class RowReader:
         spare = list(range(len(self.columns), self.widest + 1))
         names = [*self.columns, *spare]
         types = dict.fromkeys({*names} - {*self.values}, "S1") | dict.fromkeys(self.text, "object")
+        types |= dict.fromkeys(self.ids, f"S{self.width}")
+        converters = dict.fromkeys(self.ids, str.encode) if self._has_long_ids else {}
         first_row = self.header_row + 1
         last_row = self.header_row
         with self.file.open() as file:
@@ -147,7 +160,8 @@ class RowReader:
                 header=None,
                 names=names,
                 index_col=False,
-                dtype=types | dict.fromkeys(self.ids, f"S{self.width}"),
+                dtype={name: kind for name, kind in types.items() if name not in converters},
+                converters=converters,
                 keep_default_na=self.na_is_missing,
                 na_values=[""],
                 skipinitialspace=self.is_padded,
@@ -166,7 +180,8 @@ class RowReader:
                 yield chunk
         # After a line break within quotes, the last line is only a part of the last row.
         if body.last_line.strip() and body.last_line.count('"') % 2 == 0:
-            count = len(next(self._split([re.sub('"[^"]*"', "x", body.last_line)])))
+            short = re.sub(rf'"[^"]*"|[^ "{re.escape(self.separator)}]+', "x", body.last_line)
+            count = len(next(self._split([short])))  # The csv module refuses long cells.
             if count < self.narrowest:
                 raise DGLError(
                     f"{self.source}, row {last_row}: the file is cut off, after {count} of this "
