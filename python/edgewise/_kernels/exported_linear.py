@@ -1,4 +1,4 @@
-"""`linear` as a torch op, so that an exported program multiplies large inputs as eager mode does.
+"""`linear` as a torch op, so that a recorded program multiplies large inputs as eager mode does.
 
 Only a running program knows whether its input is large. Wherever derivatives are wanted, the op
 is replaced with what it stands for, so it needs no rules of its own.

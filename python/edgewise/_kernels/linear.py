@@ -9,10 +9,11 @@ from torch import Tensor
 from edgewise._kernels.backend import context, core, dense, runs_natively
 from edgewise._kernels.huge_pages import huge_empty, is_worth_huge_pages
 from edgewise._kernels.recorded import call_op
-from edgewise._kernels.sizes import is_certain
+from edgewise._kernels.sizes import COMPILER_ASKS, is_certain
 from edgewise._kernels.torch_private import (
     gradients_in_use,
     in_forward_mode,
+    is_dynamo_tracing,
     is_exporting,
     is_plain,
     runs_forward_alone,
@@ -34,7 +35,7 @@ def linear(x: Tensor, weight: Tensor, addend: Tensor | None = None) -> Tensor:
     """`x @ weight.T + addend`, where the addend is a bias or has the result's shape."""
     if _is_large_and_plain(x, weight, addend):
         return _Linear.apply(x, weight, addend)
-    if is_exporting() and _may_be_large(x, weight, addend):
+    if _is_recorded_to_serve() and _may_be_large(x, weight, addend):
         return call_op(torch.ops.edgewise.linear.default, x, weight, addend)
     return linear_in_torch(x, weight, addend)
 
@@ -59,20 +60,27 @@ def apply_linear(module: torch.nn.Module, x: Tensor, addend: Tensor | None = Non
     """`module(x) + addend`. A module that a user replaced or hooked is called as usual."""
     if type(module) is torch.nn.Linear and (addend is None or module.bias is None):
         operands = x, module.weight, module.bias if addend is None else addend
-        is_gain = _is_large_and_plain(*operands) or (is_exporting() and _may_be_large(*operands))
+        is_gain = _is_large_and_plain(*operands) or (
+            _is_recorded_to_serve() and _may_be_large(*operands)
+        )
         if is_gain and runs_forward_alone(module):
             return linear(*operands)
     return module(x) if addend is None else module(x) + addend
 
 
+def _is_recorded_to_serve() -> bool:
+    """Whether a program is being exported, or compiled for use without gradients."""
+    return is_exporting() or (is_dynamo_tracing() and COMPILER_ASKS and not torch.is_grad_enabled())
+
+
 def _may_be_large(x: Tensor, weight: Tensor, addend: Tensor | None) -> bool:
-    """Whether `_is_large_and_plain` may hold when the program that is being exported runs."""
+    """Whether `_is_large_and_plain` may hold when the program that is being recorded runs."""
     given = [x, weight] if addend is None else [x, weight, addend]
     return (
         x.ndim == weight.ndim == 2
         and x.dtype in (torch.float32, torch.float64)
         and {(t.device.type, t.dtype, t.layout) for t in given} == {("cpu", x.dtype, torch.strided)}
-        and not hasattr(weight, "__tensor_flatten__")  # as a quantised weight has
+        and not [t for t in given if hasattr(t, "__tensor_flatten__")]  # as quantised weights have
         and not is_certain(x.shape[0] < _LEAST_ROWS)
         and not torch.is_autocast_enabled("cpu")
     )

@@ -18,7 +18,7 @@ from edgewise._kernels.torch_private import (
 )
 
 # Whether torch's compiler can trace a question about a size that it may not know.
-_COMPILER_ASKS = torch.__version__ >= "2.8"
+COMPILER_ASKS = torch.__version__ >= "2.8"
 
 
 def is_certain(condition: Any) -> bool:
@@ -27,7 +27,7 @@ def is_certain(condition: Any) -> bool:
         return condition
     if isinstance(condition, Tensor):
         return False
-    if is_dynamo_tracing() and not _COMPILER_ASKS:
+    if is_dynamo_tracing() and not COMPILER_ASKS:
         return condition  # which holds the program to this answer
     from torch.fx.experimental.symbolic_shapes import statically_known_true
 
@@ -40,7 +40,7 @@ def differ(size: Any, other: Any) -> bool:
         return size != other
     if is_jit_tracing():
         quieten_jit_tracer()  # Nearly every call begins by comparing sizes.
-    if isinstance(size, Tensor) or isinstance(other, Tensor) or not _COMPILER_ASKS:
+    if isinstance(size, Tensor) or isinstance(other, Tensor) or not COMPILER_ASKS:
         return size != other
     from torch.fx.experimental.symbolic_shapes import guard_or_false
 
