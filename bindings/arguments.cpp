@@ -109,6 +109,15 @@ View view_of(nb::handle tensor) {
   return view;
 }
 
+std::optional<View> view_if_possible(nb::handle tensor) try {
+  return view_of(tensor);
+} catch (const Error&) {
+  return std::nullopt;
+} catch (const nb::python_error& error) {
+  if (!error.matches(PyExc_Exception)) throw;
+  return std::nullopt;
+}
+
 Buffer buffer_of(nb::handle tensor) { return bytes_of(Exported(tensor).contents); }
 
 Context context_of(nb::handle tuple) {

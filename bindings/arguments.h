@@ -19,6 +19,9 @@ namespace nb = nanobind;
 /// A view of a contiguous torch tensor. It never copies, so writes cannot be lost.
 View view_of(nb::handle tensor);
 
+/// `view_of`, or nothing for a tensor that it refuses.
+std::optional<View> view_if_possible(nb::handle tensor);
+
 /// The bytes of a contiguous torch tensor of any type.
 Buffer buffer_of(nb::handle tensor);
 

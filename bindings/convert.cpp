@@ -14,30 +14,27 @@ namespace {
 
 /// Copies the pieces end to end into `whole`. Returns false if one of them does not fit it, or is
 /// not a tensor that can be viewed; the caller then leaves the work, or the error, to torch.
-bool concatenate_rows(nb::handle context, const nb::list& pieces, nb::handle whole) try {
-  const View out = view_of(whole);
-  const std::int64_t row_bytes = out.width() * size_of(out.dtype);
+bool concatenate_rows(nb::handle context, const nb::list& pieces, nb::handle whole) {
+  const std::optional<View> out = view_if_possible(whole);
+  if (!out || out->device.is_cuda()) return false;
+  const std::int64_t row_bytes = out->width() * size_of(out->dtype);
   std::int64_t done = 0;
   std::vector<Buffer> buffers;
   buffers.reserve(pieces.size());
   for (const nb::handle tensor : pieces) {
-    const View piece = view_of(tensor);
-    const bool fits = piece.data != nullptr && piece.dtype == out.dtype &&
-                      piece.device == out.device && piece.ndim == out.ndim &&
-                      piece.rows() <= out.rows() - done &&
-                      std::equal(piece.shape.begin() + 1, piece.shape.end(), out.shape.begin() + 1);
-    if (!fits || out.device.is_cuda() || row_bytes == 0) return false;
-    buffers.push_back({piece.data, piece.rows() * row_bytes, piece.device});
-    done += piece.rows();
+    const std::optional<View> piece = view_if_possible(tensor);
+    if (!piece || piece->data == nullptr || row_bytes == 0) return false;
+    const bool fits =
+        piece->dtype == out->dtype && piece->device == out->device && piece->ndim == out->ndim &&
+        piece->rows() <= out->rows() - done &&
+        std::equal(piece->shape.begin() + 1, piece->shape.end(), out->shape.begin() + 1);
+    if (!fits) return false;
+    buffers.push_back({piece->data, piece->rows() * row_bytes, piece->device});
+    done += piece->rows();
   }
-  if (done != out.rows()) return false;
-  unlocked(join_pieces, context_of(context), buffers, Buffer{out.data, done * row_bytes, {}});
+  if (done != out->rows()) return false;
+  unlocked(join_pieces, context_of(context), buffers, Buffer{out->data, done * row_bytes, {}});
   return true;
-} catch (const Error&) {
-  return false;
-} catch (const nb::python_error& error) {
-  if (!error.matches(PyExc_Exception)) throw;
-  return false;
 }
 
 /// (least, greatest) of some ids on the CPU. Torch takes microseconds to say as much of a few.

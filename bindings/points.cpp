@@ -19,6 +19,16 @@ RadiusQuery query_of(handle tuple) {
           nb::cast<bool>(tuple[6]), nb::cast<std::int64_t>(tuple[7]), nb::cast<bool>(tuple[8])};
 }
 
+/// Whether these are contiguous floats on the CPU: points in space, and three lattice vectors.
+bool are_one_crystal(handle points, handle cell) {
+  const auto fits = [](const std::optional<View>& view) {
+    return view && !view->device.is_cuda() && view->ndim == 2 && view->width() == 3 &&
+           (view->dtype == DType::kFloat32 || view->dtype == DType::kFloat64);
+  };
+  const std::optional<View> vectors = view_if_possible(cell);
+  return fits(vectors) && vectors->rows() == 3 && fits(view_if_possible(points));
+}
+
 /// (sources, destinations, shifts, a column of lengths) on the CPU, or None if torch is too old.
 nb::object pairs_in_new_tensors(handle context, handle tuple) {
   if (!NewTensor::is_possible()) return nb::none();
@@ -52,6 +62,7 @@ void bind_points(nb::module_& module) {
   module.def("radius_pairs", [](handle context, handle query, handle make) {
     unlocked(radius_pairs, context_of(context), query_of(query), allocator_of(make));
   });
+  module.def("are_one_crystal", are_one_crystal);
   module.def("radius_pairs_on_cpu", pairs_in_new_tensors);
   module.def("close_pairs", [](handle context, handle points, double radius, handle make) {
     unlocked(close_pairs, context_of(context), view_of(points), radius, allocator_of(make));

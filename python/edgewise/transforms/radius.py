@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels import point_ops
-from edgewise._kernels.backend import has_kernels_for
+from edgewise._kernels.backend import converts_natively, core, has_kernels_for
 from edgewise._kernels.close_pairs import COMPUTE_MODES, pairs_within
 from edgewise._kernels.op import wants_derivative
 from edgewise._kernels.sizes import is_certain
@@ -27,7 +27,6 @@ from edgewise.structure.topology import Topology
 
 _CALLER = "radius_graph"
 _BINNED_DIMENSIONS = 3  # cell lists sort the points by so many coordinates
-_SEARCHED_TYPES = (torch.float32, torch.float64)
 
 
 @overload
@@ -126,7 +125,8 @@ def radius_graph(
         src, dst, shifts, lengths = point_ops.search_radius(
             x, None, cell, flags, float(r), 2.0, bool(self_loop), 0, bool(get_distances)
         )
-        g = _graph_of(x, src, dst, {"shift": shifts})
+        count = x.shape[0]
+        g = _graph_of(Relation("coo", src, dst, None, count, count), {"shift": shifts})
         return (g, lengths) if get_distances else g
 
     points = as_coordinates(x, (2, 3), "x", _CALLER, check_values=cell is None)
@@ -154,7 +154,8 @@ def radius_graph(
     else:
         (src, dst, shifts), takes_lengths = point_ops.radius_pairs(*query), False
 
-    g = _graph_of(x, src, dst, {} if cells is None else {"shift": shifts})
+    relation = Relation.from_edges(src, dst, x.shape[0], x.shape[0])
+    g = _graph_of(relation, {} if cells is None else {"shift": shifts})
     nodes = None if sizes is None else Membership(sizes, x.shape[0])
     if nodes is not None:
         set_batch(g, {0: nodes}, {0: _edge_members(nodes, src)})
@@ -175,23 +176,14 @@ def _is_one_crystal(cell: object, x: Tensor, pbc: object) -> TypeGuard[Tensor]:
         type(x) is Tensor
         and type(cell) is Tensor
         and is_plain(x, cell, pbc)
-        and x.is_cpu
-        and cell.is_cpu
-        and x.dtype in _SEARCHED_TYPES
-        and cell.dtype in _SEARCHED_TYPES
-        and x.dim() == 2
-        and x.shape[1] == 3
-        and cell.shape == (3, 3)
-        and x.is_contiguous()
-        and cell.is_contiguous()
         and not (x.requires_grad or cell.requires_grad or in_forward_mode())
-        and has_kernels_for(x)
+        and converts_natively(x)
+        and core.are_one_crystal(x, cell)
     )
 
 
-def _graph_of(x: Tensor, src: Tensor, dst: Tensor, edge_features: dict[str, Tensor]) -> DGLGraph:
-    count, device = x.shape[0], x.device
-    relation = Relation.from_edges(src, dst, count, count)
+def _graph_of(relation: Relation, edge_features: dict[str, Tensor]) -> DGLGraph:
+    count, device = relation.num_src, relation.device
     topology = Topology(HOMOGENEOUS, [count], [relation])
     edge_frame = Frame(relation.num_edges, device, edge_features)
     return from_topology(topology, [Frame(count, device)], [edge_frame])
