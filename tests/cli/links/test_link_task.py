@@ -128,6 +128,37 @@ def test_repeats_and_reverses_give_nothing_away(train, flags):
     assert all(parts) and sum(map(len, parts)) == len(set.union(*parts))
 
 
+def test_a_later_reverse_is_a_link_to_find_and_the_lists_score_as_reported(train, predict):
+    """Half of the random follows are followed back."""
+    random = np.random.default_rng(0)
+    follows = pd.DataFrame(random.integers(300, size=(1200, 2)), columns=["src", "dst"])
+    follows["when"] = random.random(1200)
+    back = follows[:600].rename(columns={"src": "dst", "dst": "src"}).eval("when = when + 0.3")
+    edges = pd.concat([follows, back], ignore_index=True)
+    metrics, rows = train(f"{LINK} --directed --time when --top 5", edges=edges)
+    top, _ = predict("--top 5", edges=edges[rows.split.isin(["train", "val"])])
+    test, listed = rows[rows.split == "test"].drop_duplicates(["src", "dst"]), pairs_of(top)
+    found = pd.Series([pair in listed for pair in zip(test.src, test.dst, strict=True)])
+    assert metrics["test_recall_at_5"] == pytest.approx(
+        found.groupby(test.src.values).mean().mean()
+    )
+    assert metrics["test_recall_at_5"] > 0.7
+
+
+@pytest.mark.parametrize("is_given", [False, True])
+def test_a_reverse_at_the_same_time_gives_nothing_away(command, is_given):
+    random = np.random.default_rng(0)
+    once = pd.DataFrame(random.integers(300, size=(500, 2)), columns=["src", "dst"])
+    once["when"] = range(500)
+    edges = pd.concat([once, once.rename(columns={"src": "dst", "dst": "src"})], ignore_index=True)
+    if is_given:
+        edges["part"] = random.choice(["train", "val", "test"], len(edges))
+    line = "train --task link --edges edges.csv --directed --time when --model paths --out run"
+    assert ("later than the first test edge" in command(line, edges=edges)) == is_given
+    parts = pd.read_csv("run/predictions.csv").split.groupby(edges.when).nunique()
+    assert parts.max() == 1
+
+
 def test_time_holds_out_the_latest_and_is_a_clue(train):
     """Each user watches a run of films in order, so the next one is plain only from the times."""
     random = np.random.default_rng(0)

@@ -46,16 +46,29 @@ def split_of(parts: Tensor) -> Split:
     return Split(*((parts == part).numpy() for part in (TRAIN, VAL, TEST)))
 
 
-def among_copies(links: Links, values: Tensor, reduce: str) -> Tensor:
-    """For each edge, the "amin" or "amax" of `values` over it, its repeats and its reverses."""
-    groups = links.groups(either_way=True)
+def among_copies(links: Links, values: Tensor, reduce: str, either_way: bool = True) -> Tensor:
+    """For each of `links`, one of the `values` of it, its repeats and if `either_way` its reverses.
+
+    `reduce` picks it: "amin" or "amax".
+    """
+    groups = links.groups(either_way)
     found = torch.zeros_like(values).scatter_reduce(0, groups, values, reduce, include_self=False)
     return found[groups]
 
 
-def last_part(links: Links, parts: Tensor) -> Tensor:
-    """For each edge, the last of train, val and test that it or a copy of it is in, or -1."""
-    return among_copies(links, parts.masked_fill(parts == NEITHER, -1), "amax")
+def _with_or_after(links: Links, parts: Tensor, part: int) -> Tensor:
+    """The mask of the edges between two nodes that have one in `part`, unless they are earlier.
+
+    With times, what happened between two nodes earlier is the past, and no leak.
+    """
+    time = torch.zeros(len(links)) if links.time is None else links.time
+    return time >= among_copies(links, time.masked_fill(parts != part, torch.inf), "amin")
+
+
+def _telling(links: Links, parts: Tensor) -> Tensor:
+    """The mask of the edges that would give away one of a later part."""
+    val, test = ((parts < part) & _with_or_after(links, parts, part) for part in (VAL, TEST))
+    return val | test
 
 
 def _given_or_drawn(
@@ -78,6 +91,10 @@ def _conclude(parts: Tensor, is_drawn: bool, left_out: Tensor, links: Links) -> 
         )
     if is_drawn:
         print(f"Split: {'at random' if links.time is None else 'by time'}: {split_of(parts)}")
+    elif links.time is not None and (parts == TEST).any():
+        is_future = (parts <= VAL) & (links.time > links.time[parts == TEST].min())
+        if count := int(is_future.sum()):
+            print(f"Note: by that split, {count:,} known edges are later than the first test edge.")
     if left_out.any():
         print(
             f"Left out, as repeats or reverses of an edge of another part: {int(left_out.sum()):,}"
@@ -95,14 +112,15 @@ def split_links(links: Links, edges: EdgeTable, settings: Settings) -> Tensor:
         print(f"Left out, as edges from a node to itself: {int((~rows).sum()):,}")
     firsts = rows & torch.zeros_like(rows).index_fill(0, links.distinct(), True)
     parts, is_drawn = _given_or_drawn(links, rows, firsts, edges, settings)
+    either_way = not links.is_dialogue
     if not is_drawn:
-        last = last_part(links, parts)
+        last = among_copies(links, parts.masked_fill(parts == NEITHER, -1), "amax", either_way)
         parts = parts.masked_fill((parts == TRAIN) & (last == VAL), VAL)
-        left_out = parts < last
+        left_out = (parts < last) | _telling(links, parts)
     elif links.time is None:
         parts, left_out = among_copies(links, parts, "amin"), torch.zeros_like(rows)
     else:  # A link is new only once.
-        left_out = rows & (parts > among_copies(links, parts, "amin"))
+        left_out = rows & (parts > among_copies(links, parts, "amin", either_way))
     parts = parts.masked_fill(left_out, NEITHER)
     _conclude(parts, is_drawn, left_out, links)
     return parts
@@ -118,13 +136,9 @@ def split_labelled(
         and whether the split was drawn, rather than given by the table.
     """
     parts, is_drawn = _given_or_drawn(links, labelled, labelled, edges, settings)
-    left_out, is_free = torch.zeros_like(labelled), parts == NEITHER
+    left_out, is_free = _telling(links, parts), parts == NEITHER
     for part in (VAL, TEST):
-        # With times, what happened between two nodes earlier is the past, and no leak.
-        time = torch.zeros(len(links)) if links.time is None else links.time
-        from_when = among_copies(links, time.masked_fill(parts != part, torch.inf), "amin")
-        left_out |= (parts < part) & (time >= from_when)
-        is_free &= time < from_when
+        is_free &= ~_with_or_after(links, parts, part)
     parts = parts.masked_fill(left_out, NEITHER)
     _conclude(parts, is_drawn, left_out, links)
     if links.time is not None:
