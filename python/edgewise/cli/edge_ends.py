@@ -50,6 +50,17 @@ def subject_of(column: str) -> str:
     return "user" if stem in _USERS else "item" if stem in _ITEMS else stem
 
 
+def are_two_kinds(src: str, dst: str) -> bool:
+    """Whether the names of the ends' columns, `src` and `dst`, say that each has ids of its own.
+
+    They do for a user and an item, and for two of Neo4j's id spaces, as in `:START_ID(Actor)`.
+    """
+    spaces = {
+        found[1] for end in (src, dst) if (found := re.search(r":(?:START|END)_ID(\(.+\))?$", end))
+    }
+    return len(spaces) == 2 or {subject_of(src), subject_of(dst)} == {"user", "item"}
+
+
 def column_of(table: Table, name: str) -> str:
     """A column by its place, counted from 1, or by its name."""
     if name == "0" and table.header[:3] == ["", "0", "1"]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from edgewise.cli.edge_ends import USUAL_NAMES, check_ends, column_of, find_ends, subject_of
+from edgewise.cli.edge_ends import USUAL_NAMES, are_two_kinds, check_ends, column_of, find_ends
 from edgewise.data._tables import Dialect, Table, cells, is_unnamed, positions
 from edgewise.data._tables.formats import Sheet
 from edgewise.data._tables.numbering import canonical_ids
@@ -58,8 +58,8 @@ class EdgeTable:
         return heterograph({("src", "to", "dst"): pairs}, counts)
 
     def merged_ends(self) -> str | None:
-        """A sentence that says so, if a user and an item with equal ids have become one node."""
-        if self.dst_ids is not self.ids or {*map(subject_of, self.ends)} != {"user", "item"}:
+        """A sentence that says so, if two kinds of thing with equal ids have become one node."""
+        if self.dst_ids is not self.ids or not are_two_kinds(*self.ends):
             return None
         if not (is_both := np.isin(self.src, self.dst)).any():
             return None

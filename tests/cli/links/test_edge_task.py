@@ -76,6 +76,68 @@ def test_node_features_tell_the_class(train, model):
     assert train(flags, edges=edges, nodes=nodes)[0]["test_accuracy"] > 0.95
 
 
+@pytest.mark.parametrize("table", ["edges", "nodes"])
+def test_a_number_and_a_category_tell_the_class_among_many_categories(train, table):
+    random = np.random.default_rng(0)
+    edges = pd.DataFrame({"src": range(1500), "dst": random.integers(1500, size=1500)})
+    facts = pd.DataFrame(random.integers(40, size=(1500, 3)), columns=[*"abc"]).map(
+        "kind {}".format
+    )
+    facts["age"] = random.normal(size=1500)
+    edges["y"] = facts.a.str.endswith(("0", "1", "2")) & (facts.age > 0)
+    flags = "--task edge --label y --directed --model trees"
+    if table == "edges":
+        metrics, _ = train(flags, edges=edges.join(facts))
+    else:
+        nodes = facts.reset_index(names="id")
+        metrics, _ = train(f"{flags} --nodes nodes.csv", edges=edges, nodes=nodes)
+    assert metrics["test_average_precision"] > 0.95
+
+
+def reviews(count):
+    """Texts of ten words out of 400, and the sum of their words' worth."""
+    random = np.random.default_rng(0)
+    words, worth = random.integers(400, size=(count, 10)), random.normal(size=400)
+    texts = [" ".join(map("w{}".format, row)) for row in words]
+    return random_pairs(count).assign(review=texts, y=worth[words].sum(1))
+
+
+def test_all_the_words_of_a_review_count(train, predict):
+    edges, later = reviews(2200)[:2000], reviews(2200)[2000:]
+    metrics, _ = train("--task edge --label y --regression --model trees", edges=edges)
+    assert metrics["test_r2"] > 0.85
+    found, _ = predict("--pairs pairs.csv", pairs=later.drop(columns="y"))
+    assert rmse(found.prediction, later.y) < 0.4 * later.y.std()
+
+
+def test_words_that_say_nothing_are_not_learnt_by_heart(train):
+    once = reviews(500).assign(amount=np.random.default_rng(1).normal(size=500))
+    once["y"] = once.amount + np.random.default_rng(2).normal(size=500)
+    flags, edges = "--task edge --label y --regression --model trees", pd.concat([once, once])
+    plain, _ = train(f"{flags} --ignore review", edges=edges)
+    assert train(flags)[0]["val_rmse"] < 1.1 * plain["val_rmse"]
+
+
+@pytest.mark.parametrize("flags", ["--bipartite", "--directed"])
+def test_a_pair_s_earlier_labels_tell_the_next(train, predict, flags):
+    random = np.random.default_rng(0)
+    pairs = random_pairs(400, 60).drop_duplicates(ignore_index=True)
+    pairs["usual"] = random.normal(size=len(pairs))
+    edges = pairs.sample(2400, replace=True, random_state=0).assign(when=range(2400))
+    edges["y"] = edges.pop("usual") + random.normal(0, 0.1, len(edges))
+    line = f"--task edge --label y --regression --time when --model trees {flags}"
+    assert train(line, edges=edges)[0]["test_rmse"] < 0.2
+    assert rmse(predict("--pairs pairs.csv", pairs=pairs)[0].prediction, pairs.usual) < 0.25
+
+
+def test_a_label_that_the_node_table_holds_too_is_pointed_out(command):
+    edges = random_pairs(300, 50).eval("fraud = dst % 3 == 0")
+    nodes = pd.DataFrame({"id": range(50)}).eval("blocked = id % 3 == 0").eval("age = id % 7")
+    line = "train --task edge --edges e.csv --nodes n.csv --label fraud --model trees"
+    printed = command(line, e=edges, n=nodes[::-1])
+    assert "'blocked' alone tells the label" in printed and "'age' alone" not in printed
+
+
 @pytest.mark.parametrize("flags", ["", "--directed", "--split part"])
 def test_repeats_and_reverses_give_nothing_away(train, flags):
     """The labels are random, so only a leak could tell them."""

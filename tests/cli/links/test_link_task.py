@@ -307,3 +307,9 @@ def test_a_user_and_a_film_with_equal_ids_never_become_one_node(command, flags, 
     printed = command(f"train --edges e.csv {flags}", status, e=e, n=n)
     assert "are different things, though both have the id '5'" in printed
     assert words in printed
+
+
+@pytest.mark.parametrize(("space", "counts"), [("Movie", "3 of"), ("Actor", "6 nodes")])
+def test_neo4j_s_id_spaces_keep_equal_ids_apart(command, space, counts):
+    e = {":START_ID(Actor)": [1, 2, 5] * 4, f":END_ID({space})": [5, 6, 7, 8] * 3}
+    assert f"Data: {counts}" in command("train --task link --edges e.csv --model paths", e=e)

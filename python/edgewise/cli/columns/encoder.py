@@ -111,10 +111,7 @@ class Columns:
             )
         if useless := _listed([*map(repr, fitter.useless)]):
             columns.notes.append(f"No feature, being all alike or never repeating: {useless}")
-        columns.notes += [
-            f"Note: {name!r} alone tells the label. If it is known only afterwards, --ignore it."
-            for name in suspects
-        ]
+        columns.notes += map(leaks.telling_note, suspects)
         return columns
 
     @property

@@ -35,6 +35,11 @@ def is_identifier(column: pd.Series) -> bool:
     return is_named_like_an_id(column) or counts_rows
 
 
+def telling_note(name: str) -> str:
+    """A line that points out the column `name`, which is used though it may be a leak."""
+    return f"Note: {name!r} alone tells the label. If it is known only afterwards, --ignore it."
+
+
 class LabelCheck:
     """Compares columns with the labels `y` of the training rows."""
 

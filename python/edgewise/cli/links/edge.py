@@ -13,6 +13,7 @@ from edgewise.cli.links.edge_models import EdgeModel, EdgeRows, Memory, fit_edge
 from edgewise.cli.links.features import Vectoriser
 from edgewise.cli.links.holding_out import TEST, TRAIN, VAL, split_labelled, split_of
 from edgewise.cli.links.node_features import NodeFeatures, check_column_flags
+from edgewise.cli.links.pairs import Links
 from edgewise.cli.links.reading import (
     Numbering,
     edge_file,
@@ -24,7 +25,7 @@ from edgewise.cli.links.reading import (
 from edgewise.cli.model_file import TRAINING_DATA, Stored
 from edgewise.cli.results import Run, embedding_table
 from edgewise.cli.settings import Request, Settings
-from edgewise.cli.targets import has_label, read_target
+from edgewise.cli.targets import Target, has_label, read_target
 from edgewise.errors import DGLError
 
 PREDICT_FLAGS = {"edges", "nodes", "id", "src", "dst", "add_nodes", "pairs", "device"}
@@ -57,17 +58,13 @@ def train(settings: Settings) -> Run:
     links = numbering.links(edges, spare=1)  # one node without edges, which stands for a new one
     labelled = torch.from_numpy(has_label(y))
     parts, in_graph, is_drawn = split_labelled(links, labelled, edges, settings)
-    links, split = replace(links, time=None), split_of(parts)
+    split = split_of(parts)
 
     target.fit(y[split.train])
-    nodes.fit(links[parts == TRAIN], settings, width=32)
-    values = edges.values[edges.others]
-    if own_text := settings.columns(edges.table, "categorical", "text"):
-        values = edges.table.read([], edges.others, own_text).values
-    columns = Columns.fit(edges.table, values, split.train, settings, y)
-    print(*columns.notes, sep="\n")
-    vectoriser = Vectoriser.fit(columns, edges.table, values[split.train], 64)
-    rows, features = EdgeRows(links, vectoriser(edges.table, values), y), nodes.of(links)
+    vectoriser, columns = _fit_own_columns(edges, links, split.train, target, y, settings)
+    nodes.fit(links[split.train], settings, width=32, intact=128)
+    nodes.point_out_copies(links[split.train], y[split.train])
+    rows, features = EdgeRows(links, columns, y), nodes.of(links)
     model, history = fit_edge_model(
         target, rows[parts == TRAIN], rows[parts == VAL], links[in_graph], features, kinds, settings
     )
@@ -147,6 +144,28 @@ def _kinds_of_model(settings: Settings) -> list[str]:
         unused = ("nodes", "categorical", "text", "keep", "minutes")
         settings.refuse(*unused, because=f"{kinds[0]} uses only the labels")
     return kinds
+
+
+def _fit_own_columns(
+    edges: EdgeTable,
+    links: Links,
+    train: np.ndarray,
+    target: Target,
+    y: np.ndarray,
+    settings: Settings,
+) -> tuple[Vectoriser, torch.Tensor]:
+    """How the other columns of `edges` become numbers, and each row's."""
+    table, values = edges.table, edges.values[edges.others]
+    if own_text := settings.columns(table, "categorical", "text"):
+        values = table.read([], edges.others, own_text).values
+    columns = Columns.fit(table, values, train, settings, y)
+    print(*columns.notes, sep="\n")
+    vectoriser = Vectoriser.fit(columns, table, values[train], width=64, intact=256)
+    groups = links[train].groups(either_way=True)
+    guesses = vectoriser.learn_words(table, values[train], target.scaled(y[train]), groups)
+    vectors = vectoriser(table, values)
+    vectors[train, vectoriser.width - guesses.shape[1] :] = guesses
+    return vectoriser, vectors
 
 
 def _own_columns(pairs: EdgeTable, vectoriser: Vectoriser, request: Request) -> torch.Tensor:

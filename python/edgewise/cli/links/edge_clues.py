@@ -109,6 +109,25 @@ class LabelClues:
         return torch.cat(clues, 1)
 
 
+class RepeatClues:
+    """What the `labels` of `links`, whose mean is 0, say about more edges with the same ends."""
+
+    def __init__(self, links: Links, labels: Tensor) -> None:
+        self.keys, groups = links.keys(either_way=False).unique(return_inverse=True)
+        # The last row stands for a pair without any edge.
+        self.sums = _sums(groups, F.pad(labels, (0, 1), value=1.0), len(self.keys) + 1)
+
+    def __call__(self, pairs: Links) -> Tensor:
+        """For each of `pairs`, the mean and number of its labels, and of its reverse's."""
+        clues = []
+        for way in [pairs] if pairs.bipartite else [pairs, pairs.reversed()]:
+            keys = way.keys(either_way=False)
+            places = torch.searchsorted(self.keys, keys)
+            sums = self.sums[places.masked_fill(~torch.isin(keys, self.keys), -1)]
+            clues += [sums[:, :-1] / sums[:, -1:].clamp(min=1), sums[:, -1:].log1p()]
+        return torch.cat(clues, 1)
+
+
 class ShapeClues:
     """What the edges in `links` say about a pair.
 

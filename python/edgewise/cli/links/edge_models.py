@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise.cli.choice import Budget, History, blend, blended, train_until_stale
-from edgewise.cli.links.edge_clues import Biases, LabelClues, ShapeClues, feature_clues
+from edgewise.cli.links.edge_clues import Biases, LabelClues, RepeatClues, ShapeClues, feature_clues
 from edgewise.cli.links.pairs import Links
 from edgewise.cli.model_file import Stored
 from edgewise.cli.settings import Settings
@@ -18,7 +18,7 @@ from edgewise.cli.targets.target import mean_label
 from edgewise.cli.trees import Trees, boosted_trees
 
 _FOLDS = 8
-_PLAIN_FIELDS = ("mean", "scale", "ridges", "weights")
+_PLAIN_FIELDS = ("mean", "scale", "repeats", "ridges", "weights")
 _MOST_CELLS = 2**25  # in a table of clues
 _MOST_ROWS = 300_000  # that the trees and the network learn from
 
@@ -64,6 +64,7 @@ class EdgeModel:
     target: Target
     mean: list[float]  # of the training labels
     scale: list[float]
+    repeats: bool = False  # whether a pair's own labels from other times are among the clues
     ridges: tuple[float, float] = (3.0, 10.0)
     weights: dict[str, float] = field(default_factory=dict)
     learners: Stored = field(default_factory=Stored)  # the trees and the network
@@ -113,7 +114,7 @@ class EdgeModel:
     @classmethod
     def load(cls, stored: Stored) -> "EdgeModel":
         """The model that was `stored`."""
-        plain = {name: stored.settings[name] for name in _PLAIN_FIELDS}
+        plain = {name: value for name, value in stored.settings.items() if name in _PLAIN_FIELDS}
         return cls(Target.load(stored.part("target")), learners=stored.part("learners"), **plain)
 
 
@@ -127,13 +128,17 @@ class Memory:
         graph: Links,
         features: tuple[Tensor, Tensor] | None,
     ) -> None:
-        self.labels = LabelClues(labelled.links, model.centred(labelled.y), model.ridges)
+        labels = model.centred(labelled.y)
+        self.labels = LabelClues(labelled.links, labels, model.ridges)
+        self.repeats = RepeatClues(labelled.links, labels) if model.repeats else None
         self.shape, self.features = ShapeClues(graph), features
 
     def clues(self, rows: EdgeRows, seen_as: Links | None = None) -> Tensor:
         """A row of numbers for each of `rows`, whose ends the graph may be told are `seen_as`."""
         pairs = rows.links if seen_as is None else seen_as
         clues = [self.labels(pairs), self.shape(pairs), rows.columns, rows.columns[:, :1].isnan()]
+        if self.repeats is not None:
+            clues.append(self.repeats(pairs))
         if self.features is not None:
             clues.append(feature_clues(self.features, rows.links))
         return torch.cat(clues, 1)
@@ -169,6 +174,7 @@ def fit_edge_model(
     budget, history = Budget(settings.minutes or 3), None
     scale = np.nanstd(train.y, 0) if target.kind == "numbers" else np.ones(target.width)
     model = EdgeModel(target, mean_label(train.y).tolist(), np.where(scale > 0, scale, 1).tolist())
+    model.repeats = bool(_occasions(train.links).max() > train.links.groups(either_way=True).max())
     val = val[torch.randperm(len(val))[:_MOST_ROWS]]
     _choose_ridges(model, train, val)
     memory = Memory(model, train, train.links.followed_by(unlabelled), features)
@@ -198,6 +204,15 @@ def fit_edge_model(
     return model, history
 
 
+def _occasions(links: Links) -> Tensor:
+    """A number for each edge, shared by its repeats and reverses unless their times differ."""
+    groups = links.groups(either_way=True)
+    if links.time is None:
+        return groups
+    times = links.time.unique(return_inverse=True)[1]
+    return (groups * len(links) + times).unique(return_inverse=True)[1]
+
+
 def _choose_ridges(model: EdgeModel, train: EdgeRows, val: EdgeRows) -> None:
     labels, wanted = model.centred(train.y), model.centred(val.y)
 
@@ -222,7 +237,7 @@ def _rehearse(
 ) -> tuple[Tensor, np.ndarray]:
     """The clues and labels of about `count` training rows. No row's clues saw its label."""
     links = train.links
-    folds = (torch.randperm(len(links)) % _FOLDS)[links.groups(either_way=True)]
+    folds = (torch.randperm(len(links)) % _FOLDS)[_occasions(links)]
     xs, ys = [], []
     for fold in folds.unique():
         shown, places = train[folds != fold], (folds == fold).nonzero()[:, 0]

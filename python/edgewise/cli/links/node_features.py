@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from edgewise.cli.columns import Columns
+from edgewise.cli.columns.leaks import LabelCheck, telling_note
 from edgewise.cli.edge_table import EdgeTable
 from edgewise.cli.links.features import Vectoriser
 from edgewise.cli.links.pairs import Links
@@ -19,6 +21,7 @@ from edgewise.errors import DGLError
 
 _NAMES = ("src", "dst")
 _MOST_FEATURES = 2**25  # of all nodes of a table together
+_ROWS_COMPARED = 50_000
 
 
 @dataclass
@@ -84,8 +87,11 @@ class NodeFeatures:
             f"or --nodes {edges.ends[1]}={path}."
         )
 
-    def fit(self, train: Links, settings: Settings, width: int) -> None:
-        """Learn from the nodes of the edges `train` how to make vectors of about this `width`."""
+    def fit(self, train: Links, settings: Settings, width: int, intact: int = 0) -> None:
+        """Learn from the nodes of the edges `train` how to make vectors, as `settings` say.
+
+        `width` and `intact` are as for `Vectoriser.fit`.
+        """
         degrees = (train if train.bipartite else train.both_ways()).degrees()
         for side, table in self.tables.items():
             rows = (degrees[side][self.numbering.find(side, table.ids)] > 0).numpy()
@@ -96,9 +102,23 @@ class NodeFeatures:
                 f"Nodes: {table.source}, with ids in {table.id_column!r}", *columns.notes, sep="\n"
             )
             if columns.features:
-                most = min(width, _MOST_FEATURES // len(table.ids))
-                self.vectorisers[side] = Vectoriser.fit(columns, table, table.values[rows], most)
+                most = (min(size, _MOST_FEATURES // len(table.ids)) for size in (width, intact))
+                self.vectorisers[side] = Vectoriser.fit(columns, table, table.values[rows], *most)
                 self._encode(side)
+
+    def point_out_copies(self, train: Links, y: np.ndarray) -> None:
+        """Print the columns that are the labels `y` of the edges `train`, kept with an end."""
+        step = len(y) // _ROWS_COMPARED + 1
+        train, check = train[::step], LabelCheck(y[::step])
+        for kind, ends in ((SOURCES, train.src), (DESTINATIONS, train.dst)):
+            if (side := self.numbering.side(kind)) not in self.vectorisers:
+                continue
+            table = self.tables[side]
+            rows = positions(table.ids, self.numbering.ids(side))[ends.numpy()]
+            for name in self.vectorisers[side].columns.names:
+                column = table.values[name].reset_index(drop=True).reindex(rows)
+                if check.is_copy(column.reset_index(drop=True)):
+                    print(f"{table.source}:", telling_note(name))
 
     def _encode(self, side: int) -> None:
         table, vectoriser = self.tables[side], self.vectorisers[side]

@@ -72,8 +72,8 @@ class Links:
     def both_ways(self) -> "Links":
         """These edges and then their reverses, whose relations come after the others."""
         if self.relation is None:
-            return self.followed_by(self._reversed())
-        reverses = replace(self._reversed(), relation=self.relation + self.num_relations)
+            return self.followed_by(self.reversed())
+        reverses = replace(self.reversed(), relation=self.relation + self.num_relations)
         return replace(self.followed_by(reverses), num_relations=2 * self.num_relations)
 
     def with_reverses(self) -> "Links":
@@ -83,7 +83,8 @@ class Links:
         """
         return self.both_ways() if self.directed and not self.is_dialogue else self
 
-    def _reversed(self) -> "Links":
+    def reversed(self) -> "Links":
+        """These edges with their ends swapped."""
         return replace(self, src=self.dst, dst=self.src)
 
     def asked(self) -> "Links":
