@@ -44,7 +44,6 @@ def read(tmp_path, monkeypatch, capsys):
         ("1,5 3,5 NA 1,5 3,5 ?", {"decimal": ","}, [[-1, 0], [1, 0], [0, 1]] * 2),
         ("false TRUE NA False True NA", {}, [[-1, 0], [1, 0], [0, 1]] * 2),
         ("[0,5] [2,3] [0,5] [2,3] [0,5] [2,3]", {}, [[-1, 1], [1, -1]] * 3),
-        ("2020-01-01 2021-03-04 " * 3, {}, [[-1], [1]] * 3),
         ("NA EU NA EU NA AS", {}, [[1, 0], [0, 1], [1, 0], [0, 1], [1, 0], [0, 0]]),
         ("01 1 01 1.0 01 1", {"categorical": ["X"]}, [[1, 0], [0, 1]] * 3),
         ("1 3 1 3 1 3", {"ignore": ["x"]}, [[]] * 6),
@@ -58,6 +57,27 @@ def test_columns_become_features(read, cells, options, expected):
     problem, _ = read(options=options, x=cells + cells[:2], split=["train"] * 6 + ["val", "test"])
     assert problem.graph.dense[:6].tolist() == expected
     assert problem.graph.words.nnz == 0
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-01-04 06:00", "2024-01-18"],
+        ["2024/01/04 06:00", "2024/01/18"],
+        ["1/4/2024 6:00", "1/18/2024"],
+        ["04.01.2024 06:00:00", "18.01.2024"],
+    ],
+)
+def test_a_date_gives_its_age_its_hour_and_its_weekday(read, cells):
+    """Both days are Thursdays, as the first of 1970 was."""
+    problem, _ = read(x=cells * 4, split=["train"] * 6 + ["val", "test"])
+    angle = 2 * np.pi / 28
+    expected = [[-1, 1, np.sin(angle), 0, np.cos(angle)], [1, 0, 0, 1, 1]]
+    np.testing.assert_allclose(problem.graph.dense, expected * 4, atol=1e-6)
+
+
+def test_dates_that_may_be_read_either_way_are_no_quantity(read):
+    assert "'x' (2 categories)" in read(x=["1/4/2024", "1/5/2024"] * 10, y=[0, 0, 1, 1] * 5)[1]
 
 
 def test_a_telephone_number_is_no_vector(read):

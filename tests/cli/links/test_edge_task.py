@@ -178,6 +178,32 @@ def test_time_holds_out_the_latest_and_is_no_feature(train, predict):
     assert "lacks" not in predict("--pairs pairs.csv", pairs=edges[["user", "film"]])[1]
 
 
+@pytest.mark.parametrize("flags", ["", "--time when"])
+def test_the_hour_and_the_weekday_tell_the_class(train, predict, flags):
+    edges = random_pairs(1200)
+    minutes = np.random.default_rng(0).integers(200_000, size=len(edges))
+    when = pd.Timestamp("2024-01-01") + pd.to_timedelta(minutes, "min")
+    edges["when"], edges["y"] = when, (when.hour < 6) | (when.day_of_week == 6)
+    metrics, _ = train(f"--task edge --label y --model trees {flags}", edges=edges)
+    assert metrics["test_auc"] > 0.97
+
+    times = ["2025-01-01 03:00", "2025-01-01 15:00", "2025-01-05 15:00", None]
+    found, _ = predict("--pairs pairs.csv", pairs={"src": 1, "dst": 2, "when": times})
+    assert list(found.prediction[:3]) == [True, False, True]
+    found, printed = predict("--pairs pairs.csv", pairs={"src": [1], "dst": [2]})
+    assert "lacks 'when'" in printed and len(found) == 1
+
+
+def test_pairs_without_their_columns_get_no_rash_guess(train, predict):
+    edges = random_pairs(1600)
+    edges["a"], edges["b"] = np.random.default_rng(1).normal(size=(2, len(edges)))
+    edges["y"], later = edges.a * edges.b > 0, slice(1000, None)
+    train("--task edge --label y", edges=edges[:1000])
+    found, _ = predict("--pairs pairs.csv", pairs=edges[["src", "dst"]][later])
+    loss = -np.log(np.where(edges.y[later], found.p_True, found.p_False)).mean()
+    assert loss < 1.03 * np.log(2)
+
+
 def test_the_model_holds_no_ids_and_guesses_without_them(train, predict):
     edges = ratings(600)
     edges["user"] = edges.user.map("secret{}".format)

@@ -173,7 +173,7 @@ class _Fitter:
         if (numbers >= 0).all() and (numbers > 0).mean() <= 0.5:
             self._features[name], self._mostly_zero[name] = None, numbers
         else:
-            self._features[name] = Quantity.fit(name, numbers, parsing.holds_dates(column))
+            self._features[name] = Quantity.fit(name, numbers, parsing.date_order(column))
 
     def finish(self) -> list[Feature]:
         blocks = self._mostly_zero
@@ -184,15 +184,15 @@ class _Fitter:
             counts = [Counts.fit(blocks)]
             self._features = {name: f for name, f in self._features.items() if name not in blocks}
         else:
-            self._features |= {name: Quantity.fit(name, b, False) for name, b in blocks.items()}
+            self._features |= {name: Quantity.fit(name, b, None) for name, b in blocks.items()}
         self.useless = [name for name, feature in self._features.items() if feature is None]
         return [*filter(None, self._features.values()), *counts]
 
 
 def _numbers(table: "Table", column: pd.Series) -> np.ndarray | None:
     """None if the column holds text."""
-    if parsing.holds_dates(column):
-        return parsing.read_dates(table, column, _ADVICE)
+    if order := parsing.date_order(column):
+        return parsing.read_dates(table, column, order, _ADVICE)
     if not parsing.holds_numbers(column):
         return None
     numbers = parsing.read_numbers(table, column, _ADVICE)
@@ -212,7 +212,7 @@ def _comparable(column: pd.Series, numbers: np.ndarray | None) -> pd.Series:
 
 def _is_identifier(column: pd.Series, plain: pd.Series, numbers: np.ndarray | None) -> bool:
     is_vector = numbers is not None and numbers.shape[1] > 1
-    return not is_vector and leaks.is_identifier(plain) and not parsing.holds_dates(column)
+    return not is_vector and leaks.is_identifier(plain) and not parsing.date_order(column)
 
 
 def _holds_codes(plain: pd.Series) -> bool:

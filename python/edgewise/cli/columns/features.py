@@ -6,7 +6,7 @@ Words and categories are kept as hashes, so that a model quotes no cell of its t
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +15,7 @@ import scipy.sparse
 import scipy.special
 from sklearn.preprocessing import normalize
 
-from edgewise.cli.columns.parsing import read_dates, read_numbers
+from edgewise.cli.columns.parsing import day_and_week, read_dates, read_numbers
 from edgewise.data._tables import cells
 
 if TYPE_CHECKING:
@@ -40,10 +40,15 @@ class Quantity:
     is_date: bool = False
     # A skewed number also gives its rank. These are values, and the normal scores that they get.
     knots: list[list[float]] = field(default_factory=list)
+    date_order: str = "ymd"
+    has_cycles: bool = False  # A date also gives its time of day, and its place in the week.
 
     @classmethod
-    def fit(cls, name: str, numbers: np.ndarray, is_date: bool) -> "Quantity | None":
-        """From the training rows' `numbers`. None if those are all alike."""
+    def fit(cls, name: str, numbers: np.ndarray, date_order: str | None) -> "Quantity | None":
+        """From the training rows' `numbers` in the column `name`. None if those are all alike.
+
+        With a `date_order`, they are days.
+        """
         missing = np.isnan(numbers)
         count = (~missing).sum(0).clip(1)
         mean = np.nansum(numbers, 0) / count
@@ -51,7 +56,9 @@ class Quantity:
         scale = np.where(varies, np.sqrt(np.nansum((numbers - mean) ** 2, 0) / count), 1)
         if not varies.any() and (missing.all() or not missing.any()):
             return None
-        feature = cls(name, mean.tolist(), scale.tolist(), bool(missing.any()), is_date)
+        feature = cls(name, mean.tolist(), scale.tolist(), bool(missing.any()))
+        if date_order:
+            feature = replace(feature, is_date=True, date_order=date_order, has_cycles=True)
         if len(mean) == 1 and abs(np.nanmean(((numbers - mean) / scale) ** 3)) > _SKEWED:
             scores = pd.Series(scipy.special.ndtri(_QUANTILES))
             scores = scores.groupby(np.nanquantile(numbers, _QUANTILES)).mean()
@@ -60,11 +67,16 @@ class Quantity:
 
     def encode(self, table: "Table", column: pd.Series) -> np.ndarray:
         """A row of features for each cell of a `column` of `table`."""
-        numbers = (read_dates if self.is_date else read_numbers)(table, column)
+        if self.is_date:
+            numbers = read_dates(table, column, self.date_order)
+        else:
+            numbers = read_numbers(table, column)
         check_length(table, column, numbers, len(self.mean))
         parts = [((numbers - self.mean) / self.scale).clip(-_FURTHEST, _FURTHEST)]
         if self.knots:
             parts.append(np.interp(numbers, self.knots[0], self.knots[1]))
+        if self.has_cycles:
+            parts.append(day_and_week(numbers))
         if self.marks_missing:
             parts.append(np.isnan(numbers).any(1, keepdims=True))
         return np.nan_to_num(np.hstack(parts)).astype(np.float32)

@@ -26,6 +26,7 @@ from edgewise.cli.model_file import TRAINING_DATA, Stored
 from edgewise.cli.results import Run, embedding_table
 from edgewise.cli.settings import Request, Settings
 from edgewise.cli.targets import Target, has_label, read_target
+from edgewise.data._tables import cells
 from edgewise.errors import DGLError
 
 PREDICT_FLAGS = {"edges", "nodes", "id", "src", "dst", "add_nodes", "pairs", "device"}
@@ -65,8 +66,17 @@ def train(settings: Settings) -> Run:
     nodes.fit(links[split.train], settings, width=32, intact=128)
     nodes.point_out_copies(links[split.train], y[split.train])
     rows, features = EdgeRows(links, columns, y), nodes.of(links)
+    time = numbering.layout.time
+    clock = time is not None and edges.table.numbers(edges.values[time]) is None
     model, history = fit_edge_model(
-        target, rows[parts == TRAIN], rows[parts == VAL], links[in_graph], features, kinds, settings
+        target,
+        rows[parts == TRAIN],
+        rows[parts == VAL],
+        links[in_graph],
+        features,
+        clock,
+        kinds,
+        settings,
     )
     print("Model:", ", ".join(f"{weight:.0%} {kind}" for kind, weight in model.weights.items()))
 
@@ -86,7 +96,7 @@ def train(settings: Settings) -> Run:
 
     stored, data = Stored(), numbering.stored()
     stored.put("model", model.stored())
-    stored.put("layout", replace(numbering.layout, time=None).stored())
+    stored.put("layout", numbering.layout.stored())
     stored.put("edge_columns", vectoriser.stored())
     nodes.store(stored, data)
     # A test that we drew is over, and its labels are too useful to lose. Rows that the table
@@ -106,13 +116,15 @@ def predict(stored: Stored, data: Stored | None, request: Request) -> pd.DataFra
     """Apply a run's `stored` model and its `data` to the tables that `request` names."""
     model, numbering = EdgeModel.load(stored.part("model")), Numbering.load(stored, data)
     vectoriser = Vectoriser.load(stored.part("edge_columns"))
-    edges = numbering.layout.read(edge_file(request), request)
+    edges = numbering.layout.read(edge_file(request), request, time=False)
     numbering.add_edges(edges)
     nodes = NodeFeatures.load(stored, data, request, edges, numbering)
     links = numbering.links(edges, spare=1)  # one node without edges, which all unseen ids share
 
-    table = numbering.layout.read(request.pairs or edge_file(request), request)
+    table = numbering.layout.read(request.pairs or edge_file(request), request, time=False)
     pairs = numbering.links(table, spare=1)
+    if model.clock and model.learners.settings:
+        pairs = replace(pairs, time=_own_times(table, str(numbering.layout.time), request))
 
     known = EdgeRows(links[:0], torch.zeros(0, 0), np.zeros((0, model.target.width)))
     if data is None:
@@ -166,6 +178,16 @@ def _fit_own_columns(
     vectors = vectoriser(table, values)
     vectors[train, vectoriser.width - guesses.shape[1] :] = guesses
     return vectoriser, vectors
+
+
+def _own_times(pairs: EdgeTable, name: str, request: Request) -> torch.Tensor:
+    """The dates in the column `name` of `pairs`, as seconds, or NaN where there are none."""
+    table = pairs.table
+    if (column := table.find(name)) is None:
+        say(f"{table.source} lacks {name!r}, so the hour and the weekday cannot help", request)
+        return torch.full((len(pairs.src),), torch.nan)
+    dates = table.read([], [column], [column]).values[column]
+    return torch.tensor(cells.dates(table.source, dates).to_numpy(np.float64))
 
 
 def _own_columns(pairs: EdgeTable, vectoriser: Vectoriser, request: Request) -> torch.Tensor:

@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from edgewise.cli.columns.parsing import day_and_week
 from edgewise.cli.links.pairs import Links
 
 _RANK = 12
 _MOST_CHANNELS = 3
 _SWEEPS = 8
 _SUMS_AT_ONCE = 2**23  # neighbours
+_DAY = 24 * 60 * 60  # seconds
 
 
 class Biases:
@@ -156,6 +158,13 @@ class ShapeClues:
             overlap = common / degrees.amin(1, keepdim=True).clamp(min=1)
             clues += [common.log1p(), overlap, _through_neighbours(self.matrix, self.shares, pairs)]
         return torch.cat(clues, 1)
+
+
+def clock_clues(pairs: Links) -> Tensor:
+    """For each of `pairs`, whose times are seconds since 1970, the time of day and of the week."""
+    assert pairs.time is not None
+    cycles = torch.from_numpy(day_and_week(pairs.time.numpy()[:, None] / _DAY)).float()
+    return torch.cat([cycles, pairs.time.isnan()[:, None]], 1)
 
 
 def feature_clues(features: tuple[Tensor, Tensor], pairs: Links) -> Tensor:

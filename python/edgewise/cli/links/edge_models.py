@@ -8,7 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from edgewise.cli.choice import Budget, History, blend, blended, train_until_stale
-from edgewise.cli.links.edge_clues import Biases, LabelClues, RepeatClues, ShapeClues, feature_clues
+from edgewise.cli.links.edge_clues import (
+    Biases,
+    LabelClues,
+    RepeatClues,
+    ShapeClues,
+    clock_clues,
+    feature_clues,
+)
 from edgewise.cli.links.pairs import Links
 from edgewise.cli.model_file import Stored
 from edgewise.cli.settings import Settings
@@ -18,7 +25,7 @@ from edgewise.cli.targets.target import mean_label
 from edgewise.cli.trees import Trees, boosted_trees
 
 _FOLDS = 8
-_PLAIN_FIELDS = ("mean", "scale", "repeats", "ridges", "weights")
+_PLAIN_FIELDS = ("mean", "scale", "clock", "repeats", "ridges", "weights", "bare_weights")
 _MOST_CELLS = 2**25  # in a table of clues
 _MOST_ROWS = 300_000  # that the trees and the network learn from
 
@@ -64,9 +71,11 @@ class EdgeModel:
     target: Target
     mean: list[float]  # of the training labels
     scale: list[float]
+    clock: bool = False  # whether the time of day and of the week are among the clues
     repeats: bool = False  # whether a pair's own labels from other times are among the clues
     ridges: tuple[float, float] = (3.0, 10.0)
     weights: dict[str, float] = field(default_factory=dict)
+    bare_weights: dict[str, float] = field(default_factory=dict)  # for rows without their columns
     learners: Stored = field(default_factory=Stored)  # the trees and the network
 
     def centred(self, y: np.ndarray) -> Tensor:
@@ -100,9 +109,11 @@ class EdgeModel:
         """The predictions for `rows`, made a part at a time."""
         if not len(rows):
             return np.zeros((0, self.target.width))
+        is_bare = self.bare_weights and rows.columns.isnan().all()
+        weights = self.bare_weights if is_bare else self.weights
         parts = torch.arange(len(rows)).split(memory.most_rows(rows))
-        found = (self.each(memory, rows[part], [*self.weights]) for part in parts)
-        return np.concatenate([blended(each, self.weights) for each in found])
+        found = (self.each(memory, rows[part], [*weights]) for part in parts)
+        return np.concatenate([blended(each, weights) for each in found])
 
     def stored(self) -> Stored:
         """What `load` makes this model from."""
@@ -131,12 +142,14 @@ class Memory:
         labels = model.centred(labelled.y)
         self.labels = LabelClues(labelled.links, labels, model.ridges)
         self.repeats = RepeatClues(labelled.links, labels) if model.repeats else None
-        self.shape, self.features = ShapeClues(graph), features
+        self.shape, self.features, self.clock = ShapeClues(graph), features, model.clock
 
     def clues(self, rows: EdgeRows, seen_as: Links | None = None) -> Tensor:
         """A row of numbers for each of `rows`, whose ends the graph may be told are `seen_as`."""
         pairs = rows.links if seen_as is None else seen_as
         clues = [self.labels(pairs), self.shape(pairs), rows.columns, rows.columns[:, :1].isnan()]
+        if self.clock:
+            clues.append(clock_clues(rows.links))
         if self.repeats is not None:
             clues.append(self.repeats(pairs))
         if self.features is not None:
@@ -154,6 +167,7 @@ def fit_edge_model(
     val: EdgeRows,
     unlabelled: Links,
     features: tuple[Tensor, Tensor] | None,
+    clock: bool,
     kinds: list[str],
     settings: Settings,
 ) -> tuple[EdgeModel, History | None]:
@@ -165,6 +179,7 @@ def fit_edge_model(
         val: The rows to choose by.
         unlabelled: Further edges of the training graph.
         features: Of the sources and of the destinations, if there are any.
+        clock: Whether the rows' times are seconds since 1970.
         kinds: The models to try.
         settings: For the network's size and training, the seed and the time.
 
@@ -174,6 +189,7 @@ def fit_edge_model(
     budget, history = Budget(settings.minutes or 3), None
     scale = np.nanstd(train.y, 0) if target.kind == "numbers" else np.ones(target.width)
     model = EdgeModel(target, mean_label(train.y).tolist(), np.where(scale > 0, scale, 1).tolist())
+    model.clock = clock
     model.repeats = bool(_occasions(train.links).max() > train.links.groups(either_way=True).max())
     val = val[torch.randperm(len(val))[:_MOST_ROWS]]
     _choose_ridges(model, train, val)
@@ -198,8 +214,12 @@ def fit_edge_model(
     for kind, predictions in tried.items():
         print(f"Tried {kind}: validation {target.summary(predictions, val.y)}")
     model.weights = blend(tried, lambda predictions: target.error(predictions, val.y))
+    if val.columns.numel():
+        # The models stopped when they were best with the columns, and may be too sure without.
+        bare = model.each(memory, replace(val, columns=val.columns * torch.nan), kinds)
+        model.bare_weights = blend(bare, lambda predictions: target.error(predictions, val.y))
     trained, model.learners = model.learners, Stored()
-    for kind in trained.settings.keys() & model.weights.keys():
+    for kind in trained.settings.keys() & {*model.weights, *model.bare_weights}:
         model.learners.put(kind, trained.part(kind))
     return model, history
 
@@ -243,13 +263,17 @@ def _rehearse(
         shown, places = train[folds != fold], (folds == fold).nonzero()[:, 0]
         rows = train[places[torch.randperm(len(places))[:count]]]
         memory = Memory(model, shown, shown.links.followed_by(unlabelled), features)
-        # Pairs may come with ids that are new, or without their columns, so some are shown thus.
+        # Pairs may come with ids that are new, or without their columns or times, so some
+        # are shown thus.
         again = rows[torch.arange(len(rows) // 5)]
         chance = torch.rand(len(again))
         src = again.links.src.masked_fill(chance < 0.6, links.num_src - 1)
         dst = again.links.dst.masked_fill(chance > 0.45, links.num_dst - 1)
         for each, seen_as in ((rows, rows.links), (again, replace(again.links, src=src, dst=dst))):
-            each.columns[torch.rand(len(each)) < 0.1] = torch.nan
+            lot = torch.rand(len(each))
+            each.columns[lot < 0.1] = torch.nan
+            if each.links.time is not None:
+                each.links.time[(lot > 0.05) & (lot < 0.15)] = torch.nan
             xs.append(memory.clues(each, seen_as))
             ys.append(each.y)
         count -= len(rows)
