@@ -16,12 +16,13 @@ __attribute__((always_inline)) static inline void prefetch_line(const void* addr
   __builtin_prefetch(address, 0, kCache == Cache::kFirst ? 3 : 2);
 }
 
+template <Cache kCache = Cache::kSecond>
 __attribute__((always_inline)) static inline void prefetch(const void* array, int64_t index,
                                                            int element_bytes) {
   // A prefetch cannot fault, but pointer arithmetic on an unchecked index would be undefined.
   const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(array) +
                                  (static_cast<std::uintptr_t>(index) * element_bytes);
-  prefetch_line(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
+  prefetch_line<kCache>(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
 __attribute__((always_inline)) static inline void prefetch(Ids ids, int64_t index) {

@@ -8,9 +8,12 @@
 namespace edgewise::cpu {
 namespace {
 
-constexpr int64_t kLookahead = 64;
+constexpr int64_t kLookahead = 32;
 // Up to this many possible ids for each one given, a slot for all is cheaper than hashing.
 constexpr int64_t kDenseRatio = 12;
+// And up to this many, while the table fits the cache and the memory that the allocator keeps.
+constexpr int64_t kSmallDenseRatio = 48;
+constexpr int64_t kMostSmallBound = 1 << 22;
 
 // Both tables give the place where an id's label plus 1 is kept. It starts as 0.
 
@@ -20,7 +23,7 @@ class DenseTable {
 
   std::uint32_t& claim(int64_t id) { return labels_[id]; }
   [[nodiscard]] std::uint32_t find(int64_t id) const { return labels_[id]; }
-  void fetch(int64_t id) const { prefetch({labels_.data(), false}, id); }
+  void fetch(int64_t id) const { prefetch<Cache::kFirst>(labels_.data(), id, 4); }
 
  private:
   std::vector<std::uint32_t> labels_;
@@ -40,7 +43,7 @@ class HashTable {
     return slot.label;
   }
   [[nodiscard]] Word find(int64_t id) const { return slots_[place(id)].label; }
-  void fetch(int64_t id) const { prefetch_line(&slots_[home(id)]); }
+  void fetch(int64_t id) const { prefetch_line<Cache::kFirst>(&slots_[home(id)]); }
 
  private:
   struct Slot {
@@ -71,25 +74,26 @@ class HashTable {
   fail("relabel", "the id ", id, " is out of range: ids must be less than ", bound, '.');
 }
 
-template <class Table>
+template <class Id, class Table>
 [[gnu::always_inline]] inline int64_t checked_id(const Table& table, Ids ids, int64_t index,
                                                  int64_t end, int64_t bound) {
-  if (index + kLookahead < end) table.fetch(id_at(ids, index + kLookahead));
-  const int64_t id = id_at(ids, index);
+  const auto* typed = static_cast<const Id*>(ids.data);
+  if (index + kLookahead < end) table.fetch(typed[index + kLookahead]);
+  const int64_t id = typed[index];
   if (!in_range(id, bound)) refuse(id, bound);
   return id;
 }
 
 /// Whether every id has a label.
-template <class Table>
+template <class Id, class Table>
 bool look_up(const Context& context, const IdsToLabel list, int64_t bound, const Table& table) {
   int missing = 0;
   for_ranges(context, list.count, 1, [&](Range range) {
     bool all = true;
     for (int64_t index = range.begin; index < range.end; ++index) {
-      const auto label = table.find(checked_id(table, list.ids, index, range.end, bound));
+      const auto label = table.find(checked_id<Id>(table, list.ids, index, range.end, bound));
       all &= label != 0;
-      set_id(list.labels, index, static_cast<int64_t>(label) - 1);
+      static_cast<Id*>(list.labels.data)[index] = static_cast<Id>(static_cast<int64_t>(label) - 1);
     }
     if (!all) raise({&missing});
   });
@@ -97,53 +101,61 @@ bool look_up(const Context& context, const IdsToLabel list, int64_t bound, const
 }
 
 // The problem and its lists are copies so that the compiler knows that no store changes them.
-template <class Table>
+template <class Id, class Table>
 Relabelled relabel_with(const Context& context,
                         const RelabelProblem problem,  // NOLINT(performance-*)
                         Table table) {
+  auto* const unique = static_cast<Id*>(problem.unique.data);
+  const int64_t bound = problem.bound;
   for (int64_t index = 0; index < problem.num_known; ++index) {
-    const int64_t id = checked_id(table, problem.known, index, problem.num_known, problem.bound);
+    const int64_t id = checked_id<Id>(table, problem.known, index, problem.num_known, bound);
     auto& label = table.claim(id);
     label = label == 0 ? index + 1 : label;
-    if (problem.extends) set_id(problem.unique, index, id);
+    if (problem.extends) unique[index] = static_cast<Id>(id);
   }
   int64_t count = problem.num_known;
   if (!problem.extends) {
     std::optional<int64_t> incomplete;
     for (int64_t list = std::ssize(problem.lists) - 1; list >= 0; --list) {
-      if (!look_up(context, problem.lists[list], problem.bound, table)) incomplete = list;
+      if (!look_up<Id>(context, problem.lists[list], bound, table)) incomplete = list;
     }
     return {count, incomplete};
   }
   // Whether an id is new cannot be predicted, so this does not branch on it.
-  const int64_t room = problem.num_known + std::min(count_ids(problem), problem.bound);
+  const int64_t room = problem.num_known + std::min(count_ids(problem), bound);
   for (const IdsToLabel list : problem.lists) {  // NOLINT(performance-*)
     for (int64_t index = 0; index < list.count; ++index) {
-      const int64_t id = checked_id(table, list.ids, index, list.count, problem.bound);
+      const int64_t id = checked_id<Id>(table, list.ids, index, list.count, bound);
       auto& slot = table.claim(id);
       const auto is_new = static_cast<int64_t>(slot == 0);
-      if (count < room) set_id(problem.unique, count, id);
+      if (count < room) unique[count] = static_cast<Id>(id);
       count += is_new;
       const int64_t label = static_cast<int64_t>(slot) + (count * is_new);
       slot = label;
-      set_id(list.labels, index, label - 1);
+      static_cast<Id*>(list.labels.data)[index] = static_cast<Id>(label - 1);
     }
   }
   return {count, std::nullopt};
 }
 
-}  // namespace
-
-Relabelled relabel(const Context& context, const RelabelProblem& problem) {
+template <class Id>
+Relabelled relabel_as(const Context& context, const RelabelProblem& problem) {
   const int64_t given = problem.num_known + count_ids(problem);
   const int64_t capacity = problem.extends ? given : problem.num_known;
   if (std::max(given, problem.bound) >= int64_t{UINT32_MAX}) {
-    return relabel_with(context, problem, HashTable<std::uint64_t>(capacity));
+    return relabel_with<Id>(context, problem, HashTable<std::uint64_t>(capacity));
   }
-  if (problem.bound <= kDenseRatio * given) {
-    return relabel_with(context, problem, DenseTable(problem.bound));
+  const int64_t ratio = problem.bound <= kMostSmallBound ? kSmallDenseRatio : kDenseRatio;
+  if (problem.bound <= ratio * given) {
+    return relabel_with<Id>(context, problem, DenseTable(problem.bound));
   }
-  return relabel_with(context, problem, HashTable<std::uint32_t>(capacity));
+  return relabel_with<Id>(context, problem, HashTable<std::uint32_t>(capacity));
+}
+
+}  // namespace
+
+Relabelled relabel(const Context& context, const RelabelProblem& problem) {
+  return (problem.known.wide ? relabel_as<int64_t> : relabel_as<std::int32_t>)(context, problem);
 }
 
 }  // namespace edgewise::cpu

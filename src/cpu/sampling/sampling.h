@@ -21,6 +21,7 @@ struct IdsToLabel {
   IdsOut labels;
 };
 
+/// All of its arrays have one id type.
 struct RelabelProblem {
   int64_t bound;
   Ids known;

@@ -11,6 +11,7 @@ namespace {
 
 constexpr int64_t kMostFanout = 64;
 constexpr int64_t kLookahead = 64;
+constexpr int64_t kIdsAhead = 8;
 // Far ends are fetched for so many picks, and read once as many more have been made. A fetch waits
 // for its page's address, and those waits overlap only in a loop that does nothing else.
 constexpr int64_t kTile = 256;
@@ -46,6 +47,22 @@ class PlainRows {
     return pairs.end - pairs.begin;
   }
 
+  /// Picks from a row with excluded edges are checked by their ids. This fetches those.
+  void fetch_edge_ids(int64_t seed) const {
+    const Rows& rows = picker_.graph.rows;
+    if (excluded(seed) == 0 || !in_range(seeds_[seed], rows.count)) return;
+    const auto* offsets = static_cast<const Id*>(rows.offsets.data) + seeds_[seed];
+    if (offsets[0] < 0 || offsets[1] <= offsets[0]) return;
+    const int64_t degree = offsets[1] - offsets[0];
+    constexpr int64_t kPerLine = 64 / sizeof(Id);
+    const bool is_short = degree < kPerLine * (picker_.fanout - 1);
+    Random random(picker_.key, seed);  // whose first draws are nearly always the picks
+    for (int64_t i = 0; i < std::min(picker_.fanout, (degree / kPerLine) + 2); ++i) {
+      const int64_t place = is_short ? std::min(i * kPerLine, degree - 1) : random.below(degree);
+      prefetch(picker_.graph.edge_ids.data, offsets[0] + place, sizeof(Id));
+    }
+  }
+
  private:
   Picker picker_;  // a copy, so that the compiler knows that no store changes it
   const Id* seeds_;
@@ -77,6 +94,9 @@ void pick_as(const PickProblem& problem, Range seeds) {
   int64_t* const positions = problem.positions;
   auto* const nodes = static_cast<Id*>(problem.nodes.data);
 
+  const bool checks_ids =
+      problem.picker.num_excluded > 0 && problem.picker.graph.edge_ids.data != nullptr;
+
   const int64_t end = slots[seeds.end];
   int64_t fetched = slots[seeds.begin];
   int64_t read = fetched;
@@ -86,6 +106,7 @@ void pick_as(const PickProblem& problem, Range seeds) {
     }
   };
   for (int64_t seed = seeds.begin; seed < seeds.end; ++seed) {
+    if (checks_ids && seed + kIdsAhead < seeds.end) rows.fetch_edge_ids(seed + kIdsAhead);
     const int64_t slot = slots[seed];
     const int64_t count = slots[seed + 1] - slot;
     Range edges{};
