@@ -76,6 +76,10 @@ def test_a_date_gives_its_age_its_hour_and_its_weekday(read, cells):
     np.testing.assert_allclose(problem.graph.dense, expected * 4, atol=1e-6)
 
 
+def test_a_date_that_is_mostly_the_first_of_1970_is_a_date(read):
+    assert "'x' (date)" in read(x=["1970-01-01", "1970-01-01", "2024-03-05"] * 10)[1]
+
+
 def test_dates_that_may_be_read_either_way_are_no_quantity(read):
     assert "'x' (2 categories)" in read(x=["1/4/2024", "1/5/2024"] * 10, y=[0, 0, 1, 1] * 5)[1]
 

@@ -94,6 +94,12 @@ def test_a_number_and_a_category_tell_the_class_among_many_categories(train, tab
     assert metrics["test_average_precision"] > 0.95
 
 
+def test_a_cell_is_read_as_its_whole_column_shows(command):
+    edges = ratings(60).assign(price=["1,234"] * 30 + ["1,234.5"] * 30, x=["1 2 3", "4 5 6"] * 30)
+    printed = command(f"train --edges edges.csv {RATINGS} --epochs 1", edges=edges)
+    assert "'price' (number), 'x' (3 numbers)" in printed
+
+
 def reviews(count):
     """Texts of ten words out of 400, and the sum of their words' worth."""
     random = np.random.default_rng(0)
@@ -192,6 +198,13 @@ def test_the_hour_and_the_weekday_tell_the_class(train, predict, flags):
     assert list(found.prediction[:3]) == [True, False, True]
     found, printed = predict("--pairs pairs.csv", pairs={"src": [1], "dst": [2]})
     assert "lacks 'when'" in printed and len(found) == 1
+
+
+@pytest.mark.parametrize("flags", ["--model biases", "--epochs 1"])
+def test_dates_do_no_harm_where_the_biases_are_best(train, predict, flags):
+    edges = ratings(300).assign(when=pd.date_range("2024", periods=300))
+    train(f"{RATINGS} --time when {flags}", edges=edges)
+    assert predict("")[0].prediction.between(25, 35).all()
 
 
 def test_pairs_without_their_columns_get_no_rash_guess(train, predict):

@@ -169,11 +169,11 @@ class _Fitter:
             else:
                 self._features[name] = Category.fit(column[self._train])
             return
-        numbers = numbers[self._train]
-        if (numbers >= 0).all() and (numbers > 0).mean() <= 0.5:
+        numbers, order = numbers[self._train], parsing.date_order(column)
+        if not order and (numbers >= 0).all() and (numbers > 0).mean() <= 0.5:
             self._features[name], self._mostly_zero[name] = None, numbers
         else:
-            self._features[name] = Quantity.fit(name, numbers, parsing.date_order(column))
+            self._features[name] = Quantity.fit(name, numbers, order)
 
     def finish(self) -> list[Feature]:
         blocks = self._mostly_zero

@@ -123,7 +123,7 @@ def predict(stored: Stored, data: Stored | None, request: Request) -> pd.DataFra
 
     table = numbering.layout.read(request.pairs or edge_file(request), request, time=False)
     pairs = numbering.links(table, spare=1)
-    if model.clock and model.learners.settings:
+    if model.clock:
         pairs = replace(pairs, time=_own_times(table, str(numbering.layout.time), request))
 
     known = EdgeRows(links[:0], torch.zeros(0, 0), np.zeros((0, model.target.width)))

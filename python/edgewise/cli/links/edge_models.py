@@ -189,7 +189,7 @@ def fit_edge_model(
     budget, history = Budget(settings.minutes or 3), None
     scale = np.nanstd(train.y, 0) if target.kind == "numbers" else np.ones(target.width)
     model = EdgeModel(target, mean_label(train.y).tolist(), np.where(scale > 0, scale, 1).tolist())
-    model.clock = clock
+    model.clock = clock and bool({"trees", "network"} & {*kinds})
     model.repeats = bool(_occasions(train.links).max() > train.links.groups(either_way=True).max())
     val = val[torch.randperm(len(val))[:_MOST_ROWS]]
     _choose_ridges(model, train, val)

@@ -43,7 +43,8 @@ class Vectoriser:
                 fewest. Trees cannot find a threshold in one column once it is mixed with others.
         """
         dense, words = columns.encode(table, values)
-        sizes = [Columns([f]).encode(table, values[:1]).dense.shape[1] for f in columns.features]
+        empty_row = values[:0].reindex([0])
+        sizes = [Columns([f]).encode(table, empty_row).dense.shape[1] for f in columns.features]
         order = np.argsort(sizes, kind="stable")
         is_intact = np.repeat((np.cumsum(np.sort(sizes)) <= intact)[order.argsort()], sizes)
         count, mixed = is_intact.sum(), _strongest_directions(dense[:, ~is_intact], width)
