@@ -3,7 +3,8 @@
 The default ends by learning from the validation graphs too, so each forest is run both ways.
 
 The folder of data holds ogbg_molesol and ogbg_molbace as OGB unpacks them, moleculenet/BBBP.csv,
-and the TU folders MUTAG and PROTEINS.
+and the TU folders MUTAG and PROTEINS. A set may also be a CSV file of the package MoleculeACE; its
+molecules are classed by whether their activity is above the median.
 """
 
 import argparse
@@ -69,7 +70,11 @@ def tu_features(folder: Path) -> dict[str, np.ndarray]:
 
 def run_command(name: str, data: Path, scratch: Path, seed: int) -> tuple[pd.DataFrame, float]:
     """The default's predictions, and the seconds on the clock that the whole command took."""
-    if name.isupper():
+    if name.endswith(".csv"):
+        table = pd.read_csv(name, usecols=["smiles", "y"])
+        table.assign(y=1 * (table.y > table.y.median())).to_csv(scratch / "table.csv", index=False)
+        options = ["--molecules", scratch / "table.csv", "--label", "y"]
+    elif name.isupper():
         options = ["--graphs", data / name]
     elif name == "bbbp":
         options = ["--molecules", data / "moleculenet/BBBP.csv", "--label", "p_np"]
@@ -115,7 +120,7 @@ def compare(name: str, data: Path, scratch: Path, seeds: int) -> pd.DataFrame:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--sets", nargs="+", default=SETS, help=f"of {SETS}, or files")
     parser.add_argument("--seeds", type=int, default=3, help="how many")
     arguments = parser.parse_args()
     for name in arguments.sets:

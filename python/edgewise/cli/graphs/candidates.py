@@ -28,10 +28,11 @@ class Candidate(NamedTuple):
 
 CANDIDATES = {
     "kernel on descriptors": Candidate("kernel", {"descriptors": 0.7, "fingerprints": 0}, 1),
-    "kernel on fingerprints": Candidate("kernel", {"descriptors": 0, "fingerprints": 0.7}, 1),
-    "kernel on both": Candidate("kernel", {"descriptors": 0.5, "fingerprints": 0.4}, 1),
+    "kernel on fingerprints": Candidate("kernel", {"descriptors": 0, "fingerprints": 0.75}, 1),
+    "kernel on both": Candidate("kernel", {"descriptors": 0.5, "fingerprints": 0.55}, 1),
     "forest on descriptors": Candidate("forest", {"on": "descriptors"}, 1.5),
     "forest on fingerprints": Candidate("forest", {"on": "fingerprints"}, 1.5),
+    "forest on other fingerprints": Candidate("forest", {"on": "other fingerprints"}, 1.5),
     "gin": Candidate("gin", {}, 3),
 }
 NETWORK_FLAGS = ("depth", "width", "rate", "dropout", "epochs", "patience", "embeddings", "device")

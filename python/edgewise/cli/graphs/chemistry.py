@@ -19,6 +19,7 @@ except ImportError as error:
     raise ImportError("--molecules needs RDKit: pip install 'edgewise[molecules]'") from error
 
 MOST_ATOMS = 1000  # Some descriptors take time by the cube of the size.
+FINGERPRINT_KINDS = 4  # that a new model uses
 _SLOW = ("qed", "BCUT2D", "Ipc", "AvgIpc")  # They would take as long as all the others.
 _ELEMENTS = [1, 5, 6, 7, 8, 9, 14, 15, 16, 17, 35, 53]
 _HYBRIDS = [Chem.HybridizationType.SP, Chem.HybridizationType.SP2, Chem.HybridizationType.SP3]
@@ -58,15 +59,15 @@ def descriptor_names() -> list[str]:
     return [name for name, _ in Descriptors.descList if not name.startswith(_SLOW)]
 
 
-def describe(smiles: Sequence[str], names: Sequence[str]) -> Graphs:
-    """A graph for each of `smiles`, with the descriptors `names`. Unreadable ones are empty."""
+def describe(smiles: Sequence[str], names: Sequence[str], kind_count: int) -> Graphs:
+    """A graph for each of `smiles`. Unreadable ones are empty.
+
+    It has the descriptors `names`, and the first `kind_count` kinds of fingerprint.
+    """
     functions = dict(Descriptors.descList)
     if lacking := [name for name in names if name not in functions]:
         raise DGLError(f"The model needs the descriptor {lacking[0]}, which this RDKit lacks.")
-    kinds = [
-        rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=FINGERPRINT_SIZE),
-        rdFingerprintGenerator.GetAtomPairGenerator(fpSize=FINGERPRINT_SIZE),
-    ]
+    kinds = _fingerprint_generators()[:kind_count]
     counts = np.zeros((2, len(smiles)), np.int64)
     descriptors = np.full((len(smiles), len(names)), np.nan)
     fingerprints = np.zeros((len(smiles), len(kinds) * FINGERPRINT_SIZE), np.uint8)
@@ -97,6 +98,17 @@ def describe(smiles: Sequence[str], names: Sequence[str]) -> Graphs:
         np.where(np.abs(descriptors) < 1e30, descriptors, np.nan),
         scipy.sparse.csr_array(fingerprints).astype(np.float32),
     )
+
+
+def _fingerprint_generators() -> list[Any]:
+    """Stored models rely on their order."""
+    size, roles = FINGERPRINT_SIZE, rdFingerprintGenerator.GetMorganFeatureAtomInvGen()
+    return [
+        rdFingerprintGenerator.GetMorganGenerator(2, fpSize=size),
+        rdFingerprintGenerator.GetAtomPairGenerator(fpSize=size),
+        rdFingerprintGenerator.GetMorganGenerator(2, fpSize=size, atomInvariantsGenerator=roles),
+        rdFingerprintGenerator.GetTopologicalTorsionGenerator(fpSize=size),
+    ]
 
 
 def _value(descriptor: Any, molecule: Any) -> float:

@@ -26,7 +26,7 @@ class Graphs:
     node_features: np.ndarray  # [nodes, width]
     edge_features: np.ndarray  # [edges, width]
     descriptors: np.ndarray  # [graphs, width]: numbers on any scale, or NaN
-    fingerprints: scipy.sparse.csr_array  # [graphs, 2 * FINGERPRINT_SIZE]: counts of two kinds
+    fingerprints: scipy.sparse.csr_array  # [graphs, kinds * FINGERPRINT_SIZE]: counts
 
     def __len__(self) -> int:
         return len(self.node_counts)

@@ -6,12 +6,13 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 
 from edgewise.cli.choice import Budget
-from edgewise.cli.graphs.collection import Graphs, Problem
+from edgewise.cli.graphs.collection import FINGERPRINT_SIZE, Graphs, Problem
 from edgewise.cli.model_file import Stored
 from edgewise.cli.trees import Trees, forest
 
 _FEWEST_TREES, _MOST_TREES = 10, 400
 _MOST_NODES = 1_000_000
+_MOST_COLUMNS = 4096
 _GRAPHS_AT_ONCE = 20_000
 
 
@@ -21,7 +22,8 @@ def fit_forest(problem: Problem, budget: Budget, on: str) -> tuple[Stored, np.nd
     Args:
         problem: The graphs, their labels and their split.
         budget: Decides how many trees there are.
-        on: "descriptors" or "fingerprints".
+        on: "descriptors", "fingerprints" for their first kind, or "other fingerprints". In one
+            forest, the many atom pairs of a molecule would crowd out its few Morgan environments.
 
     Returns:
         The second forest, and the first one's predictions for the validation graphs.
@@ -31,8 +33,7 @@ def fit_forest(problem: Problem, budget: Budget, on: str) -> tuple[Stored, np.nd
         columns = np.arange(graphs.descriptors.shape[1])
         kind, features = ExtraTreesRegressor, 0.3
     else:
-        seen = (graphs.fingerprints[np.flatnonzero(train)] > 0).sum(0)
-        columns = np.flatnonzero(seen >= min(3, seen.max()))
+        columns = _common_columns(graphs, train, is_first_kind=on == "fingerprints")
         kind, features = RandomForestRegressor, len(columns) ** -0.5
     x = _inputs(graphs, on, slice(None), columns)
 
@@ -51,6 +52,14 @@ def fit_forest(problem: Problem, budget: Budget, on: str) -> tuple[Stored, np.nd
     stored = Stored({"on": on}, {"columns": columns})
     stored.put("trees", trees.stored())
     return stored, grow(max(int(times * _FEWEST_TREES / 2), _FEWEST_TREES), train).predict(x[val])
+
+
+def _common_columns(graphs: Graphs, train: np.ndarray, is_first_kind: bool) -> np.ndarray:
+    """Those of the first kind of fingerprint, or of the others, that training graphs share."""
+    seen = (graphs.fingerprints[np.flatnonzero(train)] > 0).sum(0)
+    columns = np.flatnonzero((np.arange(len(seen)) < FINGERPRINT_SIZE) == is_first_kind)
+    columns = columns[seen[columns] >= min(3, seen[columns].max())]
+    return np.sort(columns[np.argsort(-seen[columns], kind="stable")[:_MOST_COLUMNS]])
 
 
 def apply_forest(stored: Stored, graphs: Graphs) -> np.ndarray:

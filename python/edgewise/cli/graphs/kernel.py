@@ -33,7 +33,7 @@ def fit_kernel(
         problem: The graphs, their labels and their split.
         budget: The solver takes few steps once this is spent.
         descriptors: How much a difference in the descriptors sets graphs apart.
-        fingerprints: The same for the fingerprints.
+        fingerprints: The same for each kind of fingerprint.
 
     Returns:
         The model, and the predictions for the validation graphs from before it saw their labels.
@@ -77,14 +77,15 @@ def _random_features(stored: Stored, graphs: Graphs, rows: np.ndarray) -> Iterat
     settings, count = stored.settings, stored.settings["directions"]
     dense = scaled(graphs.descriptors, stored.arrays["scaling"])
     parts = [scipy.sparse.csr_array(settings["descriptors"] * dense)]
-    for start in (0, FINGERPRINT_SIZE) if settings["fingerprints"] else ():
+    width = graphs.fingerprints.shape[1] if settings["fingerprints"] else 0
+    for start in range(0, width, FINGERPRINT_SIZE):
         counts = graphs.fingerprints[:, start : start + FINGERPRINT_SIZE]
         parts.append(settings["fingerprints"] * normalize(counts.log1p()))
     x = scipy.sparse.csr_array(scipy.sparse.hstack(parts), dtype=np.float32)
     # NumPy promises these raw numbers for all time, so the directions need not be stored.
     bits = np.random.PCG64(settings["seed"]).random_raw(x.shape[1] * count // 64 + 1)
     signs = np.unpackbits(bits.astype("<u8").view(np.uint8), count=x.shape[1] * count)
-    directions = 2 * torch.from_numpy(signs.reshape(-1, count)).float() - 1
+    directions = torch.from_numpy(signs.reshape(-1, count)).float().mul_(2).sub_(1)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         angles = torch.from_numpy(x[rows[start : start + _ROWS_AT_ONCE]].toarray()) @ directions
         yield torch.cat([angles.cos(), angles.sin()], 1) / count**0.5

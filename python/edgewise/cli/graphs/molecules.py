@@ -71,6 +71,7 @@ def read_problem(settings: Settings) -> tuple[Problem, Inputs, Stored]:
     if kept:
         print(*columns.notes, sep="\n")
     reading = Stored({"smiles": column, "descriptors": chemistry.descriptor_names()})
+    reading.settings["fingerprints"] = chemistry.FINGERPRINT_KINDS
     reading.put("columns", columns.stored())
     graphs = _graphs(table, values, smiles, reading)
     return (
@@ -122,7 +123,10 @@ def _open(flags: Flags, usual: Sequence[str], needed: Sequence[str]) -> tuple[Ta
 
 
 def _graphs(table: Table, values: pd.DataFrame, smiles: pd.Series, reading: Stored) -> Graphs:
-    graphs = chemistry.describe(smiles.tolist(), reading.settings["descriptors"])
+    kind_count = reading.settings.get(
+        "fingerprints", 2
+    )  # A stored model that does not say has two.
+    graphs = chemistry.describe(smiles.tolist(), reading.settings["descriptors"], kind_count)
     more = as_dense(Columns.load(reading.part("columns")).encode(table, values))
     graphs.descriptors = np.hstack([graphs.descriptors, more])
     return graphs
