@@ -168,6 +168,19 @@ def relations(g):
     return g.ndata["z"], g.edges["buys"].data["score"], dgl.mean_nodes(g, "y", ntype="user")
 
 
+@case(typed_graphs)
+def softmax_across_relations(g):
+    g = g.local_var()
+    g.apply_edges(fn.u_dot_v("x", "x", "score"))
+    return list(dgl.ops.edge_softmax(g, g.edata["score"]).values())
+
+
+@case(batches)
+def edges_by_their_ends(g):
+    both = dgl.add_reverse_edges(g)
+    return g.has_edges_between(*g.edges()[::-1]), both.edge_ids(*both.edges()[::-1])
+
+
 # Graphs that are made or changed in forward
 
 
@@ -281,6 +294,19 @@ def sparse_normalisation(g):
     looped = g.adj() + dglsp.identity((g.num_nodes(), g.num_nodes()), device=g.device)
     scale = dglsp.diag(looped.sum(1)) ** -0.5
     return scale @ looped @ scale @ g.ndata["x"], looped.to_dense()
+
+
+@case(graphs)
+def sparse_times_sparse(g):
+    a = dglsp.val_like(g.adj(), g.edata["w"][:, 0])
+    products = a @ a.T, a.T @ g.adj(), dglsp.diag(a.sum(1)) @ a, a * a.T
+    return [(each.indices(), each.val) for each in products]
+
+
+@case(graphs)
+def sparse_reductions(g):
+    a = dglsp.val_like(g.adj(), -g.edata["w"])
+    return a.smax(), a.smin(), a.smean(), a.sprod(), a.sprod(1)
 
 
 @case(graphs)

@@ -54,12 +54,25 @@ def test_by_the_newer_onnx_exporter(name):
         ("batched", "2.12"),
         ("from_points", "2.10"),
         ("sparse_product", "2.9"),
+        ("sparse_times_sparse", "2.13"),
+        ("edges_by_their_ends", "2.13"),
     ],
 )
 def test_compiled_without_a_break(name, oldest_torch):
     if torch.__version__ < oldest_torch:
         pytest.skip(f"needs torch {oldest_torch}")
     routes.check(routes.compiled, *CASES[name]()[:3])
+
+
+def test_a_compiler_that_may_break_the_graph_lists_no_terms_of_a_sparse_product(monkeypatch):
+    def total(g, weights):
+        a = dgl.sparse.val_like(g.adj(), weights)
+        return (a @ a).val.square().sum()
+
+    g, weights = dgl.rand_graph(9, 30), torch.rand(30, requires_grad=True)
+    monkeypatch.delattr("edgewise.sparse.sparse_product._by_terms")
+    got, want = torch.compile(total, backend="aot_eager")(g, weights), total(g, weights)
+    torch.testing.assert_close(*(torch.autograd.grad(each, weights) for each in (got, want)))
 
 
 @needs_new_torch

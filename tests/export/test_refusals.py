@@ -31,12 +31,15 @@ CALLS = {
     "remove_nodes": lambda g: dgl.remove_nodes(g, half(g)),
     "add_edges": lambda g: g.add_edges(half(g), half(g)),
     "sample_neighbors": lambda g: g.sample_neighbors(half(g), 2),
-    "edge_ids": lambda g: g.edge_ids(*g.edges()),
+    "edge_ids": lambda g: g.edge_ids(*g.edges(), return_uv=True),
+    "has_edges_between": lambda g: g.has_edges_between(0, 1),
+    "edges": lambda g: g.edges(order="srcdst"),
     "in_degrees": lambda g: g.in_degrees(0),
     "adj_external": lambda g: g.adj_external(),
     "pull": lambda g: g.pull(half(g), fn.copy_u("x", "m"), fn.sum("m", "y")),
     "update_all": first_message,
-    "SparseMatrix.__matmul__": lambda g: g.adj() @ g.adj(),
+    "SparseMatrix.__truediv__": lambda g: g.adj() / g.adj(),
+    "adj_product_graph": lambda g: dgl.adj_product_graph(g, g, "w"),
     "RowFeatNormalizer": dgl.RowFeatNormalizer(True, ["x"]),
     "DropNode": dgl.DropNode(),
     "farthest_point_sampler": lambda g: dgl.geometry.farthest_point_sampler(g.ndata["x"][None], 2),
@@ -128,6 +131,14 @@ def test_a_program_keeps_the_check_for_isolated_nodes(route):
     served = route(dgl.nn.GraphConv(4, 2), example)
     with pytest.raises((dgl.DGLError, RuntimeError), match="0-in-degree"):
         served(graph(9, 2), torch.randn(9, 4))
+
+
+@pytest.mark.parametrize("route", [routes.exported, routes.jit_traced, routes.old_onnx])
+def test_a_program_refuses_the_id_of_a_missing_edge(route):
+    reverse_ids = Call(lambda g: g.edge_ids(*g.edges()[::-1]))
+    served = route(reverse_ids, (dgl.graph(([0, 1, 2], [1, 0, 2]), num_nodes=4),))
+    with pytest.raises(Exception, match=r"out of (range|data bounds)"):
+        served(dgl.graph(([0, 1], [1, 2])))
 
 
 def test_a_graph_with_other_features_is_refused():

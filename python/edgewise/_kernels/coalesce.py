@@ -7,8 +7,8 @@ from torch import Tensor
 
 from edgewise._kernels.backend import FORMAT_CODES, context, converts_natively, core
 from edgewise._kernels.layouts import Layouts
-from edgewise._kernels.plain import stable_order
-from edgewise._kernels.torch_private import assume, is_exporting, is_jit_tracing
+from edgewise._kernels.plain import run_owners, stable_order
+from edgewise._kernels.torch_private import assume, is_exporting, is_jit_tracing, is_tracing
 
 
 class Coalesced(NamedTuple):
@@ -21,6 +21,9 @@ class Coalesced(NamedTuple):
 
     def new_ids(self) -> Tensor:
         """The pair of each edge."""
+        if is_tracing():
+            pairs = run_owners(self.starts[1:], self.order.shape[0])
+            return pairs.scatter(0, self.order.long(), pairs)
         pairs = torch.repeat_interleave(self.starts.diff(), output_size=self.order.shape[0])
         return torch.empty_like(pairs).index_copy_(0, self.order.long(), pairs)
 

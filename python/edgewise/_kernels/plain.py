@@ -13,7 +13,13 @@ from torch.nn.functional import leaky_relu
 
 from edgewise._kernels.backend import accumulator
 from edgewise._kernels.portable.dropout import drop
-from edgewise._kernels.torch_private import assert_on_device, is_jit_tracing, is_onnx_exporting
+from edgewise._kernels.torch_private import (
+    assert_on_device,
+    is_dynamo_tracing,
+    is_exporting,
+    is_jit_tracing,
+    is_onnx_exporting,
+)
 
 
 class Edges(NamedTuple):
@@ -83,7 +89,8 @@ def count_ids(ids: Tensor, bound: int) -> Tensor:
 
 def stable_order(keys: Tensor) -> Tensor:
     """`keys.argsort(stable=True)` for a vector of ids. ONNX has no word for stable."""
-    if not is_onnx_exporting():
+    # The newer exporter falls back on strict export, which does not say who called it.
+    if not (is_exporting() if is_dynamo_tracing() else is_onnx_exporting()):
         return keys.argsort(stable=True)
     count = keys.shape[0]
     return (keys.long() * count + torch.arange(count, device=keys.device)).argsort()
@@ -144,6 +151,8 @@ def spmm_extreme(edges: Edges, lhs: Tensor, *args: Any) -> tuple[Tensor, Tensor,
     rhs, combine, lhs_target, rhs_target, reduce, onto, winner_type = args
     messages = _messages(edges, lhs, rhs, combine, lhs_target, rhs_target)
     best = edges.extreme(messages, reduce, onto)
+    if is_onnx_exporting() and messages.is_floating_point():  # Its scatter may pass over NaN.
+        best = best + edges.sum(messages.masked_fill(~messages.isnan(), 0), onto)
     is_reached = _column(degrees(edges, onto) > 0, best)
     out = _as_type(torch.where(is_reached, best, torch.zeros_like(best)), lhs.dtype)
     unwanted = out.new_zeros((0, *out.shape[1:]), dtype=winner_type or torch.int32)

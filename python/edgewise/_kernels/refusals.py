@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from edgewise._kernels.torch_private import (
     ON_TENSORS,
+    compiler_takes_unknown_sizes,
     is_called_by_jit_trace,
     is_dynamo_tracing,
     is_traced_otherwise,
@@ -35,8 +36,8 @@ _TRACEABLE = """
     messages.relations messages.round messages.segments messages.traced messages.udf
     sparse.constructors sparse.elementwise sparse.entries sparse.flattening sparse.matrix
     sparse.products sparse.reductions sparse.sparse_product
-    structure.batch_sizes structure.ids structure.membership structure.queries structure.relation
-    structure.topology
+    structure.batch_sizes structure.ids structure.membership structure.pairs.first_edges
+    structure.pairs._first_edges_by_sorting structure.queries structure.relation structure.topology
     transforms.direction transforms.editing transforms.hops transforms.module.base
     transforms.module.structure transforms.nearest transforms.radius transforms.rewiring
     transforms.self_loops transforms.weights.norm_by_dst
@@ -63,12 +64,25 @@ def forbid_tracing(way_round: str = _BEFOREHAND) -> None:
         refuse(way_round)
 
 
+def must_be_traced() -> bool:
+    """For a call whose traced form is the slower one. A compiler that may break its graph does."""
+    if not is_dynamo_tracing():
+        if is_traced := is_traced_otherwise():
+            check_traceable()
+        return is_traced
+    if compiler_takes_unknown_sizes():
+        return True
+    forbid_tracing()
+    return False
+
+
 def refuse(way_round: str = _BEFOREHAND) -> NoReturn:
     """Say that the call which the user made cannot be traced."""
     frame = next(f for f in _own_frames()[::-1] if "_deprecation" not in f.f_globals["__name__"])
     name = frame.f_code.co_name
     if name in ("forward", "__call__", "__init__") and "self" in frame.f_locals:
         name = type(frame.f_locals["self"]).__name__
+        name = "edges" if name == "EdgeView" else name  # Users call it as `g.edges(...)`.
     elif name.startswith("__") and "self" in frame.f_locals:
         name = f"{type(frame.f_locals['self']).__name__}.{name}"
     raise DGLError(

@@ -66,7 +66,7 @@ def largest(counts: Tensor, least: int = 0) -> Any:
 
 def arange(count: Any, dtype: torch.dtype, device: torch.device) -> Tensor:
     """The ids below `count`. Torch 2.4 loses track of a traced length unless the type is int64."""
-    if type(count) is int:
+    if type(count) is int and not is_dynamo_tracing():
         if count == 0:  # as for each type without edges in a minibatch
             return torch.empty(0, dtype=dtype, device=device)
         return torch.arange(count, dtype=dtype, device=device)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from edgewise._kernels import sizes
 from edgewise._kernels.devices import Device, default_device, require_device
-from edgewise._kernels.torch_private import is_tracing
+from edgewise._kernels.torch_private import is_jit_tracing, is_tracing
 from edgewise.errors import DGLError
 from edgewise.structure.ids import Ids, as_count, as_ids, check_fits, check_idtype, id_bound
 from edgewise.structure.relation import FORMATS, Relation
@@ -172,7 +172,11 @@ def _relation(edges: _Edges, num_src: int, num_dst: int, caller: str) -> Relatio
     missing = (num_src if edges.layout == "csr" else num_dst) + 1 - indptr.shape[0]
     if not sizes.is_certain(missing == 0):
         indptr = torch.cat([indptr, indptr[-1:].expand(missing)])
-    edge_ids = None if edge_ids.shape[0] == 0 else edge_ids
+    if is_jit_tracing():  # It cannot tell ids that were left out from those of no edges.
+        count = indices.shape[0]
+        edge_ids = torch.cat([edge_ids, sizes.arange(count, indices.dtype, indices.device)])[:count]
+    elif edge_ids.shape[0] == 0:
+        edge_ids = None
     relation = Relation(edges.layout, indptr, indices, edge_ids, num_src, num_dst)
     if not is_tracing():
         relation.validate(caller)

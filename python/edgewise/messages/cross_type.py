@@ -5,9 +5,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from edgewise._kernels.sizes import is_certain
+from edgewise._kernels.structure_ops import from_ends, require_in_edges
+from edgewise._kernels.torch_private import is_onnx_exporting
 from edgewise.errors import DGLError
 from edgewise.features.frame import Scheme
+from edgewise.messages.traced import has_edges
 from edgewise.ops.message import zero_masked
+from edgewise.structure.relation import Relation
 
 CrossReducer = str | Callable[[list[Tensor]], Tensor]
 
@@ -48,6 +53,67 @@ def cross_reduce(
             _check_shapes(name, values, caller)
             combined[name] = _CROSS_REDUCERS[reducer](values)
     return combined
+
+
+def cross_reduce_traced(
+    results: dict[int, dict[str, Tensor]],
+    optional: dict[int, Relation],
+    reducer: CrossReducer,
+    caller: str,
+) -> dict[str, Tensor]:
+    """`cross_reduce` in a traced program, where even a relation without edges has results.
+
+    Args:
+        results: The results of each edge type.
+        optional: The relations that eager mode leaves out if they have no edges.
+        reducer: How to combine them.
+        caller: The method's name, for errors.
+    """
+    if not optional or (len(results) == 1 and reducer != "stack"):
+        return cross_reduce(results, reducer, caller)
+    if callable(reducer) or reducer == "stack":
+        results = dict(results)
+        for i, relation in optional.items():
+            is_empty = is_certain(relation.num_edges == 0)
+            results[i] = {} if is_empty else _required(results[i], relation, caller)
+        return cross_reduce(results, reducer, caller)
+    combined = {}
+    for name in {name: None for result in results.values() for name in result}:
+        givers = [i for i in results if name in results[i]]
+        values = [results[i][name] for i in givers]
+        _check_shapes(name, values, caller)
+        always = values[0].new_ones((), dtype=torch.bool)
+        present = [has_edges(optional[i]) if i in optional else always for i in givers]
+        combined[name] = _among_present(values, present, reducer)
+    return combined
+
+
+def _among_present(values: list[Tensor], present: list[Tensor], reducer: str) -> Tensor:
+    """Combines the values whose flag is true. If none is, each value is the unchanged feature."""
+    some = values[0]
+    for value, is_present in zip(values[1:], present[1:], strict=True):
+        some = torch.where(is_present, value, some)
+    filler = some if reducer in ("max", "min") else torch.zeros_like(some)
+    values = [torch.where(*pair, filler) for pair in zip(present, values, strict=True)]
+    count = torch.stack([each.long() for each in present]).sum(0)
+    total = _CROSS_REDUCERS[reducer](values)
+    if reducer == "mean":
+        total = total * (len(values) / count.clamp(min=1).to(total.dtype))
+    return torch.where(count > 0, total, some.to(total.dtype))
+
+
+def _required(result: dict[str, Tensor], relation: Relation, caller: str) -> dict[str, Tensor]:
+    """The same result, in a program that raises an error if the relation has no edges."""
+    if is_onnx_exporting():  # Its only errors are those of its ops, such as an index past the end.
+        place = (~has_edges(relation)).long().unsqueeze(0)
+        return {name: each[None].index_select(0, place)[0] for name, each in result.items()}
+    message = (
+        f"{caller}: a relation has no edges, and a traced program cannot leave it out of a stack "
+        "or of your own cross reducer. Use a built-in reduce function, or sum, mean, max or min."
+    )
+    zeros = torch.zeros_like(relation.coo()[0])
+    onto_one_node = from_ends(zeros, zeros, 1, 1)
+    return {name: require_in_edges(onto_one_node, value, message) for name, value in result.items()}
 
 
 def extreme_across(

@@ -6,11 +6,18 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.features.frame import Frame
 from edgewise.function.builtin import MessageFunction, ReduceFunction
-from edgewise.messages.cross_type import CrossReducer, cross_reduce, extreme_across
+from edgewise.messages.cross_type import (
+    CrossReducer,
+    cross_reduce,
+    cross_reduce_traced,
+    extreme_across,
+)
 from edgewise.messages.round import Round, Step
 from edgewise.ops.message import edge_messages, reduce_messages, zero_masked
+from edgewise.structure.relation import Relation
 from edgewise.structure.relation_set import Rows, join_rows, split_rows
 from edgewise.structure.topology import Graph, topology_of
 
@@ -157,6 +164,10 @@ class Rounds:
     def _one_by_one(self, steps: dict[int, Step], cross: CrossReducer) -> dict[str, Tensor]:
         if cross not in ("max", "min") or not all(_is_extreme(step) for step in steps.values()):
             results = {i: self._round(i).run(step) for i, step in steps.items()}
+            if is_tracing():
+                return cross_reduce_traced(
+                    results, self._may_give_nothing(steps), cross, self.caller
+                )
             return cross_reduce(results, cross, self.caller)
         extremes: dict[str, list[tuple[Tensor, Tensor]]] = {}
         for type_id, (message, reducer, _) in steps.items():
@@ -167,6 +178,14 @@ class Rounds:
                 values = zero_masked(values, reducer.name)
             extremes.setdefault(reducer.out_field, []).append((values, sent))
         return {k: extreme_across(k, v, str(cross), self.caller) for k, v in extremes.items()}
+
+    def _may_give_nothing(self, steps: dict[int, Step]) -> dict[int, Relation]:
+        """The relations whose step has no result in eager mode, if they have no edges."""
+        return {
+            i: self.topology.relations[i]
+            for i, step in steps.items()
+            if step.apply is None and not isinstance(step.reduce, ReduceFunction)
+        }
 
     def _round(self, type_id: int) -> Round:
         return Round(self.graph, self.node_frames, self.edge_frames, type_id, self.caller)

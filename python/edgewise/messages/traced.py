@@ -17,7 +17,7 @@ from torch import Tensor
 
 from edgewise._kernels.torch_private import is_exporting, is_jit_tracing, is_tracing, leave_compiler
 from edgewise.errors import DGLError
-from edgewise.features.frame import Frame, Initializer
+from edgewise.features.frame import Frame, Initializer, Scheme
 from edgewise.fusion.calls import Call
 from edgewise.messages.all_degrees import AllDegrees, unobserved
 from edgewise.messages.mail import NODES, Degree, Mail, NeedsBuckets, Unknown
@@ -70,7 +70,16 @@ def reduce_traced(
     for name, mail in results.items():
         initial = blank.initial(name, mail.source, 0, relation.num_dst)
         reduced[name] = torch.where(segments.reached(initial), mail.source, initial)
+        # Eager mode writes nothing if there are no edges.
+        old = everyone.data.get(name)
+        if isinstance(old, Tensor) and Scheme.of(old) == Scheme.of(initial):
+            reduced[name] = torch.where(has_edges(relation), reduced[name], old)
     return reduced
+
+
+def has_edges(relation: Relation) -> Tensor:
+    """Whether there is any edge, as a tensor that a traced program computes when it runs."""
+    return torch.ones((), dtype=torch.int64, device=relation.device) * relation.num_edges > 0
 
 
 class _Degree(Degree):

@@ -109,7 +109,7 @@ def _across_relations(
     for group in by_node_type.values():
         etypes, parts, tensors = zip(*group, strict=True)
         dtype = common_type(tensors, [f"the logits of {etype[1]!r}" for etype in etypes], _CALLER)
-        if len({scores.shape[1:] for scores in tensors}) > 1:
+        if any(scores.shape[1:] != tensors[0].shape[1:] for scores in tensors):
             raise DGLError(
                 f"{_CALLER}: the logits of {', '.join(repr(etype[1]) for etype in etypes)} are "
                 "normalised together, but their rows differ in shape."

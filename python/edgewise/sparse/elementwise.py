@@ -6,12 +6,13 @@ from typing import overload
 import torch
 from torch import Tensor
 
-from edgewise._kernels.refusals import forbid_tracing
+from edgewise._kernels.refusals import forbid_tracing, must_be_traced
 from edgewise.errors import DGLError
 from edgewise.ops.arguments import check_choice
 from edgewise.sparse.entries import coalesce, distinct, find, in_one_type, keys_of
 from edgewise.sparse.matrix import Scalar, SparseMatrix, check_matrix, from_entries, is_scalar
 from edgewise.sparse.sums import narrowed, widened
+from edgewise.structure.pairs import first_edges
 
 _BY_VALUES = "For matrices with the same entries, combine their `val` and call val_like."
 _BROADCAST = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
@@ -80,9 +81,14 @@ def mul(A: SparseMatrix | Scalar, B: SparseMatrix | Scalar) -> SparseMatrix | Sc
     A, B = _alike(A, B, "mul")
     if A.is_diag() and B.is_diag():
         return A.with_values(A.val * B.val)
-    forbid_tracing(_BY_VALUES)
+    is_traced = must_be_traced()
     A, B = coalesce(A), coalesce(B)
-    found, places = find(keys_of(B.ends(), B.shape, "mul"), keys_of(A.ends(), A.shape, "mul"))
+    if is_traced:
+        places = first_edges(B.relation, *A.ends())
+        found = (places >= 0).nonzero().squeeze(1)
+        places = places.index_select(0, found)
+    else:
+        found, places = find(keys_of(B.ends(), B.shape, "mul"), keys_of(A.ends(), A.shape, "mul"))
     rows, columns, val = (each.index_select(0, found) for each in (*A.ends(), A.val))
     return from_entries(rows, columns, val * B.val.index_select(0, places), A.shape)
 

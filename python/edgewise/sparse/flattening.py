@@ -77,6 +77,7 @@ def _names(outline: _Outline) -> list[str]:
 
 
 SEPARATORS[SparseMatrix] = _separate
+private.trace_matmul_between(SparseMatrix)
 private.register_container(
     SparseMatrix, "dgl.sparse.SparseMatrix", flatten, unflatten, _names, list, tuple
 )

@@ -12,10 +12,8 @@ from torch.autograd.forward_ad import unpack_dual
 from edgewise._kernels import sparse_product as kernel
 from edgewise._kernels.backend import accumulator, converts_natively
 from edgewise._kernels.op import wants_derivative
-from edgewise._kernels.refusals import forbid_tracing
 from edgewise._kernels.torch_private import forward_mode_enabled, is_plain
 from edgewise.errors import DGLError
-from edgewise.ops.arguments import require_floats
 from edgewise.sparse.entries import distinct, find, keys_of
 from edgewise.sparse.matrix import SparseMatrix
 from edgewise.structure.capacity import Rows, check_product_room, total_memory
@@ -26,9 +24,7 @@ _LEFT, _RIGHT, _RESULT = range(3)
 
 
 def general_product(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
-    """The coalesced A @ B, for values of one type and shape."""
-    forbid_tracing("Multiply the dense factor by one matrix after the other: A @ (B @ X).")
-    require_floats(A.val, "the product of sparse matrices", "spspmm")
+    """The coalesced A @ B, for floats of one type and shape."""
     entries = _Entries((A, B), _RESULT)
     _check_room(A, B, entries.idtype)
     if A.val.dim() == 1:

@@ -7,7 +7,7 @@ from edgewise._kernels.backend import accumulator
 from edgewise._kernels.extremes import spmm_extreme
 from edgewise._kernels.messages import spmm
 from edgewise._kernels.op import wants_derivative
-from edgewise._kernels.torch_private import is_transformed
+from edgewise._kernels.torch_private import is_exporting, is_onnx_exporting, is_transformed
 from edgewise.ops.arguments import check_choice, check_tensor, require_floats
 from edgewise.ops.softmax import edge_softmax
 from edgewise.sparse.matrix import SparseMatrix, as_dim, check_matrix
@@ -44,7 +44,7 @@ def reduce(input: SparseMatrix, dim: int | None = None, rtype: str = "sum") -> T
     if rtype == "smean":
         require_floats(val, "the mean", rtype)
     if dim is None:
-        return getattr(torch, _TORCH_NAMES[rtype])(val, 0) if input.nnz else val.sum(0)
+        return _over_all(val, _TORCH_NAMES[rtype])
     kept = 1 - as_dim(dim, rtype)
     if rtype == "sprod" and is_transformed():
         wide = input.with_values(val.to(accumulator(val.dtype)))
@@ -160,6 +160,20 @@ def softmax(input: SparseMatrix, dim: int = 1) -> SparseMatrix:
     return input.with_values(edge_softmax(input.relation, input.val, norm_by=norm_by))
 
 
+def _over_all(val: Tensor, how: str) -> Tensor:
+    """Torch's reduction of this name along the entries, or 0 if there are none."""
+    if not is_exporting() or how == "sum":
+        return getattr(torch, how)(val, 0) if val.shape[0] else val.sum(0)
+    # An exported program cannot branch on their number.
+    count = torch.ones_like(val).sum(0, dtype=torch.int64)
+    if how == "mean":
+        return (val.sum(0, dtype=accumulator(val.dtype)) / count.clamp(min=1)).to(val.dtype)
+    if how == "prod":
+        return val.prod(0) * (count > 0)
+    first_or_zero = torch.cat([val, val.new_zeros((1, *val.shape[1:]))])[:1]
+    return getattr(torch, how)(torch.cat([val, first_or_zero]), 0)
+
+
 def _is_cheaper_unsorted(matrix: SparseMatrix, kept: int) -> bool:
     """Grouping the entries for a kernel costs more than one pass over single numbers."""
     val, relation = matrix.val, matrix.relation
@@ -170,7 +184,10 @@ def _is_cheaper_unsorted(matrix: SparseMatrix, kept: int) -> bool:
 def _scattered(val: Tensor, groups: Tensor, count: int, how: str) -> Tensor:
     places = groups.long().view(-1, *[1] * (val.dim() - 1)).expand_as(val)
     out = val.new_zeros(count, *val.shape[1:], dtype=accumulator(val.dtype))
-    out = out.scatter_reduce(0, places, val.to(out.dtype), how, include_self=how == "sum")
+    keeps_start = how == "sum"
+    if how == "prod" and is_onnx_exporting():  # ONNX cannot leave the start out, so that is 1.
+        out, keeps_start = out.scatter(0, places, torch.ones_like(val, dtype=out.dtype)), True
+    out = out.scatter_reduce(0, places, val.to(out.dtype), how, include_self=keeps_start)
     return out.to(val.dtype)
 
 

@@ -3,11 +3,15 @@
 import torch
 from torch import Tensor
 
+from edgewise._kernels.backend import accumulator
+from edgewise._kernels.refusals import must_be_traced
 from edgewise.errors import DGLError
+from edgewise.ops.arguments import require_floats
 from edgewise.sparse.constructors import diag
-from edgewise.sparse.entries import in_one_type
+from edgewise.sparse.entries import coalesce, in_one_type
 from edgewise.sparse.general_product import general_product
 from edgewise.sparse.matrix import SparseMatrix, from_entries
+from edgewise.structure.ranges import expand_rows
 
 
 def spspmm(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
@@ -40,7 +44,19 @@ def spspmm(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
         return _scale_rows(A, B)
     if B.is_diag():
         return _scale_rows(B.T, A.T).T
-    return general_product(A, B)
+    require_floats(A.val, "the product of sparse matrices", "spspmm")
+    return _by_terms(A, B) if must_be_traced() else general_product(A, B)
+
+
+def _by_terms(A: SparseMatrix, B: SparseMatrix) -> SparseMatrix:
+    """For a traced program: lists every A[i, k] B[k, j], and adds up those of each (i, j)."""
+    (rows, inner), (indptr, columns, places) = A.ends(), B.compressed(0)
+    left, right = expand_rows(indptr, inner, B.nnz)
+    idtype = torch.promote_types(rows.dtype, columns.dtype)
+    rows, columns = rows.to(idtype).index_select(0, left), columns.to(idtype).index_select(0, right)
+    right = right if places is None else places.index_select(0, right)
+    terms = A.val.to(accumulator(A.dtype)).index_select(0, left) * B.val.index_select(0, right)
+    return coalesce(from_entries(rows, columns, terms, (A.shape[0], B.shape[1]))).to(A.dtype)
 
 
 def _times(left: Tensor, right: Tensor) -> Tensor:

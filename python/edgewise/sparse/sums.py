@@ -21,9 +21,11 @@ def widened(val: Tensor) -> Tensor:
 
 
 def narrowed(total: Tensor, dtype: torch.dtype) -> Tensor:
-    """`total` back in `dtype`, unless that is a type of integers too narrow to hold it."""
+    """`total` back in `dtype`, unless that is a type of integers that may be too narrow for it."""
     result = total.to(dtype)
-    return total if dtype in _NARROW_INTEGERS and not result.long().equal(total) else result
+    # A traced program has one type for all requests.
+    is_wide = dtype in _NARROW_INTEGERS and (is_tracing() or not result.long().equal(total))
+    return total if is_wide else result
 
 
 def add_up(val: Tensor, places: Tensor, count: int) -> Tensor:

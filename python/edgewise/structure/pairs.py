@@ -10,7 +10,7 @@ from torch import Tensor
 from edgewise._kernels.backend import converts_natively
 from edgewise._kernels.coalesce import coalesce
 from edgewise._kernels.find_edges import find_all_edges, find_first_edges
-from edgewise._kernels.refusals import forbid_tracing
+from edgewise._kernels.refusals import forbid_tracing, must_be_traced
 from edgewise.errors import DGLError
 from edgewise.structure.ranges import expand_ranges
 from edgewise.structure.relation import Relation
@@ -38,7 +38,8 @@ def sorted_pairs(relation: Relation) -> tuple[Tensor, Tensor]:
 
 def first_edges(relation: Relation, u: Tensor, v: Tensor) -> Tensor:
     """The lowest id of an edge from each u to its v, or -1 where there is none."""
-    forbid_tracing()
+    if must_be_traced():
+        return _first_edges_by_sorting(relation, u, v)
     if relation.num_edges == 0:
         return torch.full_like(u, -1)
     if (name := _format_to_search(relation, u, v)) is not None:
@@ -71,6 +72,16 @@ def has_parallel_edges(relation: Relation) -> bool:
         lambda: torch.tensor(len(coalesce(relation).src), device=relation.device),
     )
     return int(pairs) < relation.num_edges
+
+
+def _first_edges_by_sorting(relation: Relation, u: Tensor, v: Tensor) -> Tensor:
+    """For a traced program. Listed after the edges, a pair is grouped behind those that it has."""
+    (src, dst), count = relation.coo(), relation.num_edges
+    ends = torch.cat([src, u]), torch.cat([dst, v])
+    groups = coalesce(Relation.from_edges(*ends, relation.num_src, relation.num_dst))
+    own = groups.new_ids().narrow(0, count, u.shape[0])
+    first = groups.order.index_select(0, groups.starts.index_select(0, own))
+    return first.masked_fill(first >= count, -1)
 
 
 def _format_to_search(relation: Relation, u: Tensor, v: Tensor) -> str | None:

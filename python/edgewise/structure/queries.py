@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.layouts import GROUPED_BY
-from edgewise._kernels.refusals import forbid_tracing
+from edgewise._kernels.refusals import forbid_tracing, must_be_traced
 from edgewise.base import All, is_all
 from edgewise.errors import DGLError
 from edgewise.structure import pairs
@@ -37,7 +37,7 @@ def has_edges_between(topology: Topology, u: Ids, v: Ids, etype: Etype | None) -
     """See `DGLGraph.has_edges_between`."""
     relation = topology.relation(etype)
     found = pairs.first_edges(relation, *_ends(topology, relation, u, v, "has_edges_between")) >= 0
-    return bool(found) if isinstance(u, Integral) and isinstance(v, Integral) else found
+    return bool(found) if _is_one_pair(u, v) else found
 
 
 def edge_ids(
@@ -48,7 +48,7 @@ def edge_ids(
     if return_uv:
         return pairs.edges_between(relation, *_ends(topology, relation, u, v, "edge_ids"))
     ids = _ids_between(topology, relation, u, v, "edge_ids")
-    return int(ids) if isinstance(u, Integral) and isinstance(v, Integral) else ids
+    return int(ids) if _is_one_pair(u, v) else ids
 
 
 def find_edges(topology: Topology, eid: Ids, etype: Etype | None) -> tuple[Tensor, Tensor]:
@@ -160,6 +160,13 @@ def in_form(edges: Triple, form: str, caller: str) -> Tensor | tuple[Tensor, ...
     raise DGLError(f"{caller}: form must be 'uv', 'eid' or 'all', not {form!r}.")
 
 
+def _is_one_pair(u: Ids, v: Ids) -> bool:
+    """Whether the answer is one of Python's numbers, which a traced program cannot compute."""
+    if is_one := isinstance(u, Integral) and isinstance(v, Integral):
+        forbid_tracing("Give it tensors of nodes.")
+    return is_one
+
+
 def _ends(topology: Topology, relation: Relation, u: Ids, v: Ids, caller: str) -> Sequence[Tensor]:
     src = topology.ids(u, relation.num_src, "u", caller)
     return pair_up(src, topology.ids(v, relation.num_dst, "v", caller), caller)
@@ -168,6 +175,9 @@ def _ends(topology: Topology, relation: Relation, u: Ids, v: Ids, caller: str) -
 def _ids_between(topology: Topology, relation: Relation, u: Ids, v: Ids, caller: str) -> Tensor:
     src, dst = _ends(topology, relation, u, v, caller)
     ids = pairs.first_edges(relation, src, dst)
+    if must_be_traced():  # Every runtime, even ONNX's, refuses an index past the end.
+        ids = ids.masked_fill(ids < 0, ID_LIMITS[ids.dtype])
+        return relation.all_edge_ids().index_select(0, ids)
     if ids.numel() and int(ids.min()) < 0:
         at = ids.argmin()
         raise DGLError(f"{caller}: an edge from {src[at]} to {dst[at]} does not exist.")

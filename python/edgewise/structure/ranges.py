@@ -5,7 +5,7 @@ from torch import Tensor
 
 from edgewise._kernels.plain import count_ids, run_owners
 from edgewise._kernels.sizes import size_from
-from edgewise._kernels.torch_private import is_tracing
+from edgewise._kernels.torch_private import is_jit_tracing, is_tracing
 
 
 def expand_ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
@@ -18,6 +18,16 @@ def expand_ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     shifts = starts - (lengths.cumsum(0) - lengths)
     positions = torch.arange(owners.shape[0], device=owners.device)
     return owners, positions.add_(shifts.index_select(0, owners))
+
+
+def expand_rows(indptr: Tensor, rows: Tensor, total: int) -> tuple[Tensor, Tensor]:
+    """`expand_ranges` for some rows of a compressed format, which has `total` entries."""
+    starts = indptr.index_select(0, rows)
+    owners, positions = expand_ranges(starts, indptr[1:].index_select(0, rows) - starts)
+    # AOTInductor tries out its GPU kernels on ids that are all 0.
+    if is_tracing() and not is_jit_tracing():
+        positions = positions.clamp(max=total - 1)
+    return owners, positions
 
 
 def ranks(kept: Tensor, count: int) -> Tensor:

@@ -13,13 +13,13 @@ from edgewise._kernels.backend import converts_natively
 from edgewise._kernels.consecutive import consecutive_edges
 from edgewise._kernels.devices import CPU
 from edgewise._kernels.layouts import Layouts
-from edgewise._kernels.torch_private import is_jit_tracing, is_tracing
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph, assemble
 from edgewise.graph.parts import edge_frames_of, node_frames_of
 from edgewise.structure.capacity import Rows, check_product_room, check_room, total_memory
 from edgewise.structure.ids import as_count, check_fits
-from edgewise.structure.ranges import expand_ranges
+from edgewise.structure.ranges import expand_rows
 from edgewise.structure.relation import Relation
 from edgewise.structure.schema import HOMOGENEOUS, Etype
 from edgewise.structure.topology import topology_of
@@ -155,11 +155,7 @@ def reachable(g: DGLGraph, metapath: Sequence[Etype], caller: str) -> tuple[str,
 def _consecutive_edges(old: Layouts, backtracking: bool) -> tuple[Tensor, Tensor]:
     """`consecutive_edges` for any device."""
     (src, dst), (indptr, targets, ids) = old.coo(), old.csr()
-    starts = indptr.index_select(0, dst)
-    first, positions = expand_ranges(starts, indptr[1:].index_select(0, dst) - starts)
-    # AOTInductor tries out its GPU kernels on ids that are all 0.
-    if is_tracing() and not is_jit_tracing():
-        positions = positions.clamp(max=old.num_edges - 1)
+    first, positions = expand_rows(indptr, dst, old.num_edges)
     second = positions if ids is None else ids.index_select(0, positions)
     # Only a loop follows itself, and that is a case of leading back.
     if not backtracking or is_tracing() or bool((src == dst).any()):

@@ -218,7 +218,7 @@ def _traced_graph(
             others.clamp(max=k) if isinstance(others, Tensor) else torch.sym_min(k, others)
         )
         places = torch.arange(count * degree, device=x.device)
-        dst = places.div(places.new_ones(()) * degree, rounding_mode="trunc")
+        dst = places.div((places.new_ones(()) * degree).clamp(min=1), rounding_mode="trunc")
         src = found.reshape(-1).index_select(0, places + dst * (k - degree))
         counts = torch.zeros(x.shape[0], dtype=torch.int64, device=x.device) + x.shape[1]
     else:

@@ -32,6 +32,7 @@ from edgewise._kernels.torch_private.devices import (
     is_warming_cuda_graphs,
 )
 from edgewise._kernels.torch_private.lookup import EXTENSION_FILE
+from edgewise._kernels.torch_private.matmul import knowing_operand_order, trace_matmul_between
 from edgewise._kernels.torch_private.memory import (
     shared_storage,
     shares_memory,
@@ -76,10 +77,10 @@ from edgewise._kernels.torch_private.tracers import (
     argument_types,
     assume,
     assume_size,
+    compiler_takes_unknown_sizes,
     example_being_traced,
     is_called_by_jit_trace,
     keeping_fake_tensors,
-    knowing_operand_order,
     leave_compiler,
     quieten_jit_tracer,
     register_fake,

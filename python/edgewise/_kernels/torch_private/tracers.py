@@ -5,8 +5,6 @@ import functools
 import gc
 import hashlib
 import inspect
-import operator
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -63,22 +61,14 @@ def leave_compiler(reason: str) -> None:
         torch._dynamo.graph_break(msg=reason)
 
 
-class knowing_operand_order(classmethod):
-    """`classmethod` for the `__torch_function__` of a class that has `__matmul__`.
+def compiler_takes_unknown_sizes() -> bool:
+    """Whether `torch.compile` keeps a size that depends on values, as with `fullgraph=True`."""
+    context: Any = torch._guards.TracingContext.get()
+    return context.fake_mode.shape_env.allow_scalar_outputs
 
-    Torch's compiler offers both `a @ tensor` and `tensor @ a` as `Tensor.matmul(tensor, a)`,
-    because its table of reflected operators lacks this one. It looks for the method before it reads
-    that table, so the entry is added here, and Edgewise need not import the compiler.
-    """
 
-    def __get__(self, *args: Any) -> Any:
-        compiler = sys.modules.get("torch._dynamo.variables.builtin")
-        if (table := getattr(compiler, "BUILTIN_TO_TENSOR_RFN_MAP", None)) is not None:
-            table.setdefault(operator.matmul, torch.Tensor.__rmatmul__)
-            knowing_operand_order.is_known = True
-        return super().__get__(*args)
-
-    is_known = False
+# The compiler then runs it instead of tracing it. Torch's decorator would import the compiler.
+compiler_takes_unknown_sizes._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def while_loop(is_unfinished: Callable[..., Any], step: Callable[..., Any], start: Any) -> Any:

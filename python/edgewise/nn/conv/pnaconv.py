@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from edgewise._kernels.backend import accumulator
+from edgewise._kernels.sizes import is_certain
+from edgewise._kernels.torch_private import is_tracing
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import EdgeBatch, NodeBatch
@@ -124,7 +126,7 @@ class PNAConvTower(nn.Module):
             and are_stock(self.aggregators, self.scalers)
         ):
             neighbours = self._without_mailboxes(graph, EdgeNetworks(self, relation), src, dst, f)
-        elif relation.num_edges:
+        elif not is_certain(relation.num_edges == 0):
             local = with_features(graph, {"h": src}, {"h": dst}, {"a": f})
             local.update_all(self.message, self.reduce_func)
             neighbours = [local.dstdata["h_neigh"]]
@@ -168,7 +170,7 @@ def _check_eigenvectors(graph: DGLGraph, aggregators: Sequence[str]) -> None:
 
 def _size_norm(graph: DGLGraph, out: Tensor) -> Tensor | float:
     """One over the root of the number of nodes in each destination's graph."""
-    if graph.batch_size == 1:
+    if not is_tracing() and graph.batch_size == 1:
         return max(out.shape[0], 1) ** -0.5
     topology = topology_of(graph)
     members = topology.members_of_nodes(topology.schema.ends[0][1])

@@ -58,7 +58,7 @@ class AddSelfLoop(BaseTransform):
         relations = _relations(g, "AddSelfLoop")
         for ntype in g.ntypes:
             ids = g.nodes(ntype)
-            loops = Relation.from_edges(ids, ids, len(ids), len(ids))
+            loops = Relation.from_edges(ids, ids, ids.shape[0], ids.shape[0])
             relations.setdefault((ntype, "self", ntype), (loops, None))
         return retyped(g, relations)
 
