@@ -128,6 +128,35 @@ def test_repeats_and_reverses_give_nothing_away(train, flags):
     assert all(parts) and sum(map(len, parts)) == len(set.union(*parts))
 
 
+def recall_of_lists(predict, edges, rows):
+    """The Recall@5 on the test `rows` of what `predict` lists, given the other `edges`."""
+    top, _ = predict("--top 5", edges=edges[rows.split.isin(["train", "val"]).values])
+    test, listed = rows[rows.split == "test"].drop_duplicates(["src", "dst"]), pairs_of(top)
+    found = pd.Series([pair in listed for pair in zip(test.src, test.dst, strict=True)])
+    return found.groupby(test.src.values).mean().mean()
+
+
+@pytest.mark.parametrize("flags", ["", "--split part"])
+def test_follow_backs_are_learnt_without_times(train, predict, flags):
+    random = np.random.default_rng(0)
+    follows = pd.DataFrame(random.integers(300, size=(1200, 2)), columns=["src", "dst"])
+    back = follows[:600].rename(columns={"src": "dst", "dst": "src"})
+    edges = pd.concat([follows, back], ignore_index=True)
+    if flags:
+        edges["part"] = random.choice(["train"] * 8 + ["val", "test"], len(edges))
+    metrics, rows = train(f"{LINK} --directed --top 5 {flags}", edges=edges)
+    assert metrics["test_recall_at_5"] == pytest.approx(recall_of_lists(predict, edges, rows))
+    assert metrics["test_recall_at_5"] > 0.5
+
+
+def test_a_paper_is_not_told_to_cite_those_that_cite_it(train, predict):
+    edges = groups(edges=2400)
+    metrics, rows = train(f"{LINK} --directed --top 5", edges=edges)
+    assert metrics["test_recall_at_5"] == pytest.approx(recall_of_lists(predict, edges, rows))
+    top, _ = predict("--top 1", edges=edges)
+    assert len(pairs_of(top) & pairs_of(edges, ("dst", "src"))) < 0.1 * len(top)
+
+
 def test_a_later_reverse_is_a_link_to_find_and_the_lists_score_as_reported(train, predict):
     """Half of the random follows are followed back."""
     random = np.random.default_rng(0)
@@ -136,12 +165,7 @@ def test_a_later_reverse_is_a_link_to_find_and_the_lists_score_as_reported(train
     back = follows[:600].rename(columns={"src": "dst", "dst": "src"}).eval("when = when + 0.3")
     edges = pd.concat([follows, back], ignore_index=True)
     metrics, rows = train(f"{LINK} --directed --time when --top 5", edges=edges)
-    top, _ = predict("--top 5", edges=edges[rows.split.isin(["train", "val"])])
-    test, listed = rows[rows.split == "test"].drop_duplicates(["src", "dst"]), pairs_of(top)
-    found = pd.Series([pair in listed for pair in zip(test.src, test.dst, strict=True)])
-    assert metrics["test_recall_at_5"] == pytest.approx(
-        found.groupby(test.src.values).mean().mean()
-    )
+    assert metrics["test_recall_at_5"] == pytest.approx(recall_of_lists(predict, edges, rows))
     assert metrics["test_recall_at_5"] > 0.7
 
 

@@ -139,8 +139,7 @@ class Study:
         if not (examples := Examples.joined(lessons)).y.any():
             print(_NO_LESSON)
             return LinkModel("paths")
-        known = links.with_reverses()
-        val = _lesson(model, self.train, self.val, known, 3 * _QUICK_WORK, _WRONG_PAIRS // 4)
+        val = _lesson(model, self.train, self.val, links, 3 * _QUICK_WORK, _WRONG_PAIRS // 4)
         self._fit_network(model, examples, val, self.settings)
         return model
 

@@ -1,4 +1,4 @@
-"""Which edges are held out. An edge's repeats and reverses never stay behind to give it away."""
+"""Which edges are held out. An edge's copies never stay behind to give it away."""
 
 import numpy as np
 import torch
@@ -15,16 +15,29 @@ _SHARE = 0.1  # of the edges validate, and as many test
 _MOST_TRIPLES = 10_000  # in each of those parts: a held-out triple is lost to the entities' vectors
 
 
-def draw_parts(links: Links, usable: Tensor, tests: bool = True) -> Tensor:
+def reverses_are_copies(links: Links) -> bool:
+    """Whether the reverse of one of `links` says the same, rather than being a link of its own.
+
+    Without times, it does even among directed edges if nearly all are listed both ways. Holding
+    out single ones would then make more edges lack their reverse than really do.
+    """
+    if not links.directed or links.time is not None:
+        return not links.directed
+    between = links[links.src != links.dst]
+    edges, pairs = (len(between.keys(either_way).unique()) for either_way in (False, True))
+    return 2 * (edges - pairs) > (1 - _SHARE) * edges
+
+
+def draw_parts(links: Links, usable: Tensor, either_way: bool, tests: bool = True) -> Tensor:
     """The part of each edge: the latest are held out if there are times, and else random ones.
 
     Edges that are not `usable` are in no part, and none is a test unless `tests`. Edges with the
-    same time are in the same part.
+    same time are in the same part, and without times so are repeats, and reverses if `either_way`.
     """
     parts = torch.full((len(links),), NEITHER).masked_fill(usable, TRAIN)
     order = links.time
     if order is None:
-        order = torch.randperm(len(links))[links.groups(either_way=True)]
+        order = torch.randperm(len(links))[links.groups(either_way)]
     count = max(round(_SHARE * int(usable.sum())), 1)
     count = count if links.relation is None else min(count, _MOST_TRIPLES)
     for part in (TEST, VAL) if tests else (VAL,):
@@ -46,7 +59,7 @@ def split_of(parts: Tensor) -> Split:
     return Split(*((parts == part).numpy() for part in (TRAIN, VAL, TEST)))
 
 
-def among_copies(links: Links, values: Tensor, reduce: str, either_way: bool = True) -> Tensor:
+def among_copies(links: Links, values: Tensor, reduce: str, either_way: bool) -> Tensor:
     """For each of `links`, one of the `values` of it, its repeats and if `either_way` its reverses.
 
     `reduce` picks it: "amin" or "amax".
@@ -62,7 +75,8 @@ def _with_or_after(links: Links, parts: Tensor, part: int) -> Tensor:
     With times, what happened between two nodes earlier is the past, and no leak.
     """
     time = torch.zeros(len(links)) if links.time is None else links.time
-    return time >= among_copies(links, time.masked_fill(parts != part, torch.inf), "amin")
+    of_part = time.masked_fill(parts != part, torch.inf)
+    return time >= among_copies(links, of_part, "amin", either_way=True)
 
 
 def _telling(links: Links, parts: Tensor) -> Tensor:
@@ -72,15 +86,24 @@ def _telling(links: Links, parts: Tensor) -> Tensor:
 
 
 def _given_or_drawn(
-    links: Links, rows: Tensor, drawable: Tensor, edges: EdgeTable, settings: Settings
+    links: Links,
+    rows: Tensor,
+    drawable: Tensor,
+    either_way: bool,
+    edges: EdgeTable,
+    settings: Settings,
 ) -> tuple[Tensor, bool]:
     """The parts of `rows` that the table gives, else drawn ones of `drawable`; and if drawn."""
 
     def carve(train: np.ndarray) -> np.ndarray:
-        return (draw_parts(links, torch.from_numpy(train), tests=False) == VAL).numpy()
+        return (draw_parts(links, torch.from_numpy(train), either_way, tests=False) == VAL).numpy()
 
     given = find_split(edges.table, edges.values, settings, rows.numpy(), carve=carve)
-    return (draw_parts(links, drawable), True) if given is None else (parts_of(given), False)
+    return (
+        (draw_parts(links, drawable, either_way), True)
+        if given is None
+        else (parts_of(given), False)
+    )
 
 
 def _conclude(parts: Tensor, is_drawn: bool, left_out: Tensor, links: Links) -> None:
@@ -111,14 +134,18 @@ def split_links(links: Links, edges: EdgeTable, settings: Settings) -> Tensor:
     ):
         print(f"Left out, as edges from a node to itself: {int((~rows).sum()):,}")
     firsts = rows & torch.zeros_like(rows).index_fill(0, links.distinct(), True)
-    parts, is_drawn = _given_or_drawn(links, rows, firsts, edges, settings)
-    either_way = not links.is_dialogue
+    either_way = reverses_are_copies(links)
+    if links.directed and either_way:
+        print("Nearly all edges are listed both ways, so each is held out with its reverse.")
+    parts, is_drawn = _given_or_drawn(links, rows, firsts, either_way, edges, settings)
     if not is_drawn:
         last = among_copies(links, parts.masked_fill(parts == NEITHER, -1), "amax", either_way)
         parts = parts.masked_fill((parts == TRAIN) & (last == VAL), VAL)
-        left_out = (parts < last) | _telling(links, parts)
+        left_out = parts < last
+        if links.time is not None:
+            left_out |= _telling(links, parts)
     elif links.time is None:
-        parts, left_out = among_copies(links, parts, "amin"), torch.zeros_like(rows)
+        parts, left_out = among_copies(links, parts, "amin", either_way), torch.zeros_like(rows)
     else:  # A link is new only once.
         left_out = rows & (parts > among_copies(links, parts, "amin", either_way))
     parts = parts.masked_fill(left_out, NEITHER)
@@ -135,7 +162,7 @@ def split_labelled(
         The part of each row; the mask of the rows in no part that may be in the training graph;
         and whether the split was drawn, rather than given by the table.
     """
-    parts, is_drawn = _given_or_drawn(links, labelled, labelled, edges, settings)
+    parts, is_drawn = _given_or_drawn(links, labelled, labelled, True, edges, settings)
     left_out, is_free = _telling(links, parts), parts == NEITHER
     for part in (VAL, TEST):
         is_free &= ~_with_or_after(links, parts, part)
@@ -152,7 +179,7 @@ def rehearsals(links: Links) -> list[tuple[Tensor, Tensor]]:
     Each is the mask of the edges that are shown, and that of the edges to find.
     """
     if links.time is None:
-        folds = torch.randperm(len(links)) % 10
+        folds = (torch.randperm(len(links)) % 10)[links.groups(reverses_are_copies(links))]
         ways = [(folds != i, folds == i) for i in range(10)]
     else:
         order = links.time.argsort(stable=True)

@@ -42,11 +42,6 @@ class Links:
         """Whether an edge and its reverse are the same thing."""
         return not (self.bipartite or self.directed or self.relation is not None)
 
-    @property
-    def is_dialogue(self) -> bool:
-        """Whether times tell an edge's reverse, as an answer to it, from a mere copy of it."""
-        return self.directed and self.time is not None
-
     def groups(self, either_way: bool) -> Tensor:
         """A number for each edge, shared by its repeats, and if `either_way` by its reverses."""
         return self.keys(either_way).unique(return_inverse=True)[1]
@@ -75,13 +70,6 @@ class Links:
             return self.followed_by(self.reversed())
         reverses = replace(self.reversed(), relation=self.relation + self.num_relations)
         return replace(self.followed_by(reverses), num_relations=2 * self.num_relations)
-
-    def with_reverses(self) -> "Links":
-        """These edges and, if they are `directed` but have no times, their reverses.
-
-        Such a reverse of a known edge is never held out, so it must not count as a wrong answer.
-        """
-        return self.both_ways() if self.directed and not self.is_dialogue else self
 
     def reversed(self) -> "Links":
         """These edges with their ends swapped."""

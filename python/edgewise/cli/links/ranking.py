@@ -52,7 +52,7 @@ class Exam:
         self.answers, self.known, self.listed = answers_of(held_out), known, listed
         self.k = min(k, known.num_dst)
         self.name_of_k = k
-        self.no_rivals = ruled_out(known.with_reverses())
+        self.no_rivals = ruled_out(known)
         every = self.answers.keys.unique()
         self.questions = affordable(every, known, work)
         self.is_sample = len(self.questions) < len(every)
