@@ -92,7 +92,7 @@ def lower_thresholds(monkeypatch, has_tiles):
         monkeypatch.setattr(switch, "TILE_ELEMENTS_ON_GPU", 24)
         monkeypatch.setattr(switch, "STORED_SHARE_OF_GPU", 0)
         monkeypatch.setattr(linear, "_LEAST_ROWS", 0)
-        monkeypatch.setattr(linear, "_LEAST_ELEMENTS", 0)
+        monkeypatch.setattr(linear, "_LEAST_PRODUCTS", 0)
     monkeypatch.setattr(switch, "LEAST_ELEMENTS", 0)
     monkeypatch.setattr(switch, "LEAST_FOLLOWED_ELEMENTS", 1)
     monkeypatch.setattr(switch, "GPU_BYTES_FOR_A_CPU", 1 << 62)

@@ -12,7 +12,7 @@ from edgewise._kernels.backend import core
 def _everything_is_large(request, monkeypatch):
     monkeypatch.setattr(huge_pages, "_LEAST_ELEMENTS", 0)
     monkeypatch.setattr(linear, "_LEAST_ROWS", 0)
-    monkeypatch.setattr(linear, "_LEAST_ELEMENTS", 0)
+    monkeypatch.setattr(linear, "_LEAST_PRODUCTS", 0)
     monkeypatch.setattr(core, "suits_linear", lambda *sizes: request.param == "kernel")
 
 

@@ -19,8 +19,11 @@ from edgewise._kernels.torch_private import (
     runs_forward_alone,
 )
 
-# Fewer rows do not repay the call, and torch is as fast while all of them stay cached.
-_LEAST_ROWS = 1 << 10
+# Fewer rows do not repay copying the weight.
+_LEAST_ROWS = 1 << 8
+# Our kernel repays its call once there are many products, or many rows that leave the cache.
+_LEAST_PRODUCTS = 1 << 22
+_MANY_ROWS = 1 << 10
 _LEAST_ELEMENTS = 1 << 17
 
 
@@ -109,9 +112,17 @@ def _fits(x: Tensor, weight: Tensor, addend: Tensor | None) -> bool:
     )
 
 
+def is_large_product(rows: int, in_size: int, out_size: int) -> bool:
+    """Whether `linear` may gain on torch at these sizes."""
+    return rows >= _LEAST_ROWS and (
+        rows * in_size * out_size >= _LEAST_PRODUCTS
+        or (rows >= _MANY_ROWS and rows * max(in_size, out_size) >= _LEAST_ELEMENTS)
+    )
+
+
 def _is_worth_a_call(x: Tensor, out_size: int) -> bool:
     rows, in_size = x.shape
-    is_large = rows >= _LEAST_ROWS and rows * max(in_size, out_size) >= _LEAST_ELEMENTS
+    is_large = is_large_product(rows, in_size, out_size)
     return is_large and _suits_kernel(x, in_size, out_size) and not in_forward_mode()
 
 

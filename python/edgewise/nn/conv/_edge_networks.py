@@ -10,6 +10,7 @@ from edgewise.fusion.deferred import Deferred, gather
 from edgewise.fusion.expression import Concat, Term
 from edgewise.fusion.linear_maps import Product, split, with_products
 from edgewise.fusion.switch import is_worth_deferring
+from edgewise.nn._networks import apply_network
 from edgewise.nn._stock import is_stock, is_stock_linear
 from edgewise.nn.conv._messages import Messages
 from edgewise.ops.arguments import check_features
@@ -34,7 +35,7 @@ class EdgeNetworks(Messages):
         else:
             rows = first(torch.cat([self.gather(src, "u"), self.gather(dst, "v"), *extra], -1))
         for each in rest:
-            rows = each(rows)
+            rows = apply_network(each, rows)
         return rows
 
     def split_network(
@@ -61,7 +62,7 @@ class EdgeNetworks(Messages):
         """The sum of `values[u] * network(own)` for each destination, in tiles if that is large."""
         relation = self.relation
         if not (starts.may_start(relation) and is_worth_deferring(relation, values, "u")):
-            return self.reduce("sum", values, "u", network(own))
+            return self.reduce("sum", values, "u", apply_network(network, own))
         with starts.watching(relation, [own]):
             filters = network(own)
         if (

@@ -6,6 +6,7 @@ import math
 from torch import Tensor, nn
 
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.nn._networks import apply_network
 from edgewise.nn.conv._edge_networks import EdgeNetworks
 from edgewise.nn.conv._shared import Features, layer_inputs
 
@@ -77,8 +78,9 @@ class CFConv(nn.Module):
             The new features, as (destinations, out_feats).
         """
         relation, src, _ = layer_inputs(self, g, node_feats)
-        edges, values = EdgeNetworks(self, relation), self.project_node(src)
-        return self.project_out(edges.filtered_sum(values, self.project_edge, edge_feats))
+        edges, values = EdgeNetworks(self, relation), apply_network(self.project_node, src)
+        total = edges.filtered_sum(values, self.project_edge, edge_feats)
+        return apply_network(self.project_out, total)
 
 
 def _dense(in_size: int, out_size: int) -> tuple[nn.Module, nn.Module]:

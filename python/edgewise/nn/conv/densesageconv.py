@@ -62,7 +62,7 @@ class DenseSAGEConv(nn.Module):
             The new features, as (destinations, out_feats).
         """
         if isinstance(feat, tuple):
-            src, dst = map(self.feat_drop, feat)
+            src, dst = (dropped(self.feat_drop, each) for each in feat)
         else:
             src = dst = dropped(self.feat_drop, feat)
         adj = dense_adjacency(self, adj, src, dst, size_taken(self.fc))

@@ -11,6 +11,7 @@ from edgewise._kernels.torch_private import is_plain
 from edgewise.errors import DGLError
 from edgewise.fusion.dropouts import before_dropout
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.nn._networks import apply_network
 from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._shared import (
     Activation,
@@ -43,7 +44,7 @@ class Isomorphism(nn.Module):
                 f"be added to the destinations' features of shape {tuple(own.shape[1:])}."
             )
         out = torch.addcmul(neighbours, own, 1.0 + self.eps)
-        return out if self.apply_func is None else self.apply_func(out)
+        return out if self.apply_func is None else apply_network(self.apply_func, out)
 
 
 class GINConv(Isomorphism):
@@ -98,7 +99,7 @@ class GINConv(Isomorphism):
         if edge_weight is None and reducer != "max" and _are_alike(relation, src, dst, eps):
             own = dst if _is_constant_zero(eps) else dst * (1.0 + eps)
             out = aggregate(relation, src, None, own, -1.0 if reducer == "mean" else 0.0, 0.0, "v")
-            out = out if (apply_func := self.apply_func) is None else apply_func(out)
+            out = out if (apply_func := self.apply_func) is None else apply_network(apply_func, out)
         else:
             neighbours = Messages(self, relation).reduce(reducer, src, "u", edge_weight)
             out = self._update(relation, dst, neighbours)

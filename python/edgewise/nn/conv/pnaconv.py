@@ -12,6 +12,7 @@ from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import EdgeBatch, NodeBatch
 from edgewise.nn._dropout import dropped
+from edgewise.nn._networks import apply_network
 from edgewise.nn._precision import widened
 from edgewise.nn._stock import is_stock_method, stock
 from edgewise.nn.conv._aggregators import (
@@ -132,7 +133,7 @@ class PNAConvTower(nn.Module):
             neighbours = [local.dstdata["h_neigh"]]
         else:
             neighbours = [torch.zeros_like(dst)] * (len(self.aggregators) * len(self.scalers))
-        out = self.U(torch.cat([dst, *(part.to(dst.dtype) for part in neighbours)], 1))
+        out = apply_network(self.U, torch.cat([dst, *(p.to(dst.dtype) for p in neighbours)], 1))
         return dropped(self.dropout, self.batchnorm(out * _size_norm(graph, out)))
 
     def _without_mailboxes(

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from edgewise.errors import DGLError
 from edgewise.graph.dglgraph import DGLGraph
+from edgewise.nn._networks import apply_network
 from edgewise.nn._precision import widened
 from edgewise.nn.glob._shared import node_members
 from edgewise.ops import edge_softmax
@@ -56,7 +57,7 @@ class GlobalAttentionPooling(nn.Module):
                 f"{caller}: the output of gate_nn must have size 1 in its last dimension, "
                 f"but has shape {tuple(gate.shape)}."
             )
-        value = feat if self.feat_nn is None else self.feat_nn(feat)
+        value = feat if self.feat_nn is None else apply_network(self.feat_nn, feat)
         weight = edge_softmax(members, widened(gate))  # In a large graph, too small for float16.
         out = reduce_messages(members, "mul", "sum", widened(value), "u", weight, "e", caller)
         out = out.to(torch.promote_types(value.dtype, gate.dtype))
