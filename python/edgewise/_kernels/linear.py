@@ -19,9 +19,10 @@ from edgewise._kernels.torch_private import (
     runs_forward_alone,
 )
 
-# Fewer rows do not repay copying the weight.
+# Our kernel begins by copying the weight.
+_MOST_WEIGHTS_PER_ROW = 1 << 12
+# It repays a step of autograd once there are many products, or many rows that leave the cache.
 _LEAST_ROWS = 1 << 8
-# Our kernel repays its call once there are many products, or many rows that leave the cache.
 _LEAST_PRODUCTS = 1 << 22
 _MANY_ROWS = 1 << 10
 _LEAST_ELEMENTS = 1 << 17
@@ -130,6 +131,7 @@ def _suits_kernel(like: Tensor, in_size: int, out_size: int) -> bool:
     return (
         like.is_cpu
         and like.dtype in (torch.float32, torch.float64)
+        and in_size * out_size <= like.shape[0] * _MOST_WEIGHTS_PER_ROW
         and core.suits_linear(in_size, out_size)
         and runs_natively(like)
     )

@@ -18,6 +18,8 @@ namespace {
 
 // Larger weights do not stay in a core's own caches.
 constexpr int64_t kMostWeights = 1 << 16;
+// The tiles of AVX-512 read four lines at a time, which arrive fast enough from the shared cache.
+constexpr int64_t kMostWeightsInWideTiles = 1 << 19;
 // Fewer leave most of a tile empty.
 constexpr int64_t kLeastWeights = 64;
 // The rows of one tile of the product, and those that a tile of the gradient sums at a time.
@@ -287,8 +289,10 @@ Term<T> checked_term(const Checker& check, const Shape& shape, const TermGradien
 
 bool suits_linear([[maybe_unused]] int64_t in, [[maybe_unused]] int64_t out) {
 #ifdef __x86_64__
+  const int64_t most =
+      current_isa() == Isa::kAvx512 ? cpu::kMostWeightsInWideTiles : cpu::kMostWeights;
   return __builtin_cpu_is("amd") && current_isa() != Isa::kBaseline && std::min(in, out) > 0 &&
-         in <= cpu::kMostWeights / out && in * out >= cpu::kLeastWeights;
+         in <= most / out && in * out >= cpu::kLeastWeights;
 #else
   return false;
 #endif
