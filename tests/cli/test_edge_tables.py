@@ -110,6 +110,10 @@ def test_each_end_may_have_ids_of_its_own(edges):
         edges("user,film\n5,6\n", dst_nodes=films)
 
 
+def test_a_no_break_space_makes_no_other_node(edges):
+    assert edges("src,dst\nAnn Lee,Bo\nBo,Ann\u00a0Lee\n").dst.tolist() == [1, 0]
+
+
 def test_more_columns(edges):
     text = "src;dst;Kind;t;w;y;x;z\na;b;01;1970-01-02;0,5;007;3;0\nb;c;1;1970-01-01;2;1;4;0\n"
     columns = {"relation": "kind", "time": "t", "weight": "w", "text": ["y"], "ignore": ["z"]}

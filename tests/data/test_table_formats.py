@@ -81,6 +81,59 @@ def test_the_sheet_with_the_names_is_read_below_its_title(tmp_path):
         read(path, ["other"])
 
 
+def test_of_several_fitting_sheets_the_one_called_edges_is_read(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
+        for name in ("old", "Edges", "nodes"):
+            pd.DataFrame({"id": [name]}).to_excel(book, sheet_name=name, index=False)
+    assert read(path)[0] == ["Edges"]
+
+
+@pytest.mark.parametrize("write", ["to_parquet", "openpyxl"])
+def test_a_duration_is_its_seconds(tmp_path, write):
+    frame = pd.DataFrame({"id": [*"abc"], "x": pd.to_timedelta(["1.5s", None, "2 days"])})
+    if write == "to_parquet":
+        frame.to_parquet(path := tmp_path / "t.parquet")
+    else:
+        book = openpyxl.Workbook()
+        for row in (["id", "x"], ["a", frame.x[0]], ["b"], ["c", frame.x[2]]):
+            book.active.append(row)
+        book.save(path := tmp_path / "t.xlsx")
+    _, values, table = read(path)
+    np.testing.assert_equal(table.quantities(values["x"]), [1.5, np.nan, 172800])
+
+
+def times(tmp_path, cells):
+    pd.DataFrame({"id": [*"abc"], "x": [*cells, None]}).to_csv(tmp_path / "t.csv", index=False)
+    _, values, table = read(tmp_path / "t.csv")
+    return table.times(values["x"])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1/2/1970 3:00 PM", "1/31/1970 12:00:00 AM"],
+        ["2.1.70 15:00", "31.1.70"],
+        ["Fri 02/01/1970 3:00 pm", "Sat 31/01/1970"],
+        ["1970-01-02 03:00:00 PM", "1970-01-31T02:00+02:00"],
+        ["2 Jan 1970 3:00 PM", "January 31, 1970"],
+    ],
+)
+def test_times_as_people_write_them(tmp_path, cells):
+    np.testing.assert_equal(times(tmp_path, cells) / 3600, [39, 720, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1/1/2024 3:00 PM", "1/2/2024 3:00 PM"], "row 3.*with the day or with the month"),
+        (["13/01/2024 3:00 PM", "01/14/2024 3:00 PM"], "no date like the others"),
+    ],
+)
+def test_times_of_no_one_order_are_refused(tmp_path, cells, message):
+    with pytest.raises(DGLError, match=message):
+        times(tmp_path, cells)
+
+
 def test_an_archive_holds_one_table(tmp_path):
     with zipfile.ZipFile(path := tmp_path / "t.zip", "w") as archive:
         archive.writestr("a/t.parquet", table_bytes(FRAME, "t.parquet"))

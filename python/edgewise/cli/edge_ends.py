@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import combinations, pairwise
 
-from edgewise.data._tables import Table, cells, is_unnamed, layout
+from edgewise.data._tables import Table, cells, dates, is_unnamed, layout
 from edgewise.errors import DGLError
 
 USUAL_NAMES = [
@@ -195,5 +195,4 @@ def _kind(column: list[str]) -> str:
 
 
 def _holds_dates(column: list[str]) -> bool:
-    date = r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T].*)?"
-    return any(column) and all(re.fullmatch(date, cell) for cell in column if cell)
+    return any(column) and dates.look_like_dates(filter(None, column))

@@ -200,6 +200,15 @@ def test_the_hour_and_the_weekday_tell_the_class(train, predict, flags):
     assert "lacks 'when'" in printed and len(found) == 1
 
 
+def test_the_dates_of_pairs_have_the_order_of_training(train, predict):
+    days = pd.date_range("2024", periods=300)
+    edges = ratings(300).assign(when=days.strftime("%d/%m/%Y %I:%M %p"))
+    train(f"{RATINGS} --time when --model network --epochs 1", edges=edges)
+    pairs = {"user": 1, "film": 2, "when": ["3/4/2024 3:00 PM", "2024-04-03 15:00", "4/3/2024"]}
+    found = predict("--pairs pairs.csv", pairs=pairs)[0].prediction
+    assert found[0] == found[1] != found[2]
+
+
 @pytest.mark.parametrize("flags", ["--model biases", "--epochs 1"])
 def test_dates_do_no_harm_where_the_biases_are_best(train, predict, flags):
     edges = ratings(300).assign(when=pd.date_range("2024", periods=300))

@@ -192,7 +192,7 @@ class _Fitter:
 def _numbers(table: "Table", column: pd.Series) -> np.ndarray | None:
     """None if the column holds text."""
     if order := parsing.date_order(column):
-        return parsing.read_dates(table, column, order, _ADVICE)
+        return parsing.read_dates(table, column, order)
     if not parsing.holds_numbers(column):
         return None
     numbers = parsing.read_numbers(table, column, _ADVICE)

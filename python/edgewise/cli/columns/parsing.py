@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from edgewise.data._tables import cells
+from edgewise.data._tables import cells, dates
 from edgewise.errors import DGLError
 
 if TYPE_CHECKING:
@@ -14,10 +14,8 @@ if TYPE_CHECKING:
 _UNITS = r"(?:^|(?<=^-))[$€£¥]\s*(?=-?\d)|(?<=\d)\s*[$€£¥%]$"
 # A sign after a digit makes a date or a telephone number.
 _VECTOR = r"(?s)(?!.*\d[-+])[\[(]?\s*[-+.\d][-+.\deE]*[\s,][-+.,\deE\s]*[\])]?"
-_DATE = r"\d{4}[-/]\d\d[-/]\d\d([T ]\d\d:.*)?"
-_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b"
-_YEAR_FIRST = {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2"}
 _SAMPLE = 2000
+DAY = 24 * 60 * 60  # seconds
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -65,37 +63,24 @@ def date_order(column: pd.Series) -> str | None:
         return "ymd" if column.dtype.kind == "M" else None
     if not len(filled := cells.filled(column)):
         return None
-    if filled.str.fullmatch(_DATE).all():
-        return "ymd"
-    if not filled.str.match(_YEAR_LAST).all():
+    if not dates.look_like_dates(filled):
         return None
-    fitting = [order for order in _YEAR_FIRST if _dates(filled, order).notna().all()]
-    return fitting[0] if len(fitting) == 1 else None
+    order = dates.order_of(filled)
+    return order if order and dates.seconds(filled, order).notna().all() else None
 
 
-def read_dates(table: "Table", column: pd.Series, order: str, advice: str = "") -> np.ndarray:
-    """The days since 1970 in a `column` of `table`, as `read_numbers` gives them, with `advice`.
+def read_dates(table: "Table", column: pd.Series, order: str) -> np.ndarray:
+    """The days since 1970 in a `column` of `table`, as `read_numbers` gives them.
 
-    The dates have the `order` from `date_order`, or start with the year.
+    `order` is what `date_order` found in the column of training.
     """
-    dates = _dates(cells.filled(column), order)
-    if dates.isna().any():
-        problem = f"is not a date such as 2024-12-31.{advice}"
-        raise cells.bad_cell(table.source, column, dates.isna().idxmax(), problem)
-    days = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-    return days.reindex(column.index).to_numpy(np.float64, na_value=np.nan)[:, None]
+    return dates.read(table.source, column, order).to_numpy(np.float64)[:, None] / DAY
 
 
 def day_and_week(days: np.ndarray) -> np.ndarray:
     """Four columns that place a column of `days` since 1970 on a day's circle and a week's."""
     angles = 2 * np.pi * np.hstack([days % 1, days / 7 % 1])
     return np.hstack([np.sin(angles), np.cos(angles)])
-
-
-def _dates(filled: pd.Series, order: str) -> pd.Series:
-    if order in _YEAR_FIRST:
-        filled = filled.str.replace(_YEAR_LAST, _YEAR_FIRST[order], regex=True)
-    return pd.to_datetime(filled, format="ISO8601", utc=True, errors="coerce")
 
 
 def _sample(column: pd.Series) -> pd.Series:

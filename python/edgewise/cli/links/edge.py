@@ -26,7 +26,7 @@ from edgewise.cli.model_file import TRAINING_DATA, Stored
 from edgewise.cli.results import Run, embedding_table
 from edgewise.cli.settings import Request, Settings
 from edgewise.cli.targets import Target, has_label, read_target
-from edgewise.data._tables import cells
+from edgewise.data._tables import dates
 from edgewise.errors import DGLError
 
 PREDICT_FLAGS = {"edges", "nodes", "id", "src", "dst", "add_nodes", "pairs", "device"}
@@ -95,6 +95,8 @@ def train(settings: Settings) -> Run:
         shown.insert(sum(not each.startswith("p_") for each in shown.columns), name, column)
 
     stored, data = Stored(), numbering.stored()
+    if time is not None and model.clock:
+        stored.settings["date_order"] = dates.order_of(edges.values[time])
     stored.put("model", model.stored())
     stored.put("layout", numbering.layout.stored())
     stored.put("edge_columns", vectoriser.stored())
@@ -124,7 +126,8 @@ def predict(stored: Stored, data: Stored | None, request: Request) -> pd.DataFra
     table = numbering.layout.read(request.pairs or edge_file(request), request, time=False)
     pairs = numbering.links(table, spare=1)
     if model.clock:
-        pairs = replace(pairs, time=_own_times(table, str(numbering.layout.time), request))
+        name, order = str(numbering.layout.time), stored.settings.get("date_order")
+        pairs = replace(pairs, time=_own_times(table, name, order, request))
 
     known = EdgeRows(links[:0], torch.zeros(0, 0), np.zeros((0, model.target.width)))
     if data is None:
@@ -180,14 +183,14 @@ def _fit_own_columns(
     return vectoriser, vectors
 
 
-def _own_times(pairs: EdgeTable, name: str, request: Request) -> torch.Tensor:
-    """The dates in the column `name` of `pairs`, as seconds, or NaN where there are none."""
+def _own_times(pairs: EdgeTable, name: str, order: str | None, request: Request) -> torch.Tensor:
+    """The dates in the column `name` of `pairs`, in this `order`, as seconds or else NaN."""
     table = pairs.table
     if (column := table.find(name)) is None:
         say(f"{table.source} lacks {name!r}, so the hour and the weekday cannot help", request)
         return torch.full((len(pairs.src),), torch.nan)
-    dates = table.read([], [column], [column]).values[column]
-    return torch.tensor(cells.dates(table.source, dates).to_numpy(np.float64))
+    texts = table.read([], [column], [column]).values[column]
+    return torch.tensor(dates.read(table.source, texts, order).to_numpy(np.float64))
 
 
 def _own_columns(pairs: EdgeTable, vectoriser: Vectoriser, request: Request) -> torch.Tensor:

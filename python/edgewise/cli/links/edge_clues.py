@@ -9,14 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from edgewise.cli.columns.parsing import day_and_week
+from edgewise.cli.columns.parsing import DAY, day_and_week
 from edgewise.cli.links.pairs import Links
 
 _RANK = 12
 _MOST_CHANNELS = 3
 _SWEEPS = 8
 _SUMS_AT_ONCE = 2**23  # neighbours
-_DAY = 24 * 60 * 60  # seconds
 
 
 class Biases:
@@ -163,7 +162,7 @@ class ShapeClues:
 def clock_clues(pairs: Links) -> Tensor:
     """For each of `pairs`, whose times are seconds since 1970, the time of day and of the week."""
     assert pairs.time is not None
-    cycles = torch.from_numpy(day_and_week(pairs.time.numpy()[:, None] / _DAY)).float()
+    cycles = torch.from_numpy(day_and_week(pairs.time.numpy()[:, None] / DAY)).float()
     return torch.cat([cycles, pairs.time.isnan()[:, None]], 1)
 
 

@@ -3,7 +3,6 @@
 import ast
 import io
 import re
-import warnings
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,7 @@ _PLAINLY = str.maketrans("\u2212", "-", _SPACES)
 
 
 def bad_cell(source: str, column: pd.Series, row: int, problem: str) -> DGLError:
-    cell = shown(column[row])
+    cell = shown(column.fillna("")[row] if is_text(column) else column[row])
     return DGLError(f"{source}, row {row}: {cell} in the column {column.name!r} {problem}")
 
 
@@ -95,28 +94,6 @@ def numbers(
         lines.seek(0)
         values = pd.read_csv(lines, sep=";", dtype=np.float64, **options)["values"]
     return values.set_axis(cells.index).rename(column.name).reindex(column.index)
-
-
-def dates(source: str, column: pd.Series) -> pd.Series:
-    """Seconds since 1970, with NaN for empty cells. A time without a zone counts as UTC."""
-    cells = filled(column)
-    readings = [pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)]
-    if readings[0].isna().any():
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # that it is the other way round
-            readings = [
-                pd.to_datetime(cells, dayfirst=is_first, errors="coerce", utc=True)
-                for is_first in (False, True)
-            ]
-    whole = [reading for reading in readings if reading.notna().all()]
-    advice = "Write dates as 2024-01-31."
-    if not whole:
-        row = max((reading.notna() for reading in readings), key=sum).idxmin()
-        raise bad_cell(source, column, row, f"is no number, and no date like the others. {advice}")
-    if (differ := whole[0] != whole[-1]).any():
-        problem = f"may begin with the day or with the month. {advice}"
-        raise bad_cell(source, column, differ.idxmax(), problem)
-    return (whole[0] - pd.Timestamp(0, tz="UTC")).dt.total_seconds().reindex(column.index)
 
 
 def vectors(source: str, column: pd.Series) -> np.ndarray:

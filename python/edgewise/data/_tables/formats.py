@@ -4,6 +4,7 @@ A library reads each, and the result is handed on as CSV, so that ids, numbers a
 same in every format.
 """
 
+import datetime
 import io
 import json
 from dataclasses import dataclass, replace
@@ -142,13 +143,17 @@ def _as_csv(file: Text, frame: pd.DataFrame) -> Text:
             return [
                 each.tolist() if isinstance(each, np.ndarray) else each for each in value.tolist()
             ]
+        if isinstance(value, datetime.timedelta):
+            value = value.total_seconds()
         if isinstance(value, float) and not np.isnan(value):
             return str(value).replace(".", decimal)
         return value
 
     columns = {
         place: pd.Series([*map(as_cell, column)], column.index, dtype=object)
-        if column.dtype == object or (column.dtype.kind == "f" and decimal != ".")
+        if column.dtype == object
+        or column.dtype.kind == "m"
+        or (column.dtype.kind == "f" and decimal != ".")
         else column
         for place, (_, column) in enumerate(frame.items())
     }

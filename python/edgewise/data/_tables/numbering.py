@@ -72,16 +72,20 @@ def positions(known: pd.Index, wanted: pd.Index) -> np.ndarray:
 
 
 def canonical_ids(ids: pd.Index) -> pd.Index:
-    """One spelling for each id: 7.0, as pandas writes it beside a gap, is 7. Accents are composed.
+    """One spelling for each of `ids`: 7.0, as pandas writes it beside a gap, is 7.
 
-    Other zeros stay, since 007 and 1.10 are names, and not the numbers 7 and 1.1.
+    Other zeros stay, since 007 and 1.10 are names, and not the numbers 7 and 1.1. Accents are
+    composed, and a no-break space is a space.
     """
     typed = ids.tolist()
     together = "".join(typed)
-    if ".0" not in together and unicodedata.is_normalized("NFC", together):
+    if ".0" not in together and _as_it_looks(together) == together:
         return ids
-    spelt = (unicodedata.normalize("NFC", _WHOLE.sub(r"\1", name)) for name in typed)
-    return pd.Index(list(spelt), dtype=object)
+    return pd.Index([_as_it_looks(_WHOLE.sub(r"\1", name)) for name in typed], dtype=object)
+
+
+def _as_it_looks(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def _words(cells: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from edgewise.data._tables import cells, layout
+from edgewise.data._tables import cells, dates, layout
 from edgewise.data._tables.formats import Part, Sheet, read_sheets
 from edgewise.data._tables.rows import RowReader, Rows
 from edgewise.data._tables.text import Dialect
@@ -44,7 +44,8 @@ class Table:
         sheets = [path] if isinstance(path, Sheet) else read_sheets(self.source, dialect, part)
         if len(sheets) > 1:
             fitting = [sheet for sheet in sheets if self._open(sheet, names, needed)]
-            fitting = fitting or [sheet for sheet in sheets if sheet.name.lower() == part]
+            called = [sheet for sheet in fitting or sheets if sheet.name.strip().lower() == part]
+            fitting = called or fitting
             if len(fitting) != 1:
                 raise DGLError(
                     f"{self.source} has the sheets {[sheet.name for sheet in sheets]}. Save the "
@@ -198,7 +199,7 @@ class Table:
     def times(self, column: pd.Series) -> np.ndarray:
         """Numbers as they are and dates as seconds, in float64, with NaN for missing ones."""
         if cells.is_text(column) and not all(map(cells.marks, cells.filled(column)[:10])):
-            return cells.dates(self.source, column).to_numpy(np.float64)
+            return dates.read(self.source, column).to_numpy(np.float64)
         return self.quantities(column)
 
     def read(
