@@ -71,6 +71,12 @@ def test_numbers_are_learnt_on_their_own_scale(run, train):
     assert_predict_repeats(run, rows)
 
 
+def test_an_exact_sum_of_the_neighbours_is_found_exactly(run, train):
+    metrics, rows = train("--regression", "--model=linear", x=X, y=X + around(X))
+    assert metrics["test_rmse"] < 0.01 * metrics["baseline_test_rmse"]
+    assert_predict_repeats(run, rows)
+
+
 def test_several_numbers(run, train):
     options = "--regression", "--label=a", "--label=b", "--model=linear"
     metrics, rows = train(
@@ -261,6 +267,7 @@ def test_outputs_follow_their_suffixes_and_spare_other_files(run, train):
         (["--embeddings=run/predictions.csv"], "run/embeddings.csv"),
         (["--config=notes.csv"], "'depth: 3'"),
         (["--config=unknown.yaml"], "'layers' is no setting"),
+        (["--config=twice.yaml"], "has 'ignore' twice"),
         (["--config=wrong.yaml"], "--depth"),
     ],
 )
@@ -269,6 +276,7 @@ def test_what_cannot_be_honoured_is_refused(run, train, options, words):
     write("e.csv", src=IDS[SRC], dst=IDS[DST], minus=-1)
     write("notes.csv", mine=[1])
     Path("unknown.yaml").write_text("layers: 3")
+    Path("twice.yaml").write_text("ignore: x\nignore: y")
     Path("wrong.yaml").write_text("depth: 0")
     status, _, err = run("train", *TABLES, "--label=y", "--out=run", *options)
     assert (status, words in err, Path("run").exists()) == (2, True, False), err

@@ -19,7 +19,7 @@ def _read(context: typer.Context, path: Path | None) -> Path | None:
 
     try:
         # This loader leaves all values as text: a column may be called 007, or no.
-        values = yaml.load(path.read_bytes(), yaml.BaseLoader)
+        values = yaml.load(text := path.read_bytes(), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise DGLError(f"{path} is not YAML: {error}") from None
     if not isinstance(values, dict):
@@ -27,8 +27,11 @@ def _read(context: typer.Context, path: Path | None) -> Path | None:
 
     flags = {flag.name: flag for flag in context.command.params if flag.name != "config"}
     context.default_map = {}
-    for key, value in values.items():
-        name = key.lstrip("-").replace("-", "_")
+    # Of a key that is repeated, `values` has only the last.
+    for key in (node.value for node, _ in yaml.compose(text, yaml.BaseLoader).value):
+        name, value = key.lstrip("-").replace("-", "_"), values[key]
+        if name in context.default_map:
+            raise DGLError(f"{path} has {key!r} twice. For several values, write '{key}: [a, b]'.")
         if name not in flags:
             raise DGLError(f"{path}: {key!r} is no setting. They are named as the flags are.")
         items = value if flags[name].multiple and isinstance(value, list) else [value]

@@ -65,7 +65,9 @@ def check_embeddings(path: Path, inputs: Sequence[Path]) -> None:
 def check_predictions(out: Path, predictions: pd.DataFrame) -> None:
     """Refuse a file that `predict` may not replace with `predictions`."""
     if _has_contents(out) and not _holds_predictions(_table(out), list(predictions.columns)):
-        raise DGLError(f"--out would overwrite {out}, which predict did not write. Name another.")
+        raise DGLError(
+            f"--out would overwrite {out}, which holds no predictions like these. Name another."
+        )
 
 
 def refuse_inputs(replaced: Iterable[Path], inputs: Sequence[Path], flag: str = "--out") -> None:

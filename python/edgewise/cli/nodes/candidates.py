@@ -27,6 +27,7 @@ _NETWORKS = ("gcn", "sage", "gat", "residual")
 CANDIDATES = {
     "propagation": Candidate(Propagation, {"labels": True}, 2),
     "linear": Candidate(Linear, {"labels": True}, 2),
+    "linear without labels": Candidate(Linear, {"labels": False}, 1),
     "spectral": Candidate(Spectral, {"labels": True}, 1),
     "trees": Candidate(Boosting, {"labels": True}, 2),
     "trees without labels": Candidate(Boosting, {"labels": False}, 1),
@@ -39,6 +40,7 @@ CANDIDATES = {
 _BY_DEFAULT = [
     "propagation",
     "linear",
+    "linear without labels",
     "spectral",
     "trees",
     "trees without labels",
@@ -70,8 +72,10 @@ def candidates_for(problem: Problem, model: str) -> list[str]:
         if width > _MOST_OUTPUTS_OF_TREES:
             names = [name for name in names if CANDIDATES[name].kind is not Boosting]
         if (features * (1 + 3 * len(graph.means)) + graph.size) * width > _MOST_LINEAR_WEIGHTS:
-            names.remove("linear")
-    elif not problem.settings.edges:  # as in the papers on the data sets
+            names = [name for name in names if CANDIDATES[name].kind is not Linear]
+    if problem.target.kind != "numbers":  # Weights of single nodes blur only what is exact.
+        names = [name for name in names if name != "linear without labels"]
+    if model != "auto" and not problem.settings.edges:  # as in the papers on the data sets
         return names[-1:]
     return [name for name in names if features or CANDIDATES[name].settings["labels"]]
 

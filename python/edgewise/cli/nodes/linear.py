@@ -22,7 +22,10 @@ _SHARPNESS = (0.7, 0.85, 1, 1.2, 1.5, 1.9, 2.4, 3)
 
 
 class Linear(NodeModel):
-    """On a node's features, their sums and means around it, and which neighbours it has."""
+    """On a node's features, and their sums and means around it.
+
+    With "labels", each of its neighbours has a weight too.
+    """
 
     def fit(self, problem: Problem, budget: Budget) -> None:
         graph, width = problem.graph, self.target.width
@@ -36,9 +39,14 @@ class Linear(NodeModel):
         spread = [float(x[problem.nodes("train")].std(0, correction=0).norm()) for x in kinds]
         self.learnt.settings["stretch"] = [1 / max(s, 0.2) for s in spread]
 
-        shapes = {"features": (inputs, width * len(spread)), "by_node": (graph.size, width)}
-        weights = _regress(problem, lambda w: self._outputs(graph, project, w), shapes, budget)
-        self.by_node = weights.pop("by_node")
+        shapes = {"features": (inputs, width * len(spread))}
+        if self.learnt.settings["labels"]:
+            shapes["by_node"] = graph.size, width
+        zeros = {"by_node": probe.new_zeros(graph.size, width)}
+        weights = _regress(
+            problem, lambda w: self._outputs(graph, project, zeros | w), shapes, budget
+        )
+        self.by_node = weights.pop("by_node", None)
         self.learnt.arrays = weights
 
     def predict(self, graph: NodeGraph, known: Known) -> np.ndarray:
