@@ -127,11 +127,18 @@ def test_times_as_people_write_them(tmp_path, cells):
     [
         (["1/1/2024 3:00 PM", "1/2/2024 3:00 PM"], "row 3.*with the day or with the month"),
         (["13/01/2024 3:00 PM", "01/14/2024 3:00 PM"], "no date like the others"),
+        (["Jan-24", "Feb-23"], "no date like the others"),
     ],
 )
-def test_times_of_no_one_order_are_refused(tmp_path, cells, message):
+def test_times_that_leave_the_day_open_are_refused(tmp_path, cells, message):
     with pytest.raises(DGLError, match=message):
         times(tmp_path, cells)
+
+
+@pytest.mark.skipif(pd.__version__ < "3", reason="earlier dates end in 2262, and these are refused")
+def test_the_first_and_last_dates_of_a_database_are_dates(tmp_path):
+    days = times(tmp_path, ["0001-01-01", "9999-12-31"]) / 86400
+    np.testing.assert_equal(days, [-719162, 2932896, np.nan])
 
 
 def test_an_archive_holds_one_table(tmp_path):

@@ -70,4 +70,6 @@ def read(source: str, column: pd.Series, order: str | None = None) -> pd.Series:
 
 def _parsed(filled: pd.Series, form: str) -> pd.Series:
     times = pd.to_datetime(filled, format=form, utc=True, errors="coerce")
-    return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    # pandas puts a date without a year, such as Jan-24, into the year 1.
+    times = times.mask((times.dt.year == 1) & ~filled.str.startswith("0001"))
+    return (times - pd.Timestamp("1970-01-01", tz="UTC")).dt.total_seconds()
