@@ -113,8 +113,8 @@ def old_onnx(model, args):
 
 def new_onnx(model, args):
     names, shapes = list(_tensors(model, args)), _shapes(model, args)
-    program = torch.onnx.export(
-        model, args, input_names=names, dynamic_shapes=shapes, dynamo=True, verbose=False
+    program = torch.onnx.export(  # It takes a last dict for keywords.
+        model, (*args, {}), input_names=names, dynamic_shapes=shapes, dynamo=True, verbose=False
     )
     return in_onnxruntime(model, program.model_proto)
 

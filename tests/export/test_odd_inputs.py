@@ -98,3 +98,30 @@ def test_a_sum_of_narrow_integers_does_not_wrap(route):
         return (a + a).val
 
     routes.check(route, Call(forward), (matrix(1),), (matrix(2**30),))
+
+
+@pytest.mark.skipif(not routes.HAS_NEW_ONNX, reason="this torch has only the older exporter")
+def test_onnx_returns_a_graph_under_names_of_its_own():
+    model, (example, request, _) = Call(dgl.add_self_loop).eval(), graphs()
+    program = torch.onnx.export(
+        model,
+        example,
+        input_names=list(dgl.export.named_tensors(model, *example)),
+        output_names=list(dgl.export.graph_tensors(model(*example))),
+        dynamic_shapes=(dgl.export.dynamic_shapes(*example),),
+        verbose=False,
+    )
+    got = routes.in_onnxruntime(model, program.model_proto)(*request)
+    torch.testing.assert_close(got, list(dgl.export.graph_tensors(model(*request)).values()))
+
+
+@needs_new_torch
+@pytest.mark.parametrize("options", [{}, {"regularizer": "bdd", "num_bases": 2}])
+def test_plain_typed_products_take_a_flattened_graph_without_edges(options):
+    layer = dgl.nn.RelGraphConv(4, 4, 3, **options)
+
+    def forward(g):
+        flat = dgl.to_homogeneous(g, ndata=["x"])
+        return layer(flat, flat.ndata["x"], flat.edata[dgl.ETYPE])
+
+    routes.check(routes.plain, Call(forward, layer), *typed_graphs())

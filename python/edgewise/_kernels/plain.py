@@ -224,14 +224,16 @@ def attention_backward(edges: Edges, *args: Any) -> tuple[Tensor, ...]:
 
 
 def block_mm(edges: Edges, a: Tensor, b: Tensor) -> Tensor:
+    # No step merges the rows with another dimension. Torch's check of that divides by their number.
     types = edges.ids("v")
     if not _has_few_types(edges, a):
-        return (a.unsqueeze(2) @ b.index_select(0, types)).squeeze(2)
+        return _as_type((_wide(a).unsqueeze(3) * b.index_select(0, types)).sum(2), a.dtype)
     # The products with every type's matrix take less memory than a matrix for each row would.
     count, blocks, size_in, size_out = b.shape
     side_by_side = b.permute(1, 2, 0, 3).reshape(blocks, size_in, count * size_out)
-    products = (a.transpose(0, 1) @ side_by_side).reshape(blocks, a.shape[0] * count, size_out)
-    return products.index_select(1, edges.ids("e") * count + types).transpose(0, 1).contiguous()
+    products = (a.transpose(0, 1) @ side_by_side).reshape(blocks, a.shape[0], count, size_out)
+    own = types[None, :, None, None].expand(blocks, -1, 1, size_out)
+    return products.gather(2, own).squeeze(2).transpose(0, 1).contiguous()
 
 
 def block_outer(edges: Edges, a: Tensor, b: Tensor) -> Tensor:
