@@ -80,6 +80,14 @@ def test_each_model_learns_a_number_from_the_nodes(run, options):
     assert metrics()["test_rmse"] < 0.6 * metrics()["baseline_test_rmse"]
 
 
+def test_a_sum_over_the_nodes_is_learnt_almost_exactly(run):
+    assert run(*TRAIN[:-2], "--label=gold", "--regression", "--epochs=2", "--out=run")[0] == 0
+    assert metrics()["blend"] == {"linear": pytest.approx(1)}
+    assert metrics()["test_rmse"] < 0.05
+    again = predicted(run, *TABLES)["prediction"]
+    np.testing.assert_allclose(again, pd.read_csv("run/predictions.csv")["prediction"], atol=1e-4)
+
+
 def test_test_labels_change_no_prediction(run, files):
     graphs = files["g"].assign(part=["train", "train", "train", "val", "test"] * 12)
     found = []
@@ -90,7 +98,7 @@ def test_test_labels_change_no_prediction(run, files):
     assert found[0].equals(found[1])
 
 
-@pytest.mark.parametrize("model", ["kernel", "forest"])
+@pytest.mark.parametrize("model", ["kernel", "forest", "linear"])
 def test_validation_labels_are_learnt_but_do_not_help_their_own_rows(run, files, model):
     parts = np.array(["train", "train", "val", "val", "test"] * 12)
     y = files["g"]["gold"] + 100 * (parts == "val")

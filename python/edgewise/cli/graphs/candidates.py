@@ -12,6 +12,7 @@ from edgewise.cli.choice import Budget, History, blend
 from edgewise.cli.graphs.collection import Graphs, Problem
 from edgewise.cli.graphs.forests import apply_forest, fit_forest
 from edgewise.cli.graphs.kernel import apply_kernel, fit_kernel
+from edgewise.cli.graphs.linear import apply_linear, fit_linear
 from edgewise.cli.graphs.network import apply_network, fit_network
 from edgewise.cli.model_file import Stored
 from edgewise.cli.settings import Settings
@@ -27,6 +28,7 @@ class Candidate(NamedTuple):
 
 
 CANDIDATES = {
+    "linear": Candidate("linear", {}, 0.2),
     "kernel on descriptors": Candidate("kernel", {"descriptors": 0.7, "fingerprints": 0}, 1),
     "kernel on fingerprints": Candidate("kernel", {"descriptors": 0, "fingerprints": 0.75}, 1),
     "kernel on both": Candidate("kernel", {"descriptors": 0.5, "fingerprints": 0.55}, 1),
@@ -43,7 +45,7 @@ _HALF_TRUSTED = 500  # validation graphs
 
 def chosen_names(settings: Settings) -> list[str]:
     """The candidates that `settings` ask for."""
-    kinds = settings.models("gin", "forest", "kernel")
+    kinds = settings.models("gin", "forest", "kernel", *["linear"] * settings.regression)
     if "gin" not in kinds:
         settings.refuse(*NETWORK_FLAGS, because=f"{kinds[0]!r} is no network")
     return [name for name, candidate in CANDIDATES.items() if candidate.kind in kinds]
@@ -54,7 +56,7 @@ def fit_candidates(
 ) -> tuple[dict[str, Stored], dict[str, np.ndarray], History | None]:
     """The models of these `names`, their predictions, and the history of the network.
 
-    Labelled graphs are scarce, so kernels and forests end by learning from the validation graphs
+    Labelled graphs are scarce, so all but the network end by learning from the validation graphs
     too. The predictions for those are from before that.
     """
     target, settings, val = problem.target, problem.settings, problem.split.val
@@ -72,6 +74,8 @@ def fit_candidates(
         held_out = None
         if kind == "gin":
             models[name], history = fit_network(problem, share)
+        elif kind == "linear":
+            models[name], held_out = fit_linear(problem)
         elif kind == "forest":
             models[name], held_out = fit_forest(problem, share, **options)
         else:
@@ -93,9 +97,9 @@ def apply_candidate(
     kind = CANDIDATES[name].kind
     if kind == "gin":
         return apply_network(stored, graphs, target, device)[0]
-    return (
-        apply_forest(stored, graphs) if kind == "forest" else apply_kernel(stored, graphs, target)
-    )
+    if kind == "forest":
+        return apply_forest(stored, graphs)
+    return (apply_linear if kind == "linear" else apply_kernel)(stored, graphs, target)
 
 
 def steady_blend(problem: Problem, predictions: dict[str, np.ndarray]) -> dict[str, float]:
@@ -107,12 +111,14 @@ def steady_blend(problem: Problem, predictions: dict[str, np.ndarray]) -> dict[s
     val = np.flatnonzero(problem.split.val)
     samples = np.random.default_rng(problem.settings.seed).choice(val, (_RESAMPLINGS, len(val)))
     target, y = problem.target, problem.y
-    is_close = _close_to_best(
+    errors = pd.DataFrame(
         {
             name: [target.error(p[rows], y[rows]) for rows in samples]
             for name, p in predictions.items()
         }
     )
+    # Squared errors vary in proportion to their size, which would let a far worse model seem close.
+    is_close = _close_to_best(np.log(errors + 1e-12) if target.kind == "numbers" else errors)
     if target.kind == "classes" and target.width == 2:
         # The loss alone would drop a model that ranks well but is too cautious, as forests are.
         truth = y[samples, 1] == 1
@@ -125,7 +131,7 @@ def steady_blend(problem: Problem, predictions: dict[str, np.ndarray]) -> dict[s
     return weights[weights > 0].sort_values(ascending=False, kind="stable").to_dict()
 
 
-def _close_to_best(resampled: dict[str, Any]) -> pd.Series:
+def _close_to_best(resampled: Any) -> pd.Series:
     """Whether each model's `resampled` errors are within two standard errors of the least."""
     errors = pd.DataFrame(resampled)
     excess = errors.sub(errors[errors.mean().idxmin()], axis=0)

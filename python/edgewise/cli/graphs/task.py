@@ -33,6 +33,7 @@ SCRIPT = [
     "edgewise.cli.graphs.network",
     "edgewise.cli.graphs.kernel",
     "edgewise.cli.graphs.forests",
+    "edgewise.cli.graphs.linear",
     "edgewise.cli.graphs.candidates",
     __name__,
 ]
