@@ -5,6 +5,8 @@
 #include "ops/problem.h"
 
 // These have internal linkage, because the per-ISA files include this too.
+// A function that only calls them must be always_inline too. Otherwise g++ may take it for one
+// without effects, and drop its calls.
 namespace edgewise::cpu {
 
 /// The level of cache that a line is fetched into. The second can wait for about twice as many

@@ -21,7 +21,7 @@ int64_t seed_cost(const Picker& picker) {
 }
 
 /// Weights are stored by edge id, so that each one of a row is a cache miss.
-void fetch_weights(const Picker& picker, int64_t node) {
+[[gnu::always_inline]] inline void fetch_weights(const Picker& picker, int64_t node) {
   if (picker.graph.edge_ids.data == nullptr || picker.tag_offsets.data != nullptr) return;
   const Row row(picker, node);
   const int bytes = size_of(picker.weights.type);

@@ -48,7 +48,7 @@ class PlainRows {
   }
 
   /// Picks from a row with excluded edges are checked by their ids. This fetches those.
-  void fetch_edge_ids(int64_t seed) const {
+  [[gnu::always_inline]] void fetch_edge_ids(int64_t seed) const {
     const Rows& rows = picker_.graph.rows;
     if (excluded(seed) == 0 || !in_range(seeds_[seed], rows.count)) return;
     const auto* offsets = static_cast<const Id*>(rows.offsets.data) + seeds_[seed];

@@ -41,7 +41,7 @@ class PairTable {
     return slot;
   }
 
-  void prefetch(int64_t place) const {
+  [[gnu::always_inline]] void prefetch(int64_t place) const {
     cpu::prefetch_line(&slots_[first_slot(near_at(place), far_[place])]);
   }
 
