@@ -4,7 +4,8 @@
 
 // One step of a walk. The CPU and CUDA back ends both run this, and so take the same walks.
 // A step gives the position of the edge to take, or -1, and sets `fault` if it meets a PickFault.
-// It reads the node's edges as `Edges`: a Row, or what surveys and draws as one does.
+// It reads the node's edges as `Edges`: a Row, or what surveys and draws as one does. That is made
+// from the picker, the node and `more`.
 namespace edgewise {
 
 struct WalkProblem {
@@ -44,12 +45,12 @@ EDGEWISE_HOST_DEVICE inline void advance(const WalkProblem& problem, const Neigh
 }
 
 /// A step by the weights alone, unless the walk ends first, which it does with the chance `stop`.
-template <class Edges = Row>
+template <class Edges = Row, class... More>
 EDGEWISE_HOST_DEVICE int64_t plain_step(const Picker& graph, double stop, Walker& walker,
-                                        int64_t& fault) {
+                                        int64_t& fault, More&... more) {
   int64_t position = -1;
   if (stop > 0 && walker.random.unit() < stop) return position;
-  const Edges row(graph, walker.node);
+  const Edges row(graph, walker.node, more...);
   const Row::Survey found = row.survey();
   if (found.eligible < 0) fault = found.eligible;
   row.draw(walker.random, found, 1, &position);
@@ -69,9 +70,10 @@ class SecondOrderStep {
   [[nodiscard]] EDGEWISE_HOST_DEVICE const Neighbours& graph() const { return graph_.graph; }
   [[nodiscard]] EDGEWISE_HOST_DEVICE const Picker& picker() const { return graph_; }
 
-  template <class Edges = Row>
-  EDGEWISE_HOST_DEVICE int64_t operator()(Walker& walker, int64_t step, int64_t& fault) const {
-    const Edges row(graph_, walker.node);
+  template <class Edges = Row, class... More>
+  EDGEWISE_HOST_DEVICE int64_t operator()(Walker& walker, int64_t step, int64_t& fault,
+                                          More&... more) const {
+    const Edges row(graph_, walker.node, more...);
     const Row::Survey found = row.survey();
     if (found.eligible < 0) fault = found.eligible;
     const double lower = near_ < away_ ? near_ : away_;

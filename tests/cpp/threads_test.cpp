@@ -458,13 +458,17 @@ TEST_F(Skewed, WalksAndSearches) {
   for (int64_t edge = 0; edge < kEdges; ++edge) pairs[edge] = src[edge] * kNodes + dst[edge];
   std::ranges::sort(pairs);
   const auto found = threaded([&](const Context& context) {
-    std::vector<Longs> out(5, Longs(kNodes * (kSteps + 1)));
+    std::vector<Longs> out(6, Longs(kNodes * (kSteps + 1)));
     const auto part = [&](int index) { return view(out[index], kSteps + 1); };
     const Paths paths{csr, {}};
     Longs metapath(kSteps);
     Doubles stop(kSteps);
     random_walk(context, {&paths, 1}, view(metapath), view(stop), {view(nodes), 1, part(0), {}});
     node2vec_walk(context, paths, view(pairs), 0.5, 2, {view(nodes), 2, part(1), {}});
+    Floats weights(kEdges, 1);
+    const Paths from_hubs{by_dst.as(Format::kCsr), Weights{{weights.data(), 4 * kEdges, {}}}};
+    random_walk(context, {&from_hubs, 1}, view(metapath), view(stop),
+                {view(nodes), 3, part(5), {}});
     most_visited(context, part(0), part(2), part(3));
     Longs roots(nodes.begin(), nodes.begin() + kSteps + 1);
     hop_distances(context, csr, view(roots), {}, view(out[4], kNodes));

@@ -31,6 +31,27 @@ def test_steps_follow_the_weights(star, assert_follows):
     assert_follows(random_walk(g, [0] * 10_000, length=1)[0][:, 1] - 1, [1] * 4)
 
 
+@pytest.mark.parametrize("degree", [63, 64, 500])
+@pytest.mark.parametrize("second_order", [False, True])
+def test_steps_from_a_hub_follow_its_few_weights(assert_follows, degree, second_order):
+    g = dgl.graph((torch.zeros(degree, dtype=torch.int64), torch.arange(1, degree + 1)))
+    g.edata["w"] = weights = torch.zeros(degree)
+
+    def steps():
+        seeds = torch.zeros(4000, dtype=torch.int64)
+        if second_order:
+            return node2vec_random_walk(g, seeds, 0.5, 2, 1, prob="w")[:, 1]
+        return random_walk(g, seeds, length=1, prob="w")[0][:, 1]
+
+    assert (steps() == -1).all()
+    for places in ([0, 1, degree - 1], [5, 30, 40]):
+        weights.data.zero_()[places] = torch.tensor([1.0, 2.0, 5.0])
+        assert_follows(steps() - 1, weights)
+    weights[degree // 3] = -1
+    with pytest.raises(dgl.DGLError, match="negative"):
+        steps()
+
+
 def test_walks_end_with_the_restart_probability(assert_follows):
     loop, seeds = dgl.graph(([0], [0])), [0] * 10_000
     for restart, chances in ((0.5, [4, 2, 1, 1]), (torch.tensor([0, 0.25, 1]), [0, 1, 3, 0])):

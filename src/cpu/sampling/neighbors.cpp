@@ -4,6 +4,7 @@
 
 #include "cpu/sampling/sampling.h"
 #include "cpu/sampling/uniform.h"
+#include "cpu/sampling/weights.h"
 #include "ops/picking.h"
 
 namespace edgewise::cpu {
@@ -11,8 +12,6 @@ namespace {
 
 // Far enough ahead to keep all of a core's line-fill buffers busy.
 constexpr int64_t kLookahead = 32;
-// More cache lines than this would not stay in the first level.
-constexpr int64_t kMostFetched = 512;
 
 /// The cost of a seed, in elements. With weights, all of its edges are read.
 int64_t seed_cost(const Picker& picker) {
@@ -20,22 +19,12 @@ int64_t seed_cost(const Picker& picker) {
   return kRandomRead * (picker.weights.given ? 1 + (rows.edges / (rows.count + 1)) : 1);
 }
 
-/// Weights are stored by edge id, so that each one of a row is a cache miss.
-[[gnu::always_inline]] inline void fetch_weights(const Picker& picker, int64_t node) {
-  if (picker.graph.edge_ids.data == nullptr || picker.tag_offsets.data != nullptr) return;
-  const Row row(picker, node);
-  const int bytes = size_of(picker.weights.type);
-  for (int64_t at = row.begin(); at < std::min(row.end(), row.begin() + kMostFetched); ++at) {
-    prefetch(picker.weights.data, id_at(picker.graph.edge_ids, at), bytes);
-  }
-}
-
 Row row_of(const Picker& picker, Ids seeds, int64_t seed, int64_t end) {
   if (picker.weights.given && seed + 4 < end) {
     const Row later(picker, id_at(seeds, seed + 4));
     for (int64_t at = 0; at < kLookahead; at += 8)
       prefetch(picker.graph.edge_ids, later.begin() + at);
-    fetch_weights(picker, id_at(seeds, seed + 1));
+    fetch_weights(picker, Row(picker, id_at(seeds, seed + 1)));
   }
   if (seed + kLookahead < end) prefetch(picker.graph.rows.offsets, id_at(seeds, seed + kLookahead));
   return {picker, id_at(seeds, seed)};

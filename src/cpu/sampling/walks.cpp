@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <vector>
 
+#include "cpu/sampling/running_sums.h"
 #include "cpu/sampling/sampling.h"
 
 namespace edgewise::cpu {
@@ -44,8 +46,14 @@ void random_walk(const Context& context, const WalkProblem& problem,
   const auto graph_of = [&](int64_t step) -> const Neighbours& {
     return relations[id_at(metapath, step)].graph;
   };
+  std::vector<std::unique_ptr<KnownSums>> known;
+  for (const Picker& each : relations) {
+    known.push_back(each.weights.given ? std::make_unique<KnownSums>() : nullptr);
+  }
   const auto choose = [&](Walker& walker, int64_t step, int64_t& fault) {
-    return plain_step(relations[id_at(metapath, step)], stop[step], walker, fault);
+    const int64_t type = id_at(metapath, step);
+    if (!known[type]) return plain_step(relations[type], stop[step], walker, fault);
+    return plain_step<SummedRow>(relations[type], stop[step], walker, fault, *known[type]);
   };
   walk("random_walk", context, problem, graph_of, choose);
 }
@@ -53,7 +61,15 @@ void random_walk(const Context& context, const WalkProblem& problem,
 void node2vec_walk(const Context& context, const WalkProblem& problem,
                    const SecondOrderStep& choose) {
   const auto graph_of = [&](int64_t /*step*/) -> const Neighbours& { return choose.graph(); };
-  walk("node2vec_walk", context, problem, graph_of, choose);
+  if (!choose.picker().weights.given) {
+    walk("node2vec_walk", context, problem, graph_of, choose);
+    return;
+  }
+  KnownSums known;
+  walk("node2vec_walk", context, problem, graph_of,
+       [&](Walker& walker, int64_t step, int64_t& fault) {
+         return choose.operator()<SummedRow>(walker, step, fault, known);
+       });
 }
 
 void run(const Context& context, const VisitsProblem& problem) {
