@@ -39,12 +39,21 @@ TARGETS = {
     "gatv2:arxiv": (8, 0.2),
     "epoch:products": (1.5, None),
     "gin:molecules": (1.6, None),
+    "gin_wide:molecules": (1.6, None),
+    "sage_wide:reddit": (2, None),
     "links:arxiv": (2.5, None),
     "sage:movielens": (2, None),
     "relations:typed": (3.5, 0.6),
     "dense:arxiv": (None, None),  # a control: the environments' torch builds differ
 }
-WITHOUT_PYG = {"epoch:products", "gin:molecules", "links:arxiv", "relations:typed"}
+WITHOUT_PYG = {
+    "epoch:products",
+    "gin:molecules",
+    "gin_wide:molecules",
+    "sage_wide:reddit",
+    "links:arxiv",
+    "relations:typed",
+}
 WITH_COMPILED_PYG = {"gcn:arxiv", "gat:arxiv", "gatv2:arxiv"}
 # A row that peaks higher than the leaner peer by this factor, and by more than the noise of the
 # allocator, must save this share of its time by what it keeps.

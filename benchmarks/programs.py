@@ -16,14 +16,17 @@ from torch import nn
 MOVIELENS_BATCHES, MOVIELENS_BATCH_SIZE = 20, 512
 
 
-def molecules():
+def molecules(width=32):
     """An epoch of GIN over 4,096 molecules, 32 at a time."""
     import dgl
 
     parts = [dgl.graph((s, d), num_nodes=n) for s, d, n in graphs.molecules(4096)]
     for part in parts:
-        part.ndata["h"], part.edata["e"] = normal(part.num_nodes(), 32), normal(part.num_edges(), 4)
-    mlps = [nn.Sequential(nn.Linear(32, 32), nn.SiLU(), nn.Linear(32, 32)) for _ in range(3)]
+        part.ndata["h"] = normal(part.num_nodes(), width)
+        part.edata["e"] = normal(part.num_edges(), 4)
+    mlps = [
+        nn.Sequential(nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width)) for _ in range(3)
+    ]
     layers = [dgl.nn.GINConv(mlp) for mlp in mlps]
     items = [(part, 0.0) for part in parts]
     loader = dgl.dataloading.GraphDataLoader(items, batch_size=32, shuffle=True)
@@ -57,6 +60,25 @@ def links():
                 h = layer(block, h).relu()
             margins = dgl.ops.u_dot_v(negative, h, h) - dgl.ops.u_dot_v(positive, h, h)
             F.softplus(margins).mean().backward()
+
+    return epoch
+
+
+def wide_sage():
+    """Five batches of sampled SAGE at Reddit's usual sizes: 602 features, then 256, then 41."""
+    import dgl
+
+    src, dst, n = graphs.power_law("reddit")
+    g = dgl.graph((src, dst), num_nodes=n)
+    g.ndata["x"] = normal(n, 602)
+    first, second = dgl.nn.SAGEConv(602, 256, "mean"), dgl.nn.SAGEConv(256, 41, "mean")
+    sampler = dgl.dataloading.NeighborSampler([10, 10])
+    loader = dgl.dataloading.DataLoader(g, torch.arange(5 * 1024), sampler, batch_size=1024)
+
+    def epoch():
+        for _, _, blocks in loader:
+            h = first(blocks[0], blocks[0].srcdata["x"]).relu()
+            second(blocks[1], h).square().mean().backward()
 
     return epoch
 

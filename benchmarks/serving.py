@@ -164,6 +164,7 @@ def main():
     met = []
     for size, (nodes, edges) in SIZES.items():
         x, src, dst = args = request(nodes, edges)
+        torch.compiler.reset()  # It tunes a program to the size of the first call.
         rows = {
             "new edges": (from_edges, args),
             "kept graph": (on_graph, (dgl.graph((src, dst)), x)),

@@ -23,14 +23,14 @@ K = 20
 
 
 def command(line: str, **tables: pd.DataFrame) -> float:
-    """Run it, after writing the tables as NAME.csv. Returns the CPU seconds."""
+    """Run it, after writing the tables as NAME.csv. Returns the seconds."""
     for name, table in tables.items():
         table.to_csv(f"{name}.csv", index=False)
-    start = time.process_time()
+    start = time.monotonic()
     with contextlib.redirect_stdout(sys.stderr):
         if edgewise(line.split()):
             raise SystemExit(f"edgewise {line} failed")
-    return time.process_time() - start
+    return time.monotonic() - start
 
 
 def ours(flags: str, ask: str, **tables: pd.DataFrame) -> tuple[pd.DataFrame, str]:
@@ -38,7 +38,7 @@ def ours(flags: str, ask: str, **tables: pd.DataFrame) -> tuple[pd.DataFrame, st
     training = command(f"train --edges edges.csv --out run {flags}", **tables)
     Path("out.csv").unlink(missing_ok=True)
     predicting = command(f"predict run --edges edges.csv --out out.csv {ask}")
-    return pd.read_csv("out.csv"), f"CPU seconds {training:.0f} + {predicting:.0f}"
+    return pd.read_csv("out.csv"), f"seconds {training:.0f} + {predicting:.0f}"
 
 
 def recall(top: pd.DataFrame, test: pd.DataFrame) -> str:
@@ -136,7 +136,7 @@ def triples(data: Path) -> None:
     for name, start in (("counting", "baseline_test"), (metrics["model"], "test")):
         mrr, hits = metrics[f"{start}_mrr"], metrics[f"{start}_hits_at_10"]
         print(f"FB15k-237, {name}: filtered MRR {mrr:.4f}, Hits@10 {hits:.4f}")
-    print(f"FB15k-237: CPU seconds {seconds:.0f}")
+    print(f"FB15k-237: seconds {seconds:.0f}")
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from torch import Tensor
 from edgewise._kernels.backend import context, core, dense, runs_natively
 from edgewise._kernels.huge_pages import huge_empty, is_worth_huge_pages
 from edgewise._kernels.recorded import call_op
-from edgewise._kernels.sizes import COMPILER_ASKS, is_certain
+from edgewise._kernels.sizes import COMPILER_HINTS, in_example, is_certain
 from edgewise._kernels.torch_private import (
     gradients_in_use,
     in_forward_mode,
@@ -39,7 +39,7 @@ def linear(x: Tensor, weight: Tensor, addend: Tensor | None = None) -> Tensor:
     """`x @ weight.T + addend`, where the addend is a bias or has the result's shape."""
     if _is_large_and_plain(x, weight, addend):
         return _Linear.apply(x, weight, addend)
-    if _is_recorded_to_serve() and _may_be_large(x, weight, addend):
+    if _is_recorded_to_serve(x) and _may_be_large(x, weight, addend):
         return call_op(torch.ops.edgewise.linear.default, x, weight, addend)
     return linear_in_torch(x, weight, addend)
 
@@ -65,16 +65,19 @@ def apply_linear(module: torch.nn.Module, x: Tensor, addend: Tensor | None = Non
     if type(module) is torch.nn.Linear and (addend is None or module.bias is None):
         operands = x, module.weight, module.bias if addend is None else addend
         is_gain = _is_large_and_plain(*operands) or (
-            _is_recorded_to_serve() and _may_be_large(*operands)
+            _is_recorded_to_serve(x) and _may_be_large(*operands)
         )
         if is_gain and runs_forward_alone(module):
             return linear(*operands)
     return module(x) if addend is None else module(x) + addend
 
 
-def _is_recorded_to_serve() -> bool:
-    """Whether a program is being exported, or compiled for use without gradients."""
-    return is_exporting() or (is_dynamo_tracing() and COMPILER_ASKS and not torch.is_grad_enabled())
+def _is_recorded_to_serve(x: Tensor) -> bool:
+    """Whether a program is being exported, or compiled for a large `x` without gradients."""
+    if is_exporting():
+        return True
+    is_inference = is_dynamo_tracing() and COMPILER_HINTS and not torch.is_grad_enabled()
+    return is_inference and x.ndim == 2 and in_example(x.shape[0]) >= _MANY_ROWS
 
 
 def _may_be_large(x: Tensor, weight: Tensor, addend: Tensor | None) -> bool:

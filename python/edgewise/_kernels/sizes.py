@@ -18,7 +18,9 @@ from edgewise._kernels.torch_private import (
 )
 
 # Whether torch's compiler can trace a question about a size that it may not know.
-COMPILER_ASKS = torch.__version__ >= "2.8"
+_COMPILER_ASKS = torch.__version__ >= "2.8"
+# Whether it tells a size of its example, without holding the program to that.
+COMPILER_HINTS = torch.__version__ >= "2.12"
 
 
 def is_certain(condition: Any) -> bool:
@@ -27,11 +29,18 @@ def is_certain(condition: Any) -> bool:
         return condition
     if isinstance(condition, Tensor):
         return False
-    if is_dynamo_tracing() and not COMPILER_ASKS:
+    if is_dynamo_tracing() and not _COMPILER_ASKS:
         return condition  # which holds the program to this answer
     from torch.fx.experimental.symbolic_shapes import statically_known_true
 
     return statically_known_true(condition)
+
+
+def in_example(size: Any) -> int:
+    """The `size` in the call that is being compiled, as a hint. It needs `COMPILER_HINTS`."""
+    from torch.fx.experimental.symbolic_shapes import optimization_hint
+
+    return optimization_hint(size, fallback=0)
 
 
 def differ(size: Any, other: Any) -> bool:
@@ -40,7 +49,7 @@ def differ(size: Any, other: Any) -> bool:
         return size != other
     if is_jit_tracing():
         quieten_jit_tracer()  # Nearly every call begins by comparing sizes.
-    if isinstance(size, Tensor) or isinstance(other, Tensor) or not COMPILER_ASKS:
+    if isinstance(size, Tensor) or isinstance(other, Tensor) or not _COMPILER_ASKS:
         return size != other
     from torch.fx.experimental.symbolic_shapes import guard_or_false
 
