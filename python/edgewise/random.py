@@ -19,6 +19,7 @@ from torch import Tensor
 
 from edgewise import _keys
 from edgewise._kernels.devices import tensor_of
+from edgewise._kernels.refusals import check_traceable
 from edgewise.errors import DGLError
 from edgewise.structure.ids import as_count
 
@@ -98,6 +99,7 @@ def next_key(*, per_rank: bool = False, follows_torch: bool = False) -> int:
     >>> dgl.random.next_key() != dgl.random.next_key()
     True
     """
+    check_traceable()
     if _scope.keys is not None:
         return next(_scope.keys)
     if _keys.seeded is None:

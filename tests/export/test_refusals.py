@@ -53,6 +53,20 @@ def test_the_call_is_named(route, name):
         route(Call(lambda g: CALLS[name](g)), batches()[0])
 
 
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("to_block", dgl.to_block),
+        ("reorder_graph", lambda g: dgl.reorder_graph(g, "rcmk")),
+        ("sample_neighbors", lambda g: g.sample_neighbors(g.nodes(), 2)),
+    ],
+)
+def test_the_call_is_named_on_a_graph_that_the_model_holds(name, call):
+    g = dgl.rand_graph(9, 20)
+    with pytest.raises(dgl.DGLError, match=f"^{name} cannot be exported or traced"):
+        routes.exported(Call(lambda x: x[call(g).edges()[0]]), (torch.randn(9, 3),))
+
+
 @pytest.mark.parametrize("route", [routes.jit_traced, routes.exported, routes.fx_traced])
 @pytest.mark.parametrize("apply", [dgl.DGLGraph.apply_edges, dgl.DGLGraph.apply_nodes])
 def test_the_length_of_a_batch_never_becomes_a_constant(route, apply):

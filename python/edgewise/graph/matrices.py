@@ -10,7 +10,7 @@ from torch import Tensor
 
 from edgewise._deprecation import warn_removed
 from edgewise._kernels.devices import Device, require_device
-from edgewise._kernels.refusals import forbid_tracing
+from edgewise._kernels.refusals import check_traceable, forbid_tracing
 from edgewise.errors import DGLError
 from edgewise.sparse.matrix import SparseMatrix, check_values
 from edgewise.structure.relation import Relation
@@ -105,6 +105,8 @@ def _forbid_traced(relation: Relation) -> None:
 
 
 def _array(values: Tensor) -> np.ndarray:
+    if type(values) is not Tensor:  # as under export, even for a graph that the model holds
+        check_traceable()
     return values.numpy(force=True)
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.facts import copy_of
+from edgewise._kernels.refusals import check_traceable
 from edgewise._kernels.sampling.relabel import NodeSet, renumber
 from edgewise.base import EID, NID
 from edgewise.errors import DGLError
@@ -75,6 +76,7 @@ def to_block(
     ends, none = topology.schema.ends, topology.arange(0)
     edges = [relation.coo() for relation in topology.relations]
     if dst_nodes is None:
+        check_traceable()
         entered = [[none] for _ in topology.node_counts]
         for (_, v), (_, dst) in zip(ends, edges, strict=True):
             entered[v].append(dst)
