@@ -26,7 +26,7 @@ bool are_one_crystal(handle points, handle cell) {
            (view->dtype == DType::kFloat32 || view->dtype == DType::kFloat64);
   };
   const std::optional<View> vectors = view_if_possible(cell);
-  return fits(vectors) && vectors->rows() == 3 && fits(view_if_possible(points));
+  return vectors && fits(vectors) && vectors->rows() == 3 && fits(view_if_possible(points));
 }
 
 /// (sources, destinations, shifts, a column of lengths) on the CPU, or None if torch is too old.

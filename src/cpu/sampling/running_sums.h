@@ -70,7 +70,10 @@ class SummedRow : public Row {
     if (summed_ == nullptr) fetch_weights(picker, *this);
   }
 
-  [[nodiscard]] Survey survey() const { return summed_ ? summed_->survey : Row::survey(); }
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the steps are templates
+  [[nodiscard]] Survey survey() const {
+    return summed_ != nullptr ? summed_->survey : Row::survey();
+  }
 
   int64_t draw(Random& random, Survey found, int64_t count, int64_t* out) const {
     if (summed_ == nullptr || count != 1 || found.eligible <= 0 || summed_->sums.empty()) {
@@ -81,6 +84,7 @@ class SummedRow : public Row {
     *out = begin() + (std::upper_bound(sums.begin(), sums.end() - 1, target) - sums.begin());
     return 1;
   }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
   const RunningSums* summed_;
