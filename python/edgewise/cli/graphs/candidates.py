@@ -123,7 +123,7 @@ def steady_blend(problem: Problem, predictions: dict[str, np.ndarray]) -> dict[s
         # The loss alone would drop a model that ranks well but is too cautious, as forests are.
         truth = y[samples, 1] == 1
         is_close |= _close_to_best(
-            {name: -_auc(p[samples, 1], truth) for name, p in predictions.items()}
+            pd.DataFrame({name: -_auc(p[samples, 1], truth) for name, p in predictions.items()})
         )
     best = blend({name: each[val] for name, each in predictions.items()}, problem.validation_error)
     trust = len(val) / (len(val) + _HALF_TRUSTED)
@@ -131,9 +131,8 @@ def steady_blend(problem: Problem, predictions: dict[str, np.ndarray]) -> dict[s
     return weights[weights > 0].sort_values(ascending=False, kind="stable").to_dict()
 
 
-def _close_to_best(resampled: Any) -> pd.Series:
-    """Whether each model's `resampled` errors are within two standard errors of the least."""
-    errors = pd.DataFrame(resampled)
+def _close_to_best(errors: pd.DataFrame) -> pd.Series:
+    """Whether each model's resampled `errors` are within two standard errors of the least."""
     excess = errors.sub(errors[errors.mean().idxmin()], axis=0)
     return excess.mean() <= 2 * excess.std()
 

@@ -123,9 +123,8 @@ def _open(flags: Flags, usual: Sequence[str], needed: Sequence[str]) -> tuple[Ta
 
 
 def _graphs(table: Table, values: pd.DataFrame, smiles: pd.Series, reading: Stored) -> Graphs:
-    kind_count = reading.settings.get(
-        "fingerprints", 2
-    )  # A stored model that does not say has two.
+    # A stored model that does not say has two kinds.
+    kind_count = reading.settings.get("fingerprints", 2)
     graphs = chemistry.describe(smiles.tolist(), reading.settings["descriptors"], kind_count)
     more = as_dense(Columns.load(reading.part("columns")).encode(table, values))
     graphs.descriptors = np.hstack([graphs.descriptors, more])
