@@ -26,6 +26,7 @@ struct Exporter {
   nb::object to_dlpack =
       nb::getattr(nb::module_::import_("torch.utils.dlpack"), "to_dlpack", nb::none());
   nb::object tensor_type = nb::module_::import_("torch").attr("Tensor");
+  nb::object parameter_type = nb::module_::import_("torch.nn").attr("Parameter");
   // Costs a fraction of what a capsule does. Older versions of torch lack it.
   int (*describe)(void* tensor, dltensor* out) = nullptr;
 
@@ -43,7 +44,9 @@ struct Exported {
     // Never released: the interpreter may be gone when static objects are destroyed.
     static const Exporter* exporter = nullptr;
     if (exporter == nullptr) exporter = new Exporter;
-    if (exporter->describe != nullptr && tensor.type().is(exporter->tensor_type)) {
+    const nb::handle type = tensor.type();
+    if (exporter->describe != nullptr &&
+        (type.is(exporter->tensor_type) || type.is(exporter->parameter_type))) {
       if (exporter->describe(tensor.ptr(), &contents) != 0) throw nb::python_error();
       return;
     }

@@ -5,6 +5,7 @@
 #include "edgewise/dropout.h"
 #include "edgewise/edge_softmax.h"
 #include "edgewise/linear.h"
+#include "edgewise/perceptron.h"
 #include "edgewise/sddmm.h"
 #include "edgewise/spmm.h"
 #include "edgewise/typed_product.h"
@@ -17,6 +18,35 @@ namespace {
 TypedPairs pairs_of(nb::handle tuple) {
   return {adjacency_of(tuple[0]), adjacency_of(tuple[1]), view_of(tuple[2]),
           optional_view(tuple[3])};
+}
+
+/// From (x, the (activation, slope) of each layer, the weight and bias of each, hidden or None).
+Perceptron perceptron_of(nb::handle tuple) {
+  Perceptron network{view_of(tuple[0]), {}, optional_view(tuple[3])};
+  const nb::object parameters = tuple[2];
+  for (const nb::handle after : tuple[1]) {
+    const std::size_t at = 2 * network.layers.size();
+    network.layers.push_back(
+        {view_of(parameters[at]),
+         optional_view(parameters[at + 1]),
+         {enum_of(after[0], Activation::Kind::kSilu), nb::cast<double>(after[1])}});
+  }
+  return network;
+}
+
+/// Whether the kernel can take `x` and the weight and bias of each layer.
+bool operands_fit(nb::handle x, nb::handle parameters) {
+  const std::optional<View> rows = view_if_possible(x);
+  if (!rows) return false;
+  Perceptron network{*rows, {}, {}};
+  for (std::size_t at = 0; at < nb::len(parameters); at += 2) {
+    const std::optional<View> weight = view_if_possible(parameters[at]);
+    const bool has_bias = !parameters[at + 1].is_none();
+    const std::optional<View> bias = has_bias ? view_if_possible(parameters[at + 1]) : std::nullopt;
+    if (!weight || has_bias != bias.has_value()) return false;
+    network.layers.push_back({*weight, bias, {}});
+  }
+  return fits_perceptron(network);
 }
 
 }  // namespace
@@ -106,6 +136,19 @@ void bind_messages(nb::module_& module) {
                        optional_view(term[3])});
     }
     unlocked(linear_gradients, context_of(context), view_of(grad), terms, optional_view(sum[1]));
+  });
+  module.def("fits_perceptron", operands_fit);
+  module.def("perceptron", [](handle context, handle network, handle out) {
+    unlocked(perceptron, context_of(context), perceptron_of(network), view_of(out));
+  });
+  // `found` has a tensor or None for x, and then for each weight and bias.
+  module.def("perceptron_gradients", [](handle context, handle network, handle grad, handle found) {
+    std::vector<LayerGradients> layers;
+    for (std::size_t at = 1; at < nb::len(found); at += 2) {
+      layers.push_back({optional_view(found[at]), optional_view(found[at + 1])});
+    }
+    unlocked(perceptron_gradients, context_of(context), perceptron_of(network), view_of(grad),
+             layers, optional_view(found[0]));
   });
   module.def("edge_softmax", [](handle context, handle adjacency, handle scores, handle out) {
     unlocked(edge_softmax, context_of(context), adjacency_of(adjacency), view_of(scores),

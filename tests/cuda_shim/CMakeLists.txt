@@ -34,7 +34,7 @@ add_library(core STATIC backend.cpp ${core_sources} ${cpu_sources})
 target_link_libraries(core PUBLIC kernels)
 # What only the CPU does keeps its leaf loops, under each name.
 file(GLOB leaves CONFIGURE_DEPENDS ${root}/src/cpu/kernels/*.cpp)
-list(FILTER leaves INCLUDE REGEX "/(dropout|product|short_rows|sieve)\\.cpp$")
+list(FILTER leaves INCLUDE REGEX "/(activation|dropout|product|short_rows|sieve)\\.cpp$")
 foreach(isa Baseline Avx2 Avx512)
   add_library(leaves_${isa} OBJECT ${leaves})
   target_compile_definitions(leaves_${isa} PRIVATE EDGEWISE_ISA=k${isa})

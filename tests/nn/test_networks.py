@@ -79,3 +79,39 @@ def test_gin_runs_its_network_so():
     out = dgl.nn.GINConv(network).double().eval()(g, x)
     assert "_Linear" in out.grad_fn.name()
     assert_close(out, network(x + dgl.ops.copy_u_sum(g, x)))
+
+
+def run_of_layers():
+    first = nn.Linear(SIZE, 40), nn.SiLU(), nn.Linear(40, 24, bias=False), nn.LeakyReLU(0.3)
+    return nn.Sequential(*first, nn.ReLU(), nn.Linear(24, 9), nn.ReLU(inplace=True)).double()
+
+
+def test_linear_maps_and_activations_run_as_one():
+    network, x = run_of_layers(), features()
+    assert "_Perceptron" in apply_network(network, x).grad_fn.name()
+    assert_close(
+        results(lambda x: apply_network(network, x), network, x), results(network, network, x)
+    )
+
+
+@pytest.mark.parametrize("name", "0123456")
+def test_a_hook_inside_such_a_run_changes_the_result(name):
+    network, x = run_of_layers(), features()
+    network.get_submodule(name).register_forward_hook(lambda module, given, out: out + 1)
+    assert_close(apply_network(network, x), network(x))
+
+
+def test_autocast_and_other_types_are_left_to_torch():
+    network, x = run_of_layers().float(), features().float()
+    with torch.autocast("cpu"):
+        assert_close(apply_network(network, x), network(x), rtol=0, atol=0)
+    network, x = network.bfloat16(), x.bfloat16()
+    assert_close(apply_network(network, x), network(x), rtol=0, atol=0)
+
+
+def test_the_input_of_a_frozen_network_may_be_overwritten():
+    network, x = run_of_layers().requires_grad_(False), features()
+    given = x.clone()
+    out = apply_network(network, given)
+    given.zero_()
+    assert_close(*(torch.autograd.grad(each.sum(), x) for each in (out, network(x))))

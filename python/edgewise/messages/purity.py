@@ -21,7 +21,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edgewise._kernels.torch_private import calls_forward_alone, registered_member
+from edgewise._kernels.torch_private import is_compiled, registered_member, runs_forward_alone
 from edgewise.fusion import rowwise
 from edgewise.messages.bytecode import CHANGES, Path, summary_of
 
@@ -115,7 +115,7 @@ class _Search:
         if not self.is_new(module):
             return
         self.modules.append(module)
-        if not calls_forward_alone(module):
+        if is_compiled(module) or not runs_forward_alone(module):
             raise _Doubt(f"{name} has hooks, or a forward that was replaced")
         if type(module) in _CONTAINERS:
             self.reaches_container = True

@@ -17,7 +17,8 @@ _Module = TypeVar("_Module", bound=nn.Module)
 
 # The functions themselves, so that one that is assigned to a class later is noticed too.
 _STOCK: list[object] = [
-    kind.forward for kind in (nn.Dropout, nn.Embedding, nn.LeakyReLU, nn.Linear, nn.Sequential)
+    kind.forward
+    for kind in (nn.Dropout, nn.Embedding, nn.LeakyReLU, nn.Linear, nn.ReLU, nn.Sequential, nn.SiLU)
 ]
 _PLAIN_WEIGHTS = (Tensor, nn.Parameter)
 

@@ -1,16 +1,9 @@
 #include "edgewise/linear.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cmath>
 #include <vector>
 
-#include "cpu/messages/products.h"
-#include "cpu/runtime/call.h"
-#include "cpu/runtime/parallel.h"
-#include "cpu/runtime/prefetch.h"
-#include "ops/check.h"
+#include "cpu/messages/dense_rows.h"
 
 namespace edgewise {
 namespace cpu {
@@ -22,10 +15,6 @@ constexpr int64_t kMostWeights = 1 << 16;
 constexpr int64_t kMostWeightsInWideTiles = 1 << 19;
 // Fewer leave most of a tile empty.
 constexpr int64_t kLeastWeights = 64;
-// The rows of one tile of the product, and those that a tile of the gradient sums at a time.
-constexpr int64_t kStepRows = 6;
-constexpr int64_t kChunkRows = 48;
-constexpr int64_t kMostParts = 64;
 
 /// The rows of a result, and its gradient's.
 struct Shape {
@@ -52,82 +41,13 @@ int64_t row_cost(const Shape& shape, const std::vector<Term<T>>& terms) {
   return cost;
 }
 
-/// The width of a row that is read in whole vectors.
-template <class T>
-int64_t padded(int64_t width) {
-  constexpr int64_t kLanes = kMaxVectorBytes / sizeof(T);
-  return (width + kLanes - 1) / kLanes * kLanes;
-}
-
-/// Rows as the right factor of a product, which is read in whole vectors.
-template <class T>
-class PaddedRows {
- public:
-  PaddedRows(int64_t most_rows, int64_t width)
-      : width_(width),
-        stride_(padded<T>(width)),
-        memory_(aligned_bytes(stride_ == width_ ? 0 : most_rows * stride_ * int64_t{sizeof(T)})) {}
-
-  [[nodiscard]] int64_t stride() const { return stride_; }
-
-  /// The `rows` themselves if they are whole vectors, and otherwise a copy until the next call.
-  const T* of(const T* rows, int64_t count) {
-    if (stride_ == width_) return rows;
-    T* copy = reinterpret_cast<T*>(memory_.data());
-    for (int64_t i = 0; i < count; ++i) {
-      std::copy_n(rows + (i * width_), width_, copy + (i * stride_));
-    }
-    return copy;
-  }
-
- private:
-  int64_t width_;
-  int64_t stride_;
-  std::vector<Line> memory_;
-};
-
-/// Asks for some `rows` of a matrix. A few at a time arrive while a product runs.
-template <class T>
-void fetch_rows(const T* matrix, int64_t width, Range rows) {
-  constexpr int64_t kLine = 64 / sizeof(T);
-  for (int64_t at = rows.begin * width; at < rows.end * width; at += kLine) {
-    prefetch(matrix, at, sizeof(T));
-  }
-}
-
-/// The term's weight as `in` padded rows of `out` elements.
-template <class T>
-std::vector<Line> transposed(const Term<T>& term, int64_t out) {
-  const int64_t stride = padded<T>(out);
-  std::vector<Line> memory = aligned_bytes(term.in * stride * int64_t{sizeof(T)});
-  T* copy = reinterpret_cast<T*>(memory.data());
-  for (int64_t first = 0; first < out; first += padded<T>(1)) {
-    for (int64_t i = 0; i < term.in; ++i) {
-      for (int64_t j = first; j < std::min(first + padded<T>(1), out); ++j) {
-        copy[(i * stride) + j] = term.weight[(j * term.in) + i];
-      }
-    }
-  }
-  return memory;
-}
-
-/// Where each of some `rows` of a matrix starts, if there is a matrix.
-template <class Pointer, class T>
-std::array<Pointer, kStepRows> starts_of(T* matrix, int64_t stride, Range rows) {
-  std::array<Pointer, kStepRows> starts{};
-  for (int64_t row = rows.begin; row < rows.end && matrix != nullptr; ++row) {
-    starts[row - rows.begin] = matrix + (row * stride);
-  }
-  return starts;
-}
-
 /// `addend_stride` is 0 if all rows share one addend. The addend may be `out` itself.
 template <class T>
 void multiply_rows(const Context& context, const Shape& shape, const std::vector<Term<T>>& terms,
                    const T* addend, int64_t addend_stride, T* out) {
   std::vector<std::vector<Line>> weights;
   weights.reserve(terms.size());
-  for (const Term<T>& term : terms) weights.push_back(transposed(term, shape.out));
+  for (const Term<T>& term : terms) weights.push_back(transposed(term.weight, term.in, shape.out));
   for_ranges(context, shape.rows, row_cost(shape, terms), [&](Range range) {
     for (int64_t first = range.begin; first < range.end; first += kStepRows) {
       const Range rows{first, std::min(first + kStepRows, range.end)};
@@ -183,8 +103,7 @@ void write_input_gradient(const Shape& shape, const Term<T>& term, const T* grad
   }
 }
 
-/// The gradients of one call. The rows are cut into parts, each with its own sums for the weights
-/// and the bias. Those are added in order, and the parts do not depend on the thread count.
+/// The gradients of one call.
 template <class T>
 class Gradients {
  public:
@@ -198,41 +117,25 @@ class Gradients {
   }
 
   void compute(const Context& context) {
-    // Few parts leave threads idle, and many take long to add up.
-    const auto wanted = static_cast<std::uint64_t>(std::sqrt(shape_.rows / 16));
-    const auto parts = std::clamp<int64_t>(std::bit_floor(wanted), 1, kMostParts);
-    const int64_t work = shape_.rows * row_cost(shape_, terms_);
-    std::vector<Sums> sums(parts);
-    parallel_for(static_cast<int>(task_count(work, context.threads)), parts,
-                 [&](int64_t part) { sums[part] = of_rows(even_part(shape_.rows, part, parts)); });
-    for (std::size_t i = 0; i <= terms_.size(); ++i) {
-      T* total = i < terms_.size() ? terms_[i].weight_grad : bias_grad_;
-      if (total == nullptr) continue;
-      for_ranges(context, std::ssize(sums.front()[i]), parts, [&](Range range) {
-        std::fill(total + range.begin, total + range.end, T{0});
-        for (const Sums& part : sums) {
-          for (int64_t at = range.begin; at < range.end; ++at) total[at] += part[i][at];
-        }
-      });
-    }
+    std::vector<T*> totals;
+    for (const Term<T>& term : terms_) totals.push_back(term.weight_grad);
+    totals.push_back(bias_grad_);
+    sum_in_parts(context, shape_.rows, row_cost(shape_, terms_), totals,
+                 [&](Range rows) { return of_rows(rows); });
   }
 
  private:
-  /// For the weight of each term, and then for the bias. One that is not wanted is empty.
-  using Sums = std::vector<std::vector<T>>;
-
-  /// Also writes these rows of the inputs' gradients.
-  [[nodiscard]] Sums of_rows(Range rows) const {
-    Sums sums;
+  /// For the weight of each term, and then for the bias. Also writes these rows of the inputs'
+  /// gradients.
+  [[nodiscard]] PartialSums<T> of_rows(Range rows) const {
+    PartialSums<T> sums;
     std::vector<PaddedRows<T>> inputs;
     for (const Term<T>& term : terms_) {
       sums.emplace_back(term.weight_grad == nullptr ? 0 : shape_.out * term.in);
       inputs.emplace_back(kChunkRows, term.in);
     }
     void* const bias = sums.emplace_back(bias_grad_ == nullptr ? 0 : shape_.out).data();
-    PaddedRows<T> grads(kChunkRows, shape_.out);
-    const std::vector<T> ones(kChunkRows, 1);
-    const void* const all = ones.data();
+    ColumnSums<T> columns(shape_.out);
     for (int64_t first = rows.begin; first < rows.end; first += kChunkRows) {
       const Range chunk{first, std::min(first + kChunkRows, rows.end)};
       for (std::size_t i = 0; i < terms_.size(); ++i) {
@@ -244,9 +147,7 @@ class Gradients {
         }
       }
       if (bias_grad_ == nullptr) continue;
-      const int64_t count = chunk.end - first;
-      run_product({shape_.dtype, 1, count, shape_.out, &all, 1,
-                   grads.of(grad_ + (first * shape_.out), count), grads.stride(), &bias, &bias});
+      columns.add(shape_.dtype, grad_ + (first * shape_.out), chunk.end - first, bias);
     }
     return sums;
   }
@@ -260,12 +161,7 @@ class Gradients {
 };
 
 Shape shape_of(const Checker& check, const View& result) {
-  check.require_cpu();
-  const DType dtype = check.float_type("the result", result);
-  check.require(dtype == DType::kFloat32 || dtype == DType::kFloat64,
-                "the rows must be float32 or float64.");
-  check.require(result.width() > 0, "the weights are empty.");
-  return {dtype, result.rows(), result.width()};
+  return {wide_float_type(check, result), result.rows(), result.width()};
 }
 
 template <class T>

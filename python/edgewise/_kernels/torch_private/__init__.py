@@ -58,7 +58,7 @@ from edgewise._kernels.torch_private.modes import (
     would_miss_native_work,
 )
 from edgewise._kernels.torch_private.modules import (
-    calls_forward_alone,
+    is_compiled,
     registered_member,
     runs_forward_alone,
 )

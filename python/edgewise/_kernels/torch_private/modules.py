@@ -4,6 +4,7 @@ from types import MethodType
 from typing import Any
 
 import torch
+from torch.nn.modules import module as all_modules
 
 # The names of a module's own hooks, and of those for all modules.
 _HOOKS = [
@@ -20,14 +21,14 @@ def runs_forward_alone(module: torch.nn.Module) -> bool:
     if not (is_own and forward.__func__ is type(module).forward):
         return False
     for own, shared in _HOOKS:
-        if getattr(module, own, True) or getattr(torch.nn.modules.module, shared, True):
+        if getattr(module, own, True) or getattr(all_modules, shared, True):
             return False
     return True
 
 
-def calls_forward_alone(module: torch.nn.Module) -> bool:
-    """`runs_forward_alone`, and the module is not compiled either."""
-    return runs_forward_alone(module) and getattr(module, "_compiled_call_impl", True) is None
+def is_compiled(module: torch.nn.Module) -> bool:
+    """Whether the module's own `compile` may have been called."""
+    return getattr(module, "_compiled_call_impl", True) is not None
 
 
 def registered_member(module: torch.nn.Module, name: str, default: object) -> object:
