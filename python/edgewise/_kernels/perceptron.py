@@ -99,7 +99,8 @@ def _gradients_in_torch(
     makes_graph = torch.is_grad_enabled()
     with torch.enable_grad():
         # Aliases keep the uses of a shared weight apart, and its hooks from running twice.
-        out, *parameters = own = [None if each is None else each.view_as(each) for each in inputs]
+        own: list[Any] = [None if each is None else each.view_as(each) for each in inputs]
+        out, *parameters = own
         for i, activation in enumerate(activations):
             out = activation.in_torch(F.linear(out, *parameters[2 * i : 2 * i + 2]))
     asked = [each for each, is_wanted in zip(own, wanted, strict=True) if is_wanted]
