@@ -11,6 +11,7 @@ from edgewise._kernels.huge_pages import huge_empty, is_worth_huge_pages
 from edgewise._kernels.recorded import call_op
 from edgewise._kernels.sizes import COMPILER_HINTS, in_example, is_certain
 from edgewise._kernels.torch_private import (
+    Function,
     gradients_in_use,
     in_forward_mode,
     is_dynamo_tracing,
@@ -26,6 +27,7 @@ _LEAST_ROWS = 1 << 8
 _LEAST_PRODUCTS = 1 << 22
 _MANY_ROWS = 1 << 10
 _LEAST_ELEMENTS = 1 << 17
+_WIDE_FLOATS = (torch.float32, torch.float64)
 
 
 class Term(NamedTuple):
@@ -85,7 +87,7 @@ def _may_be_large(x: Tensor, weight: Tensor, addend: Tensor | None) -> bool:
     given = [x, weight] if addend is None else [x, weight, addend]
     return (
         x.ndim == weight.ndim == 2
-        and x.dtype in (torch.float32, torch.float64)
+        and x.dtype in _WIDE_FLOATS
         and {(t.device.type, t.dtype, t.layout) for t in given} == {("cpu", x.dtype, torch.strided)}
         and not [t for t in given if hasattr(t, "__tensor_flatten__")]  # as quantised weights have
         and not is_certain(x.shape[0] < _LEAST_ROWS)
@@ -127,24 +129,22 @@ def is_large_product(rows: int, in_size: int, out_size: int) -> bool:
 def _is_worth_a_call(x: Tensor, out_size: int) -> bool:
     rows, in_size = x.shape
     is_large = is_large_product(rows, in_size, out_size)
-    return is_large and _suits_kernel(x, in_size, out_size) and not in_forward_mode()
+    return is_large and _suits_kernel(x, [in_size], out_size) and not in_forward_mode()
 
 
-def _suits_kernel(like: Tensor, in_size: int, out_size: int) -> bool:
-    return (
-        like.is_cpu
-        and like.dtype in (torch.float32, torch.float64)
-        and in_size * out_size <= like.shape[0] * _MOST_WEIGHTS_PER_ROW
-        and core.suits_linear(in_size, out_size)
-        and runs_natively(like)
-    )
+def _suits_kernel(like: Tensor, in_sizes: Sequence[int], out_size: int) -> bool:
+    if not (like.is_cpu and like.dtype in _WIDE_FLOATS and runs_natively(like)):
+        return False
+    most = like.shape[0] * _MOST_WEIGHTS_PER_ROW
+    return all([size * out_size <= most and core.suits_linear(size, out_size) for size in in_sizes])
 
 
 def sum_of_products(terms: Sequence[Term], addend: Tensor | None) -> Tensor:
     """The terms of plain matrices plus a bias or a matrix, without a history. The sizes fit."""
     first, weight = terms[0]
     rows, out_size = first.shape[0], weight.shape[0]
-    if all(x.is_contiguous() and _suits_kernel(x, x.shape[1], out_size) for x, _ in terms):
+    in_sizes = [x.shape[1] for x, _ in terms if x.is_contiguous()]
+    if len(in_sizes) == len(terms) and _suits_kernel(first, in_sizes, out_size):
         out = first.new_empty(rows, out_size)
         core.linear(context(out), ([(x, w.contiguous()) for x, w in terms], dense(addend)), out)
         return out
@@ -195,12 +195,12 @@ def _are_for_kernel(grad: Tensor, terms: Sequence[Term]) -> bool:
         bool(operands)
         and is_plain(grad, *operands)
         and not in_forward_mode()
-        and all(x is None or x.is_contiguous() for x, _ in terms)
-        and all(_suits_kernel(grad, each.shape[1], grad.shape[1]) for each in operands)
+        and all([x is None or x.is_contiguous() for x, _ in terms])
+        and _suits_kernel(grad, [each.shape[1] for each in operands], grad.shape[1])
     )
 
 
-class _Linear(torch.autograd.Function):
+class _Linear(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, addend: Tensor | None) -> Tensor:
         ctx.has_bias = addend is not None and addend.ndim == 1
@@ -217,7 +217,7 @@ class _Linear(torch.autograd.Function):
         return (*found, grad if wants_addend and not ctx.has_bias else bias_grad)
 
 
-class _AddedLinear(torch.autograd.Function):
+class _AddedLinear(Function):
     @staticmethod
     def forward(ctx: Any, total: Tensor, x: Tensor, weight: Tensor) -> Tensor:
         _, wants_x, wants_weight = ctx.needs_input_grad

@@ -11,7 +11,7 @@ from torch import Tensor
 from edgewise._kernels.aggregate import aggregate
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import Term, product_gradients, sum_of_products
-from edgewise._kernels.torch_private import in_forward_mode
+from edgewise._kernels.torch_private import Function, in_forward_mode
 
 
 def mean_layer(
@@ -55,7 +55,7 @@ def _spread(layouts: Layouts, grad: Tensor) -> Tensor:
     return aggregate(layouts, grad, None, None, 0.0, -1.0, "u")
 
 
-class _MeanLayer(torch.autograd.Function):
+class _MeanLayer(Function):
     """The mean is a second result, so that a second derivative can pass through it."""
 
     @staticmethod

@@ -217,7 +217,8 @@ class LazyFrame(Frame):
 def rows_of(frame: Frame, ids: Column, id_name: str | None = None) -> LazyFrame:
     """The rows `ids` of a frame, on the device of the ids, which are stored under `id_name`."""
     entries = dict(entries_of(frame))
-    entries |= _deferred_rows({k: v for k, v in entries.items() if k != id_name}, ids)
+    if entries:
+        entries |= _deferred_rows({k: v for k, v in entries.items() if k != id_name}, ids)
     if id_name is not None:
         entries[id_name] = ids
     index = _index_of(ids)

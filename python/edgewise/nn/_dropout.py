@@ -14,8 +14,10 @@ _TORCHS = nn.functional.dropout
 
 def dropped(module: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     """`module(x)`, by the faster kernel if it is a stock `nn.Dropout`."""
-    is_active = type(module) is nn.Dropout and module.training and module.p and not is_tracing()
-    if not (is_active and is_stock(module, nn.Dropout) and nn.functional.dropout is _TORCHS):
+    is_ours = type(module) is nn.Dropout and nn.functional.dropout is _TORCHS and not is_tracing()
+    if not (is_ours and is_stock(module, nn.Dropout)):
         return module(x)
+    if module.p == 0 or (not module.training and 0 < module.p <= 1):
+        return x if type(x) is Tensor else module(x)
     out = None if module.inplace else dropout(stored(x, "dropout"), module.p)
     return module(x) if out is None else out

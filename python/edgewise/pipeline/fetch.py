@@ -12,10 +12,10 @@ from edgewise.features.frame import Frame
 from edgewise.features.lazy import Column, Deferred, LazyFrame, value_of
 from edgewise.features.store import CachedStore, TensorStore
 from edgewise.graph.dglgraph import DGLGraph
-from edgewise.graph.parts import edge_frames_of, node_frames_of, with_parts
+from edgewise.graph.parts import cloned, edge_frames_of, node_frames_of, with_parts
 from edgewise.pipeline.copy import Copier
 from edgewise.pipeline.nested import map_nested
-from edgewise.pipeline.requests import REQUESTS, Columns, linked_columns
+from edgewise.pipeline.requests import REQUESTS, Columns, has_requests, linked_columns
 from edgewise.pipeline.source import source_of
 from edgewise.structure.schema import Etype
 from edgewise.structure.topology import topology_of
@@ -57,12 +57,15 @@ class Fetcher:
         return map_nested(convert, batch)
 
     def _deliver_graph(self, sub: DGLGraph) -> DGLGraph:
+        frames = node_frames_of(sub), edge_frames_of(sub)
+        if sub.device == self._copier.device and not has_requests(sub):
+            return with_parts(sub, None, *map(cloned, frames))
         source, topology = source_of(self._graph), topology_of(sub)
         node_frames, edge_frames = (
-            list(map(self._deliver_frame, frames, linked_columns(sub, source, of_edges), types))
-            for of_edges, frames, types in (
-                (False, node_frames_of(sub), topology.schema.ntypes),
-                (True, edge_frames_of(sub), topology.schema.canonical_etypes),
+            list(map(self._deliver_frame, own, linked_columns(sub, source, of_edges), types))
+            for of_edges, own, types in (
+                (False, frames[0], topology.schema.ntypes),
+                (True, frames[1], topology.schema.canonical_etypes),
             )
         )
         moved = None if sub.device == self._copier.device else topology.mapped(self._copier.move)

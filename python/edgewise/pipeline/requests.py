@@ -102,6 +102,14 @@ def _request(
     setattr(g, REQUESTS, tuple(dict.fromkeys([*getattr(g, REQUESTS, ()), *added])))
 
 
+def has_requests(sub: DGLGraph) -> bool:
+    """Whether a graph of a minibatch asks for any feature to be prefetched."""
+    frames = *node_frames_of(sub), *edge_frames_of(sub)
+    return hasattr(sub, REQUESTS) or True in [
+        isinstance(entry, LazyFeature) for frame in frames for _, entry in entries_of(frame)
+    ]
+
+
 class Columns(NamedTuple):
     """The features of one type of a minibatch, and the names of those to prefetch."""
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import itertools
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -108,8 +107,12 @@ def is_compiler_running() -> bool:
     if torch._guards.CompileContext.try_get() is not None:
         return True
     # Export makes fakes of its inputs before it says that it has begun.
-    stack = itertools.islice(traceback.walk_stack(inspect.currentframe()), 12)
-    return any(f.f_globals.get("__name__") == "torch._subclasses.meta_utils" for f, _ in stack)
+    frame, left = inspect.currentframe(), 12
+    while frame is not None and left:
+        if frame.f_globals.get("__name__") == "torch._subclasses.meta_utils":
+            return True
+        frame, left = frame.f_back, left - 1
+    return False
 
 
 def is_old_export_running() -> bool:
