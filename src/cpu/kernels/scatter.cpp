@@ -3,9 +3,10 @@
 namespace edgewise::cpu {
 namespace {
 
-// The winners of a row are fetched so many rows ahead, and then the lines that they point to.
-constexpr int64_t kWinnersAhead = 8;
-constexpr int64_t kTargetsAhead = 2;
+// Sums are fetched about so many numbers ahead, and the winners that name them sooner still.
+constexpr int64_t kNumbersAhead = 384;
+// A result of this size is cached anyway.
+constexpr int64_t kMostCachedBytes = 1 << 20;
 
 /// With one number in each row, the prefetches would cost more than the sums.
 template <class T, class Id>
@@ -38,15 +39,27 @@ bool scatter(const ScatterProblem problem, Range columns) {
     valid &= in_range(row, problem.rows);
     return in_range(row, problem.rows) ? row * problem.width : 0;
   };
-  const auto add_row = [&](int64_t start, int64_t later, const auto& column_of) EDGEWISE_LAMBDA {
-#pragma GCC unroll 4
+  const int64_t count = columns.end - columns.begin;
+  const int64_t ahead = smaller(2 + (kNumbersAhead / (count + 1)), 32);
+  const bool is_cached = problem.out_rows * problem.out_width * sizeof(*out) <= kMostCachedBytes;
+  const auto add_row = [&](int64_t index, const auto& column_of) EDGEWISE_LAMBDA {
+    if (!is_cached) {
+      const int64_t coming = start_of(index + (2 * ahead)) + columns.begin;
+      prefetch(winners + coming, count);
+      prefetch(values + coming, count);
+      // These waits overlap only in a loop that does nothing else.
+      const Id* later = winners + start_of(index + ahead);
+      for (int64_t column = columns.begin; column < columns.end; ++column) {
+        const auto row = static_cast<std::uint64_t>(later[column]) * problem.out_width;
+        cpu::prefetch(out, static_cast<int64_t>(row + column_of(column)), sizeof(*out));
+      }
+    }
+    const int64_t start = start_of(index);
+#pragma GCC unroll 8
     for (int64_t column = columns.begin; column < columns.end; ++column) {
       const int64_t winner = winners[start + column];
-      const int64_t to = column_of(column);
-      const auto ahead = static_cast<std::uint64_t>(winners[later + column]);
-      cpu::prefetch(out, static_cast<int64_t>((ahead * problem.out_width) + to), sizeof(*out));
       if (in_range(winner, problem.out_rows)) [[likely]] {
-        out[(winner * problem.out_width) + to] += load_one(values + start + column);
+        out[(winner * problem.out_width) + column_of(column)] += load_one(values + start + column);
       } else if (winner != -1) {
         valid = false;
       }
@@ -55,16 +68,11 @@ bool scatter(const ScatterProblem problem, Range columns) {
   for (int64_t column = columns.begin; column < columns.end; ++column) {
     if (!in_range(id_at(problem.columns, column), problem.out_width)) return false;
   }
-  for (int64_t index = 0; index < problem.rows && columns.begin < columns.end; ++index) {
-    const int64_t coming = start_of(index + kWinnersAhead) + columns.begin;
-    prefetch(winners + coming, columns.end - columns.begin);
-    prefetch(values + coming, columns.end - columns.begin);
-    const int64_t start = start_of(index);
-    const int64_t later = start_of(index + kTargetsAhead);
+  for (int64_t index = 0; index < problem.rows && count > 0; ++index) {
     if (problem.columns.data == nullptr) {
-      add_row(start, later, [](int64_t column) EDGEWISE_LAMBDA { return column; });
+      add_row(index, [](int64_t column) EDGEWISE_LAMBDA { return column; });
     } else {
-      add_row(start, later,
+      add_row(index,
               [&](int64_t column) EDGEWISE_LAMBDA { return id_at(problem.columns, column); });
     }
   }

@@ -19,10 +19,12 @@ void run(const Context& context, const ScatterProblem& problem) {
   });
 
   // Threads own whole cache lines of columns, so sums need no atomics and keep their order.
+  // With a line or two of each row, two threads can take three times as long as one.
+  constexpr int64_t kLeastLines = 4;
   const int64_t line = kMaxVectorBytes / element;
   const int64_t lines = (problem.width + line - 1) / line;
   const int64_t limit =
-      problem.columns.data != nullptr ? 1 : std::min<int64_t>(context.threads, lines);
+      problem.columns.data != nullptr ? 1 : std::min<int64_t>(context.threads, lines / kLeastLines);
   const int64_t tasks = task_count(problem.rows * problem.width, limit);
   Call call("scatter_winners");
   const auto kernel = with_isa([](auto isa) { return &scatter_columns<isa.value>; });
