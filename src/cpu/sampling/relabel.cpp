@@ -8,7 +8,8 @@
 namespace edgewise::cpu {
 namespace {
 
-constexpr int64_t kLookahead = 32;
+// An id takes a nanosecond or two, and a line of a large table some hundreds to arrive.
+constexpr int64_t kLookahead = 128;
 // Up to this many possible ids for each one given, a slot for all is cheaper than hashing.
 constexpr int64_t kDenseRatio = 12;
 // And up to this many, while the table fits the cache and the memory that the allocator keeps.
