@@ -78,6 +78,12 @@ void bind_convert(nb::module_& module) {
                unlocked(copy_rows, context_of(context), adjacency_of(compressed), view_of(rows),
                         view_of(out[0]), view_of(out[1]), optional_view(out[2]));
              });
+  // The outputs are (offsets, far ends, values).
+  module.def("copy_rows_with_values", [](nb::handle context, nb::handle compressed, nb::handle rows,
+                                         nb::handle values, nb::handle out) {
+    unlocked(copy_rows_with_values, context_of(context), adjacency_of(compressed), view_of(rows),
+             view_of(out[0]), view_of(out[1]), EdgeValues{view_of(values), view_of(out[2])});
+  });
   module.def("inverse_degrees", [](nb::handle context, nb::handle adjacency, bool of_sources,
                                    bool roots, nb::handle out) {
     unlocked(inverse_degrees, context_of(context), adjacency_of(adjacency), of_sources, roots,

@@ -27,6 +27,16 @@ std::int64_t measure_rows(const Context& context, const Adjacency& compressed, c
 void copy_rows(const Context& context, const Adjacency& compressed, const View& rows,
                const View& offsets, const View& nodes, const std::optional<View>& edge_ids);
 
+/// A float32 or float64 for each edge by its id, and room for those of the chosen edges.
+struct EdgeValues {
+  View all;
+  View chosen;
+};
+
+/// `copy_rows`, with the values of the edges in place of their ids.
+void copy_rows_with_values(const Context& context, const Adjacency& compressed, const View& rows,
+                           const View& offsets, const View& nodes, const EdgeValues& values);
+
 /// Writes one over the degree of each source or destination, or over its square root if `roots`,
 /// to a column of float32 or float64. A node without edges counts as having one. CPU only.
 void inverse_degrees(const Context& context, const Adjacency& adjacency, bool of_sources,

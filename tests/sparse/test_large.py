@@ -54,6 +54,27 @@ def test_selecting_and_coalescing(dtype):
     assert A.coalesce().to_dense().equal(dense)
 
 
+@pytest.mark.parametrize("idtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_selected_values_are_the_same_with_and_without_gradients(idtype, dim):
+    learnt, ids = skewed((300, 200), 50_000, idtype=idtype), torch.randint(200, (500,))
+    indptr, columns, order = learnt.csr()
+    for A in (learnt, dglsp.from_csr(indptr, columns, learnt.val[order], learnt.shape)):
+        want = A.index_select(dim, ids)
+        with torch.no_grad():
+            got = A.index_select(dim, ids)
+        assert want.val.requires_grad
+        assert_close((got.coo(), got.val), (want.coo(), want.val), rtol=0, atol=0)
+        assert_close(got.to_dense(), A.to_dense().index_select(dim, ids))
+
+
+def test_selecting_notices_places_that_were_changed_in_place():
+    A = dglsp.val_like(skewed((30, 30), 100), torch.ones(100))
+    A.compressed(0).edge_ids[7] = 100
+    with pytest.raises(DGLError, match="changed in place"):
+        A.index_select(0, torch.arange(30))
+
+
 def test_a_softmax_over_long_and_short_rows(backend):
     A = skewed((500, 2000), 20_000, backend).coalesce()
     order = torch.randperm(A.nnz, device=backend)

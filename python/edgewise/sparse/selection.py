@@ -5,6 +5,7 @@ import operator
 import torch
 from torch import Tensor
 
+from edgewise._kernels.rows import copy_rows_with_values
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.sampling.neighbors import Rule, pick
 from edgewise.errors import DGLError
@@ -19,7 +20,10 @@ def index_select(matrix: SparseMatrix, dim: int, index: IdArray) -> SparseMatrix
     """See `SparseMatrix.index_select`."""
     dim = as_dim(dim, "index_select")
     ids = _ids(matrix, dim, index, "index_select")
-    indptr, others, places = matrix.relation.rows(matrix.grouped(dim), ids)
+    relation, name = matrix.relation, matrix.grouped(dim)
+    if (copied := copy_rows_with_values(relation, name, ids, matrix.val)) is not None:
+        return _from_groups(matrix, dim, *copied)
+    indptr, others, places = relation.rows(name, ids)
     return _from_groups(matrix, dim, indptr, others, gather_rows(matrix.val, places))
 
 

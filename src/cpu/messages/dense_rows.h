@@ -20,13 +20,10 @@ inline constexpr int64_t kStepRows = 6;
 inline constexpr int64_t kChunkRows = 48;
 
 /// The type of `rows`, which must suit these products.
-inline DType wide_float_type(const Checker& check, const View& rows) {
+inline DType type_of_rows(const Checker& check, const View& rows) {
   check.require_cpu();
-  const DType dtype = check.float_type("the result", rows);
-  check.require(dtype == DType::kFloat32 || dtype == DType::kFloat64,
-                "the rows must be float32 or float64.");
   check.require(rows.width() > 0, "the weights are empty.");
-  return dtype;
+  return wide_float_type(check, "the rows", rows);
 }
 
 /// The width of a row that is read in whole vectors.

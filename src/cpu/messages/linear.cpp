@@ -161,7 +161,7 @@ class Gradients {
 };
 
 Shape shape_of(const Checker& check, const View& result) {
-  return {wide_float_type(check, result), result.rows(), result.width()};
+  return {type_of_rows(check, result), result.rows(), result.width()};
 }
 
 template <class T>

@@ -246,7 +246,7 @@ bool fits_perceptron(const Perceptron& network) {
 
 void perceptron(const Context& context, const Perceptron& network, const View& out) {
   const Checker check{"perceptron", context};
-  cpu::with_wide_float(cpu::wide_float_type(check, out), [&]<class T>(T) {
+  cpu::with_wide_float(cpu::type_of_rows(check, out), [&]<class T>(T) {
     const cpu::Stack<T> stack(check, network, out);
     advise_huge_pages(out.data, out.rows() * out.width() * sizeof(T));
     cpu::apply_layers(context, stack, static_cast<T*>(out.data));
@@ -259,7 +259,7 @@ void perceptron_gradients(const Context& context, const Perceptron& network, con
   const Checker check{"perceptron_gradients", context};
   check.require(network.hidden.has_value(), "the hidden values are missing.");
   check.require(layers.size() == network.layers.size(), "each layer needs its gradients.");
-  cpu::with_wide_float(cpu::wide_float_type(check, grad), [&]<class T>(T) {
+  cpu::with_wide_float(cpu::type_of_rows(check, grad), [&]<class T>(T) {
     cpu::Stack<T> stack(check, network, grad);
     const auto matrix = [&](const std::optional<View>& view, int64_t rows, int64_t width) {
       return static_cast<T*>(check.matrix("a gradient", view, stack.dtype, rows, width));

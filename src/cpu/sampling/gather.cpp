@@ -37,13 +37,35 @@ void gather_range(const GatherProblem problem, Range range) {
   }
 }
 
+/// Single numbers from a cached source, where fetching ahead would cost more than the copy.
+template <class Number, class Id>
+void gather_cached(const GatherProblem problem, Range range) {
+  const auto* const ids = static_cast<const Id*>(problem.ids.data);
+  const auto* const source = static_cast<const std::byte*>(problem.source);
+#pragma GCC unroll 4
+  for (int64_t row = range.begin; row < range.end; ++row) {
+    Number value = 0;
+    if (in_range(ids[row], problem.rows)) [[likely]] {
+      std::memcpy(&value, source + (ids[row] * sizeof value), sizeof value);
+    }
+    std::memcpy(static_cast<std::byte*>(problem.out) + (row * sizeof value), &value, sizeof value);
+  }
+}
+
+template <class Number>
+auto* gather_of_numbers(const GatherProblem& problem) {
+  constexpr int64_t kMostCached = (int64_t{1} << 22) / sizeof(Number);
+  if (problem.rows > kMostCached) return &gather_range<sizeof(Number)>;
+  return problem.ids.wide ? &gather_cached<Number, int64_t> : &gather_cached<Number, std::int32_t>;
+}
+
 }  // namespace
 
 void run(const Context& context, const GatherProblem& problem) {
   const int64_t bytes = problem.row_bytes;
   auto* gather = gather_range<0>;
-  if (bytes == 4) gather = gather_range<4>;
-  if (bytes == 8) gather = gather_range<8>;
+  if (bytes == 4) gather = gather_of_numbers<std::int32_t>(problem);
+  if (bytes == 8) gather = gather_of_numbers<int64_t>(problem);
   advise_huge_pages(problem.out, problem.count * bytes);
   for_ranges(context, problem.count, kRandomRead + (bytes / 4),
              [&](Range range) { gather(problem, range); });
