@@ -21,12 +21,12 @@ RadiusQuery query_of(handle tuple) {
 
 /// Whether these are contiguous floats on the CPU: points in space, and three lattice vectors.
 bool are_one_crystal(handle points, handle cell) {
-  const auto fits = [](const std::optional<View>& view) {
-    return view && !view->device.is_cuda() && view->ndim == 2 && view->width() == 3 &&
-           (view->dtype == DType::kFloat32 || view->dtype == DType::kFloat64);
+  const auto fits = [](const View& view) {
+    return !view.device.is_cuda() && view.ndim == 2 && view.width() == 3 &&
+           (view.dtype == DType::kFloat32 || view.dtype == DType::kFloat64);
   };
-  const std::optional<View> vectors = view_if_possible(cell);
-  return vectors && fits(vectors) && vectors->rows() == 3 && fits(view_if_possible(points));
+  const View vectors = view_if_possible(cell).value_or(View{});
+  return fits(vectors) && vectors.rows() == 3 && fits(view_if_possible(points).value_or(View{}));
 }
 
 /// (sources, destinations, shifts, a column of lengths) on the CPU, or None if torch is too old.

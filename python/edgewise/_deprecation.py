@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
+import torch
+
 from edgewise.errors import DGLError
 
 _P = ParamSpec("_P")
@@ -13,7 +15,8 @@ _T = TypeVar("_T")
 
 def warn_removed(old: str, advice: str, depth: int = 1) -> None:
     """Warn that `old` is deprecated, with `advice`. The user's line is `depth` calls further up."""
-    warnings.warn(f"{old} is deprecated. {advice}", DeprecationWarning, stacklevel=2 + depth)
+    if not torch.compiler.is_dynamo_compiling():  # A warning would break its graph.
+        warnings.warn(f"{old} is deprecated. {advice}", DeprecationWarning, stacklevel=2 + depth)
 
 
 def removed(advice: str) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]:

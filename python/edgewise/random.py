@@ -19,7 +19,7 @@ from torch import Tensor
 
 from edgewise import _keys
 from edgewise._kernels.devices import tensor_of
-from edgewise._kernels.refusals import check_traceable
+from edgewise._kernels.refusals import check_traceable, run_uncompiled
 from edgewise.errors import DGLError
 from edgewise.structure.ids import as_count
 
@@ -100,6 +100,7 @@ def next_key(*, per_rank: bool = False, follows_torch: bool = False) -> int:
     True
     """
     check_traceable()
+    run_uncompiled("It draws random numbers. Call it before the model, and pass its result.")
     if _scope.keys is not None:
         return next(_scope.keys)
     if _keys.seeded is None:

@@ -41,8 +41,23 @@ CALLS = {
     "SparseMatrix.__truediv__": lambda g: g.adj() / g.adj(),
     "adj_product_graph": lambda g: dgl.adj_product_graph(g, g, "w"),
     "RowFeatNormalizer": dgl.RowFeatNormalizer(True, ["x"]),
+    "PPR": dgl.PPR(),
+    "memory_usage": lambda g: g.memory_usage(),
     "DropNode": dgl.DropNode(),
     "farthest_point_sampler": lambda g: dgl.geometry.farthest_point_sampler(g.ndata["x"][None], 2),
+}
+UNCOMPILED = {
+    "in_edges": lambda g: g.in_edges(g.nodes()),
+    "khop_adj": lambda g: dgl.khop_adj(g, 2),
+    "khop_in_subgraph": lambda g: g.khop_in_subgraph(half(g), 2)[0],
+    "shortest_dist": dgl.shortest_dist,
+    "compact_graphs": dgl.compact_graphs,
+    "to_block": dgl.to_block,
+    "inc": lambda g: g.inc("both"),
+    "is_multigraph": lambda g: g.is_multigraph,
+    "sample_neighbors": CALLS["sample_neighbors"],
+    "to_torch_sparse_coo": lambda g: dgl.sparse.to_torch_sparse_coo(g.adj()),
+    "PPR": lambda g: CALLS["PPR"](g.clone()),
 }
 
 
@@ -84,9 +99,29 @@ def test_the_length_of_a_batch_never_becomes_a_constant(route, apply):
 
 
 @pytest.mark.skipif(torch.__version__ < (2, 8), reason="older compilers take no reason")
-def test_a_compiler_that_may_not_break_the_graph_gives_our_reason():
+@pytest.mark.parametrize("name", UNCOMPILED)
+def test_a_compiler_that_may_not_break_the_graph_gives_our_reason(name):
     with pytest.raises(torch._dynamo.exc.Unsupported, match="Message: What this call does"):
-        routes.compiled(lambda g: g.in_edges(g.nodes()), None)(graph(9, 20))
+        routes.compiled(lambda g: UNCOMPILED[name](g), None)(graph(9, 20))
+
+
+@pytest.mark.parametrize("name", UNCOMPILED)
+def test_a_compiler_that_may_break_the_graph_runs_such_a_call(name):
+    def call(g):
+        torch.manual_seed(0)
+        found = UNCOMPILED[name](g)
+        found = found.edges() if isinstance(found, dgl.DGLGraph) else found
+        return found.to_dense() if isinstance(found, torch.Tensor) else found
+
+    g = graph(9, 20)
+    torch.compiler.reset()
+    assert_close(torch.compile(call, backend="eager")(g), call(g))
+
+
+@pytest.mark.skipif(torch.__version__ < (2, 8), reason="older compilers break the graph elsewhere")
+def test_an_old_name_does_not_break_the_graph():
+    a = graph(9, 20).adj()
+    assert_close(routes.compiled(lambda a: a.values() * 2, None)(a), a.val * 2)
 
 
 def test_the_tracer_of_torchscript_names_the_way_to_pass_a_graph():

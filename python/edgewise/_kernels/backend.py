@@ -9,7 +9,7 @@ from torch import Tensor
 
 import edgewise._core as core
 from edgewise._kernels.devices import has_native_kernels
-from edgewise._kernels.refusals import refuse
+from edgewise._kernels.refusals import forbid_tracing
 from edgewise._kernels.torch_private import current_stream, would_miss_native_work
 
 __all__ = ["core"]
@@ -61,7 +61,7 @@ def accumulator(dtype: torch.dtype) -> torch.dtype:
 def context(like: Tensor) -> tuple[Any, ...]:
     """The C++ Context for a call on this tensor's device. It owns the call's workspace."""
     if would_miss_native_work():
-        refuse()
+        forbid_tracing()
     if like.is_cpu:
         return (-1, torch.get_num_threads())
     workspace = []

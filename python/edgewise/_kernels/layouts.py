@@ -20,7 +20,7 @@ from edgewise._kernels.backend import (
 )
 from edgewise._kernels.devices import is_capturing, may_keep_results
 from edgewise._kernels.recorded import call_op
-from edgewise._kernels.refusals import check_traceable, forbid_tracing
+from edgewise._kernels.refusals import check_traceable, forbid_tracing, run_uncompiled
 from edgewise._kernels.torch_private import is_dynamo_tracing, is_plain, is_tracing
 from edgewise.errors import DGLError
 
@@ -96,6 +96,7 @@ class Layouts:
         num_src: int,
         num_dst: int,
         allowed: Sequence[str] = tuple(FORMAT_CODES),
+        are_plain: bool = False,  # if the caller knows that `is_plain` holds for the tensors
     ) -> None:
         self.layout = layout
         self.num_src = num_src
@@ -111,7 +112,7 @@ class Layouts:
         self.plans: dict[str, Tensor] = {}
         self.large_gathers = 0  # ops so far that a better order of the rows would have sped up
         self.reaches_all = False  # whether every destination is known to have an edge
-        self.has_plain_ids = is_plain(first, second, edge_ids)
+        self.has_plain_ids = are_plain or is_plain(first, second, edge_ids)
         if self.has_plain_ids:
             # A tensor object of our own, since several graphs may be made from the same one.
             first = first.detach()
@@ -172,7 +173,7 @@ class Layouts:
             return  # The values are unknown. They are checked when a kernel receives them.
         first, second, edge_ids = self._stored
         if self.layout == "coo":
-            if len(first) != len(second):
+            if first.shape[0] != second.shape[0]:
                 raise DGLError(
                     f"{caller}: the sources have length {len(first)} "
                     f"but the destinations have length {len(second)}."
@@ -360,6 +361,7 @@ def _has_address(tensor: Tensor | None, stored: Tensor | None) -> bool:
 
 def outside_inference_mode(make: Callable[..., _T], *args: object) -> _T:
     """`make(*args)` for a cache, where an inference tensor would break the next training step."""
+    run_uncompiled()
     if not torch.is_inference_mode_enabled():
         return make(*args)
     with torch.inference_mode(False):

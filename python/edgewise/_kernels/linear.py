@@ -46,6 +46,11 @@ def linear(x: Tensor, weight: Tensor, addend: Tensor | None = None) -> Tensor:
     return linear_in_torch(x, weight, addend)
 
 
+def linear_of_plain(x: Tensor, weight: Tensor, addend: Tensor | None) -> Tensor:
+    """`linear`, where `is_plain` is known to hold."""
+    return (_Linear.apply if _is_large(x, weight, addend) else linear_in_torch)(x, weight, addend)
+
+
 def add_linear_(total: Tensor, x: Tensor, weight: Tensor) -> None:
     """`total += x @ weight.T`, for matrices of one type and outside autocast."""
     is_dense = is_plain(total, x, weight) and x.is_contiguous() and total.is_contiguous()
@@ -96,12 +101,15 @@ def _may_be_large(x: Tensor, weight: Tensor, addend: Tensor | None) -> bool:
 
 
 def _is_large_and_plain(x: Tensor, weight: Tensor, addend: Tensor | None) -> bool:
+    return is_plain(x, weight, addend) and _is_large(x, weight, addend)
+
+
+def _is_large(x: Tensor, weight: Tensor, addend: Tensor | None) -> bool:
     return (
-        is_plain(x, weight, addend)
-        and x.ndim == weight.ndim == 2
+        x.ndim == weight.ndim == 2
         and (
             _is_worth_a_call(x, weight.shape[0])
-            or is_worth_huge_pages(x, len(x) * max(weight.shape))
+            or is_worth_huge_pages(x, x.shape[0] * max(weight.shape))
         )
         and _fits(x, weight, addend)
         and not torch.is_autocast_enabled("cpu")
@@ -136,7 +144,7 @@ def _suits_kernel(like: Tensor, in_sizes: Sequence[int], out_size: int) -> bool:
     if not (like.is_cpu and like.dtype in _WIDE_FLOATS and runs_natively(like)):
         return False
     most = like.shape[0] * _MOST_WEIGHTS_PER_ROW
-    return all([size * out_size <= most and core.suits_linear(size, out_size) for size in in_sizes])
+    return all(size * out_size <= most and core.suits_linear(size, out_size) for size in in_sizes)
 
 
 def sum_of_products(terms: Sequence[Term], addend: Tensor | None) -> Tensor:
@@ -195,7 +203,7 @@ def _are_for_kernel(grad: Tensor, terms: Sequence[Term]) -> bool:
         bool(operands)
         and is_plain(grad, *operands)
         and not in_forward_mode()
-        and all([x is None or x.is_contiguous() for x, _ in terms])
+        and all(x is None or x.is_contiguous() for x, _ in terms)
         and _suits_kernel(grad, [each.shape[1] for each in operands], grad.shape[1])
     )
 

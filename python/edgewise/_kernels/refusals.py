@@ -59,9 +59,15 @@ def check_traceable() -> None:
 def forbid_tracing(way_round: str = _BEFOREHAND) -> None:
     """Refuse the running call if it is being traced."""
     if is_dynamo_tracing():
-        leave_compiler(f"What this call does depends on the values of its input. {way_round}")
+        run_uncompiled(way_round)
     elif is_traced_otherwise():
         refuse(way_round)
+
+
+def run_uncompiled(way_round: str = _BEFOREHAND) -> None:
+    """Break the graph of `torch.compile`, for our reason and not for one of torch's own."""
+    if is_dynamo_tracing():
+        leave_compiler(f"What this call does depends on the values of its input. {way_round}")
 
 
 def must_be_traced() -> bool:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from edgewise._deprecation import warn_removed
 from edgewise._kernels.devices import Device, require_device
-from edgewise._kernels.refusals import check_traceable, forbid_tracing
+from edgewise._kernels.refusals import check_traceable, forbid_tracing, run_uncompiled
 from edgewise.errors import DGLError
 from edgewise.sparse.matrix import SparseMatrix, check_values
 from edgewise.structure.relation import Relation
@@ -60,6 +60,7 @@ def scipy_adjacency(
     relation: Relation, transpose: bool, fmt: str, edge_ids: bool = False
 ) -> spmatrix:
     """A scipy matrix in the format `fmt`, whose entries are 1 or, if asked for, the `edge_ids`."""
+    run_uncompiled()
     from scipy import sparse
 
     _forbid_traced(relation)
@@ -113,6 +114,7 @@ def _array(values: Tensor) -> np.ndarray:
 def _sparse(
     rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, ...], ctx: Device, caller: str
 ) -> Tensor:
+    run_uncompiled("Torch compiles no sparse tensors of its own. Use dgl.sparse, or dgl.ops.")
     indices, device = torch.stack([rows, columns]).long(), require_device(ctx, caller)
     return torch.sparse_coo_tensor(
         indices.to(device), values.to(device, torch.float32), shape, check_invariants=True

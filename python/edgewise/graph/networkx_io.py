@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.devices import Device, tensor_of
+from edgewise._kernels.refusals import run_uncompiled
 from edgewise.base import ETYPE, NTYPE
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame, MissingFeatureError
@@ -152,6 +153,7 @@ def to_networkx(
     >>> list(dgl.to_networkx(dgl.graph(([0], [1]))).edges(data=True))
     [(0, 1, {'id': 0})]
     """
+    run_uncompiled()
     import networkx
 
     flat = g if g.is_homogeneous else to_homogeneous(g)

@@ -16,7 +16,12 @@ Pattern = str | tuple[str | slice, str | slice, str | slice]
 def matching_part(g: G, key: Pattern) -> G:
     """See `DGLGraph.__getitem__`."""
     schema = g._graph.schema
-    if type(key) is tuple and len(key) == 3 and type(key[0]) is type(key[1]) is type(key[2]) is str and key in schema.edge_ids:
+    if (
+        type(key) is tuple
+        and len(key) == 3
+        and type(key[0]) is type(key[1]) is type(key[2]) is str
+        and key in schema.edge_ids
+    ):
         return _one_relation(g, schema.edge_ids[key])
     pattern = key if isinstance(key, tuple) else (slice(None), key, slice(None))
     if len(pattern) != 3 or not all(isinstance(part, str) or _is_full(part) for part in pattern):

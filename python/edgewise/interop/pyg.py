@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from edgewise._kernels.refusals import run_uncompiled
 from edgewise.errors import DGLError
 from edgewise.graph import DGLGraph, graph, heterograph, unbatch
 from edgewise.graph.parts import edge_frames_of, node_frames_of
@@ -133,6 +134,7 @@ def _refuse_renumbering(g: DGLGraph) -> None:
 
 
 def _import(module: str, caller: str) -> ModuleType:
+    run_uncompiled()
     try:
         return importlib.import_module(f"torch_geometric.{module}")
     except ModuleNotFoundError as error:

@@ -7,6 +7,7 @@ of each node. `eps` is DGL's guard against log 0; it has no effect, as only pair
 import torch
 from torch import Tensor
 
+from edgewise._kernels.refusals import run_uncompiled
 from edgewise.graph import DGLGraph
 from edgewise.measures.labels import classes_of, shares, undirected_edges
 
@@ -62,6 +63,7 @@ def _informativeness(
     y: Tensor, src: Tensor, dst: Tensor, edge_weights: Tensor, node_weights: Tensor
 ) -> float:
     """Σ p(a, b) log(p(a, b) / (p(a) q(b))) / H(p), where q is the share of edge ends in a class."""
+    run_uncompiled()
     classes, y = y.unique(return_inverse=True)
     pairs, pair_of = (y[src] * len(classes) + y[dst]).unique(return_inverse=True)
     joint = shares(pair_of, edge_weights)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from edgewise._kernels.refusals import run_uncompiled
 from edgewise.errors import DGLError
 from edgewise.sparse.constructors import from_csc, from_csr, spmatrix
 from edgewise.sparse.entries import coalesce
@@ -53,6 +54,7 @@ def to_torch_sparse_coo(spmat: SparseMatrix) -> Tensor:
     >>> dgl.sparse.to_torch_sparse_coo(A).layout
     torch.sparse_coo
     """
+    run_uncompiled("Torch compiles no sparse tensors of its own. Use dgl.sparse, or dgl.ops.")
     check_matrix(spmat, "spmat", "to_torch_sparse_coo")
     return torch.sparse_coo_tensor(spmat.indices(), spmat.val, _size(spmat), check_invariants=False)
 
@@ -92,6 +94,7 @@ def to_torch_sparse_csc(spmat: SparseMatrix) -> Tensor:
 
 
 def _compressed(matrix: SparseMatrix, make: Callable[..., Tensor], size: tuple[int, ...]) -> Tensor:
+    run_uncompiled("Torch compiles no sparse tensors of its own. Use dgl.sparse, or dgl.ops.")
     merged = coalesce(matrix)
     return make(merged.csr()[0], merged.col, merged.val, size, check_invariants=False)
 

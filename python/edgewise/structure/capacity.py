@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from edgewise._kernels.refusals import run_uncompiled
 from edgewise.errors import DGLError
 
 _SAMPLED_ROWS = 63
@@ -20,6 +21,7 @@ class Rows(NamedTuple):
 
 def total_memory(device: torch.device) -> int:
     """The bytes of memory that `device` has, in use or not."""
+    run_uncompiled()
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

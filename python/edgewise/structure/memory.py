@@ -7,6 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from edgewise._kernels.refusals import forbid_tracing
+
 
 class MemoryPart(NamedTuple):
     """One line of a memory report."""
@@ -25,6 +27,7 @@ class MemoryUsage:
     """
 
     def __init__(self, tensors: Iterable[tuple[str, str, str, Tensor]]) -> None:
+        forbid_tracing()
         sizes: Counter[tuple[str, str, str, str]] = Counter()
         seen = set()
         for kind, owner, name, tensor in tensors:

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from edgewise._kernels.refusals import run_uncompiled
 from edgewise._kernels.torch_private import is_dynamo_tracing
 from edgewise.errors import DGLError
 from edgewise.structure.ids import Ids
@@ -147,6 +148,7 @@ class Schema:
 
     def metagraph(self) -> networkx.MultiDiGraph:
         """A networkx graph with a node for each node type and an edge for each edge type."""
+        run_uncompiled()
         import networkx
 
         types = networkx.MultiDiGraph()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.facts import copy_of
-from edgewise._kernels.refusals import check_traceable
+from edgewise._kernels.refusals import check_traceable, run_uncompiled
 from edgewise._kernels.sampling.relabel import NodeSet, renumber
 from edgewise.base import EID, NID
 from edgewise.errors import DGLError
@@ -71,6 +71,7 @@ def to_block(
     >>> block.srcdata[dgl.NID], block.dstdata[dgl.NID]
     (tensor([2, 3, 1]), tensor([2, 3]))
     """
+    run_uncompiled()
     refuse_block(g, "to_block")
     topology = topology_of(g)
     ends, none = topology.schema.ends, topology.arange(0)

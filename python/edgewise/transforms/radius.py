@@ -126,7 +126,8 @@ def radius_graph(
             x, None, cell, flags, float(r), 2.0, bool(self_loop), 0, bool(get_distances)
         )
         count = x.shape[0]
-        g = _graph_of(Relation("coo", src, dst, None, count, count), {"shift": shifts})
+        relation = Relation("coo", src, dst, None, count, count, are_plain=True)
+        g = _graph_of(relation, {"shift": shifts})
         return (g, lengths) if get_distances else g
 
     points = as_coordinates(x, (2, 3), "x", _CALLER, check_values=cell is None)

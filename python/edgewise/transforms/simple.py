@@ -6,6 +6,7 @@ from typing import Literal, overload
 from torch import Tensor
 
 from edgewise._kernels.coalesce import Coalesced, coalesce
+from edgewise._kernels.refusals import run_uncompiled
 from edgewise.base import EID
 from edgewise.errors import DGLError, DGLWarning
 from edgewise.features.frame import Frame
@@ -123,6 +124,7 @@ def to_simple_graph(g: DGLGraph) -> DGLGraph:
     >>> dgl.to_simple_graph(dgl.graph(([0, 0], [1, 1]))).edata["count"]
     tensor([2])
     """
+    run_uncompiled()
     warnings.warn("to_simple_graph is now named to_simple.", DGLWarning, stacklevel=2)
     return to_simple(g)
 

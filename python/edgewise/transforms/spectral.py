@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise._kernels.refusals import run_uncompiled
 from edgewise.errors import DGLError, DGLWarning
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.structure.ids import as_count
@@ -121,6 +122,7 @@ def laplacian_pe(
     >>> dgl.laplacian_pe(ring, 2).shape
     torch.Size([4, 2])
     """
+    run_uncompiled()
     warnings.warn("laplacian_pe is now named lap_pe.", DGLWarning, stacklevel=2)
     return lap_pe(g, k, padding, return_eigval)
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from edgewise._deprecation import old_keyword
 from edgewise._kernels.devices import Device
+from edgewise._kernels.refusals import run_uncompiled
 from edgewise._kernels.sampling.neighbors import Rule, pick
 from edgewise._kernels.sampling.relabel import locate
 from edgewise.errors import DGLError
@@ -465,6 +466,7 @@ def _khop(
     device: Device | None,
     caller: str,
 ) -> DGLGraph | WithSeeds:
+    run_uncompiled()
     refuse_block(g, caller)
     whole = topology_of(g)
     seeds, counts = node_ids(g, nodes, "nodes", caller), node_counts(g)

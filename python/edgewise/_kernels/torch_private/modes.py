@@ -79,7 +79,7 @@ def is_exporting() -> bool:
 
 def would_miss_native_work() -> bool:
     """Whether a tracer is at work that cannot see what native code writes to a tensor."""
-    return _jit_tracing() or (_dispatch_modes() > 0 and _has_tracing_mode())
+    return is_dynamo_tracing() or _jit_tracing() or (_dispatch_modes() > 0 and _has_tracing_mode())
 
 
 def _has_tracing_mode() -> bool:

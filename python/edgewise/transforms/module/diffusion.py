@@ -13,6 +13,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from edgewise._kernels.refusals import forbid_tracing
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
 from edgewise.graph.dglgraph import DGLGraph
@@ -32,6 +33,7 @@ class _Diffusion(BaseTransform):
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
         """The graph of the largest entries of S."""
+        forbid_tracing()
         caller, name = type(self).__name__, self.eweight_name
         old = square_relation(g, caller)
         weights = torch.ones(old.num_edges, device=g.device)
