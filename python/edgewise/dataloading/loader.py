@@ -8,7 +8,7 @@ import sys
 import weakref
 from collections.abc import Collection, Iterator, Sequence, Sized
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -19,6 +19,7 @@ from edgewise._kernels.devices import Device, on_host, require_device
 from edgewise._keys import derived, of_this_rank
 from edgewise.data.dgl_dataset import DGLDataset
 from edgewise.dataloading import affinity, workers
+from edgewise.dataloading.ahead import may_sample_ahead, sampled_ahead
 from edgewise.dataloading.delivery import Delivery, GpuCache
 from edgewise.dataloading.id_batches import IdBatches, arguments_of
 from edgewise.dataloading.parent_features import ParentFeatures
@@ -165,12 +166,20 @@ class DataLoader(data.DataLoader[Any]):
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         if self._lasting is not None and (running := self._lasting()) is not None:
             running.close()  # the workers serve one epoch at a time
+        attached = getattr(self.dataset, "attached", {})  # Release 0.1 stored another data set.
+        if self._samples_ahead():
+            self._plan_epoch()
+            graph, sampler = self.graph, self.graph_sampler
+            sample = _Minibatches(graph, sampler).__getitem__
+            made = sampled_ahead(
+                graph, sampler, cast(Iterator[Ticket], iter(self._tickets)), sample
+            )
+            return self._delivery.run(made, False, attached)
         # Each set of workers has its own, so that several epochs can run at once.
         runner = self._runner or self._new_runner()
         runner.generator.manual_seed(self._plan_epoch())
         with on_host():  # Torch draws the workers' seed on the default device.
             sampled = workers.start(runner)
-        attached = getattr(self.dataset, "attached", {})  # Release 0.1 stored another data set.
         batches = self._delivery.run(sampled, self.use_prefetch_thread, attached)
         if self.persistent_workers:
             self._runner, self._lasting = runner, weakref.ref(batches)
@@ -248,6 +257,15 @@ class DataLoader(data.DataLoader[Any]):
         twin = DataLoader(**(arguments | wanted), **options)
         twin.dataset.attached.update(self.dataset.attached)
         vars(self).update(vars(twin), _runner=None)
+
+    def _samples_ahead(self) -> bool:
+        """Only where one thread samples and trains in turn. A GPU would idle meanwhile."""
+        return (
+            not (self.num_workers or self.use_prefetch_thread or self.pin_memory)
+            and isinstance(self._schedule, Schedule)
+            and may_sample_ahead(self.graph, self.graph_sampler)
+            and self.device.type == self.graph.device.type == "cpu"
+        )
 
     def _new_runner(self) -> data.DataLoader[Any]:
         """The loader of torch's that turns tickets into minibatches, in its workers if any."""
