@@ -14,7 +14,7 @@ function(edgewise_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
-edgewise_test(ops_test aligned_test.cpp ops_test.cpp plan_test.cpp pool_test.cpp
+edgewise_test(ops_test aligned_test.cpp dense_test.cpp ops_test.cpp plan_test.cpp pool_test.cpp
   threads_test.cpp unsorted_test.cpp)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   # QEMU 7 itself aborts when the forked child of a process with threads starts one.

@@ -125,7 +125,8 @@ void sum_in_parts(const Context& context, int64_t rows, int64_t row_cost,
   // Few parts leave threads idle, and many take long to add up.
   constexpr int64_t kMostParts = 64;
   const auto wanted = static_cast<std::uint64_t>(std::sqrt(rows / 16));
-  const auto parts = std::clamp<int64_t>(std::bit_floor(wanted), 1, kMostParts);
+  const auto parts =
+      std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor(wanted)), 1, kMostParts);
   std::vector<PartialSums<T>> sums(parts);
   parallel_for(static_cast<int>(task_count(rows * row_cost, context.threads)), parts,
                [&](int64_t part) { sums[part] = of_rows(even_part(rows, part, parts)); });

@@ -118,6 +118,7 @@ class Gradients {
 
   void compute(const Context& context) {
     std::vector<T*> totals;
+    totals.reserve(terms_.size() + 1);
     for (const Term<T>& term : terms_) totals.push_back(term.weight_grad);
     totals.push_back(bias_grad_);
     sum_in_parts(context, shape_.rows, row_cost(shape_, terms_), totals,

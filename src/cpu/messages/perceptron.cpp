@@ -238,7 +238,7 @@ bool fits_perceptron(const Perceptron& network) {
   int64_t width = x.width();
   for (const auto& [weight, bias, activation] : network.layers) {
     if (!is_like_x(weight, 2) || weight.width() != width) return false;
-    if (bias && !(is_like_x(*bias, 1) && bias->rows() == weight.rows())) return false;
+    if (bias && (!is_like_x(*bias, 1) || bias->rows() != weight.rows())) return false;
     width = weight.rows();
   }
   return true;

@@ -54,7 +54,7 @@ void gather_cached(const GatherProblem problem, Range range) {
 
 template <class Number>
 auto* gather_of_numbers(const GatherProblem& problem) {
-  constexpr int64_t kMostCached = (int64_t{1} << 22) / sizeof(Number);
+  constexpr int64_t kMostCached = (1U << 22U) / sizeof(Number);
   if (problem.rows > kMostCached) return &gather_range<sizeof(Number)>;
   return problem.ids.wide ? &gather_cached<Number, int64_t> : &gather_cached<Number, std::int32_t>;
 }

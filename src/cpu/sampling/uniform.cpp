@@ -25,19 +25,14 @@ class PlainRows {
 
   /// The positions of the edges of a seed before `end`. False if the row is at fault.
   bool find(int64_t seed, int64_t end, Range& edges) const {
-    const Rows& rows = picker_.graph.rows;
-    const auto* offsets = static_cast<const Id*>(rows.offsets.data);
     if (seed % kLookahead == 0) {
       for (int64_t later = seed + kLookahead; later < std::min(seed + (2 * kLookahead), end);
            ++later) {
-        prefetch(offsets, seeds_[later], sizeof(Id));
-        prefetch(offsets + 1, seeds_[later], sizeof(Id));
+        prefetch(offsets(), seeds_[later], sizeof(Id));
+        prefetch(offsets() + 1, seeds_[later], sizeof(Id));
       }
     }
-    const int64_t node = seeds_[seed];
-    if (!in_range(node, rows.count)) return false;
-    edges = {offsets[node], offsets[node + 1]};
-    return edges.begin >= 0 && edges.begin <= edges.end && edges.end <= rows.edges;
+    return read_row(seed, edges);
   }
 
   /// How many of a seed's edges are excluded.
@@ -49,21 +44,31 @@ class PlainRows {
 
   /// Picks from a row with excluded edges are checked by their ids. This fetches those.
   [[gnu::always_inline]] void fetch_edge_ids(int64_t seed) const {
-    const Rows& rows = picker_.graph.rows;
-    if (excluded(seed) == 0 || !in_range(seeds_[seed], rows.count)) return;
-    const auto* offsets = static_cast<const Id*>(rows.offsets.data) + seeds_[seed];
-    if (offsets[0] < 0 || offsets[1] <= offsets[0]) return;
-    const int64_t degree = offsets[1] - offsets[0];
+    Range edges{};
+    if (excluded(seed) == 0 || !read_row(seed, edges) || edges.begin == edges.end) return;
+    const int64_t degree = edges.end - edges.begin;
     constexpr int64_t kPerLine = 64 / sizeof(Id);
     const bool is_short = degree < kPerLine * (picker_.fanout - 1);
     Random random(picker_.key, seed);  // whose first draws are nearly always the picks
     for (int64_t i = 0; i < std::min(picker_.fanout, (degree / kPerLine) + 2); ++i) {
       const int64_t place = is_short ? std::min(i * kPerLine, degree - 1) : random.below(degree);
-      prefetch(picker_.graph.edge_ids.data, offsets[0] + place, sizeof(Id));
+      prefetch(picker_.graph.edge_ids.data, edges.begin + place, sizeof(Id));
     }
   }
 
  private:
+  [[nodiscard]] const Id* offsets() const {
+    return static_cast<const Id*>(picker_.graph.rows.offsets.data);
+  }
+
+  bool read_row(int64_t seed, Range& edges) const {
+    const Rows& rows = picker_.graph.rows;
+    const int64_t node = seeds_[seed];
+    if (!in_range(node, rows.count)) return false;
+    edges = {offsets()[node], offsets()[node + 1]};
+    return edges.begin >= 0 && edges.begin <= edges.end && edges.end <= rows.edges;
+  }
+
   Picker picker_;  // a copy, so that the compiler knows that no store changes it
   const Id* seeds_;
 };

@@ -1,0 +1,101 @@
+// The ops on dense rows, at widths that end inside a vector and on enough rows to be split.
+// Their numbers are small integers, which add up exactly in any order.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <random>
+
+#include "edgewise/perceptron.h"
+#include "edgewise/spmm.h"
+#include "views.h"
+
+namespace edgewise {
+namespace {
+
+using std::int64_t;
+
+constexpr int64_t kRows = 3001;
+constexpr int64_t kIn = 19;
+constexpr int64_t kHidden = 53;
+constexpr int64_t kOut = 5;
+
+Floats integers(int64_t count) {
+  std::mt19937 random(count);
+  Floats values(count);
+  for (float& value : values) value = static_cast<float>(random() % 3) - 1;
+  return values;
+}
+
+/// `a` of so many `rows` times `b`, either of which may be taken as transposed.
+Floats product(const Floats& a, bool turns_a, const Floats& b, bool turns_b, int64_t rows) {
+  const int64_t depth = std::ssize(a) / rows;
+  const int64_t columns = std::ssize(b) / depth;
+  Floats out(rows * columns);
+  for (int64_t at = 0; at < std::ssize(out); ++at) {
+    const int64_t i = at / columns;
+    const int64_t j = at % columns;
+    for (int64_t k = 0; k < depth; ++k) {
+      out[at] += a[turns_a ? (k * rows) + i : (i * depth) + k] *
+                 b[turns_b ? (j * depth) + k : (k * columns) + j];
+    }
+  }
+  return out;
+}
+
+class Dense : public testing::TestWithParam<int> {
+ protected:
+  Context context{{}, GetParam(), nullptr, false, {}};
+};
+
+TEST_P(Dense, PerceptronAndItsGradients) {
+  Floats x = integers(kRows * kIn);
+  Floats first = integers(kHidden * kIn);
+  Floats second = integers(kOut * kHidden);
+  Floats bias = integers(kHidden);
+  Floats grad = integers(kRows * kOut);
+
+  Floats active = product(x, false, first, true, kRows);
+  Floats before = product(grad, false, second, false, kRows);
+  for (int64_t at = 0; at < std::ssize(active); ++at) {
+    active[at] = std::max(active[at] + bias[at % kHidden], 0.0F);
+    if (active[at] == 0) before[at] = 0;
+  }
+
+  Floats hidden(kRows * kHidden);
+  const Perceptron network{
+      view(x, kIn),
+      {{view(first, kIn), view(bias), {Activation::Kind::kRelu}}, {view(second, kHidden), {}, {}}},
+      view(hidden, kHidden)};
+  Floats out(grad.size());
+  perceptron(context, network, view(out, kOut));
+  EXPECT_EQ(out, product(active, false, second, true, kRows));
+
+  std::array found{x, first, bias, second};
+  const std::array<LayerGradients, 2> layers{
+      {{view(found[1], kIn), view(found[2])}, {view(found[3], kHidden), {}}}};
+  perceptron_gradients(context, network, view(grad, kOut), layers, view(found[0], kIn));
+  EXPECT_EQ(found[0], product(before, false, first, false, kRows));
+  EXPECT_EQ(found[1], product(before, true, x, false, kHidden));
+  EXPECT_EQ(found[2], product(Floats(kRows, 1), false, before, false, 1));
+  EXPECT_EQ(found[3], product(grad, true, active, false, kOut));
+}
+
+TEST_P(Dense, ScatterToWinnersOfWideRows) {
+  constexpr int64_t kWidth = 201;
+  Floats values = integers(kRows * kWidth);
+  Ints winners(values.size());
+  Floats want(values.size());
+  for (int64_t at = 0; at < std::ssize(values); ++at) {
+    winners[at] = static_cast<std::int32_t>((at * 7919 % (kRows + 1)) - 1);
+    if (winners[at] >= 0) want[(winners[at] * kWidth) + (at % kWidth)] += values[at];
+  }
+  Floats sums(values.size(), 1);
+  scatter_winners(context, view(values, kWidth), view(winners, kWidth), {}, view(sums, kWidth));
+  EXPECT_EQ(sums, want);
+}
+
+INSTANTIATE_TEST_SUITE_P(Threads, Dense, testing::Values(1, 4));
+
+}  // namespace
+}  // namespace edgewise
