@@ -57,7 +57,7 @@ UNCOMPILED = {
     "is_multigraph": lambda g: g.is_multigraph,
     "sample_neighbors": CALLS["sample_neighbors"],
     "to_torch_sparse_coo": lambda g: dgl.sparse.to_torch_sparse_coo(g.adj()),
-    "PPR": lambda g: CALLS["PPR"](g.clone()),
+    "PPR": CALLS["PPR"],
 }
 
 
@@ -119,6 +119,16 @@ def test_a_compiler_that_may_break_the_graph_runs_such_a_call(name):
 
 
 @pytest.mark.skipif(torch.__version__ < (2, 8), reason="older compilers break the graph elsewhere")
+def test_a_call_that_breaks_the_graph_is_not_compiled_in_pieces():
+    pieces, g = [], graph(9, 20)
+    torch.compiler.reset()
+    compiled = torch.compile(
+        lambda g: dgl.to_simple(g).edges(), backend=lambda piece, _: pieces.append(piece) or piece
+    )
+    assert_close(compiled(g), dgl.to_simple(g).edges())
+    assert not pieces
+
+
 def test_an_old_name_does_not_break_the_graph():
     a = graph(9, 20).adj()
     assert_close(routes.compiled(lambda a: a.values() * 2, None)(a), a.val * 2)

@@ -7,8 +7,10 @@ stack costs an eager call nothing, and a new module is refused until it is liste
 """
 
 import inspect
+import sys
 import traceback
-from types import FrameType
+from abc import ABCMeta
+from types import FrameType, FunctionType
 from typing import NoReturn
 
 from edgewise._kernels.torch_private import (
@@ -18,6 +20,8 @@ from edgewise._kernels.torch_private import (
     is_dynamo_tracing,
     is_traced_otherwise,
     leave_compiler,
+    never_compile,
+    run_while_compiling,
 )
 from edgewise.errors import DGLError
 
@@ -38,9 +42,10 @@ _TRACEABLE = """
     sparse.products sparse.reductions sparse.sparse_product
     structure.batch_sizes structure.ids structure.membership structure.pairs.first_edges
     structure.pairs._first_edges_by_sorting structure.queries structure.relation structure.topology
-    transforms.direction transforms.editing transforms.hops transforms.module.base
-    transforms.module.structure transforms.nearest transforms.radius transforms.rewiring
-    transforms.self_loops transforms.weights.norm_by_dst
+    transforms.direction transforms.editing transforms.hops.line_graph
+    transforms.hops._consecutive_edges transforms.module.base transforms.module.structure
+    transforms.nearest transforms.radius transforms.rewiring transforms.self_loops
+    transforms.weights.norm_by_dst
 """
 _PREFIXES = tuple(f"edgewise.{name}." for name in _TRACEABLE.split())
 
@@ -67,7 +72,20 @@ def forbid_tracing(way_round: str = _BEFOREHAND) -> None:
 def run_uncompiled(way_round: str = _BEFOREHAND) -> None:
     """Break the graph of `torch.compile`, for our reason and not for one of torch's own."""
     if is_dynamo_tracing():
+        _keep_compiler_out()
         leave_compiler(f"What this call does depends on the values of its input. {way_round}")
+
+
+@run_while_compiling
+def _keep_compiler_out() -> None:
+    """After a break it would compile such a call in pieces, for seconds, and fail on some."""
+    for name in [name for name in list(sys.modules) if name.startswith("edgewise.")]:
+        members = vars(sys.modules[name])
+        classes = [each for each in members.values() if type(each) in (type, ABCMeta)]
+        for each in [*members.values(), *(m for kind in classes for m in vars(kind).values())]:
+            is_own = type(each) is FunctionType and each.__globals__ is members
+            if is_own and not f"{name}.{each.__code__.co_name}.".startswith(_PREFIXES):
+                never_compile(each.__code__)
 
 
 def must_be_traced() -> bool:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from edgewise._deprecation import old_keyword, removed
 from edgewise._kernels.devices import CPU, Device
+from edgewise._kernels.refusals import run_uncompiled
 from edgewise.base import ALL, All
 from edgewise.features.frame import Frame, Initializer, Scheme
 from edgewise.graph import (
@@ -609,6 +610,7 @@ class DGLGraph:
     @property
     def is_multigraph(self) -> bool:
         """Whether two edges of one type share both endpoints."""
+        run_uncompiled()
         return any(pairs.has_parallel_edges(relation) for relation in self._graph.relations)
 
     @overload

@@ -60,7 +60,6 @@ def scipy_adjacency(
     relation: Relation, transpose: bool, fmt: str, edge_ids: bool = False
 ) -> spmatrix:
     """A scipy matrix in the format `fmt`, whose entries are 1 or, if asked for, the `edge_ids`."""
-    run_uncompiled()
     from scipy import sparse
 
     _forbid_traced(relation)
@@ -101,8 +100,7 @@ def incidence(relation: Relation, typestr: str, device: Device) -> Tensor:
 
 
 def _forbid_traced(relation: Relation) -> None:
-    if not relation.has_plain_ids:
-        forbid_tracing("Use g.adj(), or dgl.ops.")
+    (run_uncompiled if relation.has_plain_ids else forbid_tracing)("Use g.adj(), or dgl.ops.")
 
 
 def _array(values: Tensor) -> np.ndarray:
@@ -114,7 +112,6 @@ def _array(values: Tensor) -> np.ndarray:
 def _sparse(
     rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, ...], ctx: Device, caller: str
 ) -> Tensor:
-    run_uncompiled("Torch compiles no sparse tensors of its own. Use dgl.sparse, or dgl.ops.")
     indices, device = torch.stack([rows, columns]).long(), require_device(ctx, caller)
     return torch.sparse_coo_tensor(
         indices.to(device), values.to(device, torch.float32), shape, check_invariants=True

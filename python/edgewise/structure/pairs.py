@@ -10,7 +10,7 @@ from torch import Tensor
 from edgewise._kernels.backend import converts_natively
 from edgewise._kernels.coalesce import coalesce
 from edgewise._kernels.find_edges import find_all_edges, find_first_edges
-from edgewise._kernels.refusals import forbid_tracing, must_be_traced, run_uncompiled
+from edgewise._kernels.refusals import forbid_tracing, must_be_traced
 from edgewise.errors import DGLError
 from edgewise.structure.ranges import expand_ranges
 from edgewise.structure.relation import Relation
@@ -67,7 +67,6 @@ def edges_between(relation: Relation, u: Tensor, v: Tensor) -> tuple[Tensor, Ten
 
 def has_parallel_edges(relation: Relation) -> bool:
     """Whether two edges share both endpoints."""
-    run_uncompiled()
     pairs = relation.plan(
         "number of pairs",
         lambda: torch.tensor(len(coalesce(relation).src), device=relation.device),

@@ -7,12 +7,15 @@ import hashlib
 import inspect
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from types import CodeType
+from typing import Any, TypeVar
 
 import torch
 from torch.compiler import is_dynamo_compiling as is_dynamo_tracing
 
 from edgewise._kernels.torch_private.lookup import unlisted
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 _BREAKS_HAVE_REASONS = torch.__version__ >= "2.8"
 _SIZES_ARE_MARKED = torch.__version__ < "2.9"
@@ -61,14 +64,27 @@ def leave_compiler(reason: str) -> None:
         torch._dynamo.graph_break(msg=reason)
 
 
+def never_compile(code: CodeType) -> None:
+    """Unless the compiler inlines it, this runs as it is. From torch 2.8, so does all it calls."""
+    frames: Any = torch._C._dynamo.eval_frame
+    if hasattr(frames, "set_code_exec_strategy"):
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(code, frames._FrameExecStrategy(skip, skip))
+    elif hasattr(frames, "skip_code"):
+        frames.skip_code(code)
+
+
+def run_while_compiling(function: _Function) -> _Function:
+    """The compiler runs it instead of tracing it. Torch's decorator would import the compiler."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+@run_while_compiling
 def compiler_takes_unknown_sizes() -> bool:
     """Whether `torch.compile` keeps a size that depends on values, as with `fullgraph=True`."""
     context: Any = torch._guards.TracingContext.get()
     return context.fake_mode.shape_env.allow_scalar_outputs
-
-
-# The compiler then runs it instead of tracing it. Torch's decorator would import the compiler.
-compiler_takes_unknown_sizes._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def while_loop(is_unfinished: Callable[..., Any], step: Callable[..., Any], start: Any) -> Any:
