@@ -79,9 +79,10 @@ def test_it_works_ahead_from_the_second_minibatch(g, negatives, made):
     assert made == list(range(30))
 
 
-def test_large_minibatches_come_one_at_a_time(g, made, monkeypatch):
-    monkeypatch.setattr(ahead, "_MOST_EDGES", 30)
-    for step, _ in enumerate(DataLoader(g, torch.arange(60), NeighborSampler([5]), batch_size=6)):
+@pytest.mark.parametrize("sampler", [NeighborSampler([-1, -1]), links(lambda k: Uniform(200))])
+def test_large_minibatches_come_one_at_a_time(g, sampler, made, monkeypatch):
+    monkeypatch.setattr(ahead, "_MOST_NODES_AND_EDGES", 1000)
+    for step, _ in enumerate(DataLoader(g, torch.arange(60), sampler, batch_size=6)):
         assert made[-1] == step
 
 

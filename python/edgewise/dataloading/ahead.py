@@ -24,11 +24,16 @@ from edgewise.pipeline.items import Ticket
 from edgewise.structure.topology import topology_of
 
 _MOST_BATCHES = 16
-_MOST_EDGES = 1 << 20  # which take about 30 MiB
+_MOST_NODES_AND_EDGES = 1 << 21  # which take about 30 MiB
 
 # What these give follows from their attributes, the graph's structure and the ticket alone.
-_NODE_SAMPLERS = (NeighborSampler, MultiLayerFullNeighborSampler)
-_KNOWN = (*_NODE_SAMPLERS, EdgePredictionSampler, PerSourceUniform, GlobalUniform)
+_KNOWN = (
+    NeighborSampler,
+    MultiLayerFullNeighborSampler,
+    EdgePredictionSampler,
+    PerSourceUniform,
+    GlobalUniform,
+)
 _CONSTANTS = frozenset({type(None), bool, int, float, str, torch.device})
 
 
@@ -61,6 +66,7 @@ class _Inputs:
             self.values.append(len(value))
             for each in value:
                 self._add(each)
+        # Weights can be written to through numpy, unseen.
         elif kind is dict or (kind in _KNOWN and getattr(value, "prob", None) is None):
             items = value if kind is dict else vars(value)
             self.values += kind, *items
@@ -130,8 +136,14 @@ def _next_batches(
             batches.append(sample(ticket))
         except Exception:  # It is raised again when the loop gets this far.
             break
-        edges = sum(block.num_edges() for block in batches[-1][-1])
-        total += edges
-        if len(batches) == _MOST_BATCHES or total + edges > _MOST_EDGES:
+        size = _size_of(batches[-1])
+        total += size
+        if len(batches) == _MOST_BATCHES or total + size > _MOST_NODES_AND_EDGES:
             break
     return batches
+
+
+def _size_of(batch: tuple[Any, ...]) -> int:
+    """The nodes and edges of its blocks and its graphs of pairs."""
+    topologies = [topology_of(g) for g in (*batch[:-1], *batch[-1]) if isinstance(g, DGLGraph)]
+    return sum(sum(each.node_counts) + sum(each.edge_counts) for each in topologies)
