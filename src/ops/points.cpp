@@ -1,5 +1,6 @@
 #include "edgewise/points.h"
 
+#include "cpu/runtime/wide_floats.h"
 #include "cpu/search/points.h"
 #include "cuda/distances.h"
 #include "ops/backend.h"
@@ -9,8 +10,7 @@ namespace edgewise {
 namespace {
 
 void check_points(const Checker& check, const View& points) {
-  check.require(size_of(check.float_type("points", points)) >= 4,
-                "the points must be float32 or float64.");
+  cpu::wide_float_type(check, "the points", points);
   check.matrix("points", points, points.dtype, points.rows(), points.width());
 }
 

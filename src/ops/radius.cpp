@@ -1,5 +1,6 @@
 #include "edgewise/radius.h"
 
+#include "cpu/runtime/wide_floats.h"
 #include "ops/backend.h"
 #include "ops/lattice.h"
 #include "ops/radius_problem.h"
@@ -8,8 +9,7 @@ namespace edgewise {
 namespace {
 
 bool is_wide(const Checker& check, const char* name, const View& view) {
-  check.require(size_of(check.float_type(name, view)) >= 4, name, " must be float32 or float64.");
-  return view.dtype == DType::kFloat64;
+  return cpu::wide_float_type(check, name, view) == DType::kFloat64;
 }
 
 /// Whether there is a row for each set, rather than one for all.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/runtime/wide_floats.h"
 #include "ops/backend.h"
 
 namespace edgewise {
@@ -16,12 +17,11 @@ constexpr int64_t kLeastSideOnGpu = 32;
 // For the gradient of a batch of small blocks, a BLAS has one multiprocessor add up all the rows.
 constexpr int64_t kMostSideOfSmallBlock = 64;
 
-bool is_wide_float(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat64; }
-
 TypedRows typed_rows(const Checker& check, const Adjacency& types, const View& a,
                      const View& other) {
   const DType dtype = check.float_type("a", a);
-  check.require(uses_cuda(check) || is_wide_float(dtype), "the rows must be float32 or float64.");
+  check.require(uses_cuda(check) || cpu::is_wide_float(dtype),
+                "the rows must be float32 or float64.");
   check.require(a.ndim == 3 && other.ndim == 3, "rows must have the shape (rows, blocks, size).");
   return {check.structure(types, {Format::kCsc}), dtype, a.shape[1], a.shape[2], other.shape[2]};
 }
@@ -31,7 +31,7 @@ TypedRows typed_rows(const Checker& check, const Adjacency& types, const View& a
 bool suits_typed_product(Device device, DType dtype, int64_t in, int64_t out, int64_t rows_per_type,
                          int64_t blocks) {
   if (std::min(in, out) <= 0) return false;
-  if (!device.is_cuda()) return is_wide_float(dtype) && std::max(in, out) <= kMostSideOnCpu;
+  if (!device.is_cuda()) return cpu::is_wide_float(dtype) && std::max(in, out) <= kMostSideOnCpu;
   if (blocks > 1 && std::max(in, out) <= kMostSideOfSmallBlock) return true;
   const int64_t products = std::max(in, kLeastSideOnGpu) * std::max(out, kLeastSideOnGpu);
   return std::max<int64_t>(rows_per_type * blocks, 1) <= kMostProductsForType / products;

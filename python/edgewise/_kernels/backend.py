@@ -22,6 +22,7 @@ REDUCERS = {"sum": 0, "mean": 1, "max": 2, "min": 3}
 SCORES = {"additive": 0, "gatv2": 1, "dot": 2}
 
 FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
+WIDE_FLOATS = (torch.float32, torch.float64)
 
 _portable_blocks: list[None] = []
 

@@ -9,20 +9,20 @@ from torch import Tensor
 
 from edgewise._kernels import torch_private as private
 from edgewise._kernels.backend import core
-from edgewise._kernels.linear import linear_in_torch, linear_of_plain
+from edgewise._kernels.linear import linear, linear_in_torch
 from edgewise._kernels.op import TAGS, wants_derivative
 from edgewise._kernels.recorded import PLAIN_FORMS
 
 
 def _below_autograd(x: Tensor, weight: Tensor, addend: Tensor | None) -> Tensor:
     if private.is_plain(x, weight, addend):
-        return linear_of_plain(x, weight, addend)
+        return linear(x, weight, addend)
     return linear_in_torch(x, weight, addend)
 
 
 def _above_autograd(x: Tensor, weight: Tensor, addend: Tensor | None) -> Tensor:
     if private.is_plain(x, weight, addend):
-        return linear_of_plain(x, weight, addend)  # which saves a second trip through torch
+        return linear(x, weight, addend)  # which saves a second trip through torch
     if wants_derivative(x, weight, addend) or private.is_onnx_exporting():
         return linear_in_torch(x, weight, addend)
     return private.call_below_autograd(_OP, x, weight, addend)

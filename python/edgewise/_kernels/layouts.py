@@ -12,6 +12,7 @@ from torch import Tensor
 from edgewise._kernels import convert, tracing, validate
 from edgewise._kernels.backend import (
     FORMAT_CODES,
+    WIDE_FLOATS,
     accumulator,
     context,
     converts_natively,
@@ -301,7 +302,7 @@ class Layouts:
 
     def _real_power(self, side: str, power: float, dtype: torch.dtype) -> Tensor:
         name, like = GROUPED_BY[side], self._stored[1]
-        is_usual = power in (-1, -0.5) and dtype in (torch.float32, torch.float64)
+        is_usual = power in (-1, -0.5) and dtype in WIDE_FLOATS
         if not (is_usual and converts_natively(like)) or name in self.compact:
             return _power(self.real_degrees(side), power, dtype)
         # A minibatch uses these once, and torch's ops would cost more than its kernel does.

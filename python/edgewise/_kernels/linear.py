@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from edgewise._kernels.backend import context, core, dense, runs_natively
+from edgewise._kernels.backend import WIDE_FLOATS, context, core, dense, runs_natively
 from edgewise._kernels.huge_pages import huge_empty, is_worth_huge_pages
 from edgewise._kernels.recorded import call_op
 from edgewise._kernels.sizes import COMPILER_HINTS, in_example, is_certain
@@ -27,7 +27,6 @@ _LEAST_ROWS = 1 << 8
 _LEAST_PRODUCTS = 1 << 22
 _MANY_ROWS = 1 << 10
 _LEAST_ELEMENTS = 1 << 17
-_WIDE_FLOATS = (torch.float32, torch.float64)
 
 
 class Term(NamedTuple):
@@ -44,11 +43,6 @@ def linear(x: Tensor, weight: Tensor, addend: Tensor | None = None) -> Tensor:
     if _is_recorded_to_serve(x) and _may_be_large(x, weight, addend):
         return call_op(torch.ops.edgewise.linear.default, x, weight, addend)
     return linear_in_torch(x, weight, addend)
-
-
-def linear_of_plain(x: Tensor, weight: Tensor, addend: Tensor | None) -> Tensor:
-    """`linear`, where `is_plain` is known to hold."""
-    return (_Linear.apply if _is_large(x, weight, addend) else linear_in_torch)(x, weight, addend)
 
 
 def add_linear_(total: Tensor, x: Tensor, weight: Tensor) -> None:
@@ -92,7 +86,7 @@ def _may_be_large(x: Tensor, weight: Tensor, addend: Tensor | None) -> bool:
     given = [x, weight] if addend is None else [x, weight, addend]
     return (
         x.ndim == weight.ndim == 2
-        and x.dtype in _WIDE_FLOATS
+        and x.dtype in WIDE_FLOATS
         and {(t.device.type, t.dtype, t.layout) for t in given} == {("cpu", x.dtype, torch.strided)}
         and not [t for t in given if hasattr(t, "__tensor_flatten__")]  # as quantised weights have
         and not is_certain(x.shape[0] < _LEAST_ROWS)
@@ -101,12 +95,9 @@ def _may_be_large(x: Tensor, weight: Tensor, addend: Tensor | None) -> bool:
 
 
 def _is_large_and_plain(x: Tensor, weight: Tensor, addend: Tensor | None) -> bool:
-    return is_plain(x, weight, addend) and _is_large(x, weight, addend)
-
-
-def _is_large(x: Tensor, weight: Tensor, addend: Tensor | None) -> bool:
     return (
-        x.ndim == weight.ndim == 2
+        is_plain(x, weight, addend)
+        and x.ndim == weight.ndim == 2
         and (
             _is_worth_a_call(x, weight.shape[0])
             or is_worth_huge_pages(x, x.shape[0] * max(weight.shape))
@@ -141,7 +132,7 @@ def _is_worth_a_call(x: Tensor, out_size: int) -> bool:
 
 
 def _suits_kernel(like: Tensor, in_sizes: Sequence[int], out_size: int) -> bool:
-    if not (like.is_cpu and like.dtype in _WIDE_FLOATS and runs_natively(like)):
+    if not (like.is_cpu and like.dtype in WIDE_FLOATS and runs_natively(like)):
         return False
     most = like.shape[0] * _MOST_WEIGHTS_PER_ROW
     return all(size * out_size <= most and core.suits_linear(size, out_size) for size in in_sizes)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.aggregate import aggregate
+from edgewise._kernels.backend import WIDE_FLOATS
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import Term, product_gradients, sum_of_products
 from edgewise._kernels.torch_private import Function, in_forward_mode
@@ -34,7 +35,7 @@ def mean_layer(
     rows = src if dst is None else dst
     if not (
         layouts.is_plain(src, dst, *maps)
-        and src.dtype in (torch.float32, torch.float64)
+        and src.dtype in WIDE_FLOATS
         and all(t is None or (t.is_cpu and t.dtype == src.dtype) for t in (src, dst, *maps))
         and src.ndim == rows.ndim == others.ndim == own.ndim == 2
         and others.shape == (own.shape[0], src.shape[1])

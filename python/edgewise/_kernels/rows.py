@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from edgewise._kernels.backend import context, converts_natively, core
+from edgewise._kernels.backend import WIDE_FLOATS, context, converts_natively, core
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.op import wants_derivative
 
@@ -27,7 +26,7 @@ def copy_rows_with_values(
     if not (
         layouts.is_plain(rows, values)
         and converts_natively(rows)
-        and values.dtype in (torch.float32, torch.float64)
+        and values.dtype in WIDE_FLOATS
         and values.ndim == 1
         and values.is_contiguous()
         and not wants_derivative(values)

@@ -263,8 +263,9 @@ class DataLoader(data.DataLoader[Any]):
         return (
             not (self.num_workers or self.use_prefetch_thread or self.pin_memory)
             and isinstance(self._schedule, Schedule)
+            and self.device.type == "cpu"
             and may_sample_ahead(self.graph, self.graph_sampler)
-            and self.device.type == self.graph.device.type == "cpu"
+            and self.graph.device.type == "cpu"
         )
 
     def _new_runner(self) -> data.DataLoader[Any]:

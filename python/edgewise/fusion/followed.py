@@ -13,11 +13,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise._kernels import torch_private as private
+from edgewise._kernels.backend import WIDE_FLOATS
 from edgewise.fusion import recipes, rowwise, second_order, switch
 from edgewise.fusion.calls import Call
 from edgewise.fusion.stand_in import QUESTIONS, Relabelled
-
-_WIDE_FLOATS = (torch.float32, torch.float64)
 
 
 class Followed(Relabelled):
@@ -54,7 +53,7 @@ def follow(tensor: Tensor, kind: type[Followed] = FollowedSum) -> Tensor:
         return tensor
     least = switch.LEAST_FOLLOWED_ELEMENTS * switch.speed_of(tensor.device)
     is_large = tensor.ndim == 2 and tensor.numel() >= least
-    is_usual = is_large and tensor.dtype in _WIDE_FLOATS and (tensor.is_cpu or tensor.is_cuda)
+    is_usual = is_large and tensor.dtype in WIDE_FLOATS and (tensor.is_cpu or tensor.is_cuda)
     if is_usual and _is_worth_following():
         tensor.__class__ = kind
     return tensor

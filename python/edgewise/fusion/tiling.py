@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from edgewise._kernels.backend import WIDE_FLOATS
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import add_linear_, linear
 from edgewise.fusion import switch
@@ -21,7 +22,6 @@ from edgewise.fusion.steps import Input, Node, Step
 from edgewise.fusion.tiles import Tiled
 from edgewise.structure.capacity import total_memory
 
-_WIDE_FLOATS = (torch.float32, torch.float64)
 # A value that passes from layer to layer must be stored some time, or each would repeat all before.
 _MOST_STEPS = 32
 _MOST_READERS = 2
@@ -30,7 +30,7 @@ _MOST_READERS = 2
 def may_tile(relation: Layouts, name: str, row_shape: Sequence[int], dtype: torch.dtype) -> bool:
     """Whether a call of this name and result may run in tiles."""
     is_autocasting = torch.is_autocast_enabled(relation.device.type)
-    if relation.num_edges < 2 or dtype not in _WIDE_FLOATS or is_autocasting:
+    if relation.num_edges < 2 or dtype not in WIDE_FLOATS or is_autocasting:
         return False
     if relation.num_edges * math.prod(row_shape) >= switch.LEAST_TILED_TWICE_ELEMENTS:
         return True

@@ -100,7 +100,10 @@ def incidence(relation: Relation, typestr: str, device: Device) -> Tensor:
 
 
 def _forbid_traced(relation: Relation) -> None:
-    (run_uncompiled if relation.has_plain_ids else forbid_tracing)("Use g.adj(), or dgl.ops.")
+    way_round = "Use g.adj(), or dgl.ops."
+    run_uncompiled(way_round)
+    if not relation.has_plain_ids:
+        forbid_tracing(way_round)
 
 
 def _array(values: Tensor) -> np.ndarray:

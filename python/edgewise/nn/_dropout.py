@@ -17,7 +17,7 @@ def dropped(module: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     is_ours = type(module) is nn.Dropout and nn.functional.dropout is _TORCHS and not is_tracing()
     if not (is_ours and is_stock(module, nn.Dropout)):
         return module(x)
-    if module.p == 0 or (not module.training and 0 < module.p <= 1):
-        return x if type(x) is Tensor else module(x)
+    if not (module.training and module.p):
+        return x if type(x) is Tensor and 0 <= module.p <= 1 else module(x)
     out = None if module.inplace else dropout(stored(x, "dropout"), module.p)
     return module(x) if out is None else out

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from edgewise._kernels.backend import WIDE_FLOATS
 from edgewise._kernels.torch_private import is_plain
 from edgewise._kernels.typed_products import typed_mm
 from edgewise._kernels.uploads import vector_on
@@ -217,7 +218,7 @@ def group_key(
     tensors = [each for each in (src, dst, *weights, own, bias, edge_weight) if each is not None]
     kinds = {(each.dtype, each.device, each.layout) for each in tensors}
     # The narrow types need the care that each layer takes over its own sums.
-    if len(kinds) > 1 or src.dtype not in (torch.float32, torch.float64) or src.is_sparse:
+    if len(kinds) > 1 or src.dtype not in WIDE_FLOATS or src.is_sparse:
         return None
     if not is_plain(*tensors):
         return None

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from edgewise._kernels import tracing
 from edgewise._kernels.aggregate import aggregate
-from edgewise._kernels.backend import context, core, dense, runs_natively
+from edgewise._kernels.backend import WIDE_FLOATS, context, core, dense, runs_natively
 from edgewise._kernels.block_products import block_mm, block_outer
 from edgewise._kernels.compact_rows import grouped
 from edgewise._kernels.layouts import GROUPED_BY
@@ -100,7 +100,7 @@ def _are_usual(
         all(t is None or (isinstance(t, Tensor) and t.is_cpu) for t in given)
         and all(t is None or (t.dtype, t.layout) == (blocks.dtype, torch.strided) for t in given)
         and is_plain(*given)
-        and features.dtype in (torch.float32, torch.float64)
+        and features.dtype in WIDE_FLOATS
         and features.shape == (relations.ends["u"].total, blocks.shape[1] * blocks.shape[2])
         and (scales is None or scales.shape == (relations.relation_ids.shape[0], 1))
         and blocks.numel() > 0

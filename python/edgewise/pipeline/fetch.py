@@ -57,15 +57,14 @@ class Fetcher:
         return map_nested(convert, batch)
 
     def _deliver_graph(self, sub: DGLGraph) -> DGLGraph:
-        frames = node_frames_of(sub), edge_frames_of(sub)
         if sub.device == self._copier.device and not has_requests(sub):
-            return with_parts(sub, None, *map(cloned, frames))
+            return with_parts(sub, None, cloned(node_frames_of(sub)), cloned(edge_frames_of(sub)))
         source, topology = source_of(self._graph), topology_of(sub)
         node_frames, edge_frames = (
-            list(map(self._deliver_frame, own, linked_columns(sub, source, of_edges), types))
-            for of_edges, own, types in (
-                (False, frames[0], topology.schema.ntypes),
-                (True, frames[1], topology.schema.canonical_etypes),
+            list(map(self._deliver_frame, frames, linked_columns(sub, source, of_edges), types))
+            for of_edges, frames, types in (
+                (False, node_frames_of(sub), topology.schema.ntypes),
+                (True, edge_frames_of(sub), topology.schema.canonical_etypes),
             )
         )
         moved = None if sub.device == self._copier.device else topology.mapped(self._copier.move)

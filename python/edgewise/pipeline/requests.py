@@ -105,9 +105,9 @@ def _request(
 def has_requests(sub: DGLGraph) -> bool:
     """Whether a graph of a minibatch asks for any feature to be prefetched."""
     frames = *node_frames_of(sub), *edge_frames_of(sub)
-    return hasattr(sub, REQUESTS) or True in [
+    return hasattr(sub, REQUESTS) or any(
         isinstance(entry, LazyFeature) for frame in frames for _, entry in entries_of(frame)
-    ]
+    )
 
 
 class Columns(NamedTuple):

@@ -11,6 +11,8 @@ from edgewise.sparse.constructors import from_csc, from_csr, spmatrix
 from edgewise.sparse.entries import coalesce
 from edgewise.sparse.matrix import SparseMatrix, check_matrix
 
+_WAY_ROUND = "Torch compiles no sparse tensors of its own. Use dgl.sparse, or dgl.ops."
+
 
 def from_torch_sparse(torch_sparse_tensor: Tensor) -> SparseMatrix:
     """The matrix of a COO, CSR or CSC tensor. A dense last dimension gives vector values.
@@ -54,7 +56,7 @@ def to_torch_sparse_coo(spmat: SparseMatrix) -> Tensor:
     >>> dgl.sparse.to_torch_sparse_coo(A).layout
     torch.sparse_coo
     """
-    run_uncompiled("Torch compiles no sparse tensors of its own. Use dgl.sparse, or dgl.ops.")
+    run_uncompiled(_WAY_ROUND)
     check_matrix(spmat, "spmat", "to_torch_sparse_coo")
     return torch.sparse_coo_tensor(spmat.indices(), spmat.val, _size(spmat), check_invariants=False)
 
@@ -94,7 +96,7 @@ def to_torch_sparse_csc(spmat: SparseMatrix) -> Tensor:
 
 
 def _compressed(matrix: SparseMatrix, make: Callable[..., Tensor], size: tuple[int, ...]) -> Tensor:
-    run_uncompiled("Torch compiles no sparse tensors of its own. Use dgl.sparse, or dgl.ops.")
+    run_uncompiled(_WAY_ROUND)
     merged = coalesce(matrix)
     return make(merged.csr()[0], merged.col, merged.val, size, check_invariants=False)
 

@@ -234,7 +234,7 @@ bool fits_perceptron(const Perceptron& network) {
     return view.dtype == x.dtype && !view.device.is_cuda() && view.ndim == ndim &&
            view.data != nullptr && view.rows() * view.width() > 0;
   };
-  if (!is_like_x(x, 2) || (x.dtype != DType::kFloat32 && x.dtype != DType::kFloat64)) return false;
+  if (!is_like_x(x, 2) || !cpu::is_wide_float(x.dtype)) return false;
   int64_t width = x.width();
   for (const auto& [weight, bias, activation] : network.layers) {
     if (!is_like_x(weight, 2) || weight.width() != width) return false;

@@ -10,6 +10,7 @@
 #include "cpu/messages/typed_rows.h"
 #include "cpu/runtime/call.h"
 #include "cpu/runtime/parallel.h"
+#include "cpu/runtime/wide_floats.h"
 
 namespace edgewise {
 namespace cpu {
@@ -33,9 +34,7 @@ class Pairs {
         const View& by_node)
       : fault_(call.fault()), num_nodes_(by_node.rows()) {
     check.require_cpu();
-    const DType dtype = check.float_type("values", values);
-    check.require(dtype == DType::kFloat32 || dtype == DType::kFloat64,
-                  "the values must be float32 or float64.");
+    const DType dtype = wide_float_type(check, "the values", values);
     check.require(values.ndim == 3 && by_node.ndim == 3 && values.shape[1] == by_node.shape[1] &&
                       values.width() > 0 && by_node.width() > 0,
                   "rows must have the shape (rows, blocks, size), with numbers in them.");

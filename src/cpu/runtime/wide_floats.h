@@ -5,11 +5,14 @@
 // For the ops that take float32 and float64 alone.
 namespace edgewise::cpu {
 
+inline bool is_wide_float(DType dtype) {
+  return dtype == DType::kFloat32 || dtype == DType::kFloat64;
+}
+
 /// The type of a view that must hold one of these.
 inline DType wide_float_type(const Checker& check, const char* name, const View& view) {
   const DType dtype = check.float_type(name, view);
-  check.require(dtype == DType::kFloat32 || dtype == DType::kFloat64, name,
-                " must be float32 or float64.");
+  check.require(is_wide_float(dtype), name, " must be float32 or float64.");
   return dtype;
 }
 

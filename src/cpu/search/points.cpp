@@ -7,6 +7,7 @@
 
 #include "cpu/runtime/interrupts.h"
 #include "cpu/runtime/parallel.h"
+#include "cpu/runtime/wide_floats.h"
 #include "cpu/search/points.h"
 #include "ops/ids.h"
 
@@ -254,9 +255,7 @@ void pick_farthest(const T* points, int64_t count, int64_t size, int64_t* picks,
 
 bool is_double(const Checker& check, const View& points) {
   check.require_cpu();
-  check.require(size_of(check.float_type("points", points)) >= 4,
-                "the points must be float32 or float64.");
-  return points.dtype == DType::kFloat64;
+  return cpu::wide_float_type(check, "the points", points) == DType::kFloat64;
 }
 
 }  // namespace

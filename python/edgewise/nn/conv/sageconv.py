@@ -144,14 +144,18 @@ class SAGEConv(nn.Module):
     def _mean(
         self, relation: Layouts, src: Tensor, dst: Tensor, weight: Tensor | None, paired: bool
     ) -> Tensor:
+        first = self._transforms_first(relation, src, weight)
         others, own = self.fc_neigh, self.fc_self
-        are_stock = is_stock_linear(others) and is_stock_linear(own) and others.bias is None
-        if weight is None and are_stock:
+        if (
+            weight is None
+            and is_stock_linear(others)
+            and is_stock_linear(own)
+            and others.bias is None
+        ):
             maps = others.weight, own.weight, own.bias
-            first = transforms_first(relation, src, self._out_feats, maps[0].requires_grad, None)
             if (out := mean_layer(relation, src, dst if paired else None, maps, first)) is not None:
                 return out
-        if self._transforms_first(relation, src, weight):
+        if first:
             return aggregate(
                 relation,
                 apply_linear(self.fc_neigh, src),
