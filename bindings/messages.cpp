@@ -5,6 +5,7 @@
 #include "edgewise/dropout.h"
 #include "edgewise/edge_softmax.h"
 #include "edgewise/linear.h"
+#include "edgewise/mean_layer.h"
 #include "edgewise/perceptron.h"
 #include "edgewise/sddmm.h"
 #include "edgewise/spmm.h"
@@ -17,6 +18,12 @@ namespace {
 /// From (the edges by pair, the pairs by type, the pairs' nodes, scales or None).
 TypedPairs pairs_of(nb::handle tuple) {
   return {adjacency_of(tuple[0]), adjacency_of(tuple[1]), view_of(tuple[2]),
+          optional_view(tuple[3])};
+}
+
+/// From (x, weight, the gradient of x, that of the weight), any of which may be None.
+TermGradients gradients_of(nb::handle tuple) {
+  return {optional_view(tuple[0]), optional_view(tuple[1]), optional_view(tuple[2]),
           optional_view(tuple[3])};
 }
 
@@ -127,15 +134,32 @@ void bind_messages(nb::module_& module) {
       terms.push_back({view_of(term[0]), view_of(term[1])});
     unlocked(linear, context_of(context), terms, optional_view(sum[1]), view_of(out));
   });
-  // `sum` is (terms, the gradient of the bias), and each term is (x, weight, the gradient of x,
-  // that of the weight). Any of these tensors may be None.
+  // `sum` is (terms, the gradient of the bias or None).
   module.def("linear_gradients", [](handle context, handle grad, handle sum) {
     std::vector<TermGradients> terms;
-    for (const handle term : nb::list(sum[0])) {
-      terms.push_back({optional_view(term[0]), optional_view(term[1]), optional_view(term[2]),
-                       optional_view(term[3])});
-    }
+    for (const handle term : nb::list(sum[0])) terms.push_back(gradients_of(term));
     unlocked(linear_gradients, context_of(context), view_of(grad), terms, optional_view(sum[1]));
+  });
+  module.def("suits_mean_layer", suits_mean_layer);
+  // `own` is (x, weight, bias or None), and each of the `ways` is (edges, x, weight, mean or None).
+  module.def("mean_layer", [](handle context, handle own, handle ways, handle out) {
+    std::vector<MeanTerm> terms;
+    for (const handle way : ways) {
+      terms.push_back(
+          {adjacency_of(way[0]), {view_of(way[1]), view_of(way[2])}, optional_view(way[3])});
+    }
+    unlocked(mean_layer, context_of(context), LinearTerm{view_of(own[0]), view_of(own[1])},
+             optional_view(own[2]), terms, view_of(out));
+  });
+  // `own` is (a term, the gradient of the bias or None), and each of the `ways` is (edges, a term,
+  // whether it maps first).
+  module.def("mean_layer_gradients", [](handle context, handle grad, handle own, handle ways) {
+    std::vector<MeanTermGradients> terms;
+    for (const handle way : ways) {
+      terms.push_back({adjacency_of(way[0]), gradients_of(way[1]), nb::cast<bool>(way[2])});
+    }
+    unlocked(mean_layer_gradients, context_of(context), view_of(grad), gradients_of(own[0]), terms,
+             optional_view(own[1]));
   });
   module.def("fits_perceptron", operands_fit);
   module.def("perceptron", [](handle context, handle network, handle out) {

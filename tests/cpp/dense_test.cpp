@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <numeric>
 #include <random>
 
+#include "edgewise/mean_layer.h"
 #include "edgewise/perceptron.h"
 #include "edgewise/spmm.h"
 #include "views.h"
@@ -79,6 +82,54 @@ TEST_P(Dense, PerceptronAndItsGradients) {
   EXPECT_EQ(found[1], product(before, true, x, false, kHidden));
   EXPECT_EQ(found[2], product(Floats(kRows, 1), false, before, false, 1));
   EXPECT_EQ(found[3], product(grad, true, active, false, kOut));
+}
+
+/// Each destination has one edge, from the source that is so many rows further on.
+constexpr int64_t kShift = 7;
+
+Floats plus(Floats a, const Floats& b) {
+  std::ranges::transform(b, a, a.begin(), std::plus{});
+  return a;
+}
+
+TEST_P(Dense, MeanLayerAndItsGradients) {
+  Ints sources(kRows);
+  Ints destinations(kRows);
+  std::iota(sources.begin(), sources.end(), kShift);
+  std::iota(destinations.begin(), destinations.end(), 0);
+  const Adjacency edges{Format::kCoo, view(sources), view(destinations), {}, kRows + kShift, kRows};
+  Floats x = integers(edges.num_src * kIn);
+  Floats weight = integers(kOut * kIn);
+  Floats grad = integers(kRows * kOut);
+  const Floats near(x.begin(), x.end() - (kShift * kIn));
+  const Floats far(x.begin() + (kShift * kIn), x.end());
+  const auto matrix = [](Floats& values, int64_t width) {
+    return View{values.data(), DType::kFloat32, {}, 2, {std::ssize(values) / width, width}};
+  };
+
+  Floats mean(far.size());
+  Floats out(grad.size());
+  const LinearTerm map{matrix(x, kIn), matrix(weight, kIn)};
+  const std::array<MeanTerm, 2> terms{{{edges, map, matrix(mean, kIn)}, {edges, map, {}}}};
+  mean_layer(context, map, {}, terms, matrix(out, kOut));
+  EXPECT_EQ(mean, far);
+  EXPECT_EQ(out, product(plus(near, plus(far, far)), false, weight, true, kRows));
+
+  const Floats to_near = product(grad, false, weight, false, kRows);
+  Floats to_far(kShift * kIn);
+  to_far.insert(to_far.end(), to_near.begin(), to_near.end());
+  std::array x_grads{x, x};
+  std::array weight_grads{weight, weight, weight};
+  const auto wanted = [&](const View& rows, int x_grad, int weight_grad) {
+    return TermGradients{rows, map.weight, matrix(x_grads.at(x_grad), kIn),
+                         matrix(weight_grads.at(weight_grad), kIn)};
+  };
+  const std::array<MeanTermGradients, 2> found{
+      {{edges, wanted(matrix(mean, kIn), 0, 1), false}, {edges, wanted(map.x, 1, 2), true}}};
+  mean_layer_gradients(context, matrix(grad, kOut), wanted(map.x, 0, 0), found, {});
+  EXPECT_EQ(x_grads, (std::array{plus(to_far, to_near), to_far}));
+  const Floats of_far = product(grad, true, far, false, kOut);
+  EXPECT_EQ(weight_grads, (std::array{product(grad, true, near, false, kOut), of_far, of_far}));
 }
 
 TEST_P(Dense, ScatterToWinnersOfWideRows) {

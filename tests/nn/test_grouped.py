@@ -27,6 +27,11 @@ LAYERS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _groups_of_means_however_small(monkeypatch):
+    monkeypatch.setattr("edgewise.nn._summed_means._COST_OF_A_SET", -1e9)
+
+
 def typed_graph(block=False):
     torch.manual_seed(0)
     counts = torch.tensor([0, 3, 20]).repeat(4).tolist()

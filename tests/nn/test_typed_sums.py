@@ -149,7 +149,8 @@ def test_the_bits_do_not_depend_on_the_threads():
         lambda: nn.SAGEConv(8, 5, "mean"),
     ],
 )
-def test_a_group_of_layers_gives_the_sum_of_their_own_results(make):
+def test_a_group_of_layers_gives_the_sum_of_their_own_results(make, monkeypatch):
+    monkeypatch.setattr("edgewise.nn._summed_means._COST_OF_A_SET", -1e9)
     sizes = {"a": 60, "b": 50}
     etypes = [(u, u + v, v) for u in sizes for v in sizes]
     ends = {e: tuple(torch.randint(sizes[t], (90,)) for t in e[::2]) for e in etypes}

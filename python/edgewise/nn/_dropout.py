@@ -21,3 +21,8 @@ def dropped(module: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
         return x if type(x) is Tensor and 0 <= module.p <= 1 else module(x)
     out = None if module.inplace else dropout(stored(x, "dropout"), module.p)
     return module(x) if out is None else out
+
+
+def does_nothing(module: object) -> bool:
+    """Whether the module is a stock `nn.Dropout` that would return its input."""
+    return is_stock(module, nn.Dropout) and not (module.training and module.p)

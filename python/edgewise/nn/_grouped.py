@@ -16,6 +16,7 @@ from edgewise._kernels.backend import WIDE_FLOATS
 from edgewise._kernels.torch_private import is_plain
 from edgewise._kernels.typed_products import typed_mm
 from edgewise._kernels.uploads import vector_on
+from edgewise.nn._dropout import does_nothing
 from edgewise.nn._stock import is_stock, is_stock_linear
 from edgewise.nn._typed_sums import sum_by_destination, typed_sum
 from edgewise.nn.conv._shared import Activation
@@ -162,7 +163,7 @@ def _graph_conv(layer: GraphConv, given: object, edge_weight: Tensor | None) -> 
 
 
 def _sage_conv(layer: SAGEConv, edge_weight: Tensor | None) -> Member | None:
-    if layer._aggre_type not in ("mean", "pool") or not _does_nothing(layer.feat_drop):
+    if layer._aggre_type not in ("mean", "pool") or not does_nothing(layer.feat_drop):
         return None
     own, neighbours = layer.fc_self, layer.fc_neigh
     if not (is_stock_linear(own) and _is_matrix(neighbours)):
@@ -182,7 +183,7 @@ def _gat_conv(layer: GATConv, edge_weight: Tensor | None) -> Member | None:
     if not (
         layer._allow_zero_in_degree
         and layer._can_fuse()
-        and _does_nothing(layer.feat_drop)
+        and does_nothing(layer.feat_drop)
         and all(_is_matrix(each) for each in maps)
         and (residual is None or (is_stock_linear(residual) and layer.bias is None))
     ):
@@ -325,7 +326,3 @@ def _present(*functions: Activation) -> tuple[Callable[[Tensor], Tensor], ...]:
 
 def _is_matrix(module: object) -> bool:
     return is_stock_linear(module) and module.bias is None
-
-
-def _does_nothing(dropout: object) -> bool:
-    return is_stock(dropout, nn.Dropout) and not (dropout.training and dropout.p)

@@ -11,11 +11,13 @@ from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._grouped import Attention, Group, Member, as_member, group_key
 from edgewise.structure.topology import Topology, topology_of
 
+ByType = Mapping[str, Tensor] | nn.ParameterDict
+
 # With more elements in its messages, a relation keeps the kernels busy on its own.
 _MOST_ELEMENTS = 1 << 22
 _MOST_ELEMENTS_ON_GPU = 1 << 28
 # A group has costs of its own, which fewer relations do not repay.
-_LEAST_MEMBERS = 3
+LEAST_MEMBERS = 3
 # Copying fewer elements costs less than finding out whether that is needed.
 _LEAST_SPARED = 1 << 17
 
@@ -90,7 +92,7 @@ def _spares_copy(call: Call, result: object) -> bool:
 
 
 def _groups(topology: Topology, calls: dict[int, Call], may_add: bool) -> list[dict[int, Member]]:
-    if len(calls) < _LEAST_MEMBERS or not topology.relations[0].is_plain():
+    if len(calls) < LEAST_MEMBERS or not topology.relations[0].is_plain():
         return []
     if topology.device.type not in ("cpu", "cuda") or torch.is_autocast_enabled(
         topology.device.type
@@ -114,4 +116,4 @@ def _groups(topology: Topology, calls: dict[int, Call], may_add: bool) -> list[d
         is_sparse = adds and relation.num_edges < relation.num_dst
         if is_sparse or relation.num_edges * call.src.shape[1] <= most:
             groups.setdefault((key, adds), {})[i] = member
-    return [members for members in groups.values() if len(members) >= _LEAST_MEMBERS]
+    return [members for members in groups.values() if len(members) >= LEAST_MEMBERS]

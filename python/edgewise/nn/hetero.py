@@ -10,16 +10,16 @@ from torch import Tensor, nn
 from edgewise.errors import DGLError
 from edgewise.fusion.dropouts import before_dropout
 from edgewise.graph.dglgraph import DGLGraph
-from edgewise.nn._relations import Call, run_layers
+from edgewise.nn._relations import ByType, Call, run_layers
+from edgewise.nn._summed_means import summed_means
 from edgewise.ops.arguments import check_choice
-from edgewise.structure.topology import topology_of
+from edgewise.structure.topology import Topology, topology_of
 from edgewise.utils import expand_as_pair
 
 __all__ = ["HeteroEmbedding", "HeteroGraphConv", "HeteroLinear", "get_aggregate_fn"]
 
 Aggregate = Callable[[list[Tensor], str], Any]
 TypeName = str | tuple[str, str, str]
-ByType = Mapping[str, Tensor] | nn.ParameterDict
 _Key = TypeVar("_Key")
 
 
@@ -58,9 +58,10 @@ class HeteroGraphConv(nn.Module):
                 allow(True)
 
     def _get_module(self, etype: TypeName) -> nn.Module:
-        for key in (etype, etype[1]) if isinstance(etype, tuple) else (etype,):
-            if str(key) in self.mods:
-                return self.mods[str(key)]
+        mods = self.mods
+        for key in (str(etype), etype[1]) if isinstance(etype, tuple) else (etype,):
+            if key in mods:
+                return mods[key]
         raise KeyError(f"HeteroGraphConv has no layer for {etype}, only for {list(self.mods)}.")
 
     def forward(
@@ -89,32 +90,53 @@ class HeteroGraphConv(nn.Module):
                     "HeteroGraphConv: the input must map node types to features, "
                     f"but is {type(side).__name__}."
                 )
-        # A ParameterDict is no Mapping.
-        src, dst = inputs if isinstance(inputs, tuple) else expand_as_pair(dict(inputs), g)
-        mod_args, mod_kwargs = mod_args or {}, mod_kwargs or {}
         topology = topology_of(g, "HeteroGraphConv")
-        calls = {}
-        for type_id, etype in enumerate(topology.schema.canonical_etypes):
-            source, name, target = etype
-            if source in src and target in dst:
-                calls[type_id] = Call(
-                    self._get_module(etype),
-                    src[source],
-                    dst[target],
-                    mod_args.get(etype, mod_args.get(name, ())),
-                    mod_kwargs.get(etype, mod_kwargs.get(name, {})),
-                )
+        src, dst = inputs if isinstance(inputs, tuple) else (inputs, None)
+        layers = {
+            type_id: self._get_module(etype)
+            for type_id, etype in enumerate(topology.schema.canonical_etypes)
+            if etype[0] in src and etype[2] in (src if dst is None else dst)
+        }
         join = _join_of(self.agg_fn)
-        parts = run_layers(g, calls, may_add=join in (_sum_reduce_func, _mean_reduce_func))
+        may_add = join in (_sum_reduce_func, _mean_reduce_func)
+        parts = None
+        if may_add and not (mod_args or mod_kwargs):
+            parts = summed_means(topology, layers, src, dst)
+        if parts is None:
+            # A ParameterDict is no Mapping.
+            pair = expand_as_pair(dict(src), g) if dst is None else (src, dst)
+            calls = _calls(topology, layers, pair, mod_args or {}, mod_kwargs or {})
+            parts = run_layers(g, calls, may_add)
         results = {}
         for ntype, type_id in topology.schema.dst_ids.items():
-            tensors, layers, are_ours = parts.get(type_id, ([], 0, False))
+            tensors, count, are_ours = parts.get(type_id, ([], 0, False))
             if are_ours:
                 total = tensors[0] if len(tensors) == 1 else _sum(tensors, ntype)
-                results[ntype] = total if join is _sum_reduce_func else total / layers
+                results[ntype] = total if join is _sum_reduce_func else total / count
             elif tensors:
                 results[ntype] = self.agg_fn(tensors, ntype)
         return {ntype: before_dropout(out) for ntype, out in results.items()}
+
+
+def _calls(
+    topology: Topology,
+    layers: Mapping[int, nn.Module],
+    inputs: tuple[ByType, ByType],
+    args: Mapping[Any, Sequence[object]],
+    kwargs: Mapping[Any, Mapping[str, object]],
+) -> dict[int, Call]:
+    """Each of the `layers` with its own arguments."""
+    calls = {}
+    for type_id, layer in layers.items():
+        source, name, target = etype = topology.schema.canonical_etypes[type_id]
+        calls[type_id] = Call(
+            layer,
+            inputs[0][source],
+            inputs[1][target],
+            args.get(etype, args.get(name, ())),
+            kwargs.get(etype, kwargs.get(name, {})),
+        )
+    return calls
 
 
 def _sum(parts: list[Tensor], ntype: str) -> Tensor:

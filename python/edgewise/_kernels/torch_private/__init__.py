@@ -58,7 +58,9 @@ from edgewise._kernels.torch_private.modes import (
     would_miss_native_work,
 )
 from edgewise._kernels.torch_private.modules import (
+    children_of,
     is_compiled,
+    linear_parameters,
     registered_member,
     runs_forward_alone,
 )

@@ -1,5 +1,6 @@
 """Looks inside a `torch.nn.Module` without running its code."""
 
+from collections.abc import Mapping
 from types import MethodType
 from typing import Any
 
@@ -24,6 +25,19 @@ def runs_forward_alone(module: torch.nn.Module) -> bool:
         if getattr(module, own, True) or getattr(all_modules, shared, True):
             return False
     return True
+
+
+def linear_parameters(module: torch.nn.Module) -> tuple[Any, Any]:
+    """The weight and bias of a linear map, without the slow `Module.__getattr__` if possible."""
+    own = module._parameters
+    if "weight" in own and "bias" in own:
+        return own["weight"], own["bias"]
+    return module.weight, module.bias
+
+
+def children_of(module: torch.nn.Module) -> Mapping[str, Any]:
+    """The module's children by name."""
+    return module._modules
 
 
 def is_compiled(module: torch.nn.Module) -> bool:

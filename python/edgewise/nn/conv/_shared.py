@@ -60,6 +60,8 @@ def layer_inputs(
     if not isinstance(feat, tuple):
         return relation, src, src[: relation.num_dst] if graph.is_block else src
     dst = _dense(feat[1])
+    if not (dst is None or isinstance(dst, Tensor)):
+        check_features(relation, dst, "v", caller)
     return relation, src, dst if dropout is None or dst is None else dropped(dropout, dst)
 
 

@@ -6,14 +6,14 @@ from torch import Tensor, nn
 from edgewise import function as fn
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import apply_linear
-from edgewise._kernels.mean_layer import mean_layer
+from edgewise._kernels.mean_layer import MeanTerm, fits_mean_layer, mean_layer
 from edgewise._kernels.sizes import is_certain
-from edgewise._kernels.torch_private import is_exporting
+from edgewise._kernels.torch_private import children_of, is_exporting, is_plain, linear_parameters
 from edgewise.fusion.dropouts import before_dropout
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.messages.udf import NodeBatch
 from edgewise.nn._precision import widened
-from edgewise.nn._stock import is_stock_linear, is_stock_method, stock
+from edgewise.nn._stock import is_stock, is_stock_linear, is_stock_method, stock
 from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._sequences import last_states
 from edgewise.nn.conv._shared import (
@@ -115,22 +115,42 @@ class SAGEConv(nn.Module):
         """
         relation, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
         check_features(relation, dst, "v", "SAGEConv")
+        paired = isinstance(feat, tuple)
+        rows = dst if paired else src
+        term = self._mean_term(relation, src) if edge_weight is None and is_plain() else None
+        if term is not None and fits_mean_layer([term], rows):
+            out = mean_layer([term], rows)
+        else:
+            out = self._in_steps(graph, src, dst, edge_weight, paired)
+        out = activate(self.activation, out)
+        return before_dropout(out if self.norm is None else self.norm(out))
+
+    def _mean_term(self, relation: Layouts, src: Tensor) -> MeanTerm | None:
+        """What the layer computes from `src`, if it takes the mean and its maps are untouched."""
+        parts = children_of(self)
+        others, own = parts.get("fc_neigh"), parts.get("fc_self")
+        if self._aggre_type == "mean" and is_stock(others, nn.Linear) and is_stock(own, nn.Linear):
+            weight, bias = linear_parameters(others)
+            if bias is None:
+                return MeanTerm(relation, src, weight, *linear_parameters(own))
+        return None
+
+    def _in_steps(
+        self, graph: DGLGraph, src: Tensor, dst: Tensor, weight: Tensor | None, paired: bool
+    ) -> Tensor:
+        relation = relation_of(graph, "SAGEConv")
         for_src = self.fc_pool if self._aggre_type == "pool" else self.fc_neigh
         for_dst = self.fc_neigh if self._aggre_type == "gcn" else self.fc_self
         check_input_size(self, src, size_taken(for_src))
         check_input_size(self, dst, size_taken(for_dst))
         if self._aggre_type == "mean":
-            out = self._mean(relation, src, dst, edge_weight, isinstance(feat, tuple))
-        elif self._aggre_type == "gcn":
-            out = self._mean_with_self(relation, src, dst, edge_weight, isinstance(feat, tuple))
-        elif self._aggre_type == "pool":
+            return self._mean(relation, src, dst, weight)
+        if self._aggre_type == "gcn":
+            return self._mean_with_self(relation, src, dst, weight, paired)
+        if self._aggre_type == "pool":
             pooled = apply_linear(self.fc_pool, src).relu()
-            largest = Messages(self, relation).reduce("max", pooled, "u", edge_weight)
-            out = self._join(dst, largest)
-        else:
-            out = self._join(dst, self._recurrent(graph, src, edge_weight))
-        out = activate(self.activation, out)
-        return before_dropout(out if self.norm is None else self.norm(out))
+            return self._join(dst, Messages(self, relation).reduce("max", pooled, "u", weight))
+        return self._join(dst, self._recurrent(graph, src, weight))
 
     def _join(self, dst: Tensor, neighbours: Tensor) -> Tensor:
         return apply_linear(self.fc_neigh, neighbours, apply_linear(self.fc_self, dst))
@@ -141,21 +161,8 @@ class SAGEConv(nn.Module):
         learns = self.fc_neigh.weight.requires_grad
         return transforms_first(relation, src, self._out_feats, learns, edge_weight)
 
-    def _mean(
-        self, relation: Layouts, src: Tensor, dst: Tensor, weight: Tensor | None, paired: bool
-    ) -> Tensor:
-        first = self._transforms_first(relation, src, weight)
-        others, own = self.fc_neigh, self.fc_self
-        if (
-            weight is None
-            and is_stock_linear(others)
-            and is_stock_linear(own)
-            and others.bias is None
-        ):
-            maps = others.weight, own.weight, own.bias
-            if (out := mean_layer(relation, src, dst if paired else None, maps, first)) is not None:
-                return out
-        if first:
+    def _mean(self, relation: Layouts, src: Tensor, dst: Tensor, weight: Tensor | None) -> Tensor:
+        if self._transforms_first(relation, src, weight):
             return aggregate(
                 relation,
                 apply_linear(self.fc_neigh, src),
