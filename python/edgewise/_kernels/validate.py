@@ -1,5 +1,7 @@
 """Checks of id arrays, made once where they enter."""
 
+from typing import TypeGuard
+
 import torch
 from torch import Tensor
 
@@ -45,6 +47,16 @@ def _are_few_plain_ids(ids: Tensor) -> bool:
         and ids.dtype in (torch.int32, torch.int64)
         and ids.is_contiguous()
     )
+
+
+def are_few_good_ids(ids: object, idtype: torch.dtype, count: int) -> TypeGuard[Tensor]:
+    """Whether this is a short vector of `idtype` on the CPU, with ids from 0 to `count` - 1."""
+    if not (
+        type(ids) is Tensor and _are_few_plain_ids(ids) and ids.dtype == idtype and ids.ndim == 1
+    ):
+        return False
+    low, high = core.id_extremes(ids) if ids.shape[0] else (0, -1)
+    return low >= 0 and high < count
 
 
 def check_range(ids: Tensor, count: int, name: str, caller: str) -> None:

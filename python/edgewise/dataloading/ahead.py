@@ -7,7 +7,8 @@ a small minibatch, fetching those again takes about a third of the time.
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import torch
@@ -17,10 +18,11 @@ from edgewise._kernels.torch_private import is_plain, version_of
 from edgewise.dataloading.edge_prediction import EdgePredictionSampler
 from edgewise.dataloading.negative_sampler import GlobalUniform, PerSourceUniform
 from edgewise.dataloading.neighbor_sampler import MultiLayerFullNeighborSampler, NeighborSampler
-from edgewise.features.lazy import entries_of
+from edgewise.features.lazy import Deferred, columns_of
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.parts import edge_frames_of, node_frames_of
 from edgewise.pipeline.items import Ticket
+from edgewise.pipeline.requests import has_requests
 from edgewise.structure.topology import topology_of
 
 _MOST_BATCHES = 16
@@ -42,44 +44,52 @@ class _UnknownError(Exception):
 
 
 class _Inputs:
-    """All that a minibatch depends on besides its ticket, as it is now."""
+    """All that a minibatch depends on besides its ticket, as it was when this was made."""
 
     def __init__(self, graph: DGLGraph, sampler: object) -> None:
-        self.objects: list[object] = [topology_of(graph)]  # are compared by identity
-        self.values: list[object] = [torch.is_grad_enabled(), torch.is_inference_mode_enabled()]
+        self._graph = graph
+        self._owners: list[object] = []  # whose classes and attributes count
+        self._contents: list[Collection[object]] = []  # lists, and live views of dicts
+        self._tensors: list[Tensor] = []  # whose values count
         # A minibatch reads its rows of a feature only when they are used.
         for frame in (*node_frames_of(graph), *edge_frames_of(graph)):
-            self.objects += frame, frame.initializers
-            for name, column in entries_of(frame):
-                self.objects.append(column)
-                self.values += name, getattr(column, "is_pending", False)
+            columns = columns_of(frame)
+            self._contents += columns.keys(), columns.values()
+            for owner in (frame, *[each for each in columns.values() if type(each) is Deferred]):
+                self._owners.append(owner)
+                self._contents.append(vars(owner).values())
         self._add(sampler)
+        self._held = self._objects()  # so that no other object gets one of their ids
+        self._state = self._state_with(self._held)
+
+    def are_unchanged(self) -> bool:
+        return self._state_with(self._objects()) == self._state
 
     def _add(self, value: Any) -> None:
         kind = type(value)
-        if kind in _CONSTANTS:
-            self.values.append(value)
-        elif kind is Tensor and not value.is_inference():
-            self.objects.append(value)
-            self.values.append(version_of(value))
-        elif kind in (list, tuple):
-            self.values.append(len(value))
-            for each in value:
+        if kind is Tensor and not value.is_inference():
+            self._tensors.append(value)
+        elif kind in (list, tuple, dict):
+            parts = value.values() if kind is dict else value
+            self._contents += value, parts
+            for each in parts:
                 self._add(each)
         # Weights can be written to through numpy, unseen.
-        elif kind is dict or (kind in _KNOWN and getattr(value, "prob", None) is None):
-            items = value if kind is dict else vars(value)
-            self.values += kind, *items
-            self._add(list(items.values()))
-        else:
+        elif kind in _KNOWN and getattr(value, "prob", None) is None:
+            self._owners.append(value)
+            self._add(vars(value))
+        elif kind not in _CONSTANTS:
             raise _UnknownError
 
-    def equal(self, other: _Inputs | None) -> bool:
-        return (
-            other is not None
-            and self.values == other.values
-            and list(map(id, self.objects)) == list(map(id, other.objects))
-        )
+    def _objects(self) -> list[object]:
+        graph, owners = self._graph, self._owners
+        parts = topology_of(graph), *node_frames_of(graph), *edge_frames_of(graph)
+        return [*parts, *map(type, owners), *map(vars, owners), *itertools.chain(*self._contents)]
+
+    def _state_with(self, objects: list[object]) -> list[object]:
+        modes = is_plain(), torch.is_grad_enabled(), torch.is_inference_mode_enabled()
+        sizes, versions = map(len, self._contents), map(version_of, self._tensors)
+        return [*modes, *sizes, *versions, *map(id, objects)]
 
 
 def _inputs_now(graph: DGLGraph, sampler: object) -> _Inputs | None:
@@ -101,27 +111,31 @@ def may_sample_ahead(graph: object, sampler: object) -> bool:
 
 
 def sampled_ahead(
-    graph: DGLGraph, sampler: object, tickets: Iterator[Ticket], sample: Callable[[Ticket], Any]
+    graph: DGLGraph,
+    sampler: object,
+    tickets: Iterator[Ticket],
+    sample: Callable[[Ticket], Any],
+    deliver: Callable[[Any], Any],
 ) -> Iterator[Any]:
-    """`map(sample, tickets)`, where `sample` runs the `sampler` on the `graph`.
+    """`deliver(sample(ticket))` for each ticket, where `sample` runs the `sampler` on the `graph`.
 
     Once the program has changed either of them, it samples again and stops working ahead.
     """
     for ticket in tickets:
-        yield sample(ticket)  # Many programs take only the first.
+        yield deliver(sample(ticket))  # Many programs take only the first.
         break
     waiting: collections.deque[Ticket] = collections.deque()
     while (inputs := _inputs_now(graph, sampler)) is not None:
         batches = _next_batches(tickets, sample, waiting)
         is_last = not waiting
-        while batches and inputs.equal(_inputs_now(graph, sampler)):
+        is_ready = bool(batches) and _is_ready(batches[0])  # They are all alike.
+        while batches and inputs.are_unchanged():
             waiting.popleft()
-            yield batches.popleft()
+            yield batches.popleft() if is_ready else deliver(batches.popleft())
         if waiting or is_last:
             batches.clear()
             break
-    yield from map(sample, waiting)
-    yield from map(sample, tickets)
+    yield from map(deliver, map(sample, itertools.chain(waiting, tickets)))
 
 
 def _next_batches(
@@ -143,7 +157,17 @@ def _next_batches(
     return batches
 
 
+def _graphs_of(batch: tuple[Any, ...]) -> list[DGLGraph]:
+    """Its graphs of pairs, if any, and its blocks."""
+    return [g for g in (*batch[:-1], *batch[-1]) if isinstance(g, DGLGraph)]
+
+
+def _is_ready(batch: tuple[Any, ...]) -> bool:
+    """Whether there is nothing to fetch for it, or to bring to the CPU."""
+    return all(g.device.type == "cpu" and not has_requests(g) for g in _graphs_of(batch))
+
+
 def _size_of(batch: tuple[Any, ...]) -> int:
-    """The nodes and edges of its blocks and its graphs of pairs."""
-    topologies = [topology_of(g) for g in (*batch[:-1], *batch[-1]) if isinstance(g, DGLGraph)]
+    """The number of its nodes and edges."""
+    topologies = map(topology_of, _graphs_of(batch))
     return sum(sum(each.node_counts) + sum(each.edge_counts) for each in topologies)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -45,11 +45,15 @@ class Delivery:
     def run(
         self, batches: Iterator[Any], threaded: bool, attached: Mapping[str, FeatureStorage]
     ) -> Generator[Any, None, None]:
-        """The delivered batches. With `threaded`, each is made while the one before is in use.
+        """The delivered batches. With `threaded`, each is made while the one before is in use."""
+        return self._stages[0].run(self.of_one(attached), batches, threaded)
+
+    def of_one(self, attached: Mapping[str, FeatureStorage]) -> Callable[[Any], Any]:
+        """What delivers one batch, on the current stream.
 
         A `LazyFeature` outside any graph stands for rows of one of the `attached` storages.
         """
-        copier, fetcher = self._stages
+        fetcher = self._stages[1]
 
         def fetch(item: object) -> object:
             if not isinstance(item, LazyFeature):
@@ -61,7 +65,7 @@ class Delivery:
                 )
             return arrived(attached[item.name].fetch(item.id_, self._device, self._pin))
 
-        return copier.run(lambda batch: fetcher(map_nested(fetch, batch)), batches, threaded)
+        return lambda batch: fetcher(map_nested(fetch, batch))
 
     def __getstate__(self) -> dict[str, object]:
         """The options alone: a cache is not worth storing."""

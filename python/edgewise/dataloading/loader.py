@@ -171,10 +171,8 @@ class DataLoader(data.DataLoader[Any]):
             self._plan_epoch()
             graph, sampler = self.graph, self.graph_sampler
             sample = _Minibatches(graph, sampler).__getitem__
-            made = sampled_ahead(
-                graph, sampler, cast(Iterator[Ticket], iter(self._tickets)), sample
-            )
-            return self._delivery.run(made, False, attached)
+            tickets = cast(Iterator[Ticket], iter(self._tickets))
+            return sampled_ahead(graph, sampler, tickets, sample, self._delivery.of_one(attached))
         # Each set of workers has its own, so that several epochs can run at once.
         runner = self._runner or self._new_runner()
         runner.generator.manual_seed(self._plan_epoch())

@@ -216,7 +216,7 @@ class LazyFrame(Frame):
 
 def rows_of(frame: Frame, ids: Column, id_name: str | None = None) -> LazyFrame:
     """The rows `ids` of a frame, on the device of the ids, which are stored under `id_name`."""
-    entries = dict(entries_of(frame))
+    entries = dict(columns_of(frame))
     if entries:
         entries |= _deferred_rows({k: v for k, v in entries.items() if k != id_name}, ids)
     if id_name is not None:
@@ -233,6 +233,12 @@ def moved(frame: Frame, device: torch.device) -> LazyFrame:
     return LazyFrame(frame, frame.num_rows, device, entries)
 
 
+def columns_of(frame: Frame) -> Mapping[str, Column]:
+    """The dict in which any frame holds its columns, of which some may not have been gathered."""
+    columns = frame.columns
+    return columns.entries if type(columns) is LazyColumns else columns
+
+
 def entries_of(frame: Frame) -> Iterable[tuple[str, Column]]:
     """The columns of any frame by name, without gathering them."""
-    return (frame.columns.entries if isinstance(frame, LazyFrame) else frame.columns).items()
+    return columns_of(frame).items()

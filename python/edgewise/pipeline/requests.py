@@ -10,7 +10,7 @@ import torch
 from edgewise.base import NID
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame, LazyFeature, MissingFeatureError
-from edgewise.features.lazy import Column, entries_of, value_of
+from edgewise.features.lazy import Column, columns_of, value_of
 from edgewise.features.store import FeatureStore
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.parts import edge_frames_of, node_frames_of
@@ -106,7 +106,7 @@ def has_requests(sub: DGLGraph) -> bool:
     """Whether a graph of a minibatch asks for any feature to be prefetched."""
     frames = *node_frames_of(sub), *edge_frames_of(sub)
     return hasattr(sub, REQUESTS) or any(
-        isinstance(entry, LazyFeature) for frame in frames for _, entry in entries_of(frame)
+        isinstance(entry, LazyFeature) for frame in frames for entry in columns_of(frame).values()
     )
 
 
@@ -120,7 +120,7 @@ class Columns(NamedTuple):
 def linked_columns(sub: DGLGraph, source: Source, of_edges: bool) -> list[Columns]:
     """The node or edge features of `sub` by type, with those requested of `source` added."""
     frames = edge_frames_of(sub) if of_edges else node_frames_of(sub)
-    found = [Columns(dict(entries_of(frame)), set()) for frame in frames]
+    found = [Columns(dict(columns_of(frame)), set()) for frame in frames]
     for i, (entries, wanted) in enumerate(found):
         for name, entry in entries.items():
             if isinstance(entry, LazyFeature):

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from edgewise._kernels.devices import is_capturing
 from edgewise._kernels.sizes import arange
+from edgewise._kernels.validate import are_few_good_ids
 from edgewise.errors import DGLError
 from edgewise.structure.ids import Ids, as_ids, check_range
 from edgewise.structure.membership import Membership, one_member
@@ -103,6 +104,12 @@ class Topology:
             name: The argument's name, for errors.
             caller: The function's name, for errors.
         """
+        if (
+            count is not None
+            and self.device.type == "cpu"
+            and are_few_good_ids(data, self.idtype, count)
+        ):
+            return data
         ids = as_ids(data, self.idtype, self.device, name, caller)
         if count is not None:
             check_range(ids, count, name, caller)

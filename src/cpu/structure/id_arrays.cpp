@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <numeric>
 #include <span>
+#include <vector>
 
 #include "cpu/runtime/parallel.h"
 #include "ops/check.h"
@@ -14,6 +17,26 @@ namespace {
 
 IdsOut output(const Checker& check, const char* name, const View& view, int64_t rows) {
   return {view.data, check.ids(name, view, rows).wide};
+}
+
+using Pair = std::array<int64_t, 2>;
+
+/// Deals the pairs to as many buckets by their rows first. That leaves little to compare, and
+/// comparisons cannot be predicted.
+void sort_by_row(std::span<Pair> pairs) {
+  const std::vector<Pair> given(pairs.begin(), pairs.end());
+  int64_t last_row = 0;
+  for (const auto& [row, edge] : given) last_row = std::max(last_row, row);
+  const auto shift = std::bit_width<std::uint64_t>(last_row / (std::ssize(given) + 1));
+  const auto bucket_of = [=](int64_t row) { return std::max<int64_t>(row, 0) >> shift; };
+  std::vector<int64_t> starts(bucket_of(last_row) + 2);
+  for (const auto& [row, edge] : given) ++starts[bucket_of(row)];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  for (const Pair& pair : given) pairs[--starts[bucket_of(pair[0])]] = pair;
+  for (std::size_t i = 0; i + 1 < starts.size(); ++i) {
+    if (starts[i + 1] - starts[i] < 2) continue;
+    std::sort(pairs.begin() + starts[i], pairs.begin() + starts[i + 1]);
+  }
 }
 
 }  // namespace
@@ -108,7 +131,6 @@ void draw_ids(const Context& context, std::uint64_t key, int64_t bound, const Vi
 
 int64_t pair_with_rows(const Context& context, const View& row_of_edge, const View& edges,
                        const View& out) {
-  using Pair = std::array<int64_t, 2>;
   const Checker check{"pair_with_rows", context};
   check.require_cpu();
   const Ids rows = check.ids("the rows", row_of_edge, row_of_edge.rows());
@@ -121,7 +143,7 @@ int64_t pair_with_rows(const Context& context, const View& row_of_edge, const Vi
     check.require(edge >= 0 && edge < row_of_edge.rows(), "there is no edge ", edge, '.');
     pairs[i] = {id_at(rows, edge), edge};
   }
-  std::ranges::sort(pairs);
+  sort_by_row(pairs);
   // NOLINTNEXTLINE(modernize-use-ranges): clang 14 cannot compile the subrange that it returns
   return std::unique(pairs.begin(), pairs.end()) - pairs.begin();
 }
