@@ -143,17 +143,9 @@ std::vector<CountProblem> count_problems(const Checker& check,
   return problems;
 }
 
-Picks pick_neighbors(const Context& context, const char* caller,
-                     std::span<const PickRequest> requests, const AllocateIds& allocate) {
-  const Checker check{caller, context};
+Picks pick_on_cpu(const Checker& check, std::span<const PickRequest> requests,
+                  const AllocateIds& allocate, const PickAll& pick_all) {
   std::vector<CountProblem> problems = count_problems(check, requests);
-  if (uses_cuda(check)) {
-    if constexpr (cuda::kCompiled) {
-      return cuda::sample_layer(context, {caller, requests, problems, {}, {}},
-                                checked(check, allocate))
-          .picks;
-    }
-  }
   const DType idtype = requests.front().seeds.dtype;
   int64_t slots = 0;
   for (const CountProblem& problem : problems) slots += problem.num_seeds + 1;
@@ -174,19 +166,36 @@ Picks pick_neighbors(const Context& context, const char* caller,
   const int64_t total = std::reduce(picks.counts.begin(), picks.counts.end());
   picks.positions = new_ids(check, allocate, DType::kInt64, total);
   picks.nodes = new_ids(check, allocate, idtype, total);
+  std::vector<PickProblem> picking;
   int64_t start = 0;
   for (std::size_t i = 0; i < problems.size(); ++i) {
     const CountProblem& counted = problems[i];
     const int64_t count = picks.counts[i];
-    if (count == 0) continue;
-    run(check, PickProblem{counted.picker,
-                           counted.seeds,
-                           {{counted.counts - 1, true}, counted.num_seeds, count},
-                           static_cast<int64_t*>(picks.positions.data) + start,
-                           {slice(picks.nodes, start, count).data, idtype == DType::kInt64}});
+    picking.push_back({counted.picker,
+                       counted.seeds,
+                       {{counted.counts - 1, true}, counted.num_seeds, count},
+                       static_cast<int64_t*>(picks.positions.data) + start,
+                       {slice(picks.nodes, start, count).data, idtype == DType::kInt64}});
     start += count;
   }
+  pick_all(picking);
   return picks;
+}
+
+Picks pick_neighbors(const Context& context, const char* caller,
+                     std::span<const PickRequest> requests, const AllocateIds& allocate) {
+  const Checker check{caller, context};
+  if (uses_cuda(check)) {
+    if constexpr (cuda::kCompiled) {
+      return cuda::sample_layer(context,
+                                {caller, requests, count_problems(check, requests), {}, {}},
+                                checked(check, allocate))
+          .picks;
+    }
+  }
+  return pick_on_cpu(check, requests, allocate, [&](std::span<const PickProblem> problems) {
+    for (const PickProblem& problem : problems) cpu::run(context, problem);
+  });
 }
 
 }  // namespace edgewise

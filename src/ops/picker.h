@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,12 @@ Context host_or(const Context& context, Device device);
 /// The checked `requests`, each without its output.
 std::vector<CountProblem> count_problems(const Checker& check,
                                          std::span<const PickRequest> requests);
+
+using PickAll = std::function<void(std::span<const PickProblem>)>;
+
+/// `pick_neighbors` on the CPU, which leaves it to `pick_all` to run the problem of each request.
+Picks pick_on_cpu(const Checker& check, std::span<const PickRequest> requests,
+                  const AllocateIds& allocate, const PickAll& pick_all);
 
 /// No memory holds more int64 picks, and their size in bytes cannot wrap.
 constexpr int64_t most_picks(DType idtype) {

@@ -9,6 +9,7 @@ import torch
 import dgl
 from dgl.sampling.blocks import frontier_block, sample_block
 from edgewise._kernels.backend import core
+from edgewise.structure.topology import topology_of
 
 
 def typed_graph(idtype=torch.int64):
@@ -44,6 +45,33 @@ def test_a_sampled_block_is_the_block_of_the_sampled_edges(backend, idtype):
         want = g.find_edges(block.edges[name].data[dgl.EID], name)
         assert block.srcnodes[u].data[dgl.NID][src].equal(want[0])
         assert block.dstnodes[v].data[dgl.NID][dst].equal(want[1])
+
+
+@pytest.mark.parametrize("idtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize("fanout", [4, 70, -1])
+@pytest.mark.parametrize("spread", [1, 2000], ids=["dense ids", "hashed ids"])
+def test_numbering_behind_the_picks_gives_the_block_of_one_thread(spread, fanout, idtype):
+    sizes = {"a": 3000, "b": 900, "c": 5}
+    etypes = [("a", "aa", "a"), ("b", "ba", "a"), ("a", "ab", "b"), ("a", "ac", "c")]
+    edges = {e: tuple(torch.randint(sizes[t], (20_000,)) for t in e[::2]) for e in etypes}
+    g = dgl.heterograph(edges, {**sizes, "b": spread * sizes["b"]}, idtype)
+    seeds = {"a": torch.randperm(3000)[:2500], "b": torch.arange(100).repeat(2), "c": [4]}
+    blocks = []
+    for threads in (1, 2, 7):
+        torch.set_num_threads(threads)
+        dgl.seed(1)
+        blocks.append(contents(sample_block(g, seeds, fanout, exclude_edges={"aa": range(500)})))
+    assert blocks[0] == blocks[1] == blocks[2]
+
+
+def test_an_overwritten_id_ends_all_threads_and_spoils_no_later_block():
+    torch.set_num_threads(4)
+    g, spoilt = (dgl.rand_graph(3000, 60_000) for _ in range(2))
+    want = contents(sample_block(g, g.nodes()[:2000], -1))
+    topology_of(spoilt).relation().csc().indices[20_000] = 3000
+    with pytest.raises(dgl.DGLError, match="the id 3000 is out of range"):
+        sample_block(spoilt, g.nodes()[:2000], -1)
+    assert contents(sample_block(g, g.nodes()[:2000], -1)) == want
 
 
 def test_each_step_is_one_native_call(monkeypatch):

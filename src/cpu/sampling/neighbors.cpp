@@ -91,17 +91,21 @@ void run(const Context& context, const CountProblem& problem) {
   });
 }
 
-void run(const Context& context, const PickProblem& problem) {
+void pick_some(const PickProblem& problem, Range seeds) {
   const Picker& picker = problem.picker;
   const bool takes_all = picker.fanout < 0 && !picker.weights.given && picker.num_excluded == 0 &&
                          picker.choice < Choice::kLargest;
-  for_row_ranges(context, problem.slots, seed_cost(picker), [&](Range seeds) {
-    if (is_small_uniform(picker, problem.seeds)) {
-      pick_uniformly(problem, seeds);
-    } else {
-      (takes_all ? take_range : pick_range)(problem, seeds);
-    }
-  });
+  if (is_small_uniform(picker, problem.seeds)) {
+    pick_uniformly(problem, seeds);
+  } else {
+    (takes_all ? take_range : pick_range)(problem, seeds);
+  }
+}
+
+void run(const Context& context, const PickProblem& problem) {
+  if (problem.slots.edges == 0) return;
+  for_row_ranges(context, problem.slots, seed_cost(problem.picker),
+                 [&](Range seeds) { pick_some(problem, seeds); });
 }
 
 }  // namespace edgewise::cpu

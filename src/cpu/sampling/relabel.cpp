@@ -1,8 +1,11 @@
 #include <algorithm>
+#include <atomic>
 #include <bit>
+#include <memory>
 #include <vector>
 
 #include "cpu/sampling/sampling.h"
+#include "edgewise/system.h"
 #include "ops/check.h"
 
 namespace edgewise::cpu {
@@ -12,22 +15,56 @@ namespace {
 constexpr int64_t kLookahead = 128;
 // Up to this many possible ids for each one given, a slot for all is cheaper than hashing.
 constexpr int64_t kDenseRatio = 12;
-// And up to this many, while the table fits the cache and the memory that the allocator keeps.
+// And up to this many, while the table fits the cache and is kept for the next call.
 constexpr int64_t kSmallDenseRatio = 48;
 constexpr int64_t kMostSmallBound = 1 << 22;
 
-// Both tables give the place where an id's label plus 1 is kept. It starts as 0.
+// Both tables give the place where an id's label plus `base() + 1` is kept. It starts lower.
+
+/// A word for each id, none of which is above `base`.
+struct Words {
+  explicit Words(int64_t count) {
+    values.reserve(count);
+    advise_huge_pages(values.data(), count * sizeof(std::uint32_t));
+    values.resize(count);
+  }
+
+  std::vector<std::uint32_t> values;
+  std::uint32_t base = 0;
+};
+
+// Clearing a table can take as long as using it. So the last small one is kept, and the next call
+// counts on from its labels. It is taken without a lock, which a fork could leave held.
+constinit std::atomic<Words*> spare_words;
 
 class DenseTable {
  public:
-  explicit DenseTable(int64_t bound) : labels_(bound) {}
+  DenseTable(int64_t bound, int64_t most_labels)
+      : words_(bound <= kMostSmallBound ? spare_words.exchange(nullptr) : nullptr) {
+    if (!words_ || std::ssize(words_->values) < bound || most_labels > UINT32_MAX - words_->base) {
+      words_ = std::make_unique<Words>(bound);
+    }
+    labels_ = words_->values.data();
+    base_ = words_->base;
+    words_->base += most_labels;
+  }
+  DenseTable(const DenseTable&) = delete;
+  DenseTable& operator=(const DenseTable&) = delete;
+  ~DenseTable() {
+    if (std::ssize(words_->values) <= kMostSmallBound) {
+      words_.reset(spare_words.exchange(words_.release()));
+    }
+  }
 
+  [[nodiscard]] int64_t base() const { return base_; }
   std::uint32_t& claim(int64_t id) { return labels_[id]; }
   [[nodiscard]] std::uint32_t find(int64_t id) const { return labels_[id]; }
-  void fetch(int64_t id) const { prefetch<Cache::kFirst>(labels_.data(), id, 4); }
+  [[gnu::always_inline]] void fetch(int64_t id) const { prefetch<Cache::kFirst>(labels_, id, 4); }
 
  private:
-  std::vector<std::uint32_t> labels_;
+  std::unique_ptr<Words> words_;
+  std::uint32_t* labels_;
+  int64_t base_;
 };
 
 /// Open addressing, at most a third full, so that few searches take a second step.
@@ -38,13 +75,16 @@ class HashTable {
       : slots_(std::bit_ceil<std::uint64_t>((3 * capacity) + 2)),
         shift_(std::countl_zero(slots_.size() - 1)) {}
 
+  [[nodiscard]] static int64_t base() { return 0; }
   Word& claim(int64_t id) {
     Slot& slot = slots_[place(id)];
     slot.id = static_cast<Word>(id);
     return slot.label;
   }
   [[nodiscard]] Word find(int64_t id) const { return slots_[place(id)].label; }
-  void fetch(int64_t id) const { prefetch_line<Cache::kFirst>(&slots_[home(id)]); }
+  [[gnu::always_inline]] void fetch(int64_t id) const {
+    prefetch_line<Cache::kFirst>(&slots_[home(id)]);
+  }
 
  private:
   struct Slot {
@@ -92,9 +132,10 @@ bool look_up(const Context& context, const IdsToLabel list, int64_t bound, const
   for_ranges(context, list.count, 1, [&](Range range) {
     bool all = true;
     for (int64_t index = range.begin; index < range.end; ++index) {
-      const auto label = table.find(checked_id<Id>(table, list.ids, index, range.end, bound));
-      all &= label != 0;
-      static_cast<Id*>(list.labels.data)[index] = static_cast<Id>(static_cast<int64_t>(label) - 1);
+      const auto word = table.find(checked_id<Id>(table, list.ids, index, range.end, bound));
+      const int64_t label = std::max<int64_t>(static_cast<int64_t>(word) - table.base(), 0) - 1;
+      all &= label >= 0;
+      static_cast<Id*>(list.labels.data)[index] = static_cast<Id>(label);
     }
     if (!all) raise({&missing});
   });
@@ -108,10 +149,11 @@ Relabelled relabel_with(const Context& context,
                         Table table) {
   auto* const unique = static_cast<Id*>(problem.unique.data);
   const int64_t bound = problem.bound;
+  const int64_t base = table.base();
   for (int64_t index = 0; index < problem.num_known; ++index) {
     const int64_t id = checked_id<Id>(table, problem.known, index, problem.num_known, bound);
-    auto& label = table.claim(id);
-    label = label == 0 ? index + 1 : label;
+    auto& slot = table.claim(id);
+    slot = static_cast<int64_t>(slot) <= base ? base + index + 1 : slot;
     if (problem.extends) unique[index] = static_cast<Id>(id);
   }
   int64_t count = problem.num_known;
@@ -124,16 +166,22 @@ Relabelled relabel_with(const Context& context,
   }
   // Whether an id is new cannot be predicted, so this does not branch on it.
   const int64_t room = problem.num_known + std::min(count_ids(problem), bound);
-  for (const IdsToLabel list : problem.lists) {  // NOLINT(performance-*)
+  for (int64_t place = 0; place < std::ssize(problem.lists); ++place) {
+    if (problem.await && !problem.await(place)) break;
+    const IdsToLabel list = problem.lists[place];
+    for (int64_t index = 0; index < std::min(list.count, kLookahead); ++index) {
+      table.fetch(static_cast<const Id*>(list.ids.data)[index]);
+    }
     for (int64_t index = 0; index < list.count; ++index) {
       const int64_t id = checked_id<Id>(table, list.ids, index, list.count, bound);
       auto& slot = table.claim(id);
-      const auto is_new = static_cast<int64_t>(slot == 0);
+      const auto kept = static_cast<int64_t>(slot);
+      const auto is_new = static_cast<int64_t>(kept <= base);
       if (count < room) unique[count] = static_cast<Id>(id);
       count += is_new;
-      const int64_t label = static_cast<int64_t>(slot) + (count * is_new);
-      slot = label;
-      static_cast<Id*>(list.labels.data)[index] = static_cast<Id>(label - 1);
+      const int64_t word = kept + ((base + count - kept) & -is_new);
+      slot = word;
+      static_cast<Id*>(list.labels.data)[index] = static_cast<Id>(word - base - 1);
     }
   }
   return {count, std::nullopt};
@@ -148,7 +196,7 @@ Relabelled relabel_as(const Context& context, const RelabelProblem& problem) {
   }
   const int64_t ratio = problem.bound <= kMostSmallBound ? kSmallDenseRatio : kDenseRatio;
   if (problem.bound <= ratio * given) {
-    return relabel_with<Id>(context, problem, DenseTable(problem.bound));
+    return relabel_with<Id>(context, problem, DenseTable(problem.bound, given));
   }
   return relabel_with<Id>(context, problem, HashTable<std::uint32_t>(capacity));
 }

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "cpu/runtime/parallel.h"
 #include "cpu/runtime/prefetch.h"
@@ -30,6 +32,8 @@ struct RelabelProblem {
   /// Whether unknown ids get new labels, which are listed in `unique`.
   bool extends;
   IdsOut unique;
+  /// If given with `extends`, it is called before a list is read. False ends the numbering.
+  std::function<bool(int64_t list)> await = {};
 };
 
 struct Relabelled {
@@ -49,7 +53,19 @@ void run(const Context& context, const PickProblem& problem);
 void run(const Context& context, const GatherProblem& problem);
 void run(const Context& context, const VisitsProblem& problem);
 
+/// The part of `run` for some `seeds`, on this thread.
+void pick_some(const PickProblem& problem, Range seeds);
+
 Relabelled relabel(const Context& context, const RelabelProblem& problem);
+
+/// Whether `pick_and_number` pays.
+bool numbers_while_picking(const Context& context, std::span<const PickProblem> problems);
+/// Runs the `problems`, and replaces the far ends of each with their labels in the set of its far
+/// type. All `sets` extend, and come without lists. Returns the number of labels of each.
+std::vector<int64_t> pick_and_number(const Context& context, std::span<const PickProblem> problems,
+                                     std::span<const int64_t> far_types,
+                                     std::span<const RelabelProblem> sets);
+
 void random_walk(const Context& context, const WalkProblem& problem,
                  std::span<const Picker> relations, Ids metapath, const double* stop);
 void node2vec_walk(const Context& context, const WalkProblem& problem,

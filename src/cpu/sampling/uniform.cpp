@@ -20,18 +20,15 @@ constexpr int64_t kTile = 256;
 template <class Id>
 class PlainRows {
  public:
-  PlainRows(const Picker& picker, Ids seeds)
-      : picker_(picker), seeds_(static_cast<const Id*>(seeds.data)) {}
+  /// The rows of the seeds in `range`, which are asked for in order.
+  PlainRows(const Picker& picker, Ids seeds, Range range)
+      : picker_(picker), seeds_(static_cast<const Id*>(seeds.data)), range_(range) {
+    fetch_offsets(range.begin);
+  }
 
-  /// The positions of the edges of a seed before `end`. False if the row is at fault.
-  bool find(int64_t seed, int64_t end, Range& edges) const {
-    if (seed % kLookahead == 0) {
-      for (int64_t later = seed + kLookahead; later < std::min(seed + (2 * kLookahead), end);
-           ++later) {
-        prefetch(offsets(), seeds_[later], sizeof(Id));
-        prefetch(offsets() + 1, seeds_[later], sizeof(Id));
-      }
-    }
+  /// The positions of the edges of a seed. False if the row is at fault.
+  bool find(int64_t seed, Range& edges) const {
+    if ((seed - range_.begin) % kLookahead == 0) fetch_offsets(seed + kLookahead);
     return read_row(seed, edges);
   }
 
@@ -61,6 +58,14 @@ class PlainRows {
     return static_cast<const Id*>(picker_.graph.rows.offsets.data);
   }
 
+  [[gnu::always_inline]] void fetch_offsets(int64_t first) const {
+    for (int64_t seed = first; seed < std::min(first + kLookahead, range_.end); ++seed) {
+      prefetch(seeds_, seed + (2 * kLookahead), sizeof(Id));
+      prefetch(offsets(), seeds_[seed], sizeof(Id));
+      prefetch(offsets() + 1, seeds_[seed], sizeof(Id));
+    }
+  }
+
   bool read_row(int64_t seed, Range& edges) const {
     const Rows& rows = picker_.graph.rows;
     const int64_t node = seeds_[seed];
@@ -71,16 +76,17 @@ class PlainRows {
 
   Picker picker_;  // a copy, so that the compiler knows that no store changes it
   const Id* seeds_;
+  Range range_;
 };
 
 template <class Id>
 void count_as(const CountProblem& problem, Range seeds) {
-  const PlainRows<Id> rows(problem.picker, problem.seeds);
+  const PlainRows<Id> rows(problem.picker, problem.seeds, seeds);
   const int64_t fanout = problem.picker.fanout;
   int64_t* const counts = problem.counts;
   for (int64_t seed = seeds.begin; seed < seeds.end; ++seed) {
     Range edges{};
-    if (!rows.find(seed, seeds.end, edges)) [[unlikely]] {
+    if (!rows.find(seed, edges)) [[unlikely]] {
       counts[seed] = Row(problem.picker, id_at(problem.seeds, seed)).count();
     } else {
       counts[seed] = std::clamp<int64_t>(edges.end - edges.begin - rows.excluded(seed), 0, fanout);
@@ -90,7 +96,7 @@ void count_as(const CountProblem& problem, Range seeds) {
 
 template <class Id>
 void pick_as(const PickProblem& problem, Range seeds) {
-  const PlainRows<Id> rows(problem.picker, problem.seeds);
+  const PlainRows<Id> rows(problem.picker, problem.seeds, seeds);
   const auto* const slots = static_cast<const int64_t*>(problem.slots.offsets.data);
   const auto* const far_ends = static_cast<const Id*>(problem.picker.graph.nodes.data);
   const int64_t num_edges = problem.picker.graph.rows.edges;
@@ -115,7 +121,7 @@ void pick_as(const PickProblem& problem, Range seeds) {
     const int64_t slot = slots[seed];
     const int64_t count = slots[seed + 1] - slot;
     Range edges{};
-    if (!rows.find(seed, seeds.end, edges) || rows.excluded(seed) > 0 || slot + fanout > end ||
+    if (!rows.find(seed, edges) || rows.excluded(seed) > 0 || slot + fanout > end ||
         count != std::min(fanout, edges.end - edges.begin)) [[unlikely]] {
       std::array<int64_t, kMostFanout> ranks;  // NOLINT(*-member-init)
       Row(problem.picker, id_at(problem.seeds, seed))
@@ -133,6 +139,7 @@ void pick_as(const PickProblem& problem, Range seeds) {
       read_up_to(arrived);
     }
   }
+  for (; fetched < end; ++fetched) prefetch(far_ends, positions[fetched], sizeof(Id));
   read_up_to(end);
 }
 
