@@ -135,15 +135,18 @@ TEST_P(Dense, MeanLayerAndItsGradients) {
 TEST_P(Dense, ScatterToWinnersOfWideRows) {
   constexpr int64_t kWidth = 201;
   Floats values = integers(kRows * kWidth);
-  Ints winners(values.size());
-  Floats want(values.size());
-  for (int64_t at = 0; at < std::ssize(values); ++at) {
-    winners[at] = static_cast<std::int32_t>((at * 7919 % (kRows + 1)) - 1);
-    if (winners[at] >= 0) want[(winners[at] * kWidth) + (at % kWidth)] += values[at];
+  // Threads add to the smaller result in strips, and to the larger in place.
+  for (const int64_t out_rows : {kRows, 3 * kRows}) {
+    Ints winners(values.size());
+    Floats want(out_rows * kWidth);
+    for (int64_t at = 0; at < std::ssize(values); ++at) {
+      winners[at] = static_cast<std::int32_t>((at * 7919 % (out_rows + 1)) - 1);
+      if (winners[at] >= 0) want[(winners[at] * kWidth) + (at % kWidth)] += values[at];
+    }
+    Floats sums(want.size(), 1);
+    scatter_winners(context, view(values, kWidth), view(winners, kWidth), {}, view(sums, kWidth));
+    EXPECT_EQ(sums, want);
   }
-  Floats sums(values.size(), 1);
-  scatter_winners(context, view(values, kWidth), view(winners, kWidth), {}, view(sums, kWidth));
-  EXPECT_EQ(sums, want);
 }
 
 INSTANTIATE_TEST_SUITE_P(Threads, Dense, testing::Values(1, 4));

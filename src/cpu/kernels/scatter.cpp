@@ -66,11 +66,12 @@ bool scatter(const ScatterProblem problem, Range columns) {
     }
   };
   for (int64_t column = columns.begin; column < columns.end; ++column) {
-    if (!in_range(id_at(problem.columns, column), problem.out_width)) return false;
+    const bool is_mapped = problem.columns.data != nullptr;
+    if (is_mapped && !in_range(id_at(problem.columns, column), problem.out_width)) return false;
   }
   for (int64_t index = 0; index < problem.rows && count > 0; ++index) {
     if (problem.columns.data == nullptr) {
-      add_row(index, [](int64_t column) EDGEWISE_LAMBDA { return column; });
+      add_row(index, [&](int64_t column) EDGEWISE_LAMBDA { return column - columns.begin; });
     } else {
       add_row(index,
               [&](int64_t column) EDGEWISE_LAMBDA { return id_at(problem.columns, column); });

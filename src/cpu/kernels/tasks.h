@@ -55,6 +55,7 @@ template <Isa>
 void softmax_rows(const SoftmaxProblem& problem, const Source& values, const Source& grad,
                   const Source& out, void* scratch, Range rows);
 
+/// Without `problem.columns`, the rows of the output begin with the first of these `columns`.
 /// Returns whether every winner and column was in range.
 template <Isa>
 bool scatter_columns(const ScatterProblem& problem, Range columns);
