@@ -55,9 +55,15 @@ EDGEWISE_INLINE void for_edges(const PushProblem& problem, Fault fault, const Se
   }
 }
 
-template <class T, bool kHasWideFactors>
-void add_messages(const PushProblem problem, const Sums<T> sums, Fault fault) {
+/// With kVectors, rows are known to have so many. Loops of unknown length would cost more than the
+/// sums.
+template <class T, bool kHasWideFactors, int kVectors = 0>
+void add_messages(const PushProblem problem, Sums<T> sums, Fault fault) {
   constexpr int64_t kEdgesAhead = 8;
+  if constexpr (kVectors > 0) {
+    sums.width = kVectors * kLanes<T>;
+    sums.odd_width = kVectors <= kMostAlternatingVectors ? sums.width : 0;
+  }
   const auto receiver_of = [&](int64_t edge) EDGEWISE_LAMBDA {
     return checked(id_at(problem.receivers, edge), problem.num_receivers, fault);
   };
@@ -81,6 +87,17 @@ void add_messages(const PushProblem problem, const Sums<T> sums, Fault fault) {
           [=](int64_t at) EDGEWISE_LAMBDA { return load(values + at) * factor; });
     }
   });
+}
+
+/// The loop for rows of this `width` and at most a number as their factor.
+template <class T, int kVectors = kMostTileVectors>
+auto* loop_for(int64_t width) {
+  if constexpr (kVectors == 0) {
+    return &add_messages<T, false>;
+  } else {
+    return width == kVectors * kLanes<T> ? &add_messages<T, false, kVectors>
+                                         : loop_for<T, kVectors / 2>(width);
+  }
 }
 
 /// Makes results of the sums, in the steps that `spmm_rows` takes.
@@ -111,7 +128,8 @@ bool push(const PushProblem& problem, std::int32_t* counts, void* spare, Fault f
                      alternating_columns<T>(problem)};
   __builtin_memset(sums.out, 0, problem.num_receivers * sums.width * sizeof(T));
   __builtin_memset(sums.odd, 0, problem.num_receivers * sums.odd_width * sizeof(T));
-  (problem.has_wide_factors ? add_messages<T, true> : add_messages<T, false>)(problem, sums, fault);
+  (problem.has_wide_factors ? &add_messages<T, true> : loop_for<T>(sums.width))(problem, sums,
+                                                                                fault);
   for (int64_t row = 0; row < problem.num_receivers; ++row) {
     if (counts[row] > kTermsInPart) return false;
   }
