@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstring>
 #include <memory>
 
 #include "cpu/sampling/sampling.h"
@@ -69,7 +68,7 @@ std::vector<View> pick_sources(const Checker& check, std::span<const PickProblem
   for (std::size_t i = 0; i < seeds.size(); ++i) {
     const NodeSet& set = seeds[i];
     const IdsOut room = growths.emplace_back(set, counts[i]).ids();
-    sets.push_back({set.bound, known_ids(check, set), set.known.rows(), {}, true, room});
+    sets.push_back({set.bound, known_ids(check, set), set.known.rows(), {}, true, room, {}});
   }
   counts = cpu::pick_and_number(check.context, problems, far_types, sets);
   std::vector<View> sources;
@@ -108,7 +107,7 @@ Numbering renumber(const Context& context, std::span<const NodeSet> sets,
   for (std::size_t i = 0; i < sets.size(); ++i) {
     const NodeSet& set = sets[i];
     cpu::RelabelProblem problem{
-        set.bound, known_ids(check, set), set.known.rows(), lists_of[i], set.grows, {}};
+        set.bound, known_ids(check, set), set.known.rows(), lists_of[i], set.grows, {}, {}};
     if (set.grows) {
       const Growth growth(set, cpu::count_ids(problem));
       problem.unique = growth.ids();

@@ -90,7 +90,8 @@ int64_t relabel(const Context& context, int64_t bound, const View& known, const 
                              ids_out(check, "the output of labels", labels, ids.dtype, ids.rows())};
   const IdsOut out =
       unique ? ids_out(check, "the output of ids", *unique, ids.dtype, room) : IdsOut{};
-  return cpu::relabel(context, {bound, first, known.rows(), {&list, 1}, unique.has_value(), out})
+  return cpu::relabel(context,
+                      {bound, first, known.rows(), {&list, 1}, unique.has_value(), out, {}})
       .labels;
 }
 

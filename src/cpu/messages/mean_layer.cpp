@@ -1,7 +1,6 @@
 #include "edgewise/mean_layer.h"
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 #include <vector>
 
@@ -30,12 +29,16 @@ class Scratch {
   std::vector<std::unique_ptr<cpu::Line[]>> arrays_;
 };
 
-/// The first `count` rows of the destinations' `all`, which may be absent.
-std::optional<View> first_rows(const Checker& check, std::optional<View> all, int64_t count) {
-  if (!all) return all;
-  check.require(all->ndim == 2 && all->rows() >= count, "the destinations have too few rows.");
-  all->shape[0] = count;
+/// The first `count` rows of `all`, which are the destinations'.
+View first_rows(const Checker& check, View all, int64_t count) {
+  check.require(all.ndim == 2 && all.rows() >= count, "the destinations have too few rows.");
+  all.shape[0] = count;
   return all;
+}
+
+std::optional<View> first_rows(const Checker& check, const std::optional<View>& all,
+                               int64_t count) {
+  return all ? std::optional(first_rows(check, *all, count)) : std::nullopt;
 }
 
 Adjacency sorted(const Context& context, const Adjacency& edges, Format format, Scratch& scratch) {
@@ -110,7 +113,7 @@ void mean_layer(const Context& context, const LinearTerm& own, const std::option
                 std::span<const MeanTerm> terms, const View& out) {
   const Checker check{"mean_layer", context};
   const DType dtype = cpu::type_of_rows(check, out);
-  std::vector<LinearTerm> products{{first_rows(check, own.x, out.rows()).value(), own.weight}};
+  std::vector<LinearTerm> products{{first_rows(check, own.x, out.rows()), own.weight}};
   for (const auto& [edges, map, mean] : terms) {
     if (!mean) continue;
     take_mean(context, edges, map.x, {}, *mean);

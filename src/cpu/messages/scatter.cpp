@@ -65,7 +65,7 @@ void scatter_in_strips(const Context& context, const ScatterProblem& problem, in
     own.out_width = columns.end - columns.begin;
     row_bytes[index] = own.out_width * element;
     const int64_t bytes = own.out_rows * row_bytes[index];
-    strips[index].reset(new Line[lines_for(bytes)]);
+    strips[index] = std::make_unique_for_overwrite<Line[]>(lines_for(bytes));
     advise_huge_pages(strips[index].get(), bytes);
     std::memset(strips[index].get(), 0, bytes);
     scatter(own, columns, strips[index].get(), fault);

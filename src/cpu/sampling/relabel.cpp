@@ -41,7 +41,8 @@ class DenseTable {
  public:
   DenseTable(int64_t bound, int64_t most_labels)
       : words_(bound <= kMostSmallBound ? spare_words.exchange(nullptr) : nullptr) {
-    if (!words_ || std::ssize(words_->values) < bound || most_labels > UINT32_MAX - words_->base) {
+    if (!words_ || std::ssize(words_->values) < bound ||
+        most_labels + words_->base > int64_t{UINT32_MAX}) {
       words_ = std::make_unique<Words>(bound);
     }
     labels_ = words_->values.data();
@@ -179,7 +180,7 @@ Relabelled relabel_with(const Context& context,
       const auto is_new = static_cast<int64_t>(kept <= base);
       if (count < room) unique[count] = static_cast<Id>(id);
       count += is_new;
-      const int64_t word = kept + ((base + count - kept) & -is_new);
+      const int64_t word = kept + ((base + count - kept) * is_new);
       slot = word;
       static_cast<Id*>(list.labels.data)[index] = static_cast<Id>(word - base - 1);
     }

@@ -33,7 +33,7 @@ struct RelabelProblem {
   bool extends;
   IdsOut unique;
   /// If given with `extends`, it is called before a list is read. False ends the numbering.
-  std::function<bool(int64_t list)> await = {};
+  std::function<bool(int64_t list)> await;
 };
 
 struct Relabelled {

@@ -27,8 +27,10 @@ void sort_by_row(std::span<Pair> pairs) {
   const std::vector<Pair> given(pairs.begin(), pairs.end());
   int64_t last_row = 0;
   for (const auto& [row, edge] : given) last_row = std::max(last_row, row);
-  const auto shift = std::bit_width<std::uint64_t>(last_row / (std::ssize(given) + 1));
-  const auto bucket_of = [=](int64_t row) { return std::max<int64_t>(row, 0) >> shift; };
+  const unsigned shift = std::bit_width<std::uint64_t>(last_row / (std::ssize(given) + 1));
+  const auto bucket_of = [=](int64_t row) {
+    return static_cast<std::uint64_t>(std::max<int64_t>(row, 0)) >> shift;
+  };
   std::vector<int64_t> starts(bucket_of(last_row) + 2);
   for (const auto& [row, edge] : given) ++starts[bucket_of(row)];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
