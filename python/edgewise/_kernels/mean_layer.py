@@ -13,11 +13,13 @@ from torch import Tensor
 from edgewise._kernels import mean_passes as passes
 from edgewise._kernels import tracing
 from edgewise._kernels.backend import WIDE_FLOATS, core, runs_natively
-from edgewise._kernels.compact_rows import LEAST_EDGES
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import Term, needed_term
 from edgewise._kernels.plan import maps_before_sum
 from edgewise._kernels.torch_private import Function, in_forward_mode, is_plain
+
+# With more, the plans that the single ops keep, such as degrees and an order of rows, save more.
+_MOST_EDGES_IN_ONE_CALL = 1 << 17
 
 
 class MeanTerm(NamedTuple):
@@ -68,7 +70,7 @@ def mean_layer(terms: Sequence[MeanTerm], dst: Tensor) -> Tensor:
         wanted = learns and src.requires_grad, learns and others.requires_grad
         maps_first = maps_before_sum(layouts, *sizes, *wanted)
         is_one_call &= core.suits_mean_layer(layouts.num_src if maps_first else num_dst, *sizes)
-        is_one_call &= layouts.num_edges < LEAST_EDGES  # The ops make plans for larger ones.
+        is_one_call &= layouts.num_edges <= _MOST_EDGES_IN_ONE_CALL
         ways.append((layouts, maps_first))
         operands += src, others
         shared = i if src is dst else shared
