@@ -28,7 +28,7 @@ target_link_libraries(kernels PUBLIC shim)
 # The rest of the core, without the CPU's files whose work backend.cpp hands to the kernels.
 file(GLOB core_sources CONFIGURE_DEPENDS ${root}/src/ops/*.cpp ${root}/src/plan/*.cpp ${root}/src/io/*.cpp)
 file(GLOB cpu_sources CONFIGURE_DEPENDS ${root}/src/cpu/*/*.cpp)
-set(replaced "attention|attention_backward|edge_softmax|gather|neighbors|push|scatter|sddmm|spmm|typed_product")
+set(replaced "attention|attention_backward|blocks|edge_softmax|gather|neighbors|push|scatter|sddmm|spmm|typed_product")
 list(FILTER cpu_sources EXCLUDE REGEX "/cpu/(kernels/[a-z_]+|[a-z]+/(${replaced}))\\.cpp$")
 add_library(core STATIC backend.cpp ${core_sources} ${cpu_sources})
 target_link_libraries(core PUBLIC kernels)

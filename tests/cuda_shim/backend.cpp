@@ -2,6 +2,8 @@
 
 #include "cpu/messages/backend.h"
 
+#include <stdexcept>
+
 #include "call.h"
 #include "cpu/sampling/sampling.h"
 #include "cuda/backend.h"
@@ -33,6 +35,17 @@ void run(const Context& /*context*/, const PickProblem& problem) { run_on_shim(p
 void run(const Context& /*context*/, const GatherProblem& problem) { run_on_shim(problem); }
 void run(const Context& /*context*/, const TypedProductProblem& problem) { run_on_shim(problem); }
 void run(const Context& /*context*/, const TypedOuterProblem& problem) { run_on_shim(problem); }
+
+// The kernels pick for all seeds at once, and the far ends are numbered afterwards.
+bool numbers_while_picking(const Context& /*context*/, std::span<const PickProblem> /*problems*/) {
+  return false;
+}
+std::vector<int64_t> pick_and_number(const Context& /*context*/,
+                                     std::span<const PickProblem> /*problems*/,
+                                     std::span<const int64_t> /*far_types*/,
+                                     std::span<const RelabelProblem> /*sets*/) {
+  throw std::logic_error("pick_and_number was called without numbers_while_picking.");
+}
 
 }  // namespace edgewise::cpu
 
