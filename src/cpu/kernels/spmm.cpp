@@ -276,6 +276,29 @@ __attribute__((noinline)) void write_winners(const Input& operand, int64_t node,
   }
 }
 
+/// Where one of the `values` beats the `best` so far, it takes that place and notes its `rank`.
+template <class T, int kVectors, class Ranks>
+EDGEWISE_INLINE void compete(const Vec<T>* values, Ranks rank, Vec<T>* best, Ranks* ranks) {
+  Vec<T> sum = values[0];
+  unrolled<kVectors - 1>([&](int k) EDGEWISE_LAMBDA { sum += values[k + 1]; });
+  if (has_nan<T>(sum)) [[unlikely]] {
+    unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA {
+      // NaN beats every number, and nothing beats it.
+      // NOLINTNEXTLINE(misc-redundant-expression)
+      const Mask<T> wins = ~(values[k] <= best[k]) & (best[k] == best[k]);
+      best[k] = wins ? values[k] : best[k];
+      ranks[k] = wins ? rank : ranks[k];
+    });
+    return;
+  }
+  // Here the next edge waits for one maximum. For the comparisons above it waits far longer.
+  unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA {
+    ranks[k] = values[k] > best[k] ? rank : ranks[k];
+    const Vec<T> value = rounded(values[k]);  // keeps the compiler from sharing the comparison
+    best[k] = value > best[k] ? value : best[k];
+  });
+}
+
 template <class T, Form kForm, int kVectors>
 __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, Range rows) {
   // Unsigned, so that a row may hold 2^32 edges.
@@ -302,16 +325,14 @@ __attribute__((noinline)) void select_tile(const Task& task, const Tile& tile, R
       best[k] = splat<T>(own.edges.begin == own.edges.end ? 0 * sign : -kInfinity<T>);
       ranks[k] = rank;
     });
-    const auto compete = [&](int k, Vec<T> value) EDGEWISE_LAMBDA {
-      value *= sign;
-      // NaN beats every number, and nothing beats it.
-      // NOLINTNEXTLINE(misc-redundant-expression)
-      const Mask<T> wins = ~(value <= best[k]) & (best[k] == best[k]);
-      best[k] = wins ? value : best[k];
-      ranks[k] = wins ? rank : ranks[k];
-    };
-    visit<T, kForm, kVectors>(task, tile, row, own.edges, compete,
-                              [&]() EDGEWISE_LAMBDA { rank = rank_at(++position); });
+    Vec<T> values[kVectors];
+    visit<T, kForm, kVectors>(
+        task, tile, row, own.edges,
+        [&](int k, Vec<T> value) EDGEWISE_LAMBDA { values[k] = value * sign; },
+        [&]() EDGEWISE_LAMBDA {
+          compete<T, kVectors>(values, rank, best, ranks);
+          rank = rank_at(++position);
+        });
     unrolled<kVectors>([&](int k) EDGEWISE_LAMBDA { best[k] *= sign; });
     store_tile<T, kVectors>(static_cast<T*>(problem.out) + own.at, best, tile.size);
 
@@ -375,8 +396,8 @@ Range next_block(Window<2>& window, Range rows) {
 
 template <class T, Form kForm, Fold kFold>
 void run_tiles(const Task& task, Range rows) {
-  // An extreme has two accumulators for each vector, and only AVX-512 has 32 registers.
-  constexpr bool kHasRoom = kFold == Fold::kSum || (kFold == Fold::kExtreme && kVectorBytes == 64);
+  // The other folds need two or three registers for each vector, and only AVX-512 has 32.
+  constexpr bool kHasRoom = kFold == Fold::kSum || kVectorBytes == 64;
   constexpr int kMostVectors =
       kHasRoom && kForm != Form::kGeneral ? kMostTileVectors : kMostGeneralVectors;
   constexpr int64_t kMostColumns = kMostVectors * kLanes<T>;

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "cpu/simd/half.h"
 #include "cpu/simd/vector.h"
 
 namespace edgewise::cpu {
@@ -12,6 +13,26 @@ constexpr Real<T> kLowest =
     std::is_same_v<T, double> ? -__DBL_MAX__ : static_cast<double>(-__FLT_MAX__);
 template <class T>
 constexpr Real<T> kInfinity = __builtin_huge_val();
+
+/// Whether any lane of `values` is NaN.
+template <class T>
+EDGEWISE_INLINE bool has_nan(Vec<T> values) {
+#if defined(__AVX512F__) && !defined(EDGEWISE_VECTOR_BYTES)
+  if constexpr (std::is_same_v<T, double>) {
+    return _mm512_cmp_pd_mask(values, values, _CMP_UNORD_Q) != 0;
+  } else {
+    return _mm512_cmp_ps_mask(values, values, _CMP_UNORD_Q) != 0;
+  }
+#elif defined(__AVX2__) && !defined(EDGEWISE_VECTOR_BYTES)
+  return _mm256_movemask_ps(bit_cast<__m256>(values != values)) != 0;  // NOLINT(misc-redundant-*)
+#else
+  // NOLINTNEXTLINE(misc-redundant-expression)
+  const auto words = bit_cast<LanesOf<std::uint64_t, double>>(values != values);
+  std::uint64_t any = 0;
+  unrolled<kLanes<double>>([&](int lane) EDGEWISE_LAMBDA { any |= words[lane]; });
+  return any != 0;
+#endif
+}
 
 constexpr double reciprocal_factorial(int n) {
   double result = 1;
