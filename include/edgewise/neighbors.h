@@ -45,7 +45,8 @@ struct PickRule {
   std::optional<View> excluded;
 };
 
-/// The rows `seeds` of one relation, and how to pick from them.
+/// The rows `seeds` of one relation, and how to pick from them. Picked ids have the seeds' type.
+/// That is the adjacency's too, except that the CPU also takes int64 seeds for int32 rows.
 struct PickRequest {
   Adjacency adjacency;
   View seeds;

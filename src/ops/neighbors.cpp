@@ -134,7 +134,8 @@ std::vector<CountProblem> count_problems(const Checker& check,
   const DType idtype = requests.front().seeds.dtype;
   std::vector<CountProblem> problems;
   for (const auto& [adjacency, seeds, rule] : requests) {
-    check.require(seeds.dtype == idtype && adjacency.second.dtype == idtype,
+    const bool widens = !check.context.device.is_cuda() && idtype == DType::kInt64;
+    check.require(seeds.dtype == idtype && (widens || adjacency.second.dtype == idtype),
                   "the id types differ.");
     problems.push_back({picker_of(check, adjacency, rule),
                         check.ids("an array of seeds", seeds, seeds.rows()), seeds.rows(),

@@ -1,3 +1,5 @@
+#include <vector>
+
 #include "cpu/sampling/sampling.h"
 #include "edgewise/neighbors.h"
 #include "ops/picker.h"
@@ -21,14 +23,19 @@ void repeat_seeds(const Context& context, const Rows& slots, Ids seeds, IdsOut o
 
 void write_edge_ids(const Context& context, const Adjacency& adjacency, const View& positions,
                     const View& out) {
-  const Ids places{positions.data, true};
-  if (adjacency.edge_ids) {
-    cpu::run(context, GatherProblem{adjacency.edge_ids->data, adjacency.num_edges(),
-                                    size_of(out.dtype), places, out.rows(), out.data});
-    return;
+  const std::optional<View>& stored = adjacency.edge_ids;
+  Ids ids{positions.data, true};
+  std::vector<std::int32_t> narrow;
+  if (stored) {
+    const bool widens = stored->dtype != out.dtype;
+    narrow.resize(widens ? out.rows() : 0);
+    cpu::run(context, GatherProblem{stored->data, adjacency.num_edges(), size_of(stored->dtype),
+                                    ids, out.rows(), widens ? narrow.data() : out.data});
+    if (!widens) return;
+    ids = {narrow.data(), false};
   }
   for (int64_t slot = 0; slot < out.rows(); ++slot) {
-    set_id({out.data, out.dtype == DType::kInt64}, slot, id_at(places, slot));
+    set_id({out.data, out.dtype == DType::kInt64}, slot, id_at(ids, slot));
   }
 }
 

@@ -430,6 +430,30 @@ TEST_F(Skewed, SamplesABlockAndFindsItsNodesAgain) {
   EXPECT_EQ(sampled, found);  // The seeds are all nodes, in order.
 }
 
+TEST_F(Skewed, PicksTheSameEdgesFromNarrowRows) {
+  const auto narrowed = [](const View& ids) {
+    const auto* first = static_cast<const std::int64_t*>(ids.data);
+    return Ints(first, first + ids.rows());
+  };
+  std::array arrays{narrowed(csc.first), narrowed(csc.second),
+                    narrowed(csc.edge_ids.value_or(View{}))};
+  const Adjacency narrow{Format::kCsc,    view(arrays[0]), view(arrays[1]),
+                         view(arrays[2]), kNodes,          kNodes};
+  for (const std::int64_t fanout : {-1, 5, 100}) {
+    const auto picked = [&](const Adjacency& rows) {
+      return threaded([&](const Context& context) {
+        PickRule rule;
+        rule.fanout = fanout;
+        std::deque<Longs> made;
+        pick_edges(context, "test", std::array{PickRequest{rows, view(nodes), rule}},
+                   keeping_in(made));
+        return made;
+      });
+    };
+    EXPECT_TRUE(picked(narrow) == picked(csc)) << "at the fan-out " << fanout;
+  }
+}
+
 TEST_F(Skewed, PicksNeighboursAndGathersTheirRows) {
   const auto [picked, rows] = threaded([&](const Context& context) {
     PickRule rule;

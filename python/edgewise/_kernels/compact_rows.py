@@ -1,4 +1,4 @@
-"""A large relation's CSR and CSC, in the least memory that the CPU's message kernels can read.
+"""A large relation's CSR and CSC, in the least memory that the CPU's kernels can read.
 
 The formats that users see have the graph's id type and an id for each edge, which mostly takes 16
 bytes an edge. Kernels read int32 as well, and many never ask for an edge's id, which takes 4.

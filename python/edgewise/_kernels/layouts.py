@@ -39,7 +39,7 @@ class Compressed(NamedTuple):
 
 
 class CompactRows(NamedTuple):
-    """CSR or CSC in int32, for the CPU's message kernels alone. See compact_rows.py."""
+    """CSR or CSC in int32, for the CPU's message kernels and samplers. See compact_rows.py."""
 
     indptr: Tensor
     indices: Tensor
@@ -269,11 +269,19 @@ class Layouts:
             if name in self.allowed and may_keep_results(self.device):
                 arrays = self.formats.setdefault(name, arrays)
                 self.made_here |= {name}
-                if name in self.compact and self.compact[name].order is None:
-                    self.compact = {k: rows for k, rows in self.compact.items() if k != name}
+                if name in self.compact:
+                    self._drop_what_repeats(name)
         if tracing.active:
             tracing.note_format(name)
         return arrays
+
+    def _drop_what_repeats(self, name: str) -> None:
+        """Beside the full format, compact rows are kept only for another order of the nodes."""
+        kept = dict(self.compact)
+        rows = kept.pop(name, None)
+        if rows is not None and rows.order is not None:
+            kept[name] = rows._replace(edge_ids=None)
+        self.compact = kept
 
     def native(self, name: str) -> tuple[Any, ...]:
         """A format as the extension takes it."""

@@ -47,6 +47,13 @@ class Deferred:
         return rows if convert is None else convert(rows)
 
 
+class Widened(Deferred):
+    """The source of a `Deferred` whose rows are int64, but are stored in the int32 `ids`."""
+
+    def __init__(self, ids: Tensor) -> None:
+        super().__init__(ids, None, Tensor.long)
+
+
 Column = Tensor | Deferred
 
 
@@ -57,6 +64,8 @@ def value_of(column: Column) -> Tensor:
 
 def _origin(column: Column) -> Tensor:
     """A tensor with the column's scheme, found without gathering."""
+    if isinstance(column, Widened):
+        return value_of(column.source).new_empty(0, dtype=torch.int64)
     return _origin(column.source) if isinstance(column, Deferred) else column
 
 
@@ -64,7 +73,8 @@ def _rows(column: Column, ids: Tensor) -> Tensor:
     """Some rows of a column, on the device of `ids`. An unread column stays unread."""
     if not (isinstance(column, Deferred) and column.is_pending):
         return gather_rows(value_of(column), ids)
-    return _rows(column.source, ids if column.ids is None else _rows(column.ids, ids))
+    rows = _rows(column.source, ids if column.ids is None else _rows(column.ids, ids))
+    return rows.long() if isinstance(column, Widened) else rows
 
 
 def _is_unread(column: Column | None) -> TypeGuard[Deferred]:
@@ -112,7 +122,7 @@ def _deferred_rows(columns: Mapping[str, Column], ids: Column) -> dict[str, Colu
     rows: dict[str, Column] = {}
     for name, column in columns.items():
         places = own
-        while _is_unread(column):
+        while _is_unread(column) and not isinstance(column, Widened):
             if column.ids is not None and places is own:
                 known = [result for earlier, result in composed if earlier is column.ids]
                 places = known[0] if known else _composed(column.ids, own)

@@ -17,7 +17,7 @@ from edgewise._kernels.sampling.neighbors import (
 )
 from edgewise._kernels.sampling.race import Race, race_neighbors
 from edgewise._kernels.sampling.relabel import NodeSet
-from edgewise.features.lazy import Column, Deferred
+from edgewise.features.lazy import Column, Deferred, Widened
 from edgewise.random import next_key
 from edgewise.sampling.arguments import excluded_by_row, format_for, read_edges, read_fanouts
 from edgewise.structure.ids import check_range
@@ -127,11 +127,7 @@ class Neighborhoods:
         for (u, v), picked in zip(schema.ends, picks, strict=True):
             indptr = picked.offsets.int() if is_narrow else picked.offsets
             relations.append(Relation("csc", indptr, picked.nodes, None, counts[u], counts[v]))
-            # Most models never read the edge ids, each of which costs a cache miss.
-            stored = picked.stored_ids
-            edge_ids.append(
-                picked.edge_ids() if stored is None else Deferred(stored, picked.positions)
-            )
+            edge_ids.append(_unread_edge_ids(picked))
         if seeds[0].is_cuda:
             for i, request in requests.items():
                 self._hint(relations[i], request)
@@ -167,3 +163,12 @@ class Neighborhoods:
                 offsets = own.new_zeros(own.shape[0] + 1, dtype=torch.int64)
                 nothing[seed_type] = Picks(offsets, own.new_empty(0), offsets.new_empty(0), None)
         return [picks.get(i) or nothing[seed_type] for i, (_, seed_type) in enumerate(self.ends)]
+
+
+def _unread_edge_ids(picks: Picks) -> Column:
+    """Most models never read the edge ids, each of which costs a cache miss."""
+    stored = picks.stored_ids
+    if stored is None:
+        return picks.edge_ids()
+    is_narrower = stored.dtype != picks.nodes.dtype
+    return Deferred(Widened(stored) if is_narrower else stored, picks.positions)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/runtime/isa.h"
 #include "cpu/runtime/prefetch.h"
 #include "ops/picking.h"
 
@@ -12,12 +13,15 @@ namespace {
 constexpr int64_t kMostFanout = 64;
 constexpr int64_t kLookahead = 64;
 constexpr int64_t kIdsAhead = 8;
-// Far ends are fetched for so many picks, and read once as many more have been made. A fetch waits
-// for its page's address, and those waits overlap only in a loop that does nothing else.
-constexpr int64_t kTile = 256;
 
-/// The rows of one id type.
-template <class Id>
+/// Far ends are fetched for so many picks, and read once as many more have been made. A fetch waits
+/// for its page's address, and those waits overlap only in a loop that does nothing else. The
+/// cores that lack AVX-512 can wait for fewer lines at once, and a Zen 3 loses much of a long
+/// burst.
+int64_t picks_in_tile() { return current_isa() == Isa::kAvx512 ? 256 : 32; }
+
+/// Rows whose ids are `Stored`, for seeds of the type `Id`.
+template <class Id, class Stored>
 class PlainRows {
  public:
   /// The rows of the seeds in `range`, which are asked for in order.
@@ -44,25 +48,25 @@ class PlainRows {
     Range edges{};
     if (excluded(seed) == 0 || !read_row(seed, edges) || edges.begin == edges.end) return;
     const int64_t degree = edges.end - edges.begin;
-    constexpr int64_t kPerLine = 64 / sizeof(Id);
+    constexpr int64_t kPerLine = 64 / sizeof(Stored);
     const bool is_short = degree < kPerLine * (picker_.fanout - 1);
     Random random(picker_.key, seed);  // whose first draws are nearly always the picks
     for (int64_t i = 0; i < std::min(picker_.fanout, (degree / kPerLine) + 2); ++i) {
       const int64_t place = is_short ? std::min(i * kPerLine, degree - 1) : random.below(degree);
-      prefetch(picker_.graph.edge_ids.data, edges.begin + place, sizeof(Id));
+      prefetch(picker_.graph.edge_ids.data, edges.begin + place, sizeof(Stored));
     }
   }
 
  private:
-  [[nodiscard]] const Id* offsets() const {
-    return static_cast<const Id*>(picker_.graph.rows.offsets.data);
+  [[nodiscard]] const Stored* offsets() const {
+    return static_cast<const Stored*>(picker_.graph.rows.offsets.data);
   }
 
   [[gnu::always_inline]] void fetch_offsets(int64_t first) const {
     for (int64_t seed = first; seed < std::min(first + kLookahead, range_.end); ++seed) {
       prefetch(seeds_, seed + (2 * kLookahead), sizeof(Id));
-      prefetch(offsets(), seeds_[seed], sizeof(Id));
-      prefetch(offsets() + 1, seeds_[seed], sizeof(Id));
+      prefetch(offsets(), seeds_[seed], sizeof(Stored));
+      prefetch(offsets() + 1, seeds_[seed], sizeof(Stored));
     }
   }
 
@@ -79,9 +83,9 @@ class PlainRows {
   Range range_;
 };
 
-template <class Id>
+template <class Id, class Stored>
 void count_as(const CountProblem& problem, Range seeds) {
-  const PlainRows<Id> rows(problem.picker, problem.seeds, seeds);
+  const PlainRows<Id, Stored> rows(problem.picker, problem.seeds, seeds);
   const int64_t fanout = problem.picker.fanout;
   int64_t* const counts = problem.counts;
   for (int64_t seed = seeds.begin; seed < seeds.end; ++seed) {
@@ -94,11 +98,11 @@ void count_as(const CountProblem& problem, Range seeds) {
   }
 }
 
-template <class Id>
+template <class Id, class Stored>
 void pick_as(const PickProblem& problem, Range seeds) {
-  const PlainRows<Id> rows(problem.picker, problem.seeds, seeds);
+  const PlainRows<Id, Stored> rows(problem.picker, problem.seeds, seeds);
   const auto* const slots = static_cast<const int64_t*>(problem.slots.offsets.data);
-  const auto* const far_ends = static_cast<const Id*>(problem.picker.graph.nodes.data);
+  const auto* const far_ends = static_cast<const Stored*>(problem.picker.graph.nodes.data);
   const int64_t num_edges = problem.picker.graph.rows.edges;
   const int64_t fanout = problem.picker.fanout;
   const std::uint64_t key = problem.picker.key;
@@ -108,6 +112,7 @@ void pick_as(const PickProblem& problem, Range seeds) {
   const bool checks_ids =
       problem.picker.num_excluded > 0 && problem.picker.graph.edge_ids.data != nullptr;
 
+  const int64_t tile = picks_in_tile();
   const int64_t end = slots[seeds.end];
   int64_t fetched = slots[seeds.begin];
   int64_t read = fetched;
@@ -133,29 +138,38 @@ void pick_as(const PickProblem& problem, Range seeds) {
       Random random(key, seed);
       pick_distinct(random, edges.begin, edges.end, fanout, positions + slot);
     }
-    if (slot - fetched >= kTile) {
+    if (slot - fetched >= tile) {
       const int64_t arrived = fetched;
-      for (; fetched < slot; ++fetched) prefetch(far_ends, positions[fetched], sizeof(Id));
+      for (; fetched < slot; ++fetched) prefetch(far_ends, positions[fetched], sizeof(Stored));
       read_up_to(arrived);
     }
   }
-  for (; fetched < end; ++fetched) prefetch(far_ends, positions[fetched], sizeof(Id));
+  for (; fetched < end; ++fetched) prefetch(far_ends, positions[fetched], sizeof(Stored));
   read_up_to(end);
+}
+
+/// Calls `body` with a value of the seeds' type and one of the rows', which is no wider.
+template <class Body>
+void with_id_types(const Picker& picker, Ids seeds, const Body& body) {
+  if (picker.graph.nodes.wide) return body(int64_t{}, int64_t{});
+  return seeds.wide ? body(int64_t{}, std::int32_t{}) : body(std::int32_t{}, std::int32_t{});
 }
 
 }  // namespace
 
 bool is_small_uniform(const Picker& picker, Ids seeds) {
   return picker.choice == Choice::kDistinct && !picker.weights.given && picker.fanout > 0 &&
-         picker.fanout <= kMostFanout && seeds.wide == picker.graph.nodes.wide;
+         picker.fanout <= kMostFanout && (seeds.wide || !picker.graph.nodes.wide);
 }
 
 void count_uniformly(const CountProblem& problem, Range seeds) {
-  (problem.seeds.wide ? count_as<int64_t> : count_as<std::int32_t>)(problem, seeds);
+  with_id_types(problem.picker, problem.seeds,
+                [&]<class Id, class Stored>(Id, Stored) { count_as<Id, Stored>(problem, seeds); });
 }
 
 void pick_uniformly(const PickProblem& problem, Range seeds) {
-  (problem.seeds.wide ? pick_as<int64_t> : pick_as<std::int32_t>)(problem, seeds);
+  with_id_types(problem.picker, problem.seeds,
+                [&]<class Id, class Stored>(Id, Stored) { pick_as<Id, Stored>(problem, seeds); });
 }
 
 }  // namespace edgewise::cpu

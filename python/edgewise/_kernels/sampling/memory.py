@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.backend import FORMAT_CODES
+from edgewise._kernels.compact_rows import grouped, is_compacted
 from edgewise._kernels.devices import has_native_kernels
 from edgewise._kernels.layouts import Compressed, Layouts
 from edgewise._kernels.pinning import is_read_in_place, pin
@@ -54,6 +55,22 @@ def part_for(layouts: Layouts, name: str, part: Tensor, device: torch.device) ->
 def native_rows(layouts: Layouts, name: str, rows: Compressed) -> NativeRows:
     """The result of `rows_for` as the extension takes it."""
     return (FORMAT_CODES[name], *rows, layouts.num_src, layouts.num_dst)
+
+
+def rows_to_pick_from(layouts: Layouts, name: str, device: torch.device) -> NativeRows:
+    """The CSR or CSC for picking neighbours. The CPU reads compact rows in the nodes' own order."""
+    known = layouts.compact.get(name)
+    if (
+        layouts.has_plain_ids
+        and is_compacted(layouts)
+        and device == layouts.device
+        and layouts.idtype == torch.int64
+        and (known is None or known.order is None)
+    ):
+        rows = Compressed(*grouped(layouts, name, reads_edge_ids=True)[1:4])
+    else:
+        rows = rows_for(layouts, name, device)
+    return native_rows(layouts, name, rows)
 
 
 def within_reach(tensor: Tensor, device: torch.device) -> Tensor:

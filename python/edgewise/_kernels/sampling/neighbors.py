@@ -13,9 +13,8 @@ from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.sampling.gather import gather_rows
 from edgewise._kernels.sampling.memory import (
     NativeRows,
-    native_rows,
     native_weights,
-    rows_for,
+    rows_to_pick_from,
     within_reach,
 )
 from edgewise._kernels.sampling.outputs import Outputs, divided
@@ -43,13 +42,14 @@ class Picks(NamedTuple):
     offsets: Tensor  # int64: where the picks of each seed start, and where the last end
     nodes: Tensor  # the far ends
     positions: Tensor  # int64: the places in the format that they were picked from
-    stored_ids: Tensor | None  # the edge id at each place of that format, if it is not the place
+    # The edge id at each place of that format, if it is not the place. Compact rows have int32.
+    stored_ids: Tensor | None
 
     def edge_ids(self) -> Tensor:
         """The id of each edge."""
-        if self.stored_ids is None:
-            return self.positions.to(self.nodes.dtype)
-        return gather_rows(self.stored_ids, self.positions)
+        stored = self.stored_ids
+        ids = self.positions if stored is None else gather_rows(stored, self.positions)
+        return ids.to(self.nodes.dtype)
 
     def per_edge(self, values: Tensor) -> Tensor:
         """The value of each edge's seed."""
@@ -138,7 +138,7 @@ def native_requests(requests: Sequence[Request], name: str) -> list[_NativeReque
     prepare_for_minibatches()
     device = requests[0].seeds.device
     return [
-        (native_rows(each, name, rows_for(each, name, device)), seeds, _native_rule(rule, device))
+        (rows_to_pick_from(each, name, device), seeds, _native_rule(rule, device))
         for each, seeds, rule in requests
     ]
 
