@@ -48,7 +48,7 @@ def each_alone(model, g, x):
 
 
 def is_at_once(model, g, x):
-    return "MeanLayer" in model(g, x)["a"].grad_fn.name()
+    return "MeanLayer" in type(model(g, x)["a"].grad_fn).__name__
 
 
 @pytest.mark.parametrize("aggregate", ["sum", "mean"])
