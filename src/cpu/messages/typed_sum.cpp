@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <memory>
-#include <ranges>
 #include <vector>
 
 #include "cpu/kernels/short_rows.h"
@@ -11,6 +10,7 @@
 #include "cpu/runtime/call.h"
 #include "cpu/runtime/parallel.h"
 #include "cpu/runtime/wide_floats.h"
+#include "ops/picking.h"
 
 namespace edgewise {
 namespace cpu {
@@ -75,10 +75,7 @@ class Pairs {
   [[nodiscard]] Range among(int64_t type, Range nodes) const {
     const Range own = of_type(type);
     const auto first_from = [&](int64_t least) {
-      const auto all = std::views::iota(own.begin, own.end);
-      const auto is_before = [&](int64_t pair) { return node(pair) < least; };
-      return own.begin +
-             static_cast<int64_t>(std::ranges::partition_point(all, is_before) - all.begin());
+      return first_not(own.begin, own.end, [&](int64_t pair) { return node(pair) < least; });
     };
     return {first_from(nodes.begin), first_from(nodes.end)};
   }
