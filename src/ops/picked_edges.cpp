@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <vector>
 
 #include "cpu/sampling/sampling.h"
@@ -23,19 +24,21 @@ void repeat_seeds(const Context& context, const Rows& slots, Ids seeds, IdsOut o
 
 void write_edge_ids(const Context& context, const Adjacency& adjacency, const View& positions,
                     const View& out) {
-  const std::optional<View>& stored = adjacency.edge_ids;
-  Ids ids{positions.data, true};
-  std::vector<std::int32_t> narrow;
-  if (stored) {
-    const bool widens = stored->dtype != out.dtype;
-    narrow.resize(widens ? out.rows() : 0);
-    cpu::run(context, GatherProblem{stored->data, adjacency.num_edges(), size_of(stored->dtype),
-                                    ids, out.rows(), widens ? narrow.data() : out.data});
-    if (!widens) return;
-    ids = {narrow.data(), false};
-  }
-  for (int64_t slot = 0; slot < out.rows(); ++slot) {
-    set_id({out.data, out.dtype == DType::kInt64}, slot, id_at(ids, slot));
+  const Ids places{positions.data, true};
+  const auto gather = [&](const View& stored, void* into) {
+    cpu::run(context, GatherProblem{stored.data, adjacency.num_edges(), size_of(stored.dtype),
+                                    places, out.rows(), into});
+  };
+  if (!adjacency.edge_ids) {
+    for (int64_t slot = 0; slot < out.rows(); ++slot) {
+      set_id({out.data, out.dtype == DType::kInt64}, slot, id_at(places, slot));
+    }
+  } else if (adjacency.edge_ids->dtype == out.dtype) {
+    gather(*adjacency.edge_ids, out.data);
+  } else {
+    std::vector<std::int32_t> narrow(out.rows());
+    gather(*adjacency.edge_ids, narrow.data());
+    std::ranges::copy(narrow, static_cast<int64_t*>(out.data));
   }
 }
 

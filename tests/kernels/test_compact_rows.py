@@ -6,31 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dgl
+from compact_cases import EDGES, NODES, communities, reorder_at_once
 from edgewise._kernels import compact_rows, plan
 from op_cases import CASES, Edges, make_inputs
-
-NODES, EDGES = 243, 1920
-
-
-def communities():
-    generator = torch.Generator().manual_seed(0)
-    dst = torch.randint(240, (EDGES,), generator=generator)
-    src = dst // 20 * 20 + torch.randint(20, dst.shape, generator=generator)
-    ids = torch.randperm(NODES, generator=generator)
-    return ids[src], ids[dst]
 
 
 @pytest.fixture
 def g(monkeypatch):
     monkeypatch.setattr(compact_rows, "LEAST_EDGES", 0)
     return dgl.graph(communities(), num_nodes=NODES)
-
-
-def reorder_at_once(monkeypatch):
-    monkeypatch.setattr(plan, "LEAST_PLANNED_EDGES", 0)
-    monkeypatch.setattr(plan, "LEAST_REORDERED_BYTES", 0)
-    monkeypatch.setattr(plan, "USES_BEFORE_REORDERING", 0)
-    monkeypatch.setattr(plan, "_size", lambda features: (len(features), 1 << 40))
 
 
 def structure_bytes(g):

@@ -8,10 +8,10 @@ import torch
 from torch.testing import assert_close as close
 
 import dgl
+from compact_cases import EDGES, NODES, communities, reorder_at_once
 from dgl import dataloading, sampling
-from edgewise._kernels import compact_rows, plan
+from edgewise._kernels import compact_rows
 
-NODES, EDGES = 200, 3000
 SEEDS = torch.arange(0, NODES, 3)
 ROW_BYTES = 4 * (NODES + 1)
 
@@ -22,13 +22,8 @@ def _every_graph_is_large(monkeypatch):
 
 
 def graph():
-    """Ten communities, whose ids are shuffled."""
-    generator = torch.Generator().manual_seed(0)
-    dst = torch.randint(NODES, (EDGES,), generator=generator)
-    src = dst // 20 * 20 + torch.randint(20, dst.shape, generator=generator)
-    ids = torch.randperm(NODES, generator=generator)
-    g = dgl.graph((ids[src], ids[dst]), num_nodes=NODES)
-    g.edata["w"] = torch.rand(EDGES, generator=generator)
+    g = dgl.graph(communities(), num_nodes=NODES)
+    g.edata["w"] = torch.rand(EDGES, generator=torch.Generator().manual_seed(0))
     return g
 
 
@@ -128,9 +123,7 @@ def test_samples_and_sums_share_the_rows():
 
 
 def test_rows_in_community_order_are_not_sampled(monkeypatch):
-    for name in ("LEAST_PLANNED_EDGES", "LEAST_REORDERED_BYTES", "USES_BEFORE_REORDERING"):
-        monkeypatch.setattr(plan, name, 0)
-    monkeypatch.setattr(plan, "_size", lambda features: (len(features), 1 << 40))
+    reorder_at_once(monkeypatch)
     g, x = graph(), torch.randn(NODES, 2)
 
     def step():

@@ -16,8 +16,7 @@ constexpr int64_t kIdsAhead = 8;
 
 /// Far ends are fetched for so many picks, and read once as many more have been made. A fetch waits
 /// for its page's address, and those waits overlap only in a loop that does nothing else. The
-/// cores that lack AVX-512 can wait for fewer lines at once, and a Zen 3 loses much of a long
-/// burst.
+/// long tile was measured on a Zen 5, and the short one on a Zen 3, where the long one is slower.
 int64_t picks_in_tile() { return current_isa() == Isa::kAvx512 ? 256 : 32; }
 
 /// Rows whose ids are `Stored`, for seeds of the type `Id`.

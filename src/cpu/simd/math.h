@@ -2,7 +2,10 @@
 
 #include <numbers>
 
-#include "cpu/simd/half.h"
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 #include "cpu/simd/vector.h"
 
 namespace edgewise::cpu {

@@ -67,10 +67,8 @@ def rows_to_pick_from(layouts: Layouts, name: str, device: torch.device) -> Nati
         and layouts.idtype == torch.int64
         and (known is None or known.order is None)
     ):
-        rows = Compressed(*grouped(layouts, name, reads_edge_ids=True)[1:4])
-    else:
-        rows = rows_for(layouts, name, device)
-    return native_rows(layouts, name, rows)
+        return grouped(layouts, name, reads_edge_ids=True)[:6]  # without the order, which is None
+    return native_rows(layouts, name, rows_for(layouts, name, device))
 
 
 def within_reach(tensor: Tensor, device: torch.device) -> Tensor:
