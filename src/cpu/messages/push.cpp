@@ -12,7 +12,7 @@ namespace edgewise {
 namespace {
 
 // One thread does the work, on an output that must stay in its cache. With more, a sort pays, and
-// sooner where more than two threads would share the sum after it.
+// sooner where more threads would share the sum after it.
 constexpr int64_t kMostAddedBytes = 1 << 23;
 constexpr int64_t kMostOutputBytes = 1 << 22;
 
@@ -20,7 +20,7 @@ bool is_small(const Context& context, const PushProblem& problem) {
   const int64_t row_bytes = problem.width * size_of(problem.dtype);
   return std::min({row_bytes, problem.num_senders, problem.num_receivers}) > 0 &&
          problem.rows.edges <= kMostAddedBytes / std::max(context.threads / 2, 1) / row_bytes &&
-         problem.num_receivers <= kMostOutputBytes / row_bytes;
+         problem.num_receivers <= kMostOutputBytes / std::clamp(context.threads, 1, 4) / row_bytes;
 }
 
 /// Fills in the operands, or returns false if the message is not of a kind that is pushed.
