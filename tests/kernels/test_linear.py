@@ -41,10 +41,12 @@ def test_a_hooked_module_is_still_called():
     close(linear.apply_linear(module, x), -plain)
 
 
+SHAPES = [(1, 1, 1), (49, 7, 33), (1700, 33, 1), (2500, 16, 48), (130, 701, 515)]
+SHAPES += [(100, 64, 32), (101, 128, 65), (53, 80, 192)]  # widths around the end of a strip
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-@pytest.mark.parametrize(
-    "shape", [(1, 1, 1), (49, 7, 33), (1700, 33, 1), (2500, 16, 48), (130, 701, 515)]
-)
+@pytest.mark.parametrize("shape", SHAPES)
 def test_every_instruction_set_and_thread_count(dtype, shape):
     rows, in_size, out_size = shape
     # Small integers add up exactly in any order.

@@ -8,30 +8,43 @@ namespace edgewise::cpu {
 namespace {
 
 constexpr int kTileRows = 6;
+// For the last rows. Fewer would take no less time, since each sum waits for the one before.
+constexpr int kShortTileRows = 4;
 constexpr int kTileVectors = kVectorBytes == 64 ? 4 : 2;
+static_assert(kStripBytes % (int64_t{kTileVectors} * kVectorBytes) == 0);
 
-template <class T, int kVectors>
-EDGEWISE_INLINE void multiply_tile(const Product& product, int64_t row, int64_t column) {
-  const T* left[kTileRows];
-  Vec<T> sums[kTileRows][kVectors];
-  unrolled<kTileRows>([&](int i) EDGEWISE_LAMBDA {
+/// Where a tile starts in the result, and in the right factor.
+template <class T>
+struct Corner {
+  int64_t row;
+  int64_t column;
+  const T* right;
+};
+
+template <class T, int kRows, int kVectors>
+EDGEWISE_INLINE void multiply_tile(const Product& product, Corner<T> corner) {
+  const int64_t row = corner.row;
+  const int64_t column = corner.column;
+  const T* left[kRows];
+  Vec<T> sums[kRows][kVectors];
+  unrolled<kRows>([&](int i) EDGEWISE_LAMBDA {
     // A short tile repeats the last row, and does not store it again.
     left[i] = static_cast<const T*>(product.left[smaller(row + i, product.rows - 1)]);
     unrolled<kVectors>([&](int j) EDGEWISE_LAMBDA { sums[i][j] = Vec<T>{}; });
   });
-  const T* right = static_cast<const T*>(product.right) + column;
+  const T* right = corner.right;
   const int64_t end = product.depth * product.step;
   for (int64_t at = 0; at < end; at += product.step, right += product.stride) {
     Vec<T> factors[kVectors];
     unrolled<kVectors>([&](int j) EDGEWISE_LAMBDA { factors[j] = load(right + (j * kLanes<T>)); });
-    unrolled<kTileRows>([&](int i) EDGEWISE_LAMBDA {
+    unrolled<kRows>([&](int i) EDGEWISE_LAMBDA {
       const Vec<T> value = splat<T>(left[i][at]);
       unrolled<kVectors>([&](int j) EDGEWISE_LAMBDA { sums[i][j] += value * factors[j]; });
     });
   }
   // Only the last vector can be short.
   const int64_t last = product.columns - column - ((kVectors - 1) * kLanes<T>);
-  unrolled<kTileRows>([&](int i) EDGEWISE_LAMBDA {
+  unrolled<kRows>([&](int i) EDGEWISE_LAMBDA {
     if (row + i >= product.rows) return;
     if (product.addend != nullptr) {
       const T* addend = static_cast<const T*>(product.addend[row + i]) + column;
@@ -48,22 +61,60 @@ EDGEWISE_INLINE void multiply_tile(const Product& product, int64_t row, int64_t 
 
 /// A tile of kVectors, or of fewer if the columns end sooner.
 template <class T, int kVectors>
-EDGEWISE_INLINE void multiply_up_to(const Product& product, int64_t row, int64_t column) {
+EDGEWISE_INLINE void multiply_up_to(const Product& product, Corner<T> corner) {
   if constexpr (kVectors > 1) {
-    if (column + ((kVectors - 1) * kLanes<T>) >= product.columns) {
-      multiply_up_to<T, kVectors - 1>(product, row, column);
+    if (corner.column + ((kVectors - 1) * kLanes<T>) >= product.columns) {
+      multiply_up_to<T, kVectors - 1>(product, corner);
       return;
     }
   }
-  multiply_tile<T, kVectors>(product, row, column);
+  if (corner.row + kShortTileRows >= product.rows) {
+    multiply_tile<T, kShortTileRows, kVectors>(product, corner);
+  } else {
+    multiply_tile<T, kTileRows, kVectors>(product, corner);
+  }
 }
+
+/// Fetches some memory in a number of equal `turns`.
+class Fetcher {
+ public:
+  Fetcher(const Upcoming& memory, int64_t turns)
+      : data_(memory.data),
+        next_(memory.offset),
+        end_(memory.offset + memory.bytes),
+        share_(memory.bytes > 0 && turns > 0 ? ((memory.bytes - 1) / turns) + 1 : 0) {}
+
+  EDGEWISE_INLINE void take_turn() {
+    for (const int64_t end = smaller(next_ + share_, end_); next_ < end; next_ += kCacheLine) {
+      cpu::prefetch(data_, next_, 1);
+    }
+  }
+
+ private:
+  const void* data_;
+  int64_t next_;
+  int64_t end_;
+  int64_t share_;
+};
 
 /// A copy of `product`, so that the compiler knows that no store changes it.
 template <class T>
 void multiply_tiles(const Product product) {
+  constexpr int64_t kColumns = kTileVectors * kLanes<T>;
+  const int64_t tiles =
+      ((product.rows + kTileRows - 1) / kTileRows) * ((product.columns + kColumns - 1) / kColumns);
+  Fetcher fetchers[] = {
+      {product.upcoming[0], tiles}, {product.upcoming[1], tiles}, {product.upcoming[2], tiles}};
   for (int64_t row = 0; row < product.rows; row += kTileRows) {
-    for (int64_t column = 0; column < product.columns; column += kTileVectors * kLanes<T>) {
-      multiply_up_to<T, kTileVectors>(product, row, column);
+    const T* strip = static_cast<const T*>(product.right);
+    for (int64_t column = 0, within = 0; column < product.columns; column += kColumns) {
+      if (within == product.stride) {
+        strip += product.depth * product.stride;
+        within = 0;
+      }
+      unrolled<3>([&](int i) EDGEWISE_LAMBDA { fetchers[i].take_turn(); });
+      multiply_up_to<T, kTileVectors>(product, {row, column, strip + within});
+      within += kColumns;
     }
   }
 }

@@ -7,7 +7,18 @@
 
 namespace edgewise::cpu {
 
+/// The width of a strip of a right factor. Every instruction set's tile divides it.
+inline constexpr std::int64_t kStripBytes = 256;
+
+/// Memory that will be needed soon. It starts `offset` bytes after `data`, and need not exist.
+struct Upcoming {
+  const void* data = nullptr;
+  std::int64_t offset = 0;
+  std::int64_t bytes = 0;
+};
+
 /// `out[i][j] = sum over k of left[i][k * step] * right[k * stride + j]`, in float32 or float64.
+/// With more `columns` than `stride`, the right factor is strips of kStripBytes, one after another.
 struct Product {
   DType dtype;
   std::int64_t rows;
@@ -19,6 +30,8 @@ struct Product {
   std::int64_t stride;
   void* const* out;
   const void* const* addend;  // null, or a row to add to each of `out`, which may be that itself
+  // Fetched a few lines before each tile. More at once would stall the arithmetic.
+  Upcoming upcoming[3] = {};
 };
 
 template <Isa>

@@ -41,66 +41,25 @@ int64_t row_cost(const Shape& shape, const std::vector<Term<T>>& terms) {
   return cost;
 }
 
-/// `addend_stride` is 0 if all rows share one addend. The addend may be `out` itself.
+/// The addend may be `out` itself.
 template <class T>
 void multiply_rows(const Context& context, const Shape& shape, const std::vector<Term<T>>& terms,
-                   const T* addend, int64_t addend_stride, T* out) {
-  std::vector<std::vector<Line>> weights;
+                   Addend<T> addend, T* out) {
+  std::vector<Strips<T>> weights;
   weights.reserve(terms.size());
-  for (const Term<T>& term : terms) weights.push_back(transposed(term.weight, term.in, shape.out));
+  for (const Term<T>& term : terms) {
+    weights.emplace_back(shape.out).assign_transposed(term.weight, term.in);
+  }
   for_ranges(context, shape.rows, row_cost(shape, terms), [&](Range range) {
-    for (int64_t first = range.begin; first < range.end; first += kStepRows) {
-      const Range rows{first, std::min(first + kStepRows, range.end)};
-      const Range later{first + (2 * kStepRows), first + (3 * kStepRows)};
-      fetch_rows(addend, addend_stride, later);
-      fetch_rows(out, shape.out, later);
-      const auto results = starts_of<void*>(out, shape.out, rows);
-      const auto addends = starts_of<const void*>(addend, addend_stride, rows);
-      const void* const* added = addend == nullptr ? nullptr : addends.data();
-      for (std::size_t i = 0; i < terms.size(); ++i, added = results.data()) {
-        const Term<T>& term = terms[i];
-        fetch_rows(term.x, term.in, later);
-        run_product({shape.dtype, rows.end - first, term.in, shape.out,
-                     starts_of<const void*>(term.x, term.in, rows).data(), 1, weights[i].data(),
-                     padded<T>(shape.out), results.data(), added});
+    for (int64_t first = range.begin; first < range.end; first += kChunkRows) {
+      const int64_t count = std::min(kChunkRows, range.end - first);
+      T* results = out + (first * shape.out);
+      Addend<T> added{addend.rows + (first * addend.stride), addend.stride};
+      for (std::size_t i = 0; i < terms.size(); ++i, added = {results, shape.out}) {
+        multiply_chunk(terms[i].x + (first * terms[i].in), count, weights[i], added, results);
       }
     }
   });
-}
-
-/// Adds what a `chunk` of rows gives to the gradient of the term's weight, which is at `sums`.
-template <class T>
-void add_weight_gradient(const Shape& shape, const Term<T>& term, const T* grad, Range chunk,
-                         PaddedRows<T>& inputs, T* sums) {
-  const int64_t count = chunk.end - chunk.begin;
-  const T* right = inputs.of(term.x + (chunk.begin * term.in), count);
-  const int64_t steps = (shape.out + kStepRows - 1) / kStepRows;
-  for (int64_t step = 0; step < steps; ++step) {
-    const Range share = even_part(kChunkRows, step, steps);
-    const Range later{chunk.end + share.begin, chunk.end + share.end};
-    fetch_rows(term.x, term.in, later);
-    fetch_rows(grad, shape.out, later);
-    const Range lines{step * kStepRows, std::min((step + 1) * kStepRows, shape.out)};
-    const auto totals = starts_of<void*>(sums, term.in, lines);
-    run_product({shape.dtype, lines.end - lines.begin, count, term.in,
-                 starts_of<const void*>(grad + (chunk.begin * shape.out), 1, lines).data(),
-                 shape.out, right, inputs.stride(), totals.data(), totals.data()});
-  }
-}
-
-/// Writes a `chunk` of the gradient of the term's `x`. The rows of `weight` are padded.
-template <class T>
-void write_input_gradient(const Shape& shape, const Term<T>& term, const T* grad, Range chunk,
-                          const T* weight) {
-  for (int64_t first = chunk.begin; first < chunk.end; first += kStepRows) {
-    const Range rows{first, std::min(first + kStepRows, chunk.end)};
-    const Range later{first + (2 * kStepRows), first + (3 * kStepRows)};
-    fetch_rows(grad, shape.out, later);
-    fetch_rows(term.x_grad, term.in, later);
-    run_product({shape.dtype, rows.end - first, shape.out, term.in,
-                 starts_of<const void*>(grad, shape.out, rows).data(), 1, weight,
-                 padded<T>(term.in), starts_of<void*>(term.x_grad, term.in, rows).data(), nullptr});
-  }
 }
 
 /// The gradients of one call.
@@ -109,10 +68,10 @@ class Gradients {
  public:
   Gradients(const Shape& shape, const T* grad, const std::vector<Term<T>>& terms, T* bias_grad)
       : shape_(shape), grad_(grad), terms_(terms), bias_grad_(bias_grad) {
+    weights_.reserve(terms.size());
     for (const Term<T>& term : terms) {
-      const bool is_read = term.x_grad != nullptr;
-      PaddedRows<T>& room = padded_weights_.emplace_back(is_read ? shape.out : 0, term.in);
-      weights_.push_back(is_read ? room.of(term.weight, shape.out) : nullptr);
+      weights_.emplace_back(term.in);
+      if (term.x_grad != nullptr) weights_.back().assign(term.weight, shape.out);
     }
   }
 
@@ -130,25 +89,28 @@ class Gradients {
   /// gradients.
   [[nodiscard]] PartialSums<T> of_rows(Range rows) const {
     PartialSums<T> sums;
-    std::vector<PaddedRows<T>> inputs;
+    std::vector<Strips<T>> inputs;
     for (const Term<T>& term : terms_) {
       sums.emplace_back(term.weight_grad == nullptr ? 0 : shape_.out * term.in);
-      inputs.emplace_back(kChunkRows, term.in);
+      inputs.emplace_back(term.in);
     }
-    void* const bias = sums.emplace_back(bias_grad_ == nullptr ? 0 : shape_.out).data();
-    ColumnSums<T> columns(shape_.out);
+    sums.emplace_back(bias_grad_ == nullptr ? 0 : shape_.out);
+    const bool has_sums = !std::ranges::all_of(sums, [](const auto& each) { return each.empty(); });
+    Strips<T> grads(shape_.out);
     for (int64_t first = rows.begin; first < rows.end; first += kChunkRows) {
-      const Range chunk{first, std::min(first + kChunkRows, rows.end)};
+      const int64_t count = std::min(kChunkRows, rows.end - first);
+      const T* grad = grad_ + (first * shape_.out);
+      if (has_sums) grads.assign(grad, count);
       for (std::size_t i = 0; i < terms_.size(); ++i) {
-        if (terms_[i].weight_grad != nullptr) {
-          add_weight_gradient(shape_, terms_[i], grad_, chunk, inputs[i], sums[i].data());
+        const Term<T>& term = terms_[i];
+        const int64_t start = first * term.in;
+        if (term.weight_grad != nullptr) {
+          add_weight_gradient(grads, inputs[i].assign(term.x + start, count), sums[i].data());
         }
-        if (terms_[i].x_grad != nullptr) {
-          write_input_gradient(shape_, terms_[i], grad_, chunk, weights_[i]);
-        }
+        if (term.x_grad != nullptr)
+          multiply_chunk(grad, count, weights_[i], {}, term.x_grad + start);
       }
-      if (bias_grad_ == nullptr) continue;
-      columns.add(shape_.dtype, grad_ + (first * shape_.out), chunk.end - first, bias);
+      if (bias_grad_ != nullptr) add_bias_gradient(grads, sums.back().data());
     }
     return sums;
   }
@@ -157,8 +119,7 @@ class Gradients {
   const T* grad_;
   std::vector<Term<T>> terms_;
   T* bias_grad_;
-  std::vector<PaddedRows<T>> padded_weights_;
-  std::vector<const T*> weights_;
+  std::vector<Strips<T>> weights_;
 };
 
 Shape shape_of(const Checker& check, const View& result) {
@@ -210,8 +171,9 @@ void linear(const Context& context, std::span<const LinearTerm> terms,
     for (const auto& [x, weight] : terms) {
       checked.push_back(cpu::checked_term<T>(check, shape, {x, weight, {}, {}}));
     }
-    cpu::multiply_rows(context, shape, checked, static_cast<const T*>(added),
-                       shared ? 0 : shape.out, static_cast<T*>(results));
+    cpu::multiply_rows(context, shape, checked,
+                       {static_cast<const T*>(added), addend && !shared ? shape.out : 0},
+                       static_cast<T*>(results));
   });
 }
 

@@ -73,13 +73,14 @@ struct Stack {
   }
 };
 
-/// Room for a chunk of rows in a layer and in the next one.
+/// Room for a chunk of rows in a layer and in the next one. The products fetch as far again after
+/// their rows, where no other thread's memory may lie.
 template <class T>
 class Chunks {
  public:
   explicit Chunks(int64_t widest)
       : size_(kChunkRows * padded<T>(widest)),
-        memory_(aligned_bytes(2 * size_ * int64_t{sizeof(T)})) {}
+        memory_(aligned_bytes(3 * size_ * int64_t{sizeof(T)})) {}
 
   T* of_layer(std::size_t index) {
     return reinterpret_cast<T*>(memory_.data()) + (index % 2 * size_);
@@ -90,24 +91,12 @@ class Chunks {
   std::vector<Line> memory_;
 };
 
-/// `count` dense rows of `depth` numbers times the padded rows of `right`, plus a `bias` or null.
-template <class T>
-void multiply_chunk(DType dtype, const T* left, int64_t count, int64_t depth, const void* right,
-                    int64_t columns, const T* bias, T* out) {
-  const Range rows{0, count};
-  const auto biases = starts_of<const void*, kChunkRows>(bias, 0, rows);
-  run_product({dtype, count, depth, columns,
-               starts_of<const void*, kChunkRows>(left, depth, rows).data(), 1, right,
-               padded<T>(columns), starts_of<void*, kChunkRows>(out, columns, rows).data(),
-               bias == nullptr ? nullptr : biases.data()});
-}
-
 template <class T>
 void apply_layers(const Context& context, const Stack<T>& stack, T* out) {
-  std::vector<std::vector<Line>> weights;
+  std::vector<Strips<T>> weights;
   weights.reserve(stack.layers.size());
   for (const Layer<T>& layer : stack.layers) {
-    weights.push_back(transposed(layer.weight, layer.in, layer.out));
+    weights.emplace_back(layer.out).assign_transposed(layer.weight, layer.in);
   }
   for_ranges(context, stack.rows, stack.row_cost, [&](Range range) {
     Chunks<T> chunks(stack.widest);
@@ -119,8 +108,7 @@ void apply_layers(const Context& context, const Stack<T>& stack, T* out) {
         const bool is_last = i + 1 == stack.layers.size();
         T* result = is_last ? out + (first * layer.out) : chunks.of_layer(i);
         T* sums = layer.sums == nullptr ? result : layer.sums + (first * layer.out);
-        multiply_chunk(stack.dtype, values, count, layer.in, weights[i].data(), layer.out,
-                       layer.bias, sums);
+        multiply_chunk(values, count, weights[i], {layer.bias}, sums);
         if (layer.is_activated()) stack.activate_rows(layer, count, sums, nullptr, result);
         values = layer.is_activated() ? result : sums;
       }
@@ -132,8 +120,7 @@ void apply_layers(const Context& context, const Stack<T>& stack, T* out) {
 template <class T>
 class Backward {
  public:
-  /// The `weights` have padded rows.
-  Backward(const Stack<T>& stack, const std::vector<const T*>& weights, T* x_grad)
+  Backward(const Stack<T>& stack, const std::vector<Strips<T>>& weights, T* x_grad)
       : stack_(stack),
         weights_(weights),
         x_grad_(x_grad),
@@ -142,8 +129,8 @@ class Backward {
     for (const Layer<T>& layer : stack.layers) {
       sums_.emplace_back(layer.weight_grad == nullptr ? 0 : layer.out * layer.in);
       sums_.emplace_back(layer.bias_grad == nullptr ? 0 : layer.out);
-      padded_inputs_.emplace_back(kChunkRows, layer.in);
-      columns_.emplace_back(layer.out);
+      input_strips_.emplace_back(layer.in);
+      grad_strips_.emplace_back(layer.out);
     }
   }
 
@@ -167,28 +154,16 @@ class Backward {
       stack_.activate_rows(layer, count, layer.sums + (chunk.begin * layer.out), grad, before);
       grad = before;
     }
-    if (layer.weight_grad != nullptr) add_to_weight(index, grad, chunk);
-    if (layer.bias_grad != nullptr) {
-      columns_[index].add(stack_.dtype, grad, count, sums_[(2 * index) + 1].data());
+    const Strips<T>& strips = grad_strips_[index].assign(grad, count);
+    if (layer.weight_grad != nullptr) {
+      add_weight_gradient(strips, input_strips_[index].assign(input_of(index, chunk), count),
+                          sums_[2 * index].data());
     }
+    if (layer.bias_grad != nullptr) add_bias_gradient(strips, sums_[(2 * index) + 1].data());
     if (index == 0 && x_grad_ == nullptr) return nullptr;
     T* result = index == 0 ? x_grad_ + (chunk.begin * layer.in) : grads_.of_layer(index);
-    multiply_chunk<T>(stack_.dtype, grad, count, layer.out, weights_[index], layer.in, nullptr,
-                      result);
+    multiply_chunk(grad, count, weights_[index], {}, result);
     return result;
-  }
-
-  void add_to_weight(std::size_t index, const T* grad, Range chunk) {
-    const Layer<T>& layer = stack_.layers[index];
-    const int64_t count = chunk.end - chunk.begin;
-    const T* right = padded_inputs_[index].of(input_of(index, chunk), count);
-    for (int64_t first = 0; first < layer.out; first += kChunkRows) {
-      const Range lines{first, std::min(first + kChunkRows, layer.out)};
-      const auto totals = starts_of<void*, kChunkRows>(sums_[2 * index].data(), layer.in, lines);
-      run_product({stack_.dtype, lines.end - first, count, layer.in,
-                   starts_of<const void*, kChunkRows>(grad, 1, lines).data(), layer.out, right,
-                   padded<T>(layer.in), totals.data(), totals.data()});
-    }
   }
 
   /// A chunk of what a layer was given. Activating it again costs less than having stored it.
@@ -203,22 +178,22 @@ class Backward {
   }
 
   const Stack<T>& stack_;
-  const std::vector<const T*>& weights_;
+  const std::vector<Strips<T>>& weights_;
   T* x_grad_;
   Chunks<T> grads_;
   Chunks<T> inputs_;
-  std::vector<PaddedRows<T>> padded_inputs_;
-  std::vector<ColumnSums<T>> columns_;
+  std::vector<Strips<T>> input_strips_;
+  std::vector<Strips<T>> grad_strips_;
   PartialSums<T> sums_;
 };
 
 template <class T>
 void find_gradients(const Context& context, const Stack<T>& stack, const T* grad, T* x_grad) {
-  std::vector<PaddedRows<T>> copies;
-  std::vector<const T*> weights;
+  std::vector<Strips<T>> weights;
+  weights.reserve(stack.layers.size());
   std::vector<T*> totals;
   for (const Layer<T>& layer : stack.layers) {
-    weights.push_back(copies.emplace_back(layer.out, layer.in).of(layer.weight, layer.out));
+    weights.emplace_back(layer.in).assign(layer.weight, layer.out);
     totals.insert(totals.end(), {layer.weight_grad, layer.bias_grad});
   }
   sum_in_parts(context, stack.rows, 2 * stack.row_cost, totals,

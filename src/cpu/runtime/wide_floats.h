@@ -5,6 +5,9 @@
 // For the ops that take float32 and float64 alone.
 namespace edgewise::cpu {
 
+template <class T>
+inline constexpr DType kWideFloat = sizeof(T) == sizeof(double) ? DType::kFloat64 : DType::kFloat32;
+
 inline bool is_wide_float(DType dtype) {
   return dtype == DType::kFloat32 || dtype == DType::kFloat64;
 }
