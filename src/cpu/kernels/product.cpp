@@ -13,46 +13,58 @@ constexpr int kShortTileRows = 4;
 constexpr int kTileVectors = kVectorBytes == 64 ? 4 : 2;
 static_assert(kStripBytes % (int64_t{kTileVectors} * kVectorBytes) == 0);
 
-/// Where a tile starts in the result, and in the right factor.
+/// The rows that some tiles share. A short band repeats its last row, and does not store it again.
 template <class T>
-struct Corner {
-  int64_t row;
-  int64_t column;
-  const T* right;
+struct Band {
+  int64_t count;
+  const T* left[kTileRows];
+  const T* addend[kTileRows];
+  T* out[kTileRows];
+
+  EDGEWISE_INLINE Band(const Product& product, int64_t first)
+      : count(smaller(kTileRows, product.rows - first)) {
+    const auto find = [&]<class Row>(const auto& starts, Row** rows) EDGEWISE_LAMBDA {
+      unrolled<kTileRows>([&](int i) EDGEWISE_LAMBDA {
+        const int64_t row = first + smaller(i, count - 1);
+        rows[i] = starts.listed != nullptr
+                      ? static_cast<Row*>(starts.listed[row])
+                      : static_cast<Row*>(starts.first) + (row * starts.spacing);
+      });
+    };
+    find(product.left, left);
+    find(product.addend, addend);
+    find(product.out, out);
+  }
 };
 
+/// The tile of a `band` from `column` on, whose part of the right factor starts at `right`.
 template <class T, int kRows, int kVectors>
-EDGEWISE_INLINE void multiply_tile(const Product& product, Corner<T> corner) {
-  const int64_t row = corner.row;
-  const int64_t column = corner.column;
-  const T* left[kRows];
+EDGEWISE_INLINE void multiply_tile(const Product& product, const Band<T>& band, int64_t column,
+                                   const T* right) {
   Vec<T> sums[kRows][kVectors];
   unrolled<kRows>([&](int i) EDGEWISE_LAMBDA {
-    // A short tile repeats the last row, and does not store it again.
-    left[i] = static_cast<const T*>(product.left[smaller(row + i, product.rows - 1)]);
     unrolled<kVectors>([&](int j) EDGEWISE_LAMBDA { sums[i][j] = Vec<T>{}; });
   });
-  const T* right = corner.right;
   const int64_t end = product.depth * product.step;
   for (int64_t at = 0; at < end; at += product.step, right += product.stride) {
     Vec<T> factors[kVectors];
     unrolled<kVectors>([&](int j) EDGEWISE_LAMBDA { factors[j] = load(right + (j * kLanes<T>)); });
     unrolled<kRows>([&](int i) EDGEWISE_LAMBDA {
-      const Vec<T> value = splat<T>(left[i][at]);
+      const Vec<T> value = splat<T>(band.left[i][at]);
       unrolled<kVectors>([&](int j) EDGEWISE_LAMBDA { sums[i][j] += value * factors[j]; });
     });
   }
   // Only the last vector can be short.
   const int64_t last = product.columns - column - ((kVectors - 1) * kLanes<T>);
   unrolled<kRows>([&](int i) EDGEWISE_LAMBDA {
-    if (row + i >= product.rows) return;
-    if (product.addend != nullptr) {
-      const T* addend = static_cast<const T*>(product.addend[row + i]) + column;
+    if (i >= band.count) return;
+    if (band.addend[0] != nullptr) {
+      const T* addend = band.addend[i] + column;
       unrolled<kVectors>([&](int j) EDGEWISE_LAMBDA {
         sums[i][j] += load_first(addend + (j * kLanes<T>), j == kVectors - 1 ? last : kLanes<T>);
       });
     }
-    T* out = static_cast<T*>(product.out[row + i]) + column;
+    T* out = band.out[i] + column;
     unrolled<kVectors>([&](int j) EDGEWISE_LAMBDA {
       store_first(out + (j * kLanes<T>), sums[i][j], j == kVectors - 1 ? last : kLanes<T>);
     });
@@ -61,17 +73,18 @@ EDGEWISE_INLINE void multiply_tile(const Product& product, Corner<T> corner) {
 
 /// A tile of kVectors, or of fewer if the columns end sooner.
 template <class T, int kVectors>
-EDGEWISE_INLINE void multiply_up_to(const Product& product, Corner<T> corner) {
+EDGEWISE_INLINE void multiply_up_to(const Product& product, const Band<T>& band, int64_t column,
+                                    const T* right) {
   if constexpr (kVectors > 1) {
-    if (corner.column + ((kVectors - 1) * kLanes<T>) >= product.columns) {
-      multiply_up_to<T, kVectors - 1>(product, corner);
+    if (column + ((kVectors - 1) * kLanes<T>) >= product.columns) {
+      multiply_up_to<T, kVectors - 1>(product, band, column, right);
       return;
     }
   }
-  if (corner.row + kShortTileRows >= product.rows) {
-    multiply_tile<T, kShortTileRows, kVectors>(product, corner);
+  if (band.count <= kShortTileRows) {
+    multiply_tile<T, kShortTileRows, kVectors>(product, band, column, right);
   } else {
-    multiply_tile<T, kTileRows, kVectors>(product, corner);
+    multiply_tile<T, kTileRows, kVectors>(product, band, column, right);
   }
 }
 
@@ -106,6 +119,7 @@ void multiply_tiles(const Product product) {
   Fetcher fetchers[] = {
       {product.upcoming[0], tiles}, {product.upcoming[1], tiles}, {product.upcoming[2], tiles}};
   for (int64_t row = 0; row < product.rows; row += kTileRows) {
+    const Band<T> band(product, row);
     const T* strip = static_cast<const T*>(product.right);
     for (int64_t column = 0, within = 0; column < product.columns; column += kColumns) {
       if (within == product.stride) {
@@ -113,7 +127,7 @@ void multiply_tiles(const Product product) {
         within = 0;
       }
       unrolled<3>([&](int i) EDGEWISE_LAMBDA { fetchers[i].take_turn(); });
-      multiply_up_to<T, kTileVectors>(product, {row, column, strip + within});
+      multiply_up_to<T, kTileVectors>(product, band, column, strip + within);
       within += kColumns;
     }
   }

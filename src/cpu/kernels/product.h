@@ -17,6 +17,14 @@ struct Upcoming {
   std::int64_t bytes = 0;
 };
 
+/// Where the rows of a matrix start: as `listed`, or else `spacing` elements apart from `first` on.
+template <class Element>
+struct Starts {
+  Element* const* listed = nullptr;
+  Element* first = nullptr;
+  std::int64_t spacing = 0;
+};
+
 /// `out[i][j] = sum over k of left[i][k * step] * right[k * stride + j]`, in float32 or float64.
 /// With more `columns` than `stride`, the right factor is strips of kStripBytes, one after another.
 struct Product {
@@ -24,12 +32,12 @@ struct Product {
   std::int64_t rows;
   std::int64_t depth;
   std::int64_t columns;
-  const void* const* left;
+  Starts<const void> left;
   std::int64_t step;
   const void* right;  // whole vectors are loaded, so each of its rows is padded to the widest
   std::int64_t stride;
-  void* const* out;
-  const void* const* addend;  // null, or a row to add to each of `out`, which may be that itself
+  Starts<void> out;
+  Starts<const void> addend = {};  // none, or a row to add to each of `out`, which may be that
   // Fetched a few lines before each tile. More at once would stall the arithmetic.
   Upcoming upcoming[3] = {};
 };

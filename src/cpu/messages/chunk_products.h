@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
+#include <cstring>
+#include <memory>
 
 #include "cpu/messages/products.h"
 #include "cpu/runtime/call.h"
@@ -20,12 +21,40 @@ int64_t padded(int64_t width) {
   return (width + kLanes - 1) / kLanes * kLanes;
 }
 
-/// A matrix that a product reads down its columns. It is cut in strips, since the rows of a wide
-/// one would all fall in the same few sets of the cache.
+/// Writes `rows` dense rows of `width` numbers as columns, into rows that are `stride` apart.
+template <class T>
+void transpose(const T* from, int64_t rows, int64_t width, T* to, int64_t stride) {
+  // The compiler turns a whole square of this size in registers.
+  constexpr int64_t kSide = 16 / sizeof(T);
+  const int64_t whole_rows = rows / kSide * kSide;
+  const int64_t whole_width = width / kSide * kSide;
+  for (int64_t row = 0; row < whole_rows; row += kSide) {
+    for (int64_t column = 0; column < whole_width; column += kSide) {
+      T square[kSide][kSide];
+      for (int64_t i = 0; i < kSide; ++i) {
+        std::memcpy(square[i], from + ((row + i) * width) + column, sizeof square[i]);
+      }
+      for (int64_t j = 0; j < kSide; ++j) {
+        for (int64_t i = 0; i < kSide; ++i) to[((column + j) * stride) + row + i] = square[i][j];
+      }
+    }
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = row < whole_rows ? whole_width : 0; column < width; ++column) {
+      to[(column * stride) + row] = from[(row * width) + column];
+    }
+  }
+}
+
+/// A matrix that a product reads down its columns. A wide one is cut in strips, since its rows
+/// would all fall in the same few sets of the cache.
 template <class T>
 class Strips {
  public:
-  explicit Strips(int64_t width) : width_(width), stride_(std::min(padded<T>(width), kColumns)) {}
+  /// For a weight, which many chunks read.
+  static Strips of_weight(int64_t width) { return {width, kStripBytes}; }
+  /// For one chunk after another. A copy must then pay within the chunk.
+  static Strips of_chunks(int64_t width) { return {width, 2 * kStripBytes}; }
 
   /// Takes `count` dense rows. They are copied unless they are one strip of whole vectors.
   Strips& assign(const T* rows, int64_t count) {
@@ -34,9 +63,9 @@ class Strips {
     if (stride_ == width_) return *this;
     T* copy = make_room();
     for (int64_t i = 0; i < count; ++i) {
-      for (int64_t first = 0; first < width_; first += kColumns) {
-        std::copy_n(rows + (i * width_) + first, std::min(kColumns, width_ - first),
-                    copy + offset_of(first) + (i * stride_));
+      for (int64_t first = 0; first < width_; first += stride_) {
+        std::copy_n(rows + (i * width_) + first, std::min(stride_, width_ - first),
+                    copy + (first * count) + (i * stride_));
       }
     }
     return *this;
@@ -46,19 +75,17 @@ class Strips {
   void assign_transposed(const T* columns, int64_t count) {
     count_ = count;
     T* copy = make_room();
-    for (int64_t first = 0; first < width_; first += padded<T>(1)) {
-      const int64_t size = std::min(padded<T>(1), width_ - first);
-      for (int64_t i = 0; i < count; ++i) {
-        T* line = copy + offset_of(first) + (i * stride_);
-        for (int64_t j = 0; j < size; ++j) line[j] = columns[((first + j) * count) + i];
-      }
+    for (int64_t first = 0; first < width_; first += stride_) {
+      transpose(columns + (first * count), std::min(stride_, width_ - first), count,
+                copy + (first * count), stride_);
     }
   }
 
   [[nodiscard]] int64_t rows() const { return count_; }
   [[nodiscard]] int64_t width() const { return width_; }
   [[nodiscard]] int64_t stride() const { return stride_; }
-  [[nodiscard]] const T* column(int64_t index) const { return data_ + offset_of(index); }
+  /// The strip that starts with this `column`.
+  [[nodiscard]] const T* strip(int64_t column) const { return data_ + (column * count_); }
 
   /// As many rows again, after those that `assign` took.
   [[nodiscard]] Upcoming next_rows() const {
@@ -67,16 +94,20 @@ class Strips {
   }
 
  private:
-  static constexpr int64_t kColumns = kStripBytes / sizeof(T);
-
-  [[nodiscard]] int64_t offset_of(int64_t column) const {
-    return (column / kColumns * kColumns * count_) + (column % kColumns);
+  Strips(int64_t width, int64_t most_uncut_bytes) : width_(width), stride_(padded<T>(width)) {
+    if (stride_ * int64_t{sizeof(T)} > most_uncut_bytes) stride_ = kStripBytes / sizeof(T);
   }
 
   T* make_room() {
-    const int64_t strips = (width_ + kColumns - 1) / kColumns;
-    memory_.resize(lines_for(strips * count_ * stride_ * int64_t{sizeof(T)}));
-    T* room = reinterpret_cast<T*>(memory_.data());
+    const int64_t strips = (width_ + stride_ - 1) / stride_;
+    const int64_t lines = lines_for(strips * count_ * stride_ * int64_t{sizeof(T)});
+    if (lines > lines_) {
+      // What stood in the padding might be subnormal, which is slow to multiply.
+      memory_ = padded<T>(width_) == width_ ? std::make_unique_for_overwrite<Line[]>(lines)
+                                            : std::make_unique<Line[]>(lines);
+      lines_ = lines;
+    }
+    T* room = reinterpret_cast<T*>(memory_.get());
     data_ = room;
     return room;
   }
@@ -86,16 +117,9 @@ class Strips {
   int64_t count_ = 0;
   const T* source_ = nullptr;
   const T* data_ = nullptr;
-  std::vector<Line> memory_;
+  std::unique_ptr<Line[]> memory_;
+  int64_t lines_ = 0;
 };
-
-/// Where each of the first `count` rows of a matrix starts.
-template <class Pointer, class T>
-std::array<Pointer, kChunkRows> starts_of(T* matrix, int64_t stride, int64_t count) {
-  std::array<Pointer, kChunkRows> starts;
-  for (int64_t row = 0; row < count; ++row) starts[row] = matrix + (row * stride);
-  return starts;
-}
 
 /// Rows to add to a product. The `stride` is 0 for a bias, and the `rows` are null for none.
 template <class T>
@@ -113,49 +137,43 @@ void multiply_chunk(const T* left, int64_t count, const Strips<T>& right, Addend
     const int64_t bytes = width * int64_t{sizeof(T)};
     return Upcoming{rows, kRowsAhead * bytes, count * bytes};
   };
-  const bool adds = addend.rows != nullptr;
   const int64_t depth = right.rows();
   const int64_t width = right.width();
-  const auto addends = starts_of<const void*>(addend.rows, addend.stride, adds ? count : 0);
-  run_product({kWideFloat<T>,
-               count,
-               depth,
-               width,
-               starts_of<const void*>(left, depth, count).data(),
-               1,
-               right.column(0),
-               right.stride(),
-               starts_of<void*>(out, width, count).data(),
-               adds ? addends.data() : nullptr,
-               {later(left, depth), later(addend.rows, addend.stride),
-                later(out, addend.rows == out ? 0 : width)}});
+  run_product({.dtype = kWideFloat<T>,
+               .rows = count,
+               .depth = depth,
+               .columns = width,
+               .left = {.first = left, .spacing = depth},
+               .step = 1,
+               .right = right.strip(0),
+               .stride = right.stride(),
+               .out = {.first = out, .spacing = width},
+               .addend = {.first = addend.rows, .spacing = addend.stride},
+               .upcoming = {later(left, depth), later(addend.rows, addend.stride),
+                            later(out, addend.rows == out ? 0 : width)}});
 }
 
 /// Adds `grad.T @ x` to `sums`, which is what a chunk gives to the gradient of a weight.
 template <class T>
 void add_weight_gradient(const Strips<T>& grad, const Strips<T>& x, T* sums) {
-  const int64_t groups = (grad.width() + kChunkRows - 1) / kChunkRows;
-  std::array<const void*, kChunkRows> left{};
-  for (int64_t group = 0; group < groups; ++group) {
-    const int64_t first = group * kChunkRows;
-    const int64_t count = std::min(kChunkRows, grad.width() - first);
-    for (int64_t i = 0; i < count; ++i) left[i] = grad.column(first + i);
+  for (int64_t first = 0; first < grad.width(); first += grad.stride()) {
+    const int64_t count = std::min(grad.stride(), grad.width() - first);
     const auto share_of = [&](Upcoming all) {
       const int64_t bytes = all.bytes / grad.width();
       return Upcoming{all.data, all.offset + (first * bytes), count * bytes};
     };
-    const auto totals = starts_of<void*>(sums + (first * x.width()), x.width(), count);
-    run_product({kWideFloat<T>,
-                 count,
-                 x.rows(),
-                 x.width(),
-                 left.data(),
-                 grad.stride(),
-                 x.column(0),
-                 x.stride(),
-                 totals.data(),
-                 totals.data(),
-                 {share_of(x.next_rows()), share_of(grad.next_rows())}});
+    T* totals = sums + (first * x.width());
+    run_product({.dtype = kWideFloat<T>,
+                 .rows = count,
+                 .depth = x.rows(),
+                 .columns = x.width(),
+                 .left = {.first = grad.strip(first), .spacing = 1},
+                 .step = grad.stride(),
+                 .right = x.strip(0),
+                 .stride = x.stride(),
+                 .out = {.first = totals, .spacing = x.width()},
+                 .addend = {.first = totals, .spacing = x.width()},
+                 .upcoming = {share_of(x.next_rows()), share_of(grad.next_rows())}});
   }
 }
 
@@ -164,10 +182,16 @@ template <class T>
 void add_bias_gradient(const Strips<T>& grad, T* sums) {
   std::array<T, kChunkRows> ones;
   ones.fill(1);
-  const void* const left = ones.data();
-  void* const total = sums;
-  run_product({kWideFloat<T>, 1, grad.rows(), grad.width(), &left, 1, grad.column(0), grad.stride(),
-               &total, &total});
+  run_product({.dtype = kWideFloat<T>,
+               .rows = 1,
+               .depth = grad.rows(),
+               .columns = grad.width(),
+               .left = {.first = ones.data()},
+               .step = 1,
+               .right = grad.strip(0),
+               .stride = grad.stride(),
+               .out = {.first = sums},
+               .addend = {.first = sums}});
 }
 
 }  // namespace edgewise::cpu

@@ -48,7 +48,7 @@ void multiply_rows(const Context& context, const Shape& shape, const std::vector
   std::vector<Strips<T>> weights;
   weights.reserve(terms.size());
   for (const Term<T>& term : terms) {
-    weights.emplace_back(shape.out).assign_transposed(term.weight, term.in);
+    weights.emplace_back(Strips<T>::of_weight(shape.out)).assign_transposed(term.weight, term.in);
   }
   for_ranges(context, shape.rows, row_cost(shape, terms), [&](Range range) {
     for (int64_t first = range.begin; first < range.end; first += kChunkRows) {
@@ -70,7 +70,7 @@ class Gradients {
       : shape_(shape), grad_(grad), terms_(terms), bias_grad_(bias_grad) {
     weights_.reserve(terms.size());
     for (const Term<T>& term : terms) {
-      weights_.emplace_back(term.in);
+      weights_.push_back(Strips<T>::of_weight(term.in));
       if (term.x_grad != nullptr) weights_.back().assign(term.weight, shape.out);
     }
   }
@@ -92,11 +92,11 @@ class Gradients {
     std::vector<Strips<T>> inputs;
     for (const Term<T>& term : terms_) {
       sums.emplace_back(term.weight_grad == nullptr ? 0 : shape_.out * term.in);
-      inputs.emplace_back(term.in);
+      inputs.push_back(Strips<T>::of_chunks(term.in));
     }
     sums.emplace_back(bias_grad_ == nullptr ? 0 : shape_.out);
     const bool has_sums = !std::ranges::all_of(sums, [](const auto& each) { return each.empty(); });
-    Strips<T> grads(shape_.out);
+    auto grads = Strips<T>::of_chunks(shape_.out);
     for (int64_t first = rows.begin; first < rows.end; first += kChunkRows) {
       const int64_t count = std::min(kChunkRows, rows.end - first);
       const T* grad = grad_ + (first * shape_.out);

@@ -1,6 +1,7 @@
 #include "edgewise/perceptron.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -80,15 +81,16 @@ class Chunks {
  public:
   explicit Chunks(int64_t widest)
       : size_(kChunkRows * padded<T>(widest)),
-        memory_(aligned_bytes(3 * size_ * int64_t{sizeof(T)})) {}
+        memory_(std::make_unique_for_overwrite<Line[]>(lines_for(3 * size_ * int64_t{sizeof(T)}))) {
+  }
 
   T* of_layer(std::size_t index) {
-    return reinterpret_cast<T*>(memory_.data()) + (index % 2 * size_);
+    return reinterpret_cast<T*>(memory_.get()) + (index % 2 * size_);
   }
 
  private:
   int64_t size_;
-  std::vector<Line> memory_;
+  std::unique_ptr<Line[]> memory_;
 };
 
 template <class T>
@@ -96,7 +98,7 @@ void apply_layers(const Context& context, const Stack<T>& stack, T* out) {
   std::vector<Strips<T>> weights;
   weights.reserve(stack.layers.size());
   for (const Layer<T>& layer : stack.layers) {
-    weights.emplace_back(layer.out).assign_transposed(layer.weight, layer.in);
+    weights.emplace_back(Strips<T>::of_weight(layer.out)).assign_transposed(layer.weight, layer.in);
   }
   for_ranges(context, stack.rows, stack.row_cost, [&](Range range) {
     Chunks<T> chunks(stack.widest);
@@ -129,8 +131,8 @@ class Backward {
     for (const Layer<T>& layer : stack.layers) {
       sums_.emplace_back(layer.weight_grad == nullptr ? 0 : layer.out * layer.in);
       sums_.emplace_back(layer.bias_grad == nullptr ? 0 : layer.out);
-      input_strips_.emplace_back(layer.in);
-      grad_strips_.emplace_back(layer.out);
+      input_strips_.push_back(Strips<T>::of_chunks(layer.in));
+      grad_strips_.push_back(Strips<T>::of_chunks(layer.out));
     }
   }
 
@@ -193,7 +195,7 @@ void find_gradients(const Context& context, const Stack<T>& stack, const T* grad
   weights.reserve(stack.layers.size());
   std::vector<T*> totals;
   for (const Layer<T>& layer : stack.layers) {
-    weights.emplace_back(layer.in).assign(layer.weight, layer.out);
+    weights.emplace_back(Strips<T>::of_weight(layer.in)).assign(layer.weight, layer.out);
     totals.insert(totals.end(), {layer.weight_grad, layer.bias_grad});
   }
   sum_in_parts(context, stack.rows, 2 * stack.row_cost, totals,

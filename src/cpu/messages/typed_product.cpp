@@ -47,8 +47,15 @@ void multiply_range(const Typed& typed, const T* a, const T* matrices, bool tran
           left[i] = a + (((rows[i] * typed.blocks) + block) * typed.in);
           results[i] = out + (((rows[i] * typed.blocks) + block) * typed.out);
         }
-        run_product({typed.dtype, count, typed.in, typed.out, left.data(), 1,
-                     packed + (block * typed.in * stride), stride, results.data(), nullptr});
+        run_product({typed.dtype,
+                     count,
+                     typed.in,
+                     typed.out,
+                     {left.data()},
+                     1,
+                     packed + (block * typed.in * stride),
+                     stride,
+                     {results.data()}});
       }
     }
   }
@@ -86,8 +93,6 @@ void add_outer(const Typed& typed, const T* a, const T* b, T* out, OuterTask tas
   T* packed_b = reinterpret_cast<T*>(memory.data());
   T* packed_a = packed_b + (most * stride);
   std::array<int64_t, kChunkRows> rows{};
-  std::vector<const void*> left(lines);
-  std::vector<void*> results(lines);
   // A type without rows takes one turn too, which writes its zeros.
   for (int64_t first = own.begin; first < own.end || first == own.begin; first += kChunkRows) {
     const int64_t count = std::min(kChunkRows, own.end - first);
@@ -100,13 +105,18 @@ void add_outer(const Typed& typed, const T* a, const T* b, T* out, OuterTask tas
     }
     for (int64_t block = 0; block < typed.blocks; ++block) {
       const int64_t line = (((task.type * typed.blocks) + block) * typed.in) + task.lines.begin;
-      for (int64_t i = 0; i < lines; ++i) {
-        left[i] = packed_a + (block * typed.in) + task.lines.begin + i;
-        results[i] = out + ((line + i) * typed.out);
-      }
-      run_product({typed.dtype, lines, count, typed.out, left.data(), a_width,
-                   packed_b + (block * typed.out), stride, results.data(),
-                   first > own.begin ? results.data() : nullptr});
+      T* totals = out + (line * typed.out);
+      const Starts<const void> earlier{.first = totals, .spacing = typed.out};
+      run_product({typed.dtype,
+                   lines,
+                   count,
+                   typed.out,
+                   {.first = packed_a + (block * typed.in) + task.lines.begin, .spacing = 1},
+                   a_width,
+                   packed_b + (block * typed.out),
+                   stride,
+                   {.first = totals, .spacing = typed.out},
+                   first > own.begin ? earlier : Starts<const void>{}});
     }
   }
 }

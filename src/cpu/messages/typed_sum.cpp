@@ -162,8 +162,16 @@ void sum_onto(const Pairs& pairs, const T* packed, T* out, Range nodes) {
           results[i] = out + (pairs.node(first + i) * width) + (block * typed.out);
         }
         const T* matrix = packed + (((type * typed.blocks) + block) * typed.in * stride);
-        run_product({typed.dtype, count, typed.in, typed.out, left.data(), 1, matrix, stride,
-                     results.data(), results.data()});
+        run_product({typed.dtype,
+                     count,
+                     typed.in,
+                     typed.out,
+                     {left.data()},
+                     1,
+                     matrix,
+                     stride,
+                     {results.data()},
+                     {results.data()}});
       }
     }
   }
@@ -200,12 +208,6 @@ void sum_outer(const Pairs& pairs, const T* rows, Range own, T* out) {
   std::array memory{pairs.room(pairs.stride()), pairs.room(width)};
   T* sums = reinterpret_cast<T*>(memory[0].data());
   T* gathered = reinterpret_cast<T*>(memory[1].data());
-  std::vector<const void*> left(lines);
-  std::vector<void*> results(lines);
-  for (int64_t i = 0; i < lines; ++i) {
-    left[i] = sums + i;
-    results[i] = out + (i * typed.out);
-  }
   for (int64_t first = own.begin; first < own.end; first += kChunkPairs) {
     const int64_t count = std::min(kChunkPairs, own.end - first);
     for (int64_t i = 0; i < count; ++i) prefetch(rows, pairs.node(first + i) * width, sizeof(T));
@@ -214,9 +216,17 @@ void sum_outer(const Pairs& pairs, const T* rows, Range own, T* out) {
       std::copy_n(rows + (pairs.node(first + i) * width), width, gathered + (i * width));
     }
     for (int64_t block = 0; block < typed.blocks; ++block) {
-      void* const* totals = &results[block * typed.in];
-      run_product({typed.dtype, typed.in, count, typed.out, &left[block * typed.in], pairs.stride(),
-                   gathered + (block * typed.out), width, totals, totals});
+      T* totals = out + (block * typed.in * typed.out);
+      run_product({typed.dtype,
+                   typed.in,
+                   count,
+                   typed.out,
+                   {.first = sums + (block * typed.in), .spacing = 1},
+                   pairs.stride(),
+                   gathered + (block * typed.out),
+                   width,
+                   {.first = totals, .spacing = typed.out},
+                   {.first = totals, .spacing = typed.out}});
     }
   }
 }
