@@ -73,6 +73,9 @@ class RaceRow {
     return picker_->choice == Choice::kWithReplacement && picker_->fanout >= 0;
   }
 
+  /// That an edge outlasts the thinning, which it does if its far end's variate is lower.
+  [[nodiscard]] EDGEWISE_HOST_DEVICE double chance() const { return chance_; }
+
   /// 0 for an edge that does not take part, and a PickFault for one that is at fault.
   [[nodiscard]] EDGEWISE_HOST_DEVICE double weight(int64_t position) const {
     const Neighbours& graph = picker_->graph;
@@ -145,7 +148,6 @@ class RaceRow {
   const RaceRules* rules_;
   int64_t seed_;
   Row row_;
-  /// That an edge outlasts the thinning.
   double chance_ = 1;
 };
 

@@ -88,8 +88,8 @@ def sample_labors(
         own = [(key + far * _TYPE_STRIDE) % 2**64 for key in keys]
         next_own = own[1] if len(own) > 1 else None
         labor_rules.append(LaborRule(count, rounds, own[0], next_own, float(seed2_contribution)))
-    if seeds[0].is_cuda and prob is None and not rounds:
-        # Each edge can be judged on its own, which spares the wait for a list of candidates.
+    if prob is None and not rounds:
+        # Each edge can be judged on its own, which spares a list of all candidates.
         picks = around.picks(seeds, rules, [Race(thinning=rule) for rule in labor_rules])
         importances = [seeds[0].new_empty(0, dtype=torch.float32) for _ in picks]
     else:

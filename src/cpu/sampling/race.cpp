@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <span>
 #include <vector>
 
 #include "cpu/sampling/sampling.h"
@@ -9,6 +10,7 @@ namespace edgewise::cpu {
 namespace {
 
 constexpr int64_t kTasksPerThread = 8;
+constexpr int64_t kRowsAhead = 4;
 
 /// Picks for one seed after another, and keeps its workspace between them.
 class Track {
@@ -27,10 +29,15 @@ class Track {
     Random random(picker_->key, seed);
     if (fanout == 0 || draw_blindly(row, random)) return;
     runners_.clear();
-    for (int64_t position = row.begin(); position < row.end(); ++position) {
+    const auto enter = [&](int64_t position) {
       const double weight = row.weight(position);
       if (weight < 0) refuse(node, static_cast<int64_t>(weight));
       if (weight > 0) runners_.push_back({0, position, weight, random});
+    };
+    if (row.chance() < 1) {
+      for (const int64_t position : thinned(row)) enter(position);
+    } else {
+      for (int64_t position = row.begin(); position < row.end(); ++position) enter(position);
     }
     if (fanout < 0 || runners_.empty() || (!row.replaces() && std::ssize(runners_) <= fanout)) {
       for (const Runner& runner : runners_) picks_->push_back(runner.position);
@@ -43,6 +50,21 @@ class Track {
   [[noreturn]] void refuse(int64_t node, int64_t fault) const {
     if (fault == kBadStructure) fail(caller_, "the graph's ids were changed in place.");
     fail(caller_, "node ", node, " has an edge whose probability is negative, NaN or infinite.");
+  }
+
+  /// The positions that outlast the thinning. Which do cannot be predicted, so this has no branch.
+  std::span<const int64_t> thinned(const RaceRow& row) {
+    const NodeVariates variates = rules_->variates;
+    const Ids nodes = picker_->graph.nodes;
+    const double chance = row.chance();
+    const int64_t end = row.end();
+    survivors_.resize(std::max<std::size_t>(survivors_.size(), end - row.begin()));
+    int64_t* next = survivors_.data();
+    for (int64_t position = row.begin(); position < end; ++position) {
+      *next = position;
+      next += variates.of(id_at(nodes, position)) < chance ? 1 : 0;
+    }
+    return {survivors_.data(), next};
   }
 
   /// Whether that found enough eligible edges.
@@ -83,6 +105,7 @@ class Track {
   const RaceRules* rules_;
   std::vector<int64_t>* picks_;
   std::vector<Runner> runners_;
+  std::vector<int64_t> survivors_;
 };
 
 }  // namespace
@@ -98,13 +121,23 @@ Picks race(const Context& context, const char* caller, const CountProblem& probl
 
   const int64_t work = seeds * kRandomRead * (1 + (rows.edges / (rows.count + 1)));
   const int64_t tasks = task_count(work, context.threads * kTasksPerThread);
+  const bool reads_edge_ids =
+      picker.weights.given || picker.num_excluded > 0 || rules.of_edges.times != nullptr;
   std::vector<std::vector<int64_t>> parts(tasks);
   parallel_for(context.threads, tasks, [&](int64_t task) {
     Track track(caller, picker, rules, parts[task]);
     const Range own = even_part(seeds, task, tasks);
     for (int64_t seed = own.begin; seed < own.end; ++seed) {
-      const Row later(picker, id_at(problem.seeds, std::min(seed + 4, own.end - 1)));
-      prefetch(picker.graph.nodes, later.begin());
+      const auto later_node = [&](int64_t ahead) {
+        return id_at(problem.seeds, std::min(seed + ahead, own.end - 1));
+      };
+      prefetch(rows.offsets, later_node(2 * kRowsAhead));
+      if (const int64_t node = later_node(kRowsAhead); in_range(node, rows.count)) {
+        const int64_t begin = id_at(rows.offsets, node);
+        prefetch(picker.graph.nodes, begin);
+        prefetch(picker.graph.nodes, id_at(rows.offsets, node + 1));
+        if (reads_edge_ids) prefetch(picker.graph.edge_ids, begin);
+      }
       const int64_t before = std::ssize(parts[task]);
       track.pick(seed, id_at(problem.seeds, seed));
       ends[seed + 1] = std::ssize(parts[task]) - before;
