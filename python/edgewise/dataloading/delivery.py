@@ -12,6 +12,7 @@ from edgewise.dataloading.graph_storage import arrived, fetching_from
 from edgewise.dataloading.typed_ids import outline_of
 from edgewise.errors import DGLError
 from edgewise.features.frame import LazyFeature, MissingFeatureError
+from edgewise.fusion.input_nodes import with_input_nodes_followed
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.pipeline.copy import Copier
 from edgewise.pipeline.fetch import FeatureKey, Fetcher
@@ -65,7 +66,7 @@ class Delivery:
                 )
             return arrived(attached[item.name].fetch(item.id_, self._device, self._pin))
 
-        return lambda batch: fetcher(map_nested(fetch, batch))
+        return lambda batch: with_input_nodes_followed(fetcher(map_nested(fetch, batch)))
 
     def __getstate__(self) -> dict[str, object]:
         """The options alone: a cache is not worth storing."""

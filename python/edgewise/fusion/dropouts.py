@@ -15,21 +15,14 @@ from edgewise._kernels import torch_private as private
 from edgewise._kernels.dropout import dropout
 from edgewise.fusion import switch
 from edgewise.fusion.calls import Call, spellings
-from edgewise.fusion.stand_in import Relabelled
+from edgewise.fusion.stand_in import AsTensor, Relabelled
 
 _ACTIVATIONS = "relu relu_ elu leaky_relu gelu silu selu prelu tanh sigmoid"
 _OTHERS = "batch_norm layer_norm flatten view reshape mean add add_ __add__ __radd__ __iadd__"
 _ON_THE_WAY = spellings([*_ACTIVATIONS.split(), *_OTHERS.split()])
 
 
-class _AsTensor(type(Tensor)):  # type: ignore[misc]
-    """Keeps `isinstance(other, type(result))` true for any tensor, as `assert_close` needs."""
-
-    def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, Tensor)
-
-
-class BeforeDropout(Relabelled, metaclass=_AsTensor):
+class BeforeDropout(Relabelled, metaclass=AsTensor):
     """What a layer gave in training, or a value made from that."""
 
     goes_first = True

@@ -80,6 +80,13 @@ class _Unflatten(staticmethod):
         return super().__get__(tensor, kind)
 
 
+class AsTensor(type(Tensor)):  # type: ignore[misc]
+    """Keeps `isinstance(other, type(result))` true for any tensor, as `assert_close` needs."""
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor)
+
+
 class StandIn(Tensor):
     """To the compiler it is a wrapper around the ordinary tensor `numbers`, which does all work.
 

@@ -30,6 +30,8 @@ FEW_DEGREES = 4
 LEAST_EDGES_TO_CATCH = 4096
 # Following a layer's result costs a few percent of what the faster dropout spares at this size.
 LEAST_ELEMENTS_BEFORE_DROPOUT = 1 << 18
+# Indexing with fewer ids takes torch about as long as following them would.
+LEAST_INPUT_NODES = 1 << 12
 # With fewer edges, watching their integer features costs more than a matrix for each would.
 LEAST_EDGES_FOR_LOOKUPS = 256
 # A GPU does that work so much sooner, while deferring costs the same. GPUs of all sizes read their
