@@ -46,8 +46,7 @@ def test_every_batch_gathers_each_feature(options, idtype, gathers):
     x, tokens = torch.randn(NODES, 2, 9), torch.randint(99, (NODES, 3))
     g = dgl.rand_graph(NODES, 3 * NODES, idtype=idtype)
     for input_nodes, _, (block,) in loader(g, **options):
-        plain = block.srcdata[dgl.NID]
-        assert type(plain) is torch.Tensor
+        plain = block.srcdata[dgl.NID].clone()
         close(x[input_nodes], x[plain], rtol=0, atol=0)
         close(tokens[input_nodes.to("cpu").cpu()], tokens[plain])
     assert len(gathers) == 6
@@ -59,8 +58,31 @@ def test_ids_by_type(gathers):
     input_nodes, _, (block,) = next(iter(loader(g, {"b": torch.arange(SEEDS)})))
     x = torch.randn(NODES, 4)
     for ntype, own in input_nodes.items():
-        close(x[own], x[block.srcnodes[ntype].data[dgl.NID]])
+        close(x[own], x[block.srcdata[dgl.NID][ntype].clone()])
     assert len(gathers) == 2
+    close(x[block.srcdata[dgl.NID]["a"]], x[block.srcnodes["a"].data[dgl.NID]])
+    assert len(gathers) == 4
+
+
+def test_the_ids_of_a_block(gathers):
+    g = dgl.rand_graph(NODES, NODES)
+    block, x = dgl.to_block(g), torch.randn(NODES, 4)
+    for data in (block.srcdata, block.dstdata, block.edata):
+        close(x[data[dgl.NID]], x[data[dgl.NID].clone()])
+    assert len(gathers) == 3
+    block.srcdata[dgl.NID][0] = 7
+    assert block.srcdata[dgl.NID][0] == 7
+    g.ndata[dgl.NID] = ids = g.nodes()
+    assert g.ndata[dgl.NID] is ids
+
+
+def test_a_compiled_function_reads_the_ids_of_a_block():
+    block, x = dgl.to_block(dgl.rand_graph(NODES, NODES)), torch.randn(NODES, 4)
+
+    def rows(b):
+        return x[b.srcdata[dgl.NID]]
+
+    close(torch.compile(rows, backend="aot_eager", fullgraph=True)(block), rows(block))
 
 
 @pytest.mark.parametrize(

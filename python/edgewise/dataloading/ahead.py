@@ -19,7 +19,6 @@ from edgewise.dataloading.edge_prediction import EdgePredictionSampler
 from edgewise.dataloading.negative_sampler import GlobalUniform, PerSourceUniform
 from edgewise.dataloading.neighbor_sampler import MultiLayerFullNeighborSampler, NeighborSampler
 from edgewise.features.lazy import Deferred, columns_of
-from edgewise.fusion.input_nodes import with_input_nodes_followed
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.graph.parts import edge_frames_of, node_frames_of
 from edgewise.pipeline.items import Ticket
@@ -130,10 +129,9 @@ def sampled_ahead(
         batches = _next_batches(tickets, sample, waiting)
         is_last = not waiting
         is_ready = bool(batches) and _is_ready(batches[0])  # They are all alike.
-        finish = with_input_nodes_followed if is_ready else deliver
         while batches and inputs.are_unchanged():
             waiting.popleft()
-            yield finish(batches.popleft())
+            yield batches.popleft() if is_ready else deliver(batches.popleft())
         if waiting or is_last:
             batches.clear()
             break

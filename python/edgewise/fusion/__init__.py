@@ -13,6 +13,7 @@
 - `lowering`: the same for built-in messages and reductions
 - `followed`, `second_order`, `recipes`: leaner derivatives for what is stored after all
 - `ends`: catches `x[src]`, with `src` from `g.edges()`
+- `input_nodes`: catches `x[ids]`, with the ids of a block or from a loader
 - `frozen`: the private copy of the ids that all of this reads
 - `checkpoints`: what it takes to fuse a function that runs again in backward
 - `routes`: how gradients get back

@@ -7,10 +7,11 @@ their class, and go back to `Tensor` when anything else is asked of them.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
+from torch.utils.data import get_worker_info
 
 from edgewise._kernels import torch_private as private
 from edgewise._kernels.sampling.gather import gather_rows
@@ -18,12 +19,13 @@ from edgewise.fusion import switch
 from edgewise.fusion.calls import Call
 from edgewise.fusion.stand_in import AsTensor, Relabelled
 
+_Value = TypeVar("_Value")
 # Programs that also run on a GPU call these, which then give the same tensor.
 _CONVERSIONS = (Tensor.to, Tensor.cpu, Tensor.long)
 
 
 class InputNodes(Relabelled, metaclass=AsTensor):
-    """Many ids from a loader."""
+    """Many ids of a block's nodes, or from a loader."""
 
     goes_first = True
 
@@ -44,29 +46,32 @@ class InputNodes(Relabelled, metaclass=AsTensor):
         return _follow(ids) if call.func in _CONVERSIONS and result is ids else result
 
 
-def with_input_nodes_followed(batch: Any) -> Any:
-    """A minibatch whose first item is followed from now on, if it is many ids, or those by type."""
-    if type(batch) is not tuple or not batch or not switch.is_enabled():
-        return batch
-    first, *others = batch
-    if type(first) is dict:
-        return {key: _followed_alias(ids) for key, ids in first.items()}, *others
-    return _followed_alias(first), *others
-
-
-def _followed_alias(ids: Any) -> Any:
-    """Another tensor on the same memory, since a block holds these ids too."""
+def followed_ids(ids: _Value) -> _Value:
+    """If these are many ids, another tensor on their memory, which is followed from now on."""
     is_worth_it = (
-        type(ids) is Tensor
+        not private.is_tracing()
+        and type(ids) is Tensor
         and ids.numel() >= switch.LEAST_INPUT_NODES
         and ids.is_cpu
         and ids.dtype in (torch.int32, torch.int64)
         and private.is_plain(ids)
+        and switch.is_enabled()
+        and get_worker_info() is None  # Ordinary tensors are sent faster.
     )
-    return _follow(ids.detach()) if is_worth_it else ids
+    return _follow(cast(Tensor, ids).detach()) if is_worth_it else ids
 
 
-def _follow(ids: Tensor) -> Tensor:
+def with_input_nodes_followed(batch: Any) -> Any:
+    """A minibatch with `followed_ids` of its first item, or of that for each type."""
+    if type(batch) is not tuple or not batch:
+        return batch
+    first, *others = batch
+    if type(first) is dict:
+        return {key: followed_ids(ids) for key, ids in first.items()}, *others
+    return followed_ids(first), *others
+
+
+def _follow(ids: Tensor) -> Any:
     ids.__class__ = InputNodes
     return ids
 

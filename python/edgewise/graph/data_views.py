@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 from torch import Tensor
 
 from edgewise._kernels.torch_private import is_dynamo_tracing
+from edgewise.base import NID
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame, check_feature
 from edgewise.features.mappings import FeatureMapping
+from edgewise.fusion.input_nodes import followed_ids
 
 if TYPE_CHECKING:
     from edgewise.graph.dglgraph import DGLGraph
@@ -58,7 +60,9 @@ class DataView(FeatureView):
 
     def __getitem__(self, name: str) -> Tensor:
         value = self._frame()[name]
-        return value if self._ids is None else value.index_select(0, self._ids)
+        if self._ids is not None:
+            return value.index_select(0, self._ids)
+        return followed_ids(value) if name == NID and self._graph.is_block else value
 
     def __setitem__(self, name: str, value: Any) -> None:
         self._frame().assign({name: value}, self._ids)
@@ -112,7 +116,10 @@ class TypedDataView(FeatureView):
 
     def __getitem__(self, name: str) -> dict[Any, Tensor]:  # type: ignore[override]
         frames = self._frames().items()
-        return {key: frame.columns[name] for key, frame in frames if name in frame.columns}
+        values = {key: frame.columns[name] for key, frame in frames if name in frame.columns}
+        if name == NID and self._graph.is_block:
+            return {key: followed_ids(ids) for key, ids in values.items()}
+        return values
 
     def __setitem__(self, name: str, values: Tensor | Mapping[Any, Tensor]) -> None:
         self.update({name: values})
