@@ -7,12 +7,15 @@ import pickle
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from torch.testing import assert_close as close
+from torch.utils.checkpoint import checkpoint
 
 import dgl
 from compilers import jit_trace
 from edgewise import fusion
 from edgewise.fusion import input_nodes as following
+from edgewise.fusion import switch
 
 NODES, SEEDS = 20_000, 5_000
 
@@ -93,9 +96,50 @@ def test_any_type_of_features(ids, dtype):
     close(x[ids[0]], x[ids[1]])
 
 
-def test_gradients(ids):
-    table = torch.nn.Parameter(torch.randn(NODES, 4))
-    close(*(torch.autograd.grad(table[each].square().sum(), table) for each in ids))
+LOOKUPS = {
+    "index": lambda table, ids: table[ids],
+    "whole rows": lambda table, ids: table[ids, :],
+    "index_select": lambda table, ids: table.index_select(0, ids),
+    "embedding": lambda table, ids: F.embedding(ids, table),
+    "padded": lambda table, ids: F.embedding(ids, table, padding_idx=3),
+    "sparse": lambda table, ids: F.embedding(ids, table, sparse=True),
+    "checkpoint": lambda table, ids: checkpoint(lambda: table[ids], use_reentrant=False),
+}
+
+
+@pytest.mark.parametrize("least", [0, 1 << 23], ids=["large", "small"])
+@pytest.mark.parametrize("look_up", LOOKUPS.values(), ids=LOOKUPS)
+def test_gradients(look_up, least, monkeypatch):
+    monkeypatch.setattr(switch, "LEAST_ELEMENTS_OF_TABLE", least)
+    plain, found = torch.randint(500, (SEEDS,)), []
+    start, grad = torch.randn(900, 16).double(), torch.randn(SEEDS, 16).double()
+    for own in (following.followed_ids(plain), plain):
+        table = torch.nn.Parameter(start.clone())
+        rows = look_up(table, own)
+        len(own)  # makes them ordinary
+        with torch.no_grad():
+            table += 1  # Backward does not need it.
+        found.append((rows, *torch.autograd.grad(rows, table, grad)))
+    close(*found)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_learnt_rows_keep_their_type_under_autocast_and_take_writes(ids, dtype, monkeypatch):
+    monkeypatch.setattr(switch, "LEAST_ELEMENTS_OF_TABLE", 0)
+    table = torch.randn(NODES, 2, 8).to(dtype).requires_grad_()
+    with torch.autocast("cpu"):
+        found = [table[own].relu_() for own in ids]
+    close(*found, rtol=0, atol=0)
+    close(*(torch.autograd.grad(rows.sum(), table) for rows in found), rtol=0, atol=0)
+
+
+def test_second_derivatives(ids, monkeypatch):
+    monkeypatch.setattr(switch, "LEAST_ELEMENTS_OF_TABLE", 0)
+    table, found = torch.randn(NODES, 16).double().requires_grad_(), []
+    for own in ids:
+        (slope,) = torch.autograd.grad(table[own].sin().sum(), table, create_graph=True)
+        found.append(torch.autograd.grad(slope.square().sum(), table))
+    close(*found)
 
 
 def test_the_rows_are_a_copy(ids):

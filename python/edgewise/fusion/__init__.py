@@ -6,6 +6,7 @@
 - `receiving`, `rewriting`: the way of a call from that tensor to the rules
 - `in_place`: the same for a call that writes to it
 - `calls`, `rowwise`: torch's calls, and which of them treat each row on its own
+- `indexing`: the calls that pick rows
 - `site`, `rules`: a row-wise call, and what it makes of expressions
 - `linear_maps`: the rule for a linear map of a concatenation, which the stock layers share
 - `starts`: catches a network that starts from a feature of the edges

@@ -19,6 +19,7 @@ from edgewise.fusion.calls import Call
 from edgewise.fusion.deferred import expression_of, gather
 from edgewise.fusion.expression import Term
 from edgewise.fusion.frozen import frozen_if_known
+from edgewise.fusion.indexing import row_index
 from edgewise.fusion.lowering import reduced
 from edgewise.fusion.stand_in import (
     StandIn,
@@ -26,7 +27,6 @@ from edgewise.fusion.stand_in import (
     is_making_a_parameter,
 )
 
-_SELECTS = (torch.index_select, Tensor.index_select)
 _ADDS = {torch.index_add: Tensor.add, Tensor.index_add: Tensor.add, Tensor.index_add_: Tensor.add_}
 _RESHAPING = ("__set__", "set_", "resize_", "resize_as_", "squeeze_", "unsqueeze_", "as_strided_")
 _MOST_FRAMES = 8
@@ -100,21 +100,6 @@ def _is_called_by_a_module() -> bool:
         caller = caller.f_back
     # When a checkpoint runs its function again, the module that called it is long gone.
     return checkpoints.current_run() is not None
-
-
-def row_index(call: Call) -> object:
-    """The `ids` of `x[ids]`, `x[ids, :]` or `x.index_select(0, ids)`, or else None."""
-    index = None
-    if call.func is Tensor.__getitem__:
-        index = call.args[1]
-        if type(index) is tuple and len(index) == 1:
-            index = index[0]
-        elif type(index) is tuple and len(index) == 2 and call.args[0].ndim > 1:
-            is_whole = index[1] is ... or (type(index[1]) is slice and index[1] == slice(None))
-            index = index[0] if is_whole else None
-    elif call.func in _SELECTS and call.args and "out" not in call.kwargs:
-        index = call.argument(2, "index") if call.argument(1, "dim") == 0 else None
-    return index
 
 
 def _summed(call: Call) -> Tensor | None:

@@ -13,7 +13,6 @@ from collections.abc import Iterator, MutableMapping, Sequence
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise._kernels import torch_private as private
@@ -24,9 +23,9 @@ from edgewise.features.mappings import FeatureMapping
 from edgewise.fusion import switch
 from edgewise.fusion.calls import Call, spellings
 from edgewise.fusion.deferred import defer
-from edgewise.fusion.ends import row_index
 from edgewise.fusion.expression import Term, own_end
 from edgewise.fusion.frozen import frozen
+from edgewise.fusion.indexing import table_and_ids
 from edgewise.fusion.stand_in import QUESTIONS, Relabelled
 
 _ID_TYPES = (torch.int32, torch.int64)
@@ -34,12 +33,6 @@ _LEAST_MATRIX_SIZE = 256
 # A look-up by type defers more calls than a gather does, which a GPU repays only at a larger size.
 _MORE_ON_GPU = 4
 _RESPELLINGS = spellings(["long", "int", "to", "squeeze", "flatten", "view", "reshape"])
-_PLAIN_EMBEDDING = {
-    "padding_idx": None,
-    "max_norm": None,
-    "scale_grad_by_freq": False,
-    "sparse": False,
-}
 
 
 class Types(Layouts):
@@ -62,7 +55,7 @@ class Keys(Relabelled):
         own = dict(vars(operands[0]))  # Threads may share it.
         marks, end = own.get("edgewise_marks"), own.get("edgewise_end")
         if marks is not None and all(kind in (Keys, Tensor) for kind in types):
-            if (found := _table_of(call)) is not None:
+            if (found := table_and_ids(call, Keys)) is not None:
                 deferred = _deferred(marks.relation, call, *found, end)
                 with private.without_overrides():
                     return call.run() if deferred is None else deferred
@@ -146,17 +139,6 @@ class Watched(FeatureMapping[str, Tensor]):
 
     def __repr__(self) -> str:
         return repr(self._features)
-
-
-def _table_of(call: Call) -> tuple[Tensor, Keys] | None:
-    """The operands of `table[keys]`, of `index_select` like it, or of a plain embedding."""
-    if call.func is F.embedding:
-        is_plain = all(call.kwargs.get(name, ...) is v for name, v in _PLAIN_EMBEDDING.items())
-        keys, table = call.args if is_plain and len(call.args) == 2 else (None, None)
-        table = table if isinstance(table, Tensor) and table.ndim == 2 else None
-    else:
-        table, keys = next(iter(call.args), None), row_index(call)
-    return (table, keys) if isinstance(table, Tensor) and isinstance(keys, Keys) else None
 
 
 def _deferred(

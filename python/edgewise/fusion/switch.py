@@ -32,6 +32,8 @@ LEAST_EDGES_TO_CATCH = 4096
 LEAST_ELEMENTS_BEFORE_DROPOUT = 1 << 18
 # Indexing with fewer ids takes torch about as long as following them would.
 LEAST_INPUT_NODES = 1 << 12
+# Torch clears the gradient of a smaller or narrower table sooner than our sum visits its rows.
+LEAST_ELEMENTS_OF_TABLE, LEAST_WIDTH_OF_TABLE = 1 << 23, 16
 # With fewer edges, watching their integer features costs more than a matrix for each would.
 LEAST_EDGES_FOR_LOOKUPS = 256
 # A GPU does that work so much sooner, while deferring costs the same. GPUs of all sizes read their
