@@ -4,7 +4,7 @@
 #include "cuda/formats.h"
 #include "cuda/scan.cuh"
 #include "cuda/warp.cuh"
-#include "ops/picking.h"
+#include "ops/bisect.h"
 
 // Edges are grouped by a stable radix sort over only as many bytes as the number of rows has.
 // A block is one warp, which takes a tile of edges 32 at a time and so keeps their order.

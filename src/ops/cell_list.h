@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/bins.h"
-#include "ops/picking.h"
+#include "ops/bisect.h"
 
 // The steps of a radius search, each for one point. Both back ends compile them.
 //

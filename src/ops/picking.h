@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "ops/bisect.h"
 #include "ops/random.h"
 #include "ops/sampling_problem.h"
 #include "ops/shortlist.h"
@@ -22,18 +23,6 @@ EDGEWISE_HOST_DEVICE inline double weight_of(const WeightArray& weights, int64_t
     default:
       return static_cast<double>(id_at({weights.data, weights.type == WeightType::kInt64}, index));
   }
-}
-
-/// The first index from `begin` to `end` at which `holds` is false. It is true for all before.
-template <class Predicate>
-EDGEWISE_HOST_DEVICE int64_t first_not(int64_t begin, int64_t end, const Predicate& holds) {
-  // The answers cannot be predicted, so this does not branch on them.
-  for (int64_t left = end - begin; left > 0;) {
-    const int64_t half = (left + 1) / 2;
-    begin += half * static_cast<int64_t>(holds(begin + half - 1));
-    left -= half;
-  }
-  return begin;
 }
 
 /// Whether `Row::pick` needs room for ranks.

@@ -10,7 +10,7 @@
 #include "cpu/runtime/call.h"
 #include "cpu/runtime/parallel.h"
 #include "cpu/runtime/wide_floats.h"
-#include "ops/picking.h"
+#include "ops/bisect.h"
 
 namespace edgewise {
 namespace cpu {
