@@ -41,6 +41,7 @@ TARGETS = {
     "gin:molecules": (1.6, None),
     "gin_wide:molecules": (1.6, None),
     "sage_wide:reddit": (2, None),
+    "infer:arxiv": (None, None),
     "links:arxiv": (2.5, None),
     "sage:movielens": (2, None),
     "relations:typed": (3.5, 0.6),
@@ -51,6 +52,7 @@ WITHOUT_PYG = {
     "gin:molecules",
     "gin_wide:molecules",
     "sage_wide:reddit",
+    "infer:arxiv",
     "links:arxiv",
     "relations:typed",
 }

@@ -83,6 +83,24 @@ def wide_sage():
     return epoch
 
 
+def inference():
+    """One SAGE layer over all nodes, 4,096 at a time, on features that the program indexes."""
+    import dgl
+
+    src, dst, n = graphs.power_law("arxiv")
+    g, x, layer = dgl.graph((src, dst), num_nodes=n), normal(n, 64), dgl.nn.SAGEConv(64, 64, "mean")
+    sampler = dgl.dataloading.MultiLayerFullNeighborSampler(1)
+    loader = dgl.dataloading.DataLoader(g, torch.arange(n), sampler, batch_size=4096)
+    y = torch.empty_like(x)
+
+    @torch.no_grad()
+    def epoch():
+        for input_nodes, output_nodes, (block,) in loader:
+            y[output_nodes] = layer(block, x[input_nodes]).relu()
+
+    return epoch
+
+
 def relations():
     """Forward and backward through two layers, with a GraphConv for each of 60 relations."""
     import dgl
