@@ -51,6 +51,26 @@ class Dense : public testing::TestWithParam<int> {
   Context context{{}, GetParam(), nullptr, false, {}};
 };
 
+TEST_P(Dense, LinearOnSeveralStripsOfColumns) {
+  constexpr int64_t kCount = 203;
+  for (const auto& [in, width] : {std::pair{150, 131}, {128, 192}, {65, 64}}) {
+    Floats x = integers(kCount * in);
+    Floats weight = integers(int64_t{width} * in);
+    Floats grad = integers(kCount * width);
+    Floats out(grad.size());
+    const LinearTerm term{view(x, in), view(weight, in)};
+    linear(context, {&term, 1}, {}, view(out, width));
+    EXPECT_EQ(out, product(x, false, weight, true, kCount));
+
+    std::array found{x, weight, Floats(width)};
+    const TermGradients wanted{term.x, term.weight, view(found[0], in), view(found[1], in)};
+    linear_gradients(context, view(grad, width), {&wanted, 1}, view(found[2]));
+    EXPECT_EQ(found[0], product(grad, false, weight, false, kCount));
+    EXPECT_EQ(found[1], product(grad, true, x, false, width));
+    EXPECT_EQ(found[2], product(Floats(kCount, 1), false, grad, false, 1));
+  }
+}
+
 TEST_P(Dense, PerceptronAndItsGradients) {
   Floats x = integers(kRows * kIn);
   Floats first = integers(kHidden * kIn);
