@@ -70,6 +70,21 @@ def test_importances_make_the_mean_nearly_unbiased(dense, rounds):
     torch.testing.assert_close(total, dgl.ops.copy_u_mean(dense, x), atol=0.04, rtol=0)
 
 
+@pytest.mark.parametrize("edge_dir", ["in", "out"])
+@pytest.mark.parametrize("fanout", [-1, 0, 1, 12])
+@pytest.mark.parametrize("keys", [[5], [5, 6]])
+def test_no_weights_pick_what_equal_ones_do(dense, edge_dir, fanout, keys):
+    """The two take different kernels."""
+    dense.edata["w"] = torch.ones(dense.num_edges())
+    options = {"random_seed": keys, "seed2_contribution": 0.3, "exclude_edges": range(0, 5000, 7)}
+    plain, weighted = (
+        sample_labors(dense, range(100), fanout, edge_dir, prob, **options)[0].edata[dgl.EID]
+        for prob in (None, "w")
+    )
+    assert plain.equal(weighted)
+    assert (len(plain) == 0) == (fanout == 0)
+
+
 def test_two_seeds_move_the_sample_smoothly(dense):
     def draw(seeds, share=0.0):
         return neighbours(sample_labors(dense, [90], 20, "in", None, 0, seeds, share)[0])
