@@ -53,17 +53,23 @@ def backend(request):
         if request.param == "portable":
             stack.enter_context(portable_only())
         elif request.param != "cuda":
-            stack.callback(core.set_isa, core.isa())
             core.set_isa(request.param)
         yield torch.device("cuda" if request.param == "cuda" else "cpu")
 
 
 @pytest.fixture(params=core.supported_isas())
 def _every_isa(request):
-    before = core.isa()
     core.set_isa(request.param)
+
+
+@pytest.fixture(autouse=True)
+def _threads_and_isa_restored():
+    """So a test may set them as it likes."""
+    threads, isa = torch.get_num_threads(), core.isa()
     yield
-    core.set_isa(before)
+    core.set_isa(isa)
+    if torch.get_num_threads() != threads:
+        torch.set_num_threads(threads)
 
 
 @pytest.fixture

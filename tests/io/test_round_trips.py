@@ -83,12 +83,8 @@ def test_arrays_of_many_blocks(path):
     sizes = [65536 - 81, 65536, 65537, 1, 9_000_001]
     tensors = {str(n): torch.randint(256, (n,), dtype=torch.uint8) for n in sizes}
     dgl.save_tensors(path, tensors)
-    threads = torch.get_num_threads()
     torch.set_num_threads(2)
-    try:
-        loaded = dgl.load_tensors(path)
-    finally:
-        torch.set_num_threads(threads)
+    loaded = dgl.load_tensors(path)
     assert all(loaded[name].equal(value) for name, value in tensors.items())
 
 

@@ -53,15 +53,10 @@ def test_every_instruction_set_and_thread_count(dtype, shape):
     sizes = (rows, in_size), (out_size, in_size), (out_size,)
     inputs = [torch.randint(-2, 3, size, dtype=dtype).requires_grad_() for size in sizes]
     want = value_and_gradients(torch.nn.functional.linear, inputs)
-    isa, threads = core.isa(), torch.get_num_threads()
-    try:
-        for name, count in itertools.product(core.supported_isas(), (1, 3)):
-            core.set_isa(name)
-            torch.set_num_threads(count)
-            close(value_and_gradients(linear.linear, inputs), want, rtol=0, atol=0)
-    finally:
-        core.set_isa(isa)
-        torch.set_num_threads(threads)
+    for name, count in itertools.product(core.supported_isas(), (1, 3)):
+        core.set_isa(name)
+        torch.set_num_threads(count)
+        close(value_and_gradients(linear.linear, inputs), want, rtol=0, atol=0)
 
 
 def test_strided_operands_and_a_broadcast_gradient():

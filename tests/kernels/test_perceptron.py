@@ -54,19 +54,14 @@ def test_derivatives_of_any_order(activations):
 def test_every_instruction_set_and_thread_count(dtype, rows, widths):
     inputs, activations = operands(rows, widths, dtype), ACTIVATIONS[::-1]
     want = results(in_torch, inputs, activations)
-    isa, threads = core.isa(), torch.get_num_threads()
-    try:
-        for name in core.supported_isas():
-            core.set_isa(name)
-            found = []
-            for count in (1, 3):
-                torch.set_num_threads(count)
-                found.append(results(perceptron, inputs, activations))
-            assert_close(found[0], want)
-            assert_close(found[1], found[0], rtol=0, atol=0)
-    finally:
-        core.set_isa(isa)
-        torch.set_num_threads(threads)
+    for name in core.supported_isas():
+        core.set_isa(name)
+        found = []
+        for count in (1, 3):
+            torch.set_num_threads(count)
+            found.append(results(perceptron, inputs, activations))
+        assert_close(found[0], want)
+        assert_close(found[1], found[0], rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)

@@ -13,13 +13,6 @@ from op_cases import CASES, make_inputs, random_edges
 EDGES = random_edges(3000, 2000, 60000, skew=5)
 
 
-@pytest.fixture(autouse=True)
-def _restore_threads():
-    before = torch.get_num_threads()
-    yield
-    torch.set_num_threads(before)
-
-
 def assert_same_for_any_thread_count(run, inputs):
     results = []
     for count in (1, 2, 5):

@@ -35,13 +35,10 @@ def test_the_bits_do_not_depend_on_the_threads():
         torch.randn(20_000, 1, 40, requires_grad=True),
         torch.randn(5, 1, 40, 24, requires_grad=True),
     )
-    threads, found = torch.get_num_threads(), []
-    try:
-        for count in (1, 5):
-            torch.set_num_threads(count)
-            found.append(product_and_gradients(a, b, types))
-    finally:
-        torch.set_num_threads(threads)
+    found = []
+    for count in (1, 5):
+        torch.set_num_threads(count)
+        found.append(product_and_gradients(a, b, types))
     assert_close(*found, rtol=0, atol=0)
 
 

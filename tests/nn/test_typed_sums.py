@@ -128,15 +128,12 @@ def test_a_hub_keeps_its_digits(monkeypatch):
 def test_the_bits_do_not_depend_on_the_threads():
     g, types = typed_block(9000, 9000, 40_000)
     layer, x = layer_for(g, 24, 24, dtype=torch.float32)
-    before, results = torch.get_num_threads(), []
+    results = []
     grad = torch.randn(9000, 24)
-    try:
-        for threads in (1, 2, 7):
-            torch.set_num_threads(threads)
-            out = layer(g, x, types)
-            results.append([out, *torch.autograd.grad(out, [x, layer.linear_r.W], grad)])
-    finally:
-        torch.set_num_threads(before)
+    for threads in (1, 2, 7):
+        torch.set_num_threads(threads)
+        out = layer(g, x, types)
+        results.append([out, *torch.autograd.grad(out, [x, layer.linear_r.W], grad)])
     assert_close(results[1:], [results[0]] * 2, atol=0, rtol=0)
     assert "typed_sum" in ops_of_step(layer.double(), g, x.double(), types)
 

@@ -8,10 +8,7 @@ import dgl
 @pytest.fixture(autouse=True)
 def one_thread():
     """Threads only slow these small samples down. Tests of threading ask for their own."""
-    before = torch.get_num_threads()
     torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
 
 
 @pytest.fixture(params=[torch.int32, torch.int64], ids=["int32", "int64"])
