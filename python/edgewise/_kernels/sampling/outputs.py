@@ -1,5 +1,6 @@
 """The tensors that a sampling kernel asks for, once it knows their sizes."""
 
+import itertools
 from collections.abc import Sequence
 
 import torch
@@ -22,4 +23,7 @@ def divided(joined: Tensor, sizes: list[int]) -> Sequence[Tensor]:
     """The parts of a vector. They are no views, since a pickle of each would hold the whole."""
     if len(sizes) == 1:
         return [joined]
+    if joined.is_cpu:  # Each gets a storage of its own, on the same memory.
+        whole, ends = joined.numpy(), itertools.accumulate(sizes, initial=0)
+        return [torch.from_numpy(whole[start:end]) for start, end in itertools.pairwise(ends)]
     return torch.split_with_sizes_copy(joined, sizes)  # type: ignore[func-returns-value, return-value]
