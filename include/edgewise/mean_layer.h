@@ -40,7 +40,8 @@ struct MeanTermGradients {
 };
 
 /// The gradients of `mean_layer`. `own.x_grad` gets zeros after the destinations' rows. It may be
-/// the `x_grad` of one term instead, which then gets the sum of both.
+/// the `x_grad` of one term instead, which then gets the sum of both. No other results may overlap,
+/// since the terms may get a thread each.
 void mean_layer_gradients(const Context& context, const View& grad, const TermGradients& own,
                           std::span<const MeanTermGradients> terms,
                           const std::optional<View>& bias_grad);

@@ -132,3 +132,19 @@ def test_forward_mode_and_checkpoints():
     assert torch.autograd.gradcheck(run, x["a"], check_forward_ad=True, fast_mode=True)
     with mock.patch.object(core, "maps_before_sum", return_value=False):
         assert torch.autograd.gradcheck(recomputed, x["a"], fast_mode=True)
+
+
+@pytest.mark.parametrize("learns_inputs", [False, True])
+def test_relations_on_a_thread_each_change_no_bit(learns_inputs):
+    """At this size, the gradients of several relations are worked out side by side."""
+    sizes = {"a": 700, "b": 300, "c": 900}
+    edges = {e: tuple(torch.randint(sizes[end], (4000,)) for end in e[::2]) for e in ETYPES}
+    model = HeteroGraphConv({name: SAGEConv(32, 32, "mean") for _, name, _ in ETYPES[:3]})
+    x = {t: torch.randn(count, 32, requires_grad=learns_inputs) for t, count in sizes.items()}
+    leaves = [*model.parameters(), *[x["a"], x["b"]] * learns_inputs]
+    grad, found = torch.randn(sizes["a"], 32), []
+    for threads in (1, 2, 5):
+        torch.set_num_threads(threads)
+        out = model(dgl.heterograph({e: edges[e] for e in ETYPES[:3]}), x)["a"]
+        found.append(torch.autograd.grad(out, leaves, grad))
+    assert_close(found[1:], [found[0]] * 2, atol=0, rtol=0)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cpu/messages/dense_rows.h"
+#include "cpu/runtime/jobs.h"
 #include "edgewise/convert.h"
 #include "edgewise/spmm.h"
 
@@ -101,6 +102,40 @@ void zero_rows_from(int64_t first, const View& rows) {
 
 bool is_wanted(const TermGradients& term) { return term.x_grad || term.weight_grad; }
 
+/// The work in the wanted gradients of a map that gives `rows` rows of `out` elements.
+int64_t work_in(const TermGradients& map, int64_t rows, int64_t out) {
+  const auto width = [](const std::optional<View>& grad) { return grad ? grad->width() : 0; };
+  return rows * (width(map.x_grad) + width(map.weight_grad)) * out / cpu::kProductsPerElement;
+}
+
+/// The gradients of `map` that pass along the `edges`: all if it came first, or else its rows'.
+void pass_back(const Context& context, const View& grad, const MeanTermGradients& term) {
+  const auto& [edges, map, maps_first] = term;
+  Scratch scratch;
+  if (maps_first) {
+    const View sent_grad = scratch.rows(grad.dtype, edges.num_src, grad.width());
+    spread(context, edges, grad, sent_grad);
+    linear_gradients(context, sent_grad, {&map, 1}, {});
+  } else if (map.x_grad) {
+    const View mean_grad = scratch.rows(grad.dtype, grad.rows(), map.x_grad->width());
+    const TermGradients of_mean{{}, map.weight, mean_grad, {}};
+    linear_gradients(context, grad, {&of_mean, 1}, {});
+    spread(context, edges, mean_grad, *map.x_grad);
+  }
+}
+
+/// `pass_back`, whose arguments must outlive the result.
+cpu::Job job_for(const View& grad, const MeanTermGradients& term) {
+  const auto& [edges, map, maps_first] = term;
+  const int64_t products = maps_first ? work_in(map, edges.num_src, grad.width())
+                                      : work_in({.x_grad = map.x_grad}, grad.rows(), grad.width());
+  const int64_t sums = (edges.num_edges() + edges.num_src) *
+                       (maps_first ? grad : map.x_grad.value_or(View{})).width();
+  const int64_t serial = edges.format == Format::kCsr ? 0 : sums;
+  return {products + sums - serial, serial,
+          [&](const Context& context) { pass_back(context, grad, term); }};
+}
+
 }  // namespace
 
 bool suits_mean_layer(int64_t rows, int64_t in, int64_t out) {
@@ -141,39 +176,33 @@ void mean_layer_gradients(const Context& context, const View& grad, const TermGr
   const Checker check{"mean_layer_gradients", context};
   const DType dtype = cpu::type_of_rows(check, grad);
   const int64_t count = grad.rows();
-  Scratch scratch;
-  const auto room_for = [&](const std::optional<View>& x_grad) {
-    return x_grad ? std::optional(scratch.rows(dtype, count, x_grad->width())) : std::nullopt;
-  };
   const bool is_shared = std::ranges::any_of(terms, [&](const MeanTermGradients& term) {
     return own.x_grad && term.map.x_grad && own.x_grad->data == term.map.x_grad->data;
   });
-  const std::optional<View> near = first_rows(check, own.x_grad, count);
-  std::vector<TermGradients> products{{first_rows(check, own.x, count), own.weight,
-                                       is_shared ? room_for(near) : near, own.weight_grad}};
-  for (const auto& [edges, map, maps_first] : terms) {
-    products.push_back(maps_first ? TermGradients{} : map);
-    products.back().x_grad = room_for(products.back().x_grad);
+  Scratch scratch;
+  TermGradients near{first_rows(check, own.x, count), own.weight,
+                     first_rows(check, own.x_grad, count), own.weight_grad};
+  if (own.x_grad) {
+    check.matrix("x_grad", own.x_grad, dtype, own.x_grad->rows(), own.x_grad->width());
+    if (is_shared) near.x_grad = scratch.rows(dtype, count, own.x_grad->width());
   }
-  std::vector<TermGradients> wanted;
-  std::ranges::copy_if(products, std::back_inserter(wanted), is_wanted);
-  linear_gradients(context, grad, wanted, bias_grad);
-
-  for (std::size_t i = 0; i < terms.size(); ++i) {
-    const auto& [edges, map, maps_first] = terms[i];
-    if (const auto& mean_grad = products[i + 1].x_grad; mean_grad && map.x_grad) {
-      spread(context, edges, *mean_grad, *map.x_grad);
-    } else if (maps_first && is_wanted(map)) {
-      const View sent_grad = scratch.rows(dtype, edges.num_src, grad.width());
-      spread(context, edges, grad, sent_grad);
-      linear_gradients(context, sent_grad, {&map, 1}, {});
-    }
+  // What does not pass along an edge takes one pass over `grad`.
+  std::vector<TermGradients> direct;
+  std::vector<cpu::Job> jobs;
+  if (is_wanted(near)) direct.push_back(near);
+  for (const MeanTermGradients& term : terms) {
+    const auto& [edges, map, maps_first] = term;
+    if (maps_first ? is_wanted(map) : map.x_grad.has_value()) jobs.push_back(job_for(grad, term));
+    if (!maps_first && map.weight_grad) direct.push_back({map.x, {}, {}, map.weight_grad});
   }
-  if (const auto& near_grad = products.front().x_grad; near_grad && own.x_grad) {
-    check.matrix("x_grad", own.x_grad, dtype, own.x_grad->rows(), near_grad->width());
-    is_shared ? add_to_first_rows(context, *near_grad, *own.x_grad)
-              : zero_rows_from(count, *own.x_grad);
-  }
+  int64_t work = 0;
+  for (const TermGradients& map : direct) work += work_in(map, count, grad.width());
+  jobs.push_back({work, 0, [&](const Context& given) {
+                    linear_gradients(given, grad, direct, bias_grad);
+                    if (own.x_grad && !is_shared) zero_rows_from(count, *own.x_grad);
+                  }});
+  cpu::run_jobs(context, std::move(jobs));
+  if (is_shared && near.x_grad && own.x_grad) add_to_first_rows(context, *near.x_grad, *own.x_grad);
 }
 
 }  // namespace edgewise
