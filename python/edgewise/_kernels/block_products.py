@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from edgewise._kernels.huge_pages import advise_huge_pages
 from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.op import Saved
 from edgewise._kernels.typed_products import OuterProduct, RowProduct, rows_by_type
@@ -23,8 +24,13 @@ class _BlockMm(RowProduct):
 
     def portable(self, layouts: Layouts, a: Tensor, b: Tensor) -> Tensor:
         out = self.allocate(layouts, a, b)
+        advise_huge_pages(out)
         for kind, rows in rows_by_type(layouts):
-            out[rows] = torch.bmm(a[rows].transpose(0, 1), b[kind]).transpose(0, 1).to(out.dtype)
+            by_block = a[rows].transpose(0, 1)
+            if isinstance(rows, slice):
+                torch.bmm(by_block, b[kind], out=out[rows].transpose(0, 1))
+            else:
+                out[rows] = torch.bmm(by_block, b[kind]).transpose(0, 1).to(out.dtype)
         return out
 
     def vjp(self, ctx: Saved, grad: Tensor) -> Sequence[Tensor | None]:

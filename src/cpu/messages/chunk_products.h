@@ -14,13 +14,6 @@ namespace edgewise::cpu {
 
 inline constexpr int64_t kChunkRows = 48;
 
-/// The width of a row that is read in whole vectors.
-template <class T>
-int64_t padded(int64_t width) {
-  constexpr int64_t kLanes = kMaxVectorBytes / sizeof(T);
-  return (width + kLanes - 1) / kLanes * kLanes;
-}
-
 /// Writes `rows` dense rows of `width` numbers as columns, into rows that are `stride` apart.
 template <class T>
 void transpose(const T* from, int64_t rows, int64_t width, T* to, int64_t stride) {

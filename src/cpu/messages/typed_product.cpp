@@ -25,7 +25,7 @@ void fetch_rows(const T* matrix, int64_t width, const int64_t* rows, int64_t cou
 template <class T>
 void multiply_range(const Typed& typed, const T* a, const T* matrices, bool transposed, T* out,
                     Range range, Fault fault) {
-  const int64_t stride = typed.padded_out();
+  const int64_t stride = padded<T>(typed.out);
   std::vector<Line> memory = aligned_bytes(typed.blocks * typed.in * stride * size_of(typed.dtype));
   T* packed = reinterpret_cast<T*>(memory.data());
   std::array<int64_t, kChunkRows> rows{};
@@ -47,15 +47,15 @@ void multiply_range(const Typed& typed, const T* a, const T* matrices, bool tran
           left[i] = a + (((rows[i] * typed.blocks) + block) * typed.in);
           results[i] = out + (((rows[i] * typed.blocks) + block) * typed.out);
         }
-        run_product({typed.dtype,
-                     count,
-                     typed.in,
-                     typed.out,
-                     {left.data()},
-                     1,
-                     packed + (block * typed.in * stride),
-                     stride,
-                     {results.data()}});
+        run_product({.dtype = typed.dtype,
+                     .rows = count,
+                     .depth = typed.in,
+                     .columns = typed.out,
+                     .left = {left.data()},
+                     .step = 1,
+                     .right = packed + (block * typed.in * stride),
+                     .stride = stride,
+                     .out = {results.data()}});
       }
     }
   }
@@ -86,7 +86,7 @@ void add_outer(const Typed& typed, const T* a, const T* b, T* out, OuterTask tas
   const int64_t a_width = typed.blocks * typed.in;
   const int64_t b_width = typed.blocks * typed.out;
   // The last block's vectors reach past the end of a row.
-  const int64_t stride = b_width - typed.out + typed.padded_out();
+  const int64_t stride = b_width - typed.out + padded<T>(typed.out);
   const int64_t lines = task.lines.end - task.lines.begin;
   const int64_t most = std::clamp<int64_t>(own.end - own.begin, 1, kChunkRows);
   std::vector<Line> memory = aligned_bytes(most * (stride + a_width) * size_of(typed.dtype));
@@ -107,16 +107,17 @@ void add_outer(const Typed& typed, const T* a, const T* b, T* out, OuterTask tas
       const int64_t line = (((task.type * typed.blocks) + block) * typed.in) + task.lines.begin;
       T* totals = out + (line * typed.out);
       const Starts<const void> earlier{.first = totals, .spacing = typed.out};
-      run_product({typed.dtype,
-                   lines,
-                   count,
-                   typed.out,
-                   {.first = packed_a + (block * typed.in) + task.lines.begin, .spacing = 1},
-                   a_width,
-                   packed_b + (block * typed.out),
-                   stride,
-                   {.first = totals, .spacing = typed.out},
-                   first > own.begin ? earlier : Starts<const void>{}});
+      run_product(
+          {.dtype = typed.dtype,
+           .rows = lines,
+           .depth = count,
+           .columns = typed.out,
+           .left = {.first = packed_a + (block * typed.in) + task.lines.begin, .spacing = 1},
+           .step = a_width,
+           .right = packed_b + (block * typed.out),
+           .stride = stride,
+           .out = {.first = totals, .spacing = typed.out},
+           .addend = first > own.begin ? earlier : Starts<const void>{}});
     }
   }
 }
@@ -125,6 +126,8 @@ void add_outer(const Typed& typed, const T* a, const T* b, T* out, OuterTask tas
 
 void run(const Context& context, const TypedProductProblem& problem) {
   const Typed typed = with_checked_offsets("typed_product", problem.rows);
+  advise_huge_pages(problem.out,
+                    typed.types.rows.edges * typed.blocks * typed.out * size_of(typed.dtype));
   Call call("typed_product");
   with_wide_float(typed.dtype, [&]<class T>(T) {
     for_ranges(context, typed.types.rows.edges, typed.row_cost(), [&](Range range) {

@@ -15,11 +15,6 @@ struct Typed : TypedRows {
   [[nodiscard]] int64_t row_at(int64_t position, Fault fault) const {
     return checked(id_at(types.edge_ids, position), types.rows.edges, fault);
   }
-  /// `out`, rounded up to whole vectors.
-  [[nodiscard]] int64_t padded_out() const {
-    const int64_t lanes = kMaxVectorBytes / size_of(dtype);
-    return (out + lanes - 1) / lanes * lanes;
-  }
 };
 
 inline Typed with_checked_offsets(const char* op, const TypedRows& typed) {
@@ -36,7 +31,7 @@ inline Typed with_checked_offsets(const char* op, const TypedRows& typed) {
 template <class T>
 void pack_blocks(const Typed& typed, const T* blocks, bool transposed, T* packed) {
   for (int64_t block = 0; block < typed.blocks; ++block, blocks += typed.in * typed.out) {
-    for (int64_t k = 0; k < typed.in; ++k, packed += typed.padded_out()) {
+    for (int64_t k = 0; k < typed.in; ++k, packed += padded<T>(typed.out)) {
       if (transposed) {
         for (int64_t j = 0; j < typed.out; ++j) packed[j] = blocks[(j * typed.in) + k];
       } else {

@@ -143,7 +143,7 @@ class Pairs {
 template <class T>
 void sum_onto(const Pairs& pairs, const T* packed, T* out, Range nodes) {
   const Typed& typed = pairs.typed();
-  const int64_t stride = typed.padded_out();
+  const int64_t stride = padded<T>(typed.out);
   const int64_t width = typed.blocks * typed.out;
   std::fill(out + (nodes.begin * width), out + (nodes.end * width), T{0});
   std::vector<Line> memory = pairs.room(pairs.stride());
@@ -162,16 +162,16 @@ void sum_onto(const Pairs& pairs, const T* packed, T* out, Range nodes) {
           results[i] = out + (pairs.node(first + i) * width) + (block * typed.out);
         }
         const T* matrix = packed + (((type * typed.blocks) + block) * typed.in * stride);
-        run_product({typed.dtype,
-                     count,
-                     typed.in,
-                     typed.out,
-                     {left.data()},
-                     1,
-                     matrix,
-                     stride,
-                     {results.data()},
-                     {results.data()}});
+        run_product({.dtype = typed.dtype,
+                     .rows = count,
+                     .depth = typed.in,
+                     .columns = typed.out,
+                     .left = {left.data()},
+                     .step = 1,
+                     .right = matrix,
+                     .stride = stride,
+                     .out = {results.data()},
+                     .addend = {results.data()}});
       }
     }
   }
@@ -183,12 +183,12 @@ void sum_all(const Context& context, const Pairs& pairs, const T* matrices, bool
   const Typed& typed = pairs.typed();
   const int64_t lines = typed.blocks * typed.in;
   std::vector<Line> memory =
-      aligned_bytes(pairs.num_types() * lines * typed.padded_out() * int64_t{sizeof(T)});
+      aligned_bytes(pairs.num_types() * lines * padded<T>(typed.out) * int64_t{sizeof(T)});
   T* packed = reinterpret_cast<T*>(memory.data());
   for_ranges(context, pairs.num_types(), lines * typed.out, [&](Range types) {
     for (int64_t type = types.begin; type < types.end; ++type) {
       pack_blocks(typed, matrices + (type * lines * typed.out), transposed,
-                  packed + (type * lines * typed.padded_out()));
+                  packed + (type * lines * padded<T>(typed.out)));
     }
   });
   const int64_t wanted = context.threads > 1 ? context.threads * kTasksForThread : 1;
@@ -217,16 +217,16 @@ void sum_outer(const Pairs& pairs, const T* rows, Range own, T* out) {
     }
     for (int64_t block = 0; block < typed.blocks; ++block) {
       T* totals = out + (block * typed.in * typed.out);
-      run_product({typed.dtype,
-                   typed.in,
-                   count,
-                   typed.out,
-                   {.first = sums + (block * typed.in), .spacing = 1},
-                   pairs.stride(),
-                   gathered + (block * typed.out),
-                   width,
-                   {.first = totals, .spacing = typed.out},
-                   {.first = totals, .spacing = typed.out}});
+      run_product({.dtype = typed.dtype,
+                   .rows = typed.in,
+                   .depth = count,
+                   .columns = typed.out,
+                   .left = {.first = sums + (block * typed.in), .spacing = 1},
+                   .step = pairs.stride(),
+                   .right = gathered + (block * typed.out),
+                   .stride = width,
+                   .out = {.first = totals, .spacing = typed.out},
+                   .addend = {.first = totals, .spacing = typed.out}});
     }
   }
 }
