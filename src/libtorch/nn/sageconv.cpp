@@ -60,9 +60,11 @@ at::Tensor SAGEConvImpl::forward(const Graph& graph, const NodeInputs& features,
   } else if (aggregator == Aggregator::kGcn) {
     out = mean_with_self(graph, h, edge_weight);
   } else if (aggregator == Aggregator::kPool) {
-    const TensorOperand pooled = on_src(linear_map(h.src, fc_pool).relu());
-    out = join(h.dst,
-               checked_spmm(layer, relation, pooled, combine, on_edges(edge_weight), Reduce::kMax));
+    // ReLU keeps the order of unweighted messages, and a block has far fewer destinations.
+    const Tensor mapped = linear_map(h.src, fc_pool);
+    out = checked_spmm(layer, relation, on_src(edge_weight.defined() ? mapped.relu() : mapped),
+                       combine, on_edges(edge_weight), Reduce::kMax);
+    out = join(h.dst, edge_weight.defined() ? out : out.relu());
   } else {
     out = checked_sddmm(layer, relation, on_src(h.src), combine, on_edges(edge_weight));
     out = join(h.dst, last_states(graph, out));

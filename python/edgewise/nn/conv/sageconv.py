@@ -148,9 +148,14 @@ class SAGEConv(nn.Module):
         if self._aggre_type == "gcn":
             return self._mean_with_self(relation, src, dst, weight, paired)
         if self._aggre_type == "pool":
-            pooled = apply_linear(self.fc_pool, src).relu()
-            return self._join(dst, Messages(self, relation).reduce("max", pooled, "u", weight))
+            return self._join(dst, self._pooled(relation, src, weight))
         return self._join(dst, self._recurrent(graph, src, weight))
+
+    def _pooled(self, relation: Layouts, src: Tensor, weight: Tensor | None) -> Tensor:
+        edges, mapped = Messages(self, relation), apply_linear(self.fc_pool, src)
+        if weight is None:  # ReLU keeps the order, and a block has far fewer destinations.
+            return edges.reduce("max", mapped, "u").relu()
+        return edges.reduce("max", mapped.relu(), "u", weight)
 
     def _join(self, dst: Tensor, neighbours: Tensor) -> Tensor:
         return apply_linear(self.fc_neigh, neighbours, apply_linear(self.fc_self, dst))
