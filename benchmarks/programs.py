@@ -83,6 +83,27 @@ def wide_sage():
     return epoch
 
 
+def sampled_gat():
+    """Three batches of sampled GAT: 100 features, twice 4 heads of 128, and then 47 classes."""
+    import dgl
+
+    src, dst, n = graphs.power_law("products")
+    g = dgl.graph((src, dst), num_nodes=n)
+    g.ndata["x"] = normal(n, 100)
+    layers = [dgl.nn.GATConv(*sizes, 4) for sizes in [(100, 128), (512, 128), (512, 47)]]
+    sampler = dgl.dataloading.NeighborSampler([10, 10, 10])
+    loader = dgl.dataloading.DataLoader(g, torch.arange(3 * 256) * 100, sampler, batch_size=256)
+
+    def epoch():
+        for _, _, blocks in loader:
+            h = blocks[0].srcdata["x"]
+            for layer, block in zip(layers[:2], blocks, strict=False):
+                h = F.elu(layer(block, h).flatten(1))
+            layers[2](blocks[2], h).mean(1).square().mean().backward()
+
+    return epoch
+
+
 def inference():
     """One SAGE layer over all nodes, 4,096 at a time, on features that the program indexes."""
     import dgl

@@ -1,14 +1,23 @@
 """Veličković et al., "Graph Attention Networks", 2018."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
+from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import apply_linear
 from edgewise.fusion.dropouts import before_dropout
 from edgewise.graph.dglgraph import DGLGraph
 from edgewise.nn._precision import widened
 from edgewise.nn._shapes import unflattened
-from edgewise.nn._stock import stock
+from edgewise.nn._stock import is_stock_linear, stock
+from edgewise.nn.conv._attended_inputs import (
+    has_many_sources,
+    input_scores,
+    mapped_sums,
+    sums_first,
+)
 from edgewise.nn.conv._heads import MultiHead, head_scores
 from edgewise.nn.conv._messages import Messages
 from edgewise.nn.conv._shared import (
@@ -115,9 +124,29 @@ class GATConv(MultiHead):
             edge_weight, get_attention = None, edge_weight
         relation, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
         self._check_ends(relation, src, dst)
+        is_shared = hasattr(self, "fc") and not isinstance(feat, tuple)
+        attend = self._sum_and_map if self._sums_first(relation, src) else self._map_and_sum
+        out, weights = attend(relation, src, None if is_shared else dst, edge_weight, get_attention)
+        out, shape = self._checked(relation, out), (*src.shape[1:-1], self._num_heads)
+        if src.ndim > 2:
+            out = unflattened(out, 1, shape)
+        out = before_dropout(self._finish(out, dst, self.res_fc, self.activation))
+        return (
+            (out, unflattened(weights, 1, shape)) if get_attention and weights is not None else out
+        )
+
+    def _map_and_sum(
+        self,
+        relation: Layouts,
+        src: Tensor,
+        dst: Tensor | None,
+        edge_weight: Tensor | None,
+        get_attention: bool,
+    ) -> tuple[Tensor, Tensor | None]:
+        """The sums with the bias, and the weights. A `dst` of None is the first sources."""
         maps = self._maps()
         z = apply_linear(maps[0], src)
-        if len(maps) == 1 and not isinstance(feat, tuple):
+        if dst is None:
             key, query = head_scores(z, self.attn_l, self.attn_r)
             query = query[: relation.num_dst]
         else:
@@ -132,32 +161,68 @@ class GATConv(MultiHead):
         bias = self.bias if self.bias is None or copies == 1 else self.bias.repeat(copies)
         bias = None if bias is None else bias.view(heads)
         if self._can_fuse():
-            result = attention(
-                relation,
-                query,
-                key,
-                z,
-                score="additive",
-                negative_slope=self.leaky_relu.negative_slope,
-                dropout=self._dropout_rate(),
-                edge_weight=edge_weight,
-                bias=bias,
-                get_attention=get_attention,
-            )
-            out, weights = result if get_attention else (result, None)
+            result = self._fused(relation, query, key, z, edge_weight, bias, get_attention)
+            return result if get_attention else (result, None)
+        edges = Messages(self, relation)
+        scores = unflattened(edges.combine(key, "u", "add", query, "v"), 1, shape)
+        weights = self._weights(relation, self.leaky_relu(scores)).flatten(1, -2)
+        if edge_weight is not None:
+            check_rows(self, relation, edge_weight, "e")
+            weights = edges.combine(widened(weights), "e", "mul", widened(edge_weight), "e")
+        out = edges.wide_sum(z, "u", weights)
+        return (out if bias is None else out + bias).to(z.dtype), weights.to(z.dtype)
+
+    def _sums_first(self, relation: Layouts, src: Tensor) -> bool:
+        if not has_many_sources(relation) or not self._can_fuse():
+            return False
+        maps, width = self._maps(), self._num_heads * self._out_feats
+        are_matrices = all(
+            is_stock_linear(each) and each.bias is None and len(each.weight) == width
+            for each in maps
+        )
+        return are_matrices and sums_first(relation, src, maps[0].weight, self._num_heads)
+
+    def _sum_and_map(
+        self,
+        relation: Layouts,
+        src: Tensor,
+        dst: Tensor | None,
+        edge_weight: Tensor | None,
+        get_attention: bool,
+    ) -> tuple[Tensor, Tensor | None]:
+        """The same as `_map_and_sum`, with the same weights dropped."""
+        maps = self._maps()
+        if dst is None:
+            key, query = input_scores(src, maps[0].weight, self.attn_l, self.attn_r)
+            query = query[: relation.num_dst]
         else:
-            edges = Messages(self, relation)
-            scores = unflattened(edges.combine(key, "u", "add", query, "v"), 1, shape)
-            weights = self._weights(relation, self.leaky_relu(scores)).flatten(1, -2)
-            if edge_weight is not None:
-                check_rows(self, relation, edge_weight, "e")
-                weights = edges.combine(widened(weights), "e", "mul", widened(edge_weight), "e")
-            out = edges.wide_sum(z, "u", weights)
-            out, weights = (out if bias is None else out + bias).to(z.dtype), weights.to(z.dtype)
-        out = self._checked(relation, out)
-        if src.ndim > 2:
-            out = unflattened(out, 1, shape)
-        out = before_dropout(self._finish(out, dst, self.res_fc, self.activation))
-        return (
-            (out, unflattened(weights, 1, shape)) if get_attention and weights is not None else out
+            (key,) = input_scores(src, maps[0].weight, self.attn_l)
+            (query,) = input_scores(dst, maps[-1].weight, self.attn_r)
+        _, weights = self._fused(relation, query, key, None, edge_weight, None, True)
+        out = mapped_sums(relation, src, weights, maps[0].weight)
+        if self.bias is not None:
+            out += self.bias.view(out.shape[1:])
+        return out, weights.clone() if get_attention else None  # The backward pass reads them.
+
+    def _fused(
+        self,
+        relation: Layouts,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor | None,
+        edge_weight: Tensor | None,
+        bias: Tensor | None,
+        get_attention: bool,
+    ) -> Any:
+        return attention(
+            relation,
+            query,
+            key,
+            value,
+            score="additive",
+            negative_slope=self.leaky_relu.negative_slope,
+            dropout=self._dropout_rate(),
+            edge_weight=edge_weight,
+            bias=bias,
+            get_attention=get_attention,
         )
