@@ -55,6 +55,15 @@ def relation_rows():
         yield f"block, {name}", lambda g=g: sampler.sample(g, seeds)
 
 
+def weighted_rows():
+    """Ten of about 250 edges for each of 2,000 nodes."""
+    g = dgl.graph(tuple(torch.randint(20_000, (2, 5 * 10**6))))
+    g.edata["w"] = torch.rand(g.num_edges())
+    g.edata["mask"], seeds = g.edata["w"] < 0.7, torch.arange(2000)
+    for name, feature in (("weights", "w"), ("mask", "mask")):
+        yield f"by {name}", lambda feature=feature: g.sample_neighbors(seeds, 10, prob=feature)
+
+
 def loader_rows():
     """20 batches with fan-outs of 10 and 10, from 100,000 nodes and 2 million edges."""
     src, dst = torch.randint(100_000, (2, 10**6))
@@ -82,7 +91,7 @@ def loader_rows():
 def main():
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    groups = (hub_rows, relation_rows, loader_rows)
+    groups = (hub_rows, relation_rows, weighted_rows, loader_rows)
     times = {name: milliseconds(run) for rows in groups for name, run in rows()}
     if sys.argv[1:] == ["--here"]:
         return print(json.dumps(times))

@@ -100,7 +100,7 @@ __device__ inline int64_t take_best(const Row& row, Random random, int64_t count
       const double rate = runs ? row.weight(position) : 0;
       runs = rate > 0;
       const unsigned runners = lanes_where(runs);
-      if (runs) rank = Row::rank_in_race(random.after(count_before(runners)).unit(), rate);
+      if (runs) rank = rank_of(Row::time_in_race(random.after(count_before(runners)).unit(), rate));
       random = random.after(__popc(runners));
     } else {
       runs = runs && row.rank_by_weight(position, rank);
@@ -112,7 +112,7 @@ __device__ inline int64_t take_best(const Row& row, Random random, int64_t count
     }
     worst = from_lane(0, keeps_list && list.size() == count ? ranks[0] : INT64_MAX);
   }
-  if (keeps_list && !races) list.sort();
+  if (keeps_list) races ? list.sort_by_position() : list.sort();
   return from_lane(0, list.size());
 }
 

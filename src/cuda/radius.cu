@@ -149,9 +149,7 @@ struct ListKeys : Step<T> {
     Shortlist nearest(keys, ranks, count);
     search(list, id,
            [&](int64_t key, T length) { nearest.offer_in_any_order(key, rank_of(length)); });
-    Shortlist ascending(keys, ranks, count);
-    for (int64_t i = 0; i < count; ++i) ascending.offer(keys[i], 0);
-    ascending.sort();
+    nearest.sort_by_position();
     for (int64_t i = 0; i < count; ++i) ranks[i] = id;
   }
 };

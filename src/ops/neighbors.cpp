@@ -4,9 +4,11 @@
 #include <bit>
 #include <forward_list>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "cpu/sampling/sampling.h"
+#include "cpu/sampling/weighted.h"
 #include "cuda/sampling.h"
 #include "ops/backend.h"
 #include "ops/picker.h"
@@ -155,12 +157,19 @@ Picks pick_on_cpu(const Checker& check, std::span<const PickRequest> requests,
   auto* const offsets = static_cast<int64_t*>(picks.offsets.data);
   int64_t* next = offsets;
   std::forward_list<ExcludedTables> tables;
+  std::vector<std::optional<cpu::WeightedPicks>> picked;
+  picked.reserve(problems.size());
   for (CountProblem& problem : problems) {
     const int64_t excluded = problem.picker.num_excluded;
     if (excluded > 0 && excluded <= INT32_MAX) tables.emplace_front(problem.picker);
     problem.counts = next + 1;
     next += problem.num_seeds + 1;
-    run(check, problem);
+    if (cpu::WeightedPicks::suit(problem)) {
+      picked.emplace_back(std::in_place, check.context, problem);
+    } else {
+      picked.emplace_back();
+      run(check, problem);
+    }
   }
   picks.counts = add_up(check, requests, problems, offsets);
 
@@ -176,7 +185,12 @@ Picks pick_on_cpu(const Checker& check, std::span<const PickRequest> requests,
                        counted.seeds,
                        {{counted.counts - 1, true}, counted.num_seeds, count},
                        static_cast<int64_t*>(picks.positions.data) + start,
-                       {slice(picks.nodes, start, count).data, idtype == DType::kInt64}});
+                       {slice(picks.nodes, start, count).data, idtype == DType::kInt64},
+                       picked[i].has_value()});
+    if (auto& own = picked[i]) {
+      own->write(check.context, picking.back().positions);
+      own.reset();
+    }
     start += count;
   }
   pick_all(picking);

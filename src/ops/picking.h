@@ -73,6 +73,28 @@ EDGEWISE_HOST_DEVICE inline double next_above(Random& random, double above, int6
   return above * (left == 1 ? variate : std::pow(variate, 1 / static_cast<double>(left)));
 }
 
+/// Writes `count` independent draws of a position from `begin` to `end`, by its `weight`.
+template <class Weight>
+EDGEWISE_HOST_DEVICE void draw_by_weight(Random& random, double total_weight, int64_t begin,
+                                         int64_t end, const Weight& weight, int64_t count,
+                                         int64_t* out) {
+  // The variates are made in ascending order, so that one pass over the weights serves all.
+  double above = 1;
+  double passed = 0;
+  int64_t chosen = -1;
+  int64_t position = begin;
+  for (int64_t i = 0; i < count; ++i) {
+    above = next_above(random, above, count - i);
+    const double target = (1 - above) * total_weight;
+    for (; passed <= target && position < end; ++position) {
+      const double value = weight(position);
+      passed += value;
+      chosen = value > 0 ? position : chosen;
+    }
+    out[i] = chosen;
+  }
+}
+
 /// Where the excluded edges of a row stand among the picker's pairs.
 EDGEWISE_HOST_DEVICE inline void find_excluded(const Picker& picker, int64_t row, int64_t& begin,
                                                int64_t& end) {
@@ -126,6 +148,10 @@ class Row {
 
   [[nodiscard]] EDGEWISE_HOST_DEVICE int64_t begin() const { return begin_; }
   [[nodiscard]] EDGEWISE_HOST_DEVICE int64_t end() const { return end_; }
+
+  [[nodiscard]] EDGEWISE_HOST_DEVICE bool has_excluded() const {
+    return first_excluded_ != last_excluded_;
+  }
 
   /// 0 for an excluded edge.
   [[nodiscard]] EDGEWISE_HOST_DEVICE double weight(int64_t position) const {
@@ -201,8 +227,8 @@ class Row {
   }
 
   /// When an edge with this uniform `variate` finishes a race.
-  EDGEWISE_HOST_DEVICE static int64_t rank_in_race(double variate, double rate) {
-    return rank_of(-std::log(variate) / rate);
+  EDGEWISE_HOST_DEVICE static double time_in_race(double variate, double rate) {
+    return -std::log(variate) / rate;
   }
 
   /// Whether an edge is among those whose best are picked. If so, it sets the edge's `rank`.
@@ -226,21 +252,8 @@ class Row {
       return count;
     }
     if (is_cheap_to_redraw(0) && redraw(random, count, out)) return count;
-    // The variates are made in ascending order, so that one pass over the weights serves all.
-    double above = 1;
-    double passed = 0;
-    int64_t chosen = -1;
-    int64_t position = begin_;
-    for (int64_t i = 0; i < count; ++i) {
-      above = next_above(random, above, count - i);
-      const double target = (1 - above) * found.total_weight;
-      for (; passed <= target && position < end_; ++position) {
-        const double value = weight(position);
-        passed += value;
-        chosen = value > 0 ? position : chosen;
-      }
-      out[i] = chosen;
-    }
+    const auto own_weight = [this](int64_t position) { return weight(position); };
+    draw_by_weight(random, found.total_weight, begin_, end_, own_weight, count, out);
     return count;
   }
 
@@ -256,7 +269,7 @@ class Row {
     return last_excluded_ - first_excluded_;
   }
   [[nodiscard]] EDGEWISE_HOST_DEVICE bool is_uniform() const {
-    return !picker_->weights.given && first_excluded_ == last_excluded_;
+    return !picker_->weights.given && !has_excluded();
   }
   [[nodiscard]] EDGEWISE_HOST_DEVICE bool is_ranked() const {
     return picker_->choice >= Choice::kLargest;
@@ -266,7 +279,7 @@ class Row {
   }
 
   [[nodiscard]] EDGEWISE_HOST_DEVICE bool is_excluded(int64_t position) const {
-    if (first_excluded_ == last_excluded_) return false;
+    if (!has_excluded()) return false;
     const int64_t edge = id_at(picker_->graph.edge_ids, position);
     if (const ExcludedIndex& index = picker_->index; index.bits != nullptr) {
       const std::uint64_t place = static_cast<std::uint64_t>(edge) & index.edge_mask;
@@ -353,6 +366,7 @@ class Row {
 
   /// Each edge waits an exponential time with its weight as the rate, and the first ones win
   /// (Efraimidis and Spirakis). That is the same as drawing in turn from those that are left.
+  /// They are listed in the row's order.
   EDGEWISE_HOST_DEVICE int64_t race(Random& random, int64_t count, int64_t* out,
                                     int64_t* ranks) const {
     Shortlist list(out, ranks, count);
@@ -362,9 +376,10 @@ class Row {
       const double variate = random.unit();
       // 1 - x is at most -log(x), which spares most of the logarithms.
       if (list.takes(rank_of((1 - variate) / rate))) {
-        list.offer(position, rank_in_race(variate, rate));
+        list.offer(position, rank_of(time_in_race(variate, rate)));
       }
     }
+    list.sort_by_position();
     return list.size();
   }
 

@@ -62,6 +62,8 @@ struct PickProblem {
   Rows slots;
   int64_t* positions;
   IdsOut nodes;
+  /// On the CPU: whether the positions were picked while they were counted.
+  bool has_positions = false;
 };
 
 /// `rows` of `width` visits, and room for the `slots` most frequent of each.

@@ -30,8 +30,7 @@ class Shortlist {
     }
     positions_[size_] = position;
     ranks_[size_] = rank;
-    if (++size_ < capacity_) return;
-    for (int64_t slot = size_ / 2; slot-- > 0;) sink(slot, size_, positions_[slot], ranks_[slot]);
+    if (++size_ == capacity_) make_heap();
   }
 
   /// As `offer`, for positions that do not come in ascending order.
@@ -52,7 +51,18 @@ class Shortlist {
     }
   }
 
+  /// Puts the list in order of position. That ends its use.
+  EDGEWISE_HOST_DEVICE void sort_by_position() {
+    for (int64_t slot = 0; slot < size_; ++slot) ranks_[slot] = 0;
+    make_heap();
+    sort();
+  }
+
  private:
+  EDGEWISE_HOST_DEVICE void make_heap() {
+    for (int64_t slot = size_ / 2; slot-- > 0;) sink(slot, size_, positions_[slot], ranks_[slot]);
+  }
+
   [[nodiscard]] EDGEWISE_HOST_DEVICE bool is_worse(int64_t slot, int64_t position,
                                                    int64_t rank) const {
     return ranks_[slot] != rank ? ranks_[slot] > rank : positions_[slot] > position;

@@ -15,7 +15,7 @@ function(edgewise_test name)
 endfunction()
 
 edgewise_test(ops_test aligned_test.cpp dense_test.cpp ops_test.cpp plan_test.cpp pool_test.cpp
-  threads_test.cpp unsorted_test.cpp)
+  threads_test.cpp unsorted_test.cpp weighted_test.cpp)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   # QEMU 7 itself aborts when the forked child of a process with threads starts one.
   set_tests_properties(ops_test PROPERTIES ENVIRONMENT GTEST_FILTER=-Pool.StartsAnewInAForkedChild)

@@ -56,10 +56,6 @@ auto threaded(const Run& run) {
   return alone;
 }
 
-AllocateIds keeping_in(std::deque<Longs>& made) {
-  return [&made](DType /*idtype*/, int64_t count) { return view(made.emplace_back(count)); };
-}
-
 void expect_near(const Floats& got, const Doubles& want) {
   ASSERT_EQ(got.size(), want.size());
   for (std::size_t i = 0; i < got.size(); ++i) {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <type_traits>
 #include <vector>
 
+#include "edgewise/neighbors.h"
 #include "edgewise/system.h"
 #include "edgewise/view.h"
 
@@ -27,6 +29,10 @@ template <class Id>
 View view(std::vector<Id>& ids, std::int64_t width = 1) {
   const DType dtype = sizeof(Id) == 4 ? DType::kInt32 : DType::kInt64;
   return {ids.data(), dtype, {}, width == 1 ? 1 : 2, {std::ssize(ids) / width, width}};
+}
+
+inline AllocateIds keeping_in(std::deque<Longs>& made) {
+  return [&made](DType /*idtype*/, std::int64_t count) { return view(made.emplace_back(count)); };
 }
 
 inline std::vector<Isa> supported_isas() {

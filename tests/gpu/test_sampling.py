@@ -17,7 +17,7 @@ OPTIONS = [
     {"fanout": 4, "exclude_edges": range(0, 3000, 3), "edge_dir": "out"},
 ]
 # Of the CPU's draws. The shim has no CPU back end beside it to compare with.
-CHECKSUMS = [61887584, 5174943034, 4340065111, 112051866, 125051331, 124131728, 113963451]
+CHECKSUMS = [61887584, 5174943034, 4340065111, 112051866, 125309298, 124131728, 113963451]
 
 
 @pytest.fixture(params=["cpu", *["cuda"] * torch.cuda.is_available()])

@@ -127,8 +127,9 @@ void pass_back(const Context& context, const View& grad, const MeanTermGradients
 /// `pass_back`, whose arguments must outlive the result.
 cpu::Job job_for(const View& grad, const MeanTermGradients& term) {
   const auto& [edges, map, maps_first] = term;
-  const int64_t products = maps_first ? work_in(map, edges.num_src, grad.width())
-                                      : work_in({.x_grad = map.x_grad}, grad.rows(), grad.width());
+  const int64_t products = maps_first
+                               ? work_in(map, edges.num_src, grad.width())
+                               : work_in({{}, {}, map.x_grad, {}}, grad.rows(), grad.width());
   const int64_t sums = (edges.num_edges() + edges.num_src) *
                        (maps_first ? grad : map.x_grad.value_or(View{})).width();
   const int64_t serial = edges.format == Format::kCsr ? 0 : sums;

@@ -10,26 +10,6 @@
 namespace edgewise::cpu {
 namespace {
 
-// Far enough ahead to keep all of a core's line-fill buffers busy.
-constexpr int64_t kLookahead = 32;
-
-/// The cost of a seed, in elements. With weights, all of its edges are read.
-int64_t seed_cost(const Picker& picker) {
-  const Rows& rows = picker.graph.rows;
-  return kRandomRead * (picker.weights.given ? 1 + (rows.edges / (rows.count + 1)) : 1);
-}
-
-Row row_of(const Picker& picker, Ids seeds, int64_t seed, int64_t end) {
-  if (picker.weights.given && seed + 4 < end) {
-    const Row later(picker, id_at(seeds, seed + 4));
-    for (int64_t at = 0; at < kLookahead; at += 8)
-      prefetch(picker.graph.edge_ids, later.begin() + at);
-    fetch_weights(picker, Row(picker, id_at(seeds, seed + 1)));
-  }
-  if (seed + kLookahead < end) prefetch(picker.graph.rows.offsets, id_at(seeds, seed + kLookahead));
-  return {picker, id_at(seeds, seed)};
-}
-
 // The problem is a copy so that the compiler knows that no store changes it.
 void pick_range(const PickProblem problem, Range seeds) {  // NOLINT(performance-*)
   const Picker& picker = problem.picker;
@@ -76,6 +56,15 @@ void take_range(const PickProblem problem, Range seeds) {  // NOLINT(performance
   }
 }
 
+/// `pick_range` where the positions are known.
+void follow_range(const PickProblem problem, Range seeds) {  // NOLINT(performance-*)
+  const int64_t end = id_at(problem.slots.offsets, seeds.end);
+  for (int64_t slot = id_at(problem.slots.offsets, seeds.begin); slot < end; ++slot) {
+    prefetch(problem.picker.graph.nodes, problem.positions[std::min(slot + kLookahead, end - 1)]);
+    write_node(problem, slot);
+  }
+}
+
 }  // namespace
 
 void run(const Context& context, const CountProblem& problem) {
@@ -95,7 +84,9 @@ void pick_some(const PickProblem& problem, Range seeds) {
   const Picker& picker = problem.picker;
   const bool takes_all = picker.fanout < 0 && !picker.weights.given && picker.num_excluded == 0 &&
                          picker.choice < Choice::kLargest;
-  if (is_small_uniform(picker, problem.seeds)) {
+  if (problem.has_positions) {
+    follow_range(problem, seeds);
+  } else if (is_small_uniform(picker, problem.seeds)) {
     pick_uniformly(problem, seeds);
   } else {
     (takes_all ? take_range : pick_range)(problem, seeds);
@@ -104,7 +95,8 @@ void pick_some(const PickProblem& problem, Range seeds) {
 
 void run(const Context& context, const PickProblem& problem) {
   if (problem.slots.edges == 0) return;
-  for_row_ranges(context, problem.slots, seed_cost(problem.picker),
+  for_row_ranges(context, problem.slots,
+                 problem.has_positions ? kRandomRead : seed_cost(problem.picker),
                  [&](Range seeds) { pick_some(problem, seeds); });
 }
 
