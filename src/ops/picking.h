@@ -153,6 +153,29 @@ class Row {
     return first_excluded_ != last_excluded_;
   }
 
+  [[nodiscard]] EDGEWISE_HOST_DEVICE bool is_excluded(int64_t position) const {
+    if (!has_excluded()) return false;
+    const int64_t edge = id_at(picker_->graph.edge_ids, position);
+    if (const ExcludedIndex& index = picker_->index; index.bits != nullptr) {
+      const std::uint64_t place = static_cast<std::uint64_t>(edge) & index.edge_mask;
+      if ((index.bits[place / 64] & bit_of(edge)) == 0) return false;
+    }
+    const int64_t* edges = picker_->excluded + 1;
+    if (num_excluded() <= kMostCompared) {
+      bool found = false;
+      for (int64_t i = first_excluded_; i < last_excluded_; ++i) found |= edges[2 * i] == edge;
+      return found;
+    }
+    const int64_t at =
+        first_not(first_excluded_, last_excluded_, [=](int64_t i) { return edges[2 * i] < edge; });
+    return at < last_excluded_ && edges[2 * at] == edge;
+  }
+
+  /// How many of the row's edges have this tag or a lower one.
+  [[nodiscard]] EDGEWISE_HOST_DEVICE int64_t end_of_tag(int64_t tag) const {
+    return id_at(picker_->tag_offsets, tags_ + 1 + tag);
+  }
+
   /// 0 for an excluded edge.
   [[nodiscard]] EDGEWISE_HOST_DEVICE double weight(int64_t position) const {
     return is_excluded(position) ? 0 : given_weight(position);
@@ -278,34 +301,13 @@ class Row {
     return picker_->choice == Choice::kWithReplacement && picker_->fanout >= 0;
   }
 
-  [[nodiscard]] EDGEWISE_HOST_DEVICE bool is_excluded(int64_t position) const {
-    if (!has_excluded()) return false;
-    const int64_t edge = id_at(picker_->graph.edge_ids, position);
-    if (const ExcludedIndex& index = picker_->index; index.bits != nullptr) {
-      const std::uint64_t place = static_cast<std::uint64_t>(edge) & index.edge_mask;
-      if ((index.bits[place / 64] & bit_of(edge)) == 0) return false;
-    }
-    const int64_t* edges = picker_->excluded + 1;
-    if (num_excluded() <= kMostCompared) {
-      bool found = false;
-      for (int64_t i = first_excluded_; i < last_excluded_; ++i) found |= edges[2 * i] == edge;
-      return found;
-    }
-    const int64_t at =
-        first_not(first_excluded_, last_excluded_, [=](int64_t i) { return edges[2 * i] < edge; });
-    return at < last_excluded_ && edges[2 * at] == edge;
-  }
-
   /// Where an edge's weight is, or -1 if it has none.
   [[nodiscard]] EDGEWISE_HOST_DEVICE int64_t weight_index(int64_t position) const {
-    const Ids offsets = picker_->tag_offsets;
-    const int64_t starts = tags_ + 1;
     const int64_t within = position - begin_;
-    const int64_t index = offsets.data == nullptr
+    const int64_t index = picker_->tag_offsets.data == nullptr
                               ? id_at(picker_->graph.edge_ids, position)
-                              : first_not(0, picker_->weights.size, [=](int64_t tag) {
-                                  return id_at(offsets, starts + tag) <= within;
-                                });
+                              : first_not(0, picker_->weights.size,
+                                          [&](int64_t tag) { return end_of_tag(tag) <= within; });
     return index >= 0 && index < picker_->weights.size ? index : -1;
   }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
+#include <numeric>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "cpu/sampling/weights.h"
@@ -33,8 +35,7 @@ class KnownSums {
     }
     if (shelf.count > kMostSums / kShelves) return nullptr;
     shelf.count += degree;
-    fetch_weights(picker, row);
-    return &shelf.rows.emplace(row.begin(), summed(row)).first->second;
+    return &shelf.rows.emplace(row.begin(), summed(picker, row)).first->second;
   }
 
  private:
@@ -49,14 +50,12 @@ class KnownSums {
     int64_t count = 0;
   };
 
-  static RunningSums summed(const Row& row) {
-    RunningSums made{row.survey(), {}};
-    int64_t end = row.end();
-    while (end > row.begin() && row.weight(end - 1) <= 0) --end;
-    made.sums.reserve(end - row.begin());
-    double total = 0;
-    for (int64_t at = row.begin(); at < end; ++at) made.sums.push_back(total += row.weight(at));
-    return made;
+  static RunningSums summed(const Picker& picker, const Row& row) {
+    std::vector<double> sums(row.end() - row.begin());
+    const Row::Survey survey = read_weights(picker, row, sums.data());
+    while (!sums.empty() && sums.back() <= 0) sums.pop_back();
+    std::partial_sum(sums.begin(), sums.end(), sums.begin());
+    return {survey, std::move(sums)};
   }
 
   std::array<Shelf, kShelves> shelves_;

@@ -16,19 +16,6 @@ constexpr int64_t kMostDraws = int64_t{1} << 28;
 // Rows differ widely in length, so the threads get many small parts.
 constexpr int64_t kWorkInPart = 1 << 17;
 
-// Inlined, it keeps its sum in memory.
-[[gnu::noinline]] Row::Survey survey_of(std::span<const double> weights) {
-  int64_t eligible = 0;
-  double total = 0;
-  double least = 0;
-  for (const double weight : weights) {
-    eligible += weight > 0 ? 1 : 0;
-    total += weight;
-    least = std::min(least, weight);
-  }
-  return {least < 0 ? int64_t{kBadWeight} : eligible, total};  // A NaN shows in the total.
-}
-
 /// The largest of the `count` smallest `values`.
 double last_of_smallest(std::span<const double> values, int64_t count) {
   // So few are all compared sooner than a partition mispredicts its branches.
@@ -54,8 +41,7 @@ class RowPicker {
 
   /// Appends the picks of a `row`. Returns how many, or a PickFault.
   int64_t pick(const Row& row, Random random, std::vector<int64_t>& picks) {
-    if (row.begin() == row.end()) return row.count();
-    const Row::Survey found = row.checked(read(row));
+    const Row::Survey found = read(row);
     const int64_t count = row.count(found);
     if (count <= 0) return count;
     picks.resize(picks.size() + count);
@@ -84,33 +70,7 @@ class RowPicker {
       times_.resize(degree_);
       places_.resize(degree_);
     }
-    const WeightType type = picker_.weights.type;
-    if (row.has_excluded() || picker_.tag_offsets.data != nullptr || type > WeightType::kFloat64) {
-      for (int64_t i = 0; i < degree_; ++i) weights_[i] = row.weight(row.begin() + i);
-    } else if (type == WeightType::kMask) {
-      gather<std::uint8_t>(row.begin());
-    } else {
-      type == WeightType::kFloat32 ? gather<float>(row.begin()) : gather<double>(row.begin());
-    }
-    return survey_of(std::span(weights_).first(degree_));
-  }
-
-  template <class T>
-  void gather(int64_t first) {
-    const Ids edge_ids = picker_.graph.edge_ids;
-    const auto* given = static_cast<const T*>(picker_.weights.data);
-    const int64_t size = picker_.weights.size;
-    double* weights = weights_.data();
-    for (int64_t i = 0; i < degree_; ++i) {
-      const int64_t edge = id_at(edge_ids, first + i);
-      if (!in_range(edge, size)) [[unlikely]] {
-        weights[i] = NAN;
-      } else if constexpr (sizeof(T) == 1) {
-        weights[i] = std::min<int>(given[edge], 1);
-      } else {
-        weights[i] = given[edge];
-      }
-    }
+    return read_weights(picker_, row, weights_.data());
   }
 
   /// Lists runners of `Row::race`, in the row's order, among which are the first `count`.

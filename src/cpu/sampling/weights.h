@@ -8,6 +8,9 @@
 
 namespace edgewise::cpu {
 
+/// `Row::survey` for a random choice by weights. It writes each edge's `Row::weight` to `out`.
+Row::Survey read_weights(const Picker& picker, const Row& row, double* out);
+
 /// Asks for the weights of a `row`. They are stored by edge id, so each is a cache miss.
 [[gnu::always_inline]] inline void fetch_weights(const Picker& picker, const Row& row) {
   // More cache lines than this would leave the second level again before they are read.
