@@ -25,11 +25,11 @@ void bind_id_arrays(nb::module_& module) {
              [](nb::handle context, std::uint64_t key, std::int64_t bound, nb::handle out) {
                unlocked(draw_ids, context_of(context), key, bound, view_of(out));
              });
-  module.def("pair_with_rows",
-             [](nb::handle context, nb::handle row_of_edge, nb::handle edges, nb::handle out) {
-               return unlocked(pair_with_rows, context_of(context), view_of(row_of_edge),
-                               view_of(edges), view_of(out));
-             });
+  // What is `given` is (the row of each edge, some edges, the wanted rows or None).
+  module.def("pair_with_rows", [](nb::handle context, nb::handle given, nb::handle out) {
+    return unlocked(pair_with_rows, context_of(context), view_of(given[0]), view_of(given[1]),
+                    optional_view(given[2]), view_of(out));
+  });
 }
 
 }  // namespace edgewise::bindings

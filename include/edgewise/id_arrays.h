@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "edgewise/context.h"
 #include "edgewise/view.h"
@@ -29,8 +30,9 @@ bool has_empty_row(const Context& context, const View& offsets);
 void draw_ids(const Context& context, std::uint64_t key, std::int64_t bound, const View& out);
 
 /// Writes the distinct pairs (`row_of_edge[e]`, e) of `edges`, ascending, to the first rows of an
-/// int64 matrix with two columns and a row for each of `edges`. Returns their number.
+/// int64 matrix with two columns and a row for each of `edges`. Returns their number. Given
+/// `wanted_rows`, it leaves out most pairs of other rows.
 std::int64_t pair_with_rows(const Context& context, const View& row_of_edge, const View& edges,
-                            const View& out);
+                            const std::optional<View>& wanted_rows, const View& out);
 
 }  // namespace edgewise

@@ -214,3 +214,20 @@ def test_exclusion_is_uniform_in_short_and_long_rows(degree, spared):
     assert (ids[:, 0] != ids[:, 1]).all()
     counts = ids.flatten().bincount(minlength=degree)[is_eligible].double()
     assert (counts - counts.mean()).abs().max() < 5 * counts.mean().sqrt()
+
+
+@pytest.mark.parametrize("edge_dir", ["in", "out"])
+@pytest.mark.parametrize("prob", [None, "w"])
+def test_many_excluded_edges_give_what_a_few_would(idtype, prob, edge_dir, monkeypatch):
+    g = dgl.graph(tuple(torch.randint(3000, (2, 40_000))), num_nodes=3000, idtype=idtype)
+    g.edata["w"] = torch.rand(40_000)
+    left_out, seeds = torch.randint(40_000, (20_000,), dtype=idtype), g.nodes()[::100]
+    sampler, found = dgl.dataloading.NeighborSampler([4, -1], edge_dir, prob), []
+    for most in (0, 20_000):
+        monkeypatch.setattr("edgewise.sampling.neighborhoods._MOST_SORTED_EXCLUDED", most)
+        dgl.seed(0)
+        blocks = sampler.sample_blocks(g, seeds, left_out)[2]
+        found.append(torch.cat([block.edata[dgl.EID] for block in blocks]))
+    assert len(found[0]) > 500
+    assert found[0].equal(found[1])
+    assert not torch.isin(found[0], left_out).any()

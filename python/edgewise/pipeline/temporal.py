@@ -12,7 +12,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from edgewise._kernels.sampling.neighbors import Request
 from edgewise._kernels.sampling.race import Race, as_times, race_neighbors
 from edgewise.base import EID, NID
 from edgewise.errors import DGLError
@@ -126,9 +125,7 @@ def blocks_before(
         for i, rule in enumerate(around.rules(-1 if fanout is None else fanout)):
             far, near = around.ends[i]
             race = Race(seeds.times[near], None, node_times[far], edge_times[i])
-            picks = race_neighbors(
-                Request(whole.relations[i], seeds.ids[near], rule), name, race, _CALLER
-            )
+            picks = race_neighbors(around.request(i, seeds.ids[near], rule), name, race, _CALLER)
             places = whole.arange(len(picks.nodes)) + len(sources.ids[far])
             columns.append((picks.offsets.to(whole.idtype), places))
             edge_ids.append(picks.edge_ids())

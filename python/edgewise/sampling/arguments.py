@@ -17,9 +17,6 @@ from edgewise.structure.schema import EdgesByType, Fanout, NodesByType
 from edgewise.structure.topology import Topology
 from edgewise.transforms.extraction import by_type
 
-# More are sorted sooner by torch's threads.
-_MOST_EXCLUDED_IN_ONE_CALL = 1 << 16
-
 
 def format_for(edge_dir: str, caller: str) -> str:
     """The format whose rows hold the edges that enter, or leave, each node."""
@@ -85,14 +82,19 @@ def read_weights(g: DGLGraph, name: str | None, caller: str) -> list[Tensor | No
     return [None if each is None else each.reshape(-1) for each in weights]
 
 
-def excluded_by_row(relation: Relation, ids: Tensor, name: str) -> Tensor | None:
-    """Ascending pairs (row, edge), so that a row without excluded edges is never searched."""
+def excluded_by_row(
+    relation: Relation, ids: Tensor, name: str, seeds: Tensor | None = None
+) -> Tensor | None:
+    """Ascending pairs (row, edge), so that a row without excluded edges is never searched.
+
+    Pairs of other rows than the `seeds`, if those are given, may be left out.
+    """
     if not ids.shape[0]:
         return None
     rows = relation.plan(f"rows of {name}", lambda: relation.coo()[name == "csc"])
-    if converts_natively(ids) and ids.shape[0] <= _MOST_EXCLUDED_IN_ONE_CALL:
+    if converts_natively(ids):
         pairs = ids.new_empty(ids.shape[0], 2, dtype=torch.int64)
-        count = core.pair_with_rows(context(ids), rows, ids.contiguous(), pairs)
+        count = core.pair_with_rows(context(ids), (rows, ids.contiguous(), seeds), pairs)
         return pairs if count == ids.shape[0] else pairs[:count]
     ids = ids.unique()
     rows, order = rows.index_select(0, ids).sort(stable=True)

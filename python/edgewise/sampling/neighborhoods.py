@@ -27,6 +27,9 @@ from edgewise.structure.topology import Topology
 from edgewise.transforms.compaction import SampledLayer, block_schema
 from edgewise.transforms.extraction import Edges
 
+# With more, such as all of a test set, each layer first finds those that its seeds have.
+_MOST_SORTED_EXCLUDED = 1 << 12
+
 
 class Neighborhoods:
     """The edges that may be picked around any seeds. One serves all layers of a minibatch.
@@ -58,20 +61,22 @@ class Neighborhoods:
         self.ends = ends if edge_dir == "in" else [(v, u) for u, v in ends]
         self._weights = weights or [None] * len(ends)
         self._choice = "replace" if replace else "distinct"
-        excluded = read_edges(topology, exclude_edges, "exclude_edges", caller)
-        self._excluded = {
-            i: excluded_by_row(topology.relations[i], ids, self._format)
-            for i, ids in excluded.items()
-        }
+        self._excluded = read_edges(topology, exclude_edges, "exclude_edges", caller)
+        self._excluded_pairs: dict[int, Tensor | None] = {}
 
     def rules(self, fanout: Fanout) -> list[Rule]:
         """How to draw `fanout` edges for each seed in each relation, with a fresh key."""
         fanouts = read_fanouts(self._topology, fanout, "fanout", self._caller)
         key = next_key(per_rank=True) if max(fanouts) > 0 else 0
         return [
-            Rule(count, self._choice, key + i, self._weights[i], None, self._excluded.get(i))
-            for i, count in enumerate(fanouts)
+            Rule(count, self._choice, key + i, self._weights[i]) for i, count in enumerate(fanouts)
         ]
+
+    def request(self, type_id: int, seeds: Tensor, rule: Rule) -> Request:
+        """A `rule` for the `seeds` of the relation `type_id`, with the edges to leave out."""
+        if type_id in self._excluded:
+            rule = rule._replace(excluded=self._excluded_around(seeds, type_id))
+        return Request(self._topology.relations[type_id], seeds, rule)
 
     def picks(
         self, seeds: Sequence[Tensor], rules: Sequence[Rule], races: Sequence[Race] = ()
@@ -148,11 +153,20 @@ class Neighborhoods:
         for i, (relation, rule) in enumerate(zip(self._topology.relations, rules, strict=True)):
             seed_type = self.ends[i][1]
             if seed_type in seeded and rule.fanout and relation.num_edges:
-                requests[i] = Request(relation, seeds[seed_type], rule)
+                requests[i] = self.request(i, seeds[seed_type], rule)
                 unchecked.discard(seed_type)
         for i in unchecked:
             check_range(seeds[i], self._topology.node_counts[i], "nodes", self._caller)
         return requests
+
+    def _excluded_around(self, seeds: Tensor, type_id: int) -> Tensor | None:
+        """The pairs of one relation for a `Rule`. A few are sorted once, for all layers."""
+        ids, relation = self._excluded[type_id], self._topology.relations[type_id]
+        if ids.is_cpu and seeds.is_cpu and ids.shape[0] > _MOST_SORTED_EXCLUDED:
+            return excluded_by_row(relation, ids, self._format, seeds)
+        if type_id not in self._excluded_pairs:
+            self._excluded_pairs[type_id] = excluded_by_row(relation, ids, self._format)
+        return self._excluded_pairs[type_id]
 
     def _completed(self, picks: dict[int, Picks], seeds: Sequence[Tensor]) -> list[Picks]:
         """The picks of all relations, with none for those that were not asked."""

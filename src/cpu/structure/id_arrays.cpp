@@ -19,6 +19,31 @@ IdsOut output(const Checker& check, const char* name, const View& view, int64_t 
   return {view.data, check.ids(name, view, rows).wide};
 }
 
+/// Passes the `wanted` ids and a few others, or without any all ids.
+class IdFilter {
+ public:
+  IdFilter(const Checker& check, const std::optional<View>& wanted) {
+    if (!wanted) return;
+    const Ids ids = check.ids("the wanted rows", *wanted, wanted->rows());
+    bits_.assign(std::bit_ceil<std::uint64_t>(wanted->rows()), 0);
+    for (int64_t i = 0; i < wanted->rows(); ++i) {
+      const auto id = static_cast<std::uint64_t>(id_at(ids, i));
+      bits_[word_of(id)] |= std::uint64_t{1} << (id % 64);
+    }
+  }
+
+  [[nodiscard]] bool passes(std::uint64_t id) const {
+    return ((bits_[word_of(id)] >> (id % 64)) & 1U) != 0;
+  }
+
+ private:
+  [[nodiscard]] std::size_t word_of(std::uint64_t id) const {
+    return (id / 64) & (bits_.size() - 1);
+  }
+
+  std::vector<std::uint64_t> bits_{UINT64_MAX};
+};
+
 using Pair = std::array<int64_t, 2>;
 
 /// Deals the pairs to as many buckets by their rows first. That leaves little to compare, and
@@ -132,19 +157,23 @@ void draw_ids(const Context& context, std::uint64_t key, int64_t bound, const Vi
 }
 
 int64_t pair_with_rows(const Context& context, const View& row_of_edge, const View& edges,
-                       const View& out) {
+                       const std::optional<View>& wanted_rows, const View& out) {
   const Checker check{"pair_with_rows", context};
   check.require_cpu();
   const Ids rows = check.ids("the rows", row_of_edge, row_of_edge.rows());
   const Ids chosen = check.ids("the edges", edges, edges.rows());
-  const std::span pairs(
-      static_cast<Pair*>(check.matrix("the output", out, DType::kInt64, edges.rows(), 2)),
-      edges.rows());
+  auto* const room =
+      static_cast<Pair*>(check.matrix("the output", out, DType::kInt64, edges.rows(), 2));
+  const IdFilter filter(check, wanted_rows);
+  int64_t count = 0;
   for (int64_t i = 0; i < edges.rows(); ++i) {
     const int64_t edge = id_at(chosen, i);
     check.require(edge >= 0 && edge < row_of_edge.rows(), "there is no edge ", edge, '.');
-    pairs[i] = {id_at(rows, edge), edge};
+    const int64_t row = id_at(rows, edge);
+    room[count] = {row, edge};
+    count += filter.passes(row) ? 1 : 0;
   }
+  const std::span pairs(room, count);
   sort_by_row(pairs);
   // NOLINTNEXTLINE(modernize-use-ranges): clang 14 cannot compile the subrange that it returns
   return std::unique(pairs.begin(), pairs.end()) - pairs.begin();
