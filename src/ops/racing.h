@@ -107,25 +107,39 @@ class RaceRow {
 
   /// An edge after its first lap. Unless luck is shared, it takes one draw from `random`.
   EDGEWISE_HOST_DEVICE Runner start(int64_t position, double weight, Random& random) const {
-    Runner runner{0, position, weight,
-                  rules_->shares_luck ? luck_of_node(id_at(picker_->graph.nodes, position))
-                                      : Random(random.bits(), 0)};
+    Runner runner = line_up(position, weight, random);
     run_lap(runner);
     return runner;
+  }
+
+  /// `start` without the lap.
+  EDGEWISE_HOST_DEVICE Runner line_up(int64_t position, double weight, Random& random) const {
+    return {0, position, weight,
+            rules_->shares_luck ? luck_of_node(id_at(picker_->graph.nodes, position))
+                                : Random(random.bits(), 0)};
+  }
+
+  /// No more than the time of a runner's first lap, but without a logarithm.
+  [[nodiscard]] EDGEWISE_HOST_DEVICE double soonest_finish(Runner runner) const {
+    const double variate = runner.luck.unit();
+    return only_order_counts() ? -variate : (1 - variate) / runner.weight;
   }
 
   /// A lap takes an exponential time, so each runner wins in proportion to its weight. With
   /// replacement the winner goes on running.
   EDGEWISE_HOST_DEVICE void run_lap(Runner& runner) const {
     const double variate = runner.luck.unit();
-    const bool only_order_counts = !picker_->weights.given && !replaces();
-    runner.finish += only_order_counts ? -variate : -std::log(variate) / runner.weight;
+    runner.finish += only_order_counts() ? -variate : -std::log(variate) / runner.weight;
   }
 
  private:
   static constexpr int64_t kEdgesPerDraw = 8;
   // Blind draws are compared with all earlier ones.
   static constexpr int64_t kMostBlindPicks = 64;
+
+  [[nodiscard]] EDGEWISE_HOST_DEVICE bool only_order_counts() const {
+    return !picker_->weights.given && !replaces();
+  }
 
   /// 1 if the filter admits the edge, 0 if not, or kBadStructure.
   [[nodiscard]] EDGEWISE_HOST_DEVICE int judge(const TimeFilter& filter, Ids ids,
@@ -138,6 +152,7 @@ class RaceRow {
 
   [[nodiscard]] EDGEWISE_HOST_DEVICE Random luck_of_node(int64_t node) const {
     Random luck(picker_->key, node);
+    if (rules_->progress <= 0) return luck.after(1);
     if (luck.unit() >= rules_->progress) return luck;
     Random next(rules_->next_key, node);
     next.unit();  // which will decide when the node moves on from that key

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cpu/sampling/sampling.h"
+#include "cpu/sampling/weights.h"
 #include "ops/picker.h"
 
 namespace edgewise::cpu {
@@ -28,21 +29,10 @@ class Track {
     const RaceRow row(*picker_, *rules_, seed, node);
     Random random(picker_->key, seed);
     if (fanout == 0 || draw_blindly(row, random)) return;
-    runners_.clear();
-    const auto enter = [&](int64_t position) {
-      const double weight = row.weight(position);
-      if (weight < 0) refuse(node, static_cast<int64_t>(weight));
-      if (weight > 0) runners_.push_back({0, position, weight, random});
-    };
-    if (row.chance() < 1) {
-      for (const int64_t position : thinned(row)) enter(position);
+    if (fanout >= 0 && (row.replaces() || row.end() - row.begin() > fanout)) {
+      run(row, node, random);
     } else {
-      for (int64_t position = row.begin(); position < row.end(); ++position) enter(position);
-    }
-    if (fanout < 0 || runners_.empty() || (!row.replaces() && std::ssize(runners_) <= fanout)) {
-      for (const Runner& runner : runners_) picks_->push_back(runner.position);
-    } else {
-      run(row, random);
+      for_eligible(row, node, [&](int64_t position, double) { picks_->push_back(position); });
     }
   }
 
@@ -50,6 +40,21 @@ class Track {
   [[noreturn]] void refuse(int64_t node, int64_t fault) const {
     if (fault == kBadStructure) fail(caller_, "the graph's ids were changed in place.");
     fail(caller_, "node ", node, " has an edge whose probability is negative, NaN or infinite.");
+  }
+
+  /// Calls visit(position, weight) for each edge that takes part.
+  template <class Visit>
+  void for_eligible(const RaceRow& row, int64_t node, const Visit& visit) {
+    const auto enter = [&](int64_t position) {
+      const double weight = row.weight(position);
+      if (weight < 0) refuse(node, static_cast<int64_t>(weight));
+      if (weight > 0) visit(position, weight);
+    };
+    if (row.chance() < 1) {
+      for (const int64_t position : thinned(row)) enter(position);
+    } else {
+      for (int64_t position = row.begin(); position < row.end(); ++position) enter(position);
+    }
   }
 
   /// The positions that outlast the thinning. Which do cannot be predicted, so this has no branch.
@@ -82,21 +87,46 @@ class Track {
     return false;
   }
 
-  void run(const RaceRow& row, Random& random) {
-    for (Runner& runner : runners_) runner = row.start(runner.position, runner.weight, random);
-    const auto is_later = [](const Runner& a, const Runner& b) { return a.finish > b.finish; };
-    std::ranges::make_heap(runners_, is_later);
+  /// Only those who are among the first after one lap can win, however many laps they then run.
+  [[gnu::flatten]] void run(const RaceRow& row, int64_t node, Random& random) {
+    const int64_t fanout = picker_->fanout;
+    const int64_t most = std::min(fanout, row.end() - row.begin());
+    leaders_.resize(most);
+    ranks_.resize(most);
+    runners_.clear();
+    Shortlist list(leaders_.data(), ranks_.data(), most);
+    int64_t eligible = 0;
+    if (picker_->weights.given) fetch_weights(*picker_, Row(*picker_, node));
+    for_eligible(row, node, [&](int64_t position, double weight) {
+      ++eligible;
+      Runner runner = row.line_up(position, weight, random);
+      if (!list.takes(rank_of(row.soonest_finish(runner)))) return;
+      row.run_lap(runner);
+      list.offer(std::ssize(runners_), rank_of(runner.finish));
+      runners_.push_back(runner);
+    });
+    leaders_.resize(list.size());
+    if (!row.replaces()) {
+      eligible > fanout ? list.sort() : list.sort_by_position();
+      for (const int64_t leader : leaders_) picks_->push_back(runners_[leader].position);
+    } else if (eligible > 0) {
+      run_laps(row);
+    }
+  }
+
+  void run_laps(const RaceRow& row) {
+    const auto is_later = [&](int64_t a, int64_t b) {
+      return runners_[a].finish > runners_[b].finish;
+    };
+    std::ranges::make_heap(leaders_, is_later);
     const std::size_t start = picks_->size();
     picks_->resize(start + picker_->fanout);
     for (std::size_t slot = start; slot < picks_->size(); ++slot) {
-      std::ranges::pop_heap(runners_, is_later);
-      (*picks_)[slot] = runners_.back().position;
-      if (row.replaces()) {
-        row.run_lap(runners_.back());
-        std::ranges::push_heap(runners_, is_later);
-      } else {
-        runners_.pop_back();
-      }
+      std::ranges::pop_heap(leaders_, is_later);
+      Runner& winner = runners_[leaders_.back()];
+      (*picks_)[slot] = winner.position;
+      row.run_lap(winner);
+      std::ranges::push_heap(leaders_, is_later);
     }
   }
 
@@ -104,7 +134,10 @@ class Track {
   const Picker* picker_;
   const RaceRules* rules_;
   std::vector<int64_t>* picks_;
+  // Those who have led at some time, and the places among them of those who still do.
   std::vector<Runner> runners_;
+  std::vector<int64_t> leaders_;
+  std::vector<int64_t> ranks_;
   std::vector<int64_t> survivors_;
 };
 
