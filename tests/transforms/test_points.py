@@ -5,14 +5,19 @@ from torch.testing import assert_close
 import dgl
 from transform_cases import pairs
 
-ALGORITHMS = ["bruteforce-blas", "bruteforce", "kd-tree", "nn-descent"]
+
+@pytest.fixture(params=["bruteforce-blas", "products alone", "bruteforce", "kd-tree", "nn-descent"])
+def algorithm(request, monkeypatch):
+    if request.param != "products alone":
+        return request.param
+    monkeypatch.setattr("edgewise._kernels.points._suits_a_tree", lambda *given: False)
+    return "bruteforce-blas"
 
 
 def neighbours(g):
     return g.edges()[0].view(g.num_nodes(), -1).sort().values
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("exclude_self", [False, True])
 @pytest.mark.parametrize("dist", ["euclidean", "cosine"])
 def test_knn_graphs_find_the_nearest_of_each_set(algorithm, exclude_self, dist):
@@ -32,7 +37,6 @@ def test_knn_graphs_find_the_nearest_of_each_set(algorithm, exclude_self, dist):
         assert g.batch_num_edges().tolist() == [5 * count for count in counts]
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_knn_of_other_points_in_several_blocks(algorithm):
     x, y = torch.randn(4200, 2, dtype=torch.float64), torch.randn(130, 2, dtype=torch.float64)
     queries, found = dgl.knn(3, x, [4200], y, [130], algorithm).view(2, 130, 3)
@@ -40,7 +44,6 @@ def test_knn_of_other_points_in_several_blocks(algorithm):
     assert queries.equal(torch.arange(130)[:, None].expand(130, 3))
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize(
     "x", [torch.zeros(40, 2), torch.arange(40.0)[:, None] * 1e30], ids=["equal", "overflowing"]
 )
@@ -49,7 +52,6 @@ def test_ties_still_give_k_other_points(algorithm, x):
     assert len({(u, v) for u, v in edges if u != v}) == len(edges) == 120
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("exclude_self", [False, True])
 @pytest.mark.filterwarnings("ignore:.*fewer neighbours")
 def test_a_small_set_leaves_the_neighbours_of_the_others_alone(algorithm, exclude_self):
@@ -89,7 +91,6 @@ def exact_distances(x):
     return (x.double()[:, None] - x.double()).norm(dim=2)
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("size", [3, 20])
 def test_knn_is_exact_wherever_the_points_lie(algorithm, kind, size):

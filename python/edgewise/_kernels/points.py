@@ -100,9 +100,21 @@ def _search(
 ) -> Tensor:
     if algorithm == "nn-descent":  # It may be approximate, so any exact search will do.
         algorithm = "kd-tree" if points.shape[1] <= _TREE_DIMENSIONS else "bruteforce-blas"
+    if algorithm == "bruteforce-blas" and _suits_a_tree(points, len(sizes), len(queries)):
+        algorithm = "kd-tree"
     if algorithm == "bruteforce-blas" or not points.is_cpu:
         return nearest_by_product(points, sizes, queries, query_sizes, k)
     return nearest_by_search(points, sizes, queries, query_sizes, k, algorithm == "kd-tree")
+
+
+def _suits_a_tree(points: Tensor, sets: int, queries: int) -> bool:
+    """Whether a tree gives the answer of products sooner. A grid's ties would differ."""
+    return (
+        points.is_cpu
+        and points.shape[1] <= _TREE_DIMENSIONS
+        and queries >= min(_TREE_QUERIES * sets, len(points))
+        and not _are_small_integers(points[None])
+    )
 
 
 def nearest_by_product(
