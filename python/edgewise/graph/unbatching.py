@@ -145,6 +145,13 @@ def _rows_of(members: Membership, gid: int) -> Tensor:
 
 
 def _positions(ends: Tensor, nodes: Tensor) -> Tensor:
+    """The place of each of `ends` among the ascending `nodes`, which are mostly consecutive."""
+    if ends.is_cpu and len(nodes) and (first := int(nodes[0])) + len(nodes) - 1 == int(nodes[-1]):
+        positions = ends - first
+        lowest, highest = positions.aminmax() if len(ends) else (0, 0)
+        if int(lowest) < 0 or int(highest) >= len(nodes):
+            raise _crossing()
+        return positions
     positions = torch.searchsorted(nodes, ends)
     if not torch.cat([nodes, nodes.new_full((1,), -1)])[positions].equal(ends):
         raise _crossing()
