@@ -141,6 +141,9 @@ def test_forked_children_draw_their_own_and_repeatably(name, seed):
         draws = [in_child(draw), in_child(draw), draw()]
         return [*draws, in_child(draw), in_child(lambda: in_child(draw))]
 
+    # Forks in a row from one state count as siblings, and an earlier test's may have been the last.
+    torch.rand(1)
+    in_child(int)
     first = run()
     assert len(set(first)) == 5 and run() == first
 
