@@ -1,4 +1,5 @@
 from collections import namedtuple
+from multiprocessing.reduction import ForkingPickler
 
 import pytest
 import torch
@@ -32,6 +33,23 @@ def test_workers_give_the_same_batches(method):
     assert loader.dataset is samples
     assert plain(batches) == plain(GraphDataLoader(samples, batch_size=500))
     assert dgl.mean_nodes(batches[0][0], "x")[:3].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("collate", [dgl.batch, list])
+def test_workers_of_torchs_own_loader_open_no_file_for_a_small_tensor(collate):
+    graphs = [path(n % 9 + 1) for n in range(6)]
+    graphs[0].name = "first"
+    batches = list(torch.utils.data.DataLoader(graphs, 4, collate_fn=collate, num_workers=1))
+    assert plain(batches) == plain([collate(graphs[:4]), collate(graphs[4:])])
+    first = batches[0][0] if collate is list else batches[0]
+    assert not first.ndata["x"].is_shared()
+    assert collate is dgl.batch or first.name == "first"
+
+
+def test_other_processes_share_a_graphs_features():
+    g = path(2)
+    ForkingPickler.loads(ForkingPickler.dumps(g)).ndata["x"].fill_(7)
+    assert g.ndata["x"].tolist() == [7] * 3
 
 
 def test_own_collation_and_none():

@@ -16,11 +16,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import get_worker_info
 
 from edgewise._kernels.layouts import Layouts
 from edgewise.dataloading.mapped_files import MappedFiles
 from edgewise.features.lazy import Deferred, value_of
-from edgewise.graph.dglgraph import DGLGraph
+from edgewise.graph.dglgraph import DGLBlock, DGLGraph
 from edgewise.structure.membership import Membership
 from edgewise.structure.relation import Relation
 
@@ -158,3 +159,14 @@ def _tensor(data: bytes, dtype: torch.dtype, shape: torch.Size) -> Tensor:
     if data:
         tensor.view(-1).view(torch.uint8).numpy()[:] = np.frombuffer(data, np.uint8)
     return tensor
+
+
+def _reduce_for_process(g: DGLGraph) -> Any:
+    """The workers of torch's own loader send a graph as a parcel. Others share all its tensors."""
+    if get_worker_info() is None:
+        return g.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+    return Parcel(g).__reduce__()
+
+
+ForkingPickler.register(DGLGraph, _reduce_for_process)
+ForkingPickler.register(DGLBlock, _reduce_for_process)
