@@ -130,8 +130,8 @@ cpu::Job job_for(const View& grad, const MeanTermGradients& term) {
   const int64_t products = maps_first
                                ? work_in(map, edges.num_src, grad.width())
                                : work_in({{}, {}, map.x_grad, {}}, grad.rows(), grad.width());
-  const int64_t sums = (edges.num_edges() + edges.num_src) *
-                       (maps_first ? grad : map.x_grad.value_or(View{})).width();
+  const int64_t width = !maps_first && map.x_grad ? map.x_grad->width() : grad.width();
+  const int64_t sums = (edges.num_edges() + edges.num_src) * width;
   const int64_t serial = edges.format == Format::kCsr ? 0 : sums;
   return {products + sums - serial, serial,
           [&](const Context& context) { pass_back(context, grad, term); }};

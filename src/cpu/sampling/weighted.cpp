@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <memory>
 #include <span>
 #include <utility>
 
@@ -65,12 +66,13 @@ class RowPicker {
   /// Keeps the weights of a `row`, and surveys them.
   Row::Survey read(const Row& row) {
     degree_ = row.end() - row.begin();
-    if (std::ssize(weights_) < degree_) {
-      weights_.resize(degree_);
-      times_.resize(degree_);
-      places_.resize(degree_);
+    if (room_ < degree_) {
+      room_ = 2 * degree_;
+      weights_ = std::make_unique_for_overwrite<double[]>(room_);
+      times_ = std::make_unique_for_overwrite<double[]>(room_);
+      places_ = std::make_unique_for_overwrite<int64_t[]>(room_);
     }
-    return read_weights(picker_, row, weights_.data());
+    return read_weights(picker_, row, weights_.get());
   }
 
   /// Lists runners of `Row::race`, in the row's order, among which are the first `count`.
@@ -109,7 +111,7 @@ class RowPicker {
 
   /// Of runners that tie, the earlier in the row wins.
   void write_winners(int64_t first, int64_t count, int64_t* out) const {
-    const std::span<const double> times = std::span(times_).first(listed_);
+    const std::span<const double> times(times_.get(), listed_);
     const double last = last_of_smallest(times, count);
     int64_t ties = count - std::ranges::count_if(times, [=](double time) { return time < last; });
     for (int64_t i = 0, done = 0; done < count; ++i) {
@@ -122,11 +124,12 @@ class RowPicker {
 
   const Picker& picker_;
   int64_t degree_ = 0;
-  std::vector<double> weights_;
+  int64_t room_ = 0;  // in each array. A hub touches little of the last two.
+  std::unique_ptr<double[]> weights_;
   // When each listed runner finishes, and its place in the row.
   int64_t listed_ = 0;
-  std::vector<double> times_;
-  std::vector<int64_t> places_;
+  std::unique_ptr<double[]> times_;
+  std::unique_ptr<int64_t[]> places_;
 };
 
 }  // namespace
@@ -156,8 +159,9 @@ WeightedPicks::WeightedPicks(const Context& context, const CountProblem& problem
 
 void WeightedPicks::write(const Context& context, int64_t* positions) const {
   std::vector<int64_t> starts{0};
-  for (const std::vector<int64_t>& part : parts_)
+  for (const std::vector<int64_t>& part : parts_) {
     starts.push_back(starts.back() + std::ssize(part));
+  }
   for_ranges(context, std::ssize(parts_), starts.back() / std::ssize(parts_), [&](Range range) {
     for (int64_t i = range.begin; i < range.end; ++i) {
       std::ranges::copy(parts_[i], positions + starts[i]);

@@ -124,9 +124,13 @@ class GATConv(MultiHead):
             edge_weight, get_attention = None, edge_weight
         relation, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
         self._check_ends(relation, src, dst)
-        is_shared = hasattr(self, "fc") and not isinstance(feat, tuple)
-        attend = self._sum_and_map if self._sums_first(relation, src) else self._map_and_sum
-        out, weights = attend(relation, src, None if is_shared else dst, edge_weight, get_attention)
+        own_dst = dst if isinstance(feat, tuple) or not hasattr(self, "fc") else None
+        weights: Tensor | None
+        if self._sums_first(relation, src):
+            out, weights = self._sum_and_map(relation, src, own_dst, edge_weight)
+            weights = weights.clone() if get_attention else None  # The backward pass reads them.
+        else:
+            out, weights = self._map_and_sum(relation, src, own_dst, edge_weight, get_attention)
         out, shape = self._checked(relation, out), (*src.shape[1:-1], self._num_heads)
         if src.ndim > 2:
             out = unflattened(out, 1, shape)
@@ -183,13 +187,8 @@ class GATConv(MultiHead):
         return are_matrices and sums_first(relation, src, maps[0].weight, self._num_heads)
 
     def _sum_and_map(
-        self,
-        relation: Layouts,
-        src: Tensor,
-        dst: Tensor | None,
-        edge_weight: Tensor | None,
-        get_attention: bool,
-    ) -> tuple[Tensor, Tensor | None]:
+        self, relation: Layouts, src: Tensor, dst: Tensor | None, edge_weight: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         """The same as `_map_and_sum`, with the same weights dropped."""
         maps = self._maps()
         if dst is None:
@@ -202,7 +201,7 @@ class GATConv(MultiHead):
         out = mapped_sums(relation, src, weights, maps[0].weight)
         if self.bias is not None:
             out += self.bias.view(out.shape[1:])
-        return out, weights.clone() if get_attention else None  # The backward pass reads them.
+        return out, weights
 
     def _fused(
         self,
