@@ -41,7 +41,7 @@ class Weighted : public testing::Test {
     return made[1];
   }
 
-  Longs picked_by_rows(const Doubles& weights, int64_t fanout, Choice choice) const {
+  [[nodiscard]] Longs picked_by_rows(const Doubles& weights, int64_t fanout, Choice choice) const {
     Picker picker{{},
                   {true, WeightType::kFloat64, weights.data(), std::ssize(weights)},
                   fanout,
@@ -63,7 +63,7 @@ class Weighted : public testing::Test {
     return all;
   }
 
-  std::mt19937 random{kRows};
+  std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): the test must repeat
   Longs seeds = Longs(kRows);
   Longs offsets = Longs(kRows + 1);
   Longs edge_ids;

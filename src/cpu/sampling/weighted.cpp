@@ -13,7 +13,7 @@
 namespace edgewise::cpu {
 namespace {
 
-constexpr int64_t kMostDraws = int64_t{1} << 28;
+constexpr int64_t kMostDraws = 1 << 28;
 // Rows differ widely in length, so the threads get many small parts.
 constexpr int64_t kWorkInPart = 1 << 17;
 
@@ -117,7 +117,7 @@ class RowPicker {
     for (int64_t i = 0, done = 0; done < count; ++i) {
       out[done] = first + places_[i];
       const int64_t is_tie = times[i] == last ? 1 : 0;
-      done += (times[i] < last ? 1 : 0) + (is_tie & (ties > 0 ? 1 : 0));
+      done += (times[i] < last ? 1 : 0) + (ties > 0 ? is_tie : 0);
       ties -= is_tie;
     }
   }

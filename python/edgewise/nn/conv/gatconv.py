@@ -125,10 +125,9 @@ class GATConv(MultiHead):
         relation, src, dst = layer_inputs(self, graph, feat, self.feat_drop)
         self._check_ends(relation, src, dst)
         own_dst = dst if isinstance(feat, tuple) or not hasattr(self, "fc") else None
-        weights: Tensor | None
         if self._sums_first(relation, src):
-            out, weights = self._sum_and_map(relation, src, own_dst, edge_weight)
-            weights = weights.clone() if get_attention else None  # The backward pass reads them.
+            out, kept = self._sum_and_map(relation, src, own_dst, edge_weight)
+            weights = kept.clone() if get_attention else None  # The backward pass reads those.
         else:
             out, weights = self._map_and_sum(relation, src, own_dst, edge_weight, get_attention)
         out, shape = self._checked(relation, out), (*src.shape[1:-1], self._num_heads)
