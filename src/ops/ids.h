@@ -29,4 +29,9 @@ EDGEWISE_HOST_DEVICE static inline void set_id(IdsOut ids, int64_t index, int64_
   }
 }
 
+/// One of 64 bits, by a number modulo 64.
+EDGEWISE_HOST_DEVICE static inline std::uint64_t bit_of(int64_t number) {
+  return std::uint64_t{1} << (static_cast<std::uint64_t>(number) % 64);
+}
+
 }  // namespace edgewise

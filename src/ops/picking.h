@@ -30,11 +30,6 @@ EDGEWISE_HOST_DEVICE inline bool uses_ranks(const Picker& picker) {
   return picker.weights.given || picker.num_excluded > 0;
 }
 
-/// One of 64 bits, by a number modulo 64.
-EDGEWISE_HOST_DEVICE inline std::uint64_t bit_of(int64_t number) {
-  return std::uint64_t{1} << (static_cast<std::uint64_t>(number) % 64);
-}
-
 // Floyd's method looks through its picks so far, at about this many for the cost of one draw.
 inline constexpr int64_t kComparisonsPerDraw = 8;
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.refusals import forbid_tracing
+from edgewise._kernels.validate import are_few_good_ids
 from edgewise.base import EID, NID
 from edgewise.errors import DGLError
 from edgewise.features.frame import Frame
@@ -148,10 +149,8 @@ def _positions(ends: Tensor, nodes: Tensor) -> Tensor:
     """The place of each of `ends` among the ascending `nodes`, which are mostly consecutive."""
     if ends.is_cpu and len(nodes) and (first := int(nodes[0])) + len(nodes) - 1 == int(nodes[-1]):
         positions = ends - first
-        lowest, highest = positions.aminmax() if len(ends) else (0, 0)
-        if int(lowest) < 0 or int(highest) >= len(nodes):
-            raise _crossing()
-        return positions
+        if are_few_good_ids(positions, ends.dtype, len(nodes)):
+            return positions
     positions = torch.searchsorted(nodes, ends)
     if not torch.cat([nodes, nodes.new_full((1,), -1)])[positions].equal(ends):
         raise _crossing()

@@ -19,6 +19,7 @@ from edgewise._kernels.uploads import vector_on
 from edgewise.nn._dropout import does_nothing
 from edgewise.nn._stock import is_stock, is_stock_linear
 from edgewise.nn._typed_sums import sum_by_destination, typed_sum
+from edgewise.nn.conv._heads import scoring_matrix
 from edgewise.nn.conv._shared import Activation
 from edgewise.nn.conv.gatconv import GATConv
 from edgewise.nn.conv.graphconv import DEGREE_POWERS, GraphConv
@@ -118,8 +119,8 @@ class Attention(NamedTuple):
         sources, destinations = relations.pairs("u", "pairs"), relations.pairs("v", rows)
         src_rows = edge_messages(sources.nodes, "copy", given.src, "v")
         value = typed_mm(sources.relations, src_rows, for_src.mT)
-        key = typed_mm(sources.relations, src_rows, self._scoring(for_src, left))
-        query = _products(destinations, join_rows(given.dst), self._scoring(for_dst, right))
+        key = typed_mm(sources.relations, src_rows, scoring_matrix(for_src, left[:, 0]))
+        query = _products(destinations, join_rows(given.dst), scoring_matrix(for_dst, right[:, 0]))
         out = attention(
             relations.edges("pairs", rows),
             query.unsqueeze(2),
@@ -132,10 +133,6 @@ class Attention(NamedTuple):
         )
         assert isinstance(out, Tensor)
         return out.flatten(1).clone(), rows  # Attention keeps its own result for backward.
-
-    def _scoring(self, maps: Tensor, vectors: Tensor) -> Tensor:
-        """For each relation, the matrix from a node's features to the score of each head."""
-        return torch.einsum("rhoi,rho->rih", maps.unflatten(1, (self.heads, -1)), vectors[:, 0])
 
 
 def as_member(layer: nn.Module, options: Mapping[str, object]) -> Member | None:

@@ -27,18 +27,16 @@ class IdFilter {
     const Ids ids = check.ids("the wanted rows", *wanted, wanted->rows());
     bits_.assign(std::bit_ceil<std::uint64_t>(wanted->rows()), 0);
     for (int64_t i = 0; i < wanted->rows(); ++i) {
-      const auto id = static_cast<std::uint64_t>(id_at(ids, i));
-      bits_[word_of(id)] |= std::uint64_t{1} << (id % 64);
+      const int64_t id = id_at(ids, i);
+      bits_[word_of(id)] |= bit_of(id);
     }
   }
 
-  [[nodiscard]] bool passes(std::uint64_t id) const {
-    return ((bits_[word_of(id)] >> (id % 64)) & 1U) != 0;
-  }
+  [[nodiscard]] bool passes(int64_t id) const { return (bits_[word_of(id)] & bit_of(id)) != 0; }
 
  private:
-  [[nodiscard]] std::size_t word_of(std::uint64_t id) const {
-    return (id / 64) & (bits_.size() - 1);
+  [[nodiscard]] std::size_t word_of(int64_t id) const {
+    return (static_cast<std::uint64_t>(id) / 64) & (bits_.size() - 1);
   }
 
   std::vector<std::uint64_t> bits_{UINT64_MAX};

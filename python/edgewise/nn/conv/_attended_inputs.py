@@ -13,6 +13,7 @@ from edgewise._kernels.layouts import Layouts
 from edgewise._kernels.linear import linear
 from edgewise._kernels.messages import spmm
 from edgewise._kernels.torch_private import is_plain
+from edgewise.nn.conv._heads import scoring_matrix
 
 # Costs of one pass, in the multiply-adds of a dense product.
 _COST_OF_A_STORED_NUMBER = 48
@@ -53,9 +54,8 @@ def sums_first(relation: Layouts, src: Tensor, weight: Tensor, heads: int) -> bo
 
 def input_scores(x: Tensor, weight: Tensor, *vectors: Tensor) -> list[Tensor]:
     """`head_scores` of `x @ weight.T`, without that product."""
-    heads, size = vectors[0].shape[1:]
-    scoring = (torch.cat(vectors).unsqueeze(3) * weight.unflatten(0, (heads, size))).sum(2)
-    return list(linear(x, scoring.flatten(0, 1)).unsqueeze(2).split(heads, 1))
+    scoring = scoring_matrix(weight, torch.cat(vectors)).mT.flatten(0, 1)
+    return list(linear(x, scoring).unsqueeze(2).chunk(len(vectors), 1))
 
 
 def mapped_sums(relation: Layouts, src: Tensor, attention: Tensor, weight: Tensor) -> Tensor:

@@ -116,3 +116,11 @@ def head_scores(z: Tensor, *vectors: Tensor) -> list[Tensor]:
         blocks = torch.diag_embed(torch.cat(vectors).mT, dim1=1, dim2=2)
     products = linear(z, blocks.reshape(len(vectors) * heads, -1))
     return [part.flatten(1).unsqueeze(2) for part in products.split(heads, -1)]
+
+
+def scoring_matrix(weight: Tensor, vector: Tensor) -> Tensor:
+    """The matrix (*, inputs, heads) that gives a node's `head_scores` without mapping it first.
+
+    The map's `weight` is (*, heads x size, inputs), and the `vector` is (*, heads, size).
+    """
+    return torch.einsum("...hoi,...ho->...ih", weight.unflatten(-2, vector.shape[-2:]), vector)
